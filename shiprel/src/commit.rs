@@ -1,0 +1,129 @@
+//! The net effect of one transaction.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::fact::{Fact, Receipt, ShapeId, Version};
+use crate::rpc::Tripwire;
+use crate::{Row, Value};
+
+/// What a transaction did, as an outsider sees it.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// At most one per row. Every `old` goes before any `new` arrives, since keys can be swapped.
+    pub changes: Vec<Change>,
+    pub resets: FxHashSet<ShapeId>,
+    pub redeclared: bool,
+    pub receipts: Vec<Receipt>,
+    pub barriers: Vec<u128>,
+    pub size_bytes: usize,
+}
+
+/// One row, before and after the transaction.
+#[derive(Debug, PartialEq)]
+pub struct Change {
+    pub shape: ShapeId,
+    pub old: Option<Row>,
+    pub new: Option<Row>,
+}
+
+impl Change {
+    pub fn images(&self) -> impl Iterator<Item = &Row> {
+        self.old.iter().chain(&self.new)
+    }
+
+    /// Whether the row came, went, or differs in one of `cells`.
+    pub fn alters(&self, mut cells: impl Iterator<Item = usize>) -> bool {
+        let (Some(old), Some(new)) = (&self.old, &self.new) else { return true };
+        cells.any(|cell| !old.get(cell).zip(new.get(cell)).is_some_and(|(old, new)| old.is_identical(new)))
+    }
+
+    pub fn trips(&self, wire: &Tripwire) -> bool {
+        self.shape == wire.shape
+            && self.alters(wire.cells.iter().copied())
+            && self.images().any(|row| wire.guard.matches(row))
+    }
+}
+
+/// Collects the facts of a transaction, in any order.
+pub struct Collector {
+    effects: Effects,
+    steps: Vec<Step>,
+    limit_bytes: usize,
+}
+
+struct Step {
+    change: Change,
+    replaced: Option<Version>,
+    made: Option<Version>,
+}
+
+impl Collector {
+    /// Past `limit_bytes` of rows, it keeps only which tables were touched, as resets.
+    pub fn new(limit_bytes: usize) -> Self {
+        Self { effects: Effects::default(), steps: Vec::new(), limit_bytes }
+    }
+
+    pub fn add(&mut self, fact: Fact) {
+        match fact {
+            Fact::Insert { shape, made, row } => self.step(shape, None, Some((made, row))),
+            Fact::Delete { shape, replaced, row } => self.step(shape, Some((replaced, row)), None),
+            Fact::Update { shape, replaced, made, row, before } => {
+                let mut old = row.clone();
+                for (cell, value) in before {
+                    if let Some(slot) = old.get_mut(usize::from(cell)) {
+                        *slot = value;
+                    }
+                }
+                self.step(shape, Some((replaced, old)), Some((made, row)));
+            }
+            Fact::Reset(shape) => drop(self.effects.resets.insert(shape)),
+            Fact::Redeclared => self.effects.redeclared = true,
+            // Only a client's writes are waited for, and a call of the fanout holds few of those.
+            Fact::Receipt(receipt) if receipt.write.is_none() => {}
+            Fact::Receipt(receipt) => {
+                self.effects.size_bytes += size_of::<Receipt>() + receipt.user.len() + receipt.mutation.len();
+                self.effects.receipts.push(receipt);
+            }
+            Fact::Barrier(number) => self.effects.barriers.push(number),
+        }
+    }
+
+    fn step(&mut self, shape: ShapeId, old: Option<(Version, Row)>, new: Option<(Version, Row)>) {
+        if self.effects.resets.contains(&shape) {
+            return;
+        }
+        let ((replaced, old), (made, new)) = (old.unzip(), new.unzip());
+        let change = Change { shape, old, new };
+        self.effects.size_bytes += size_of::<Step>() + change.images().flatten().map(Value::size_bytes).sum::<usize>();
+        self.steps.push(Step { change, replaced, made });
+        if self.effects.size_bytes > self.limit_bytes {
+            let steps = std::mem::take(&mut self.steps);
+            self.effects.resets.extend(steps.iter().map(|step| step.change.shape));
+            self.effects.size_bytes = 0;
+        }
+    }
+
+    /// Cancels each version that was both made and replaced. Triggers fire in another order than
+    /// rows change, so only the versions tell which step follows which.
+    pub fn finish(mut self) -> Effects {
+        self.steps.retain(|step| !self.effects.resets.contains(&step.change.shape));
+        let place = |step: &Step, version: Option<Version>| Some((step.change.shape, version?));
+        let by_replaced: FxHashMap<_, _> = (self.steps.iter().enumerate())
+            .filter_map(|(index, step)| Some((place(step, step.replaced)?, index)))
+            .collect();
+        let next: Vec<_> = (self.steps.iter()).map(|step| by_replaced.get(&place(step, step.made)?).copied()).collect();
+        let mut is_first = vec![true; next.len()];
+        next.iter().flatten().for_each(|&later| is_first[later] = false);
+
+        for first in (0..next.len()).filter(|&index| is_first[index]) {
+            let chain = std::iter::successors(Some(first), |&index| next[index]);
+            let last = chain.take(next.len()).last().unwrap_or(first);
+            let shape = self.steps[first].change.shape;
+            let (old, new) = (self.steps[first].change.old.take(), self.steps[last].change.new.take());
+            if old.is_some() || new.is_some() {
+                self.effects.changes.push(Change { shape, old, new });
+            }
+        }
+        self.effects
+    }
+}

@@ -1,0 +1,69 @@
+//! What the log records. Variant and field order are the stored format: only append.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Row, Value};
+
+/// A row of `ship.shapes`: a table, and the columns that are captured from it, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ShapeId(pub i32);
+
+/// A table's oid. Unlike a shape, it does not survive a dump, so it is never stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RelationId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fact {
+    Insert {
+        shape: ShapeId,
+        made: Version,
+        row: Row,
+    },
+    Update {
+        shape: ShapeId,
+        replaced: Version,
+        made: Version,
+        row: Row,
+        /// The cells that were different before, by position.
+        before: Vec<(u16, Value)>,
+    },
+    Delete {
+        shape: ShapeId,
+        replaced: Version,
+        row: Row,
+    },
+    /// The table's rows changed with no row event, so whoever holds some must read them again.
+    Reset(ShapeId),
+    /// Declarations or access rules changed, so every subscriber must join again.
+    Redeclared,
+    /// Follows the facts of the mutation that it settles.
+    Receipt(Receipt),
+    /// Marks the point in commit order where the joins that wait for this number take effect.
+    Barrier(u128),
+}
+
+/// Where a row version lies, which tells it from every other version in its transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Version {
+    /// Tells the partitions of one table apart.
+    pub file: u32,
+    pub block: u32,
+    pub offset: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub user: String,
+    /// The client and its number for the write. A call of `ship.mutate` has none.
+    pub write: Option<(String, u64)>,
+    pub mutation: String,
+    pub refusal: Option<Refusal>,
+}
+
+/// Why Postgres would not do something. It never holds a stored value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub sqlstate: String,
+    pub message: String,
+    pub constraint: Option<String>,
+}

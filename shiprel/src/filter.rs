@@ -1,0 +1,141 @@
+//! Predicates with everything but the row filled in.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::expr::Comparison;
+use crate::{Expr, Value};
+
+/// A predicate over the cells of a row, simplified so that equal meanings tend to be equal values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Filter(Expr);
+
+/// A cell, and a value that it may hold.
+pub type Anchor = (usize, Value);
+
+impl Filter {
+    /// Fills in `predicate`. `input` turns each column into a `Cell`, and each parameter, caller
+    /// and set into a `Const`.
+    pub fn bind<E>(predicate: &Expr, input: &mut impl FnMut(&Expr) -> Result<Expr, E>) -> Result<Self, E> {
+        fill(predicate, input).map(Self)
+    }
+
+    /// The rows whose `cell` is one of `values`, where a null among them admits null.
+    pub fn among(cell: usize, values: &BTreeSet<Value>) -> Self {
+        let known = values.iter().filter(|value| !value.is_null()).cloned().collect();
+        let mut terms = vec![simplify(Expr::OneOf(Expr::Cell(cell).into(), known))];
+        if values.contains(&Value::Null) {
+            terms.push(Expr::IsNull(Expr::Cell(cell).into()));
+        }
+        Self(simplify(Expr::Or(terms)))
+    }
+
+    pub fn matches(&self, row: &[Value]) -> bool {
+        self.0.truth(row) == Some(true)
+    }
+
+    /// The rows that match both. Where `self` pins a cell, `other` keeps only what it says about
+    /// the pinned values, so users with different access still share the scope of one topic.
+    pub fn and(&self, other: &Self) -> Self {
+        Self(simplify(Expr::And(vec![self.0.clone(), self.narrow(&other.0)])))
+    }
+
+    /// The only values that a matching row can have in `cell`, if there is such a list.
+    pub fn pins(&self, cell: usize) -> Option<BTreeSet<Value>> {
+        let anchors = anchors(&self.0, &|found| found == cell)?;
+        Some(anchors.into_iter().map(|(_, value)| value).collect())
+    }
+
+    /// Cells and values to index this filter by: every matching row has at least one of them.
+    pub fn anchors(&self) -> Option<BTreeSet<Anchor>> {
+        anchors(&self.0, &|_| true)
+    }
+
+    fn narrow(&self, expr: &Expr) -> Expr {
+        if let Expr::OneOf(needle, values) = expr
+            && let Expr::Cell(cell) = **needle
+            && let Some(pins) = self.pins(cell)
+            && !pins.contains(&Value::Null)
+        {
+            let kept = values.iter().filter(|value| value.is_null() || pins.contains(value));
+            return simplify(Expr::OneOf(needle.clone(), kept.cloned().collect()));
+        }
+        let Ok(narrowed) = expr.map_children(|child| Ok::<_, std::convert::Infallible>(self.narrow(child)));
+        simplify(narrowed)
+    }
+}
+
+fn fill<E>(expr: &Expr, input: &mut impl FnMut(&Expr) -> Result<Expr, E>) -> Result<Expr, E> {
+    match expr {
+        Expr::Column(_) | Expr::Param(_) | Expr::Caller(_) | Expr::Now | Expr::Set(_) => input(expr),
+        _ => expr.map_children(|child| fill(child, input)).map(simplify),
+    }
+}
+
+/// Simplifies one node whose operands are already simple, keeping all three truth values.
+fn simplify(expr: Expr) -> Expr {
+    if expr.children().iter().all(|child| matches!(child, Expr::Const(_))) && !matches!(expr, Expr::Cell(_)) {
+        return Expr::Const(expr.eval(&[]).into_owned());
+    }
+    match expr {
+        Expr::Compare(left, Comparison::Eq, right) => match (*left, *right) {
+            (needle, Expr::Const(value)) | (Expr::Const(value), needle) => Expr::OneOf(needle.into(), vec![value]),
+            (left, right) => Expr::Compare(left.into(), Comparison::Eq, right.into()),
+        },
+        Expr::AnyOf(needle, array) => match *array {
+            Expr::Const(array) => {
+                let mut values = BTreeSet::new();
+                flatten(array, &mut values);
+                simplify(Expr::OneOf(needle, values.into_iter().collect()))
+            }
+            array => Expr::AnyOf(needle, array.into()),
+        },
+        Expr::OneOf(_, values) if values.is_empty() => Expr::FALSE,
+        Expr::And(terms) => junction(terms, Expr::FALSE, Expr::TRUE, Expr::And),
+        Expr::Or(terms) => junction(terms, Expr::TRUE, Expr::FALSE, Expr::Or),
+        other => other,
+    }
+}
+
+fn flatten(value: Value, into: &mut BTreeSet<Value>) {
+    match value {
+        Value::Array(items) => items.into_iter().for_each(|item| flatten(item, into)),
+        item => drop(into.insert(item)),
+    }
+}
+
+fn junction(mut terms: Vec<Expr>, decisive: Expr, neutral: Expr, join: fn(Vec<Expr>) -> Expr) -> Expr {
+    if terms.contains(&decisive) {
+        return decisive;
+    }
+    terms.retain(|term| *term != neutral);
+    terms.dedup();
+    match <[Expr; 1]>::try_from(terms) {
+        Ok([only]) => only,
+        Err(terms) => join(terms),
+    }
+}
+
+fn anchors(expr: &Expr, usable: &impl Fn(usize) -> bool) -> Option<BTreeSet<Anchor>> {
+    let cell_of = |expr: &Expr| match *expr {
+        Expr::Cell(cell) if usable(cell) => Some(cell),
+        _ => None,
+    };
+    match expr {
+        Expr::Const(value) => (*value != Value::Bool(true)).then(BTreeSet::new),
+        Expr::IsNull(inner) => Some([(cell_of(inner)?, Value::Null)].into()),
+        Expr::OneOf(needle, values) => {
+            let cell = cell_of(needle)?;
+            Some(values.iter().filter(|value| !value.is_null()).map(|value| (cell, value.clone())).collect())
+        }
+        Expr::Or(terms) => {
+            let each = terms.iter().map(|term| anchors(term, usable)).collect::<Option<Vec<_>>>()?;
+            Some(each.into_iter().flatten().collect())
+        }
+        // Access comes last in a scope and is what sets one tenant's rows apart from another's,
+        // while an earlier `status = 'open'` would put every tenant under one key.
+        Expr::And(terms) => terms.iter().rev().find_map(|term| anchors(term, usable)),
+        _ => None,
+    }
+}

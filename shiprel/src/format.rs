@@ -1,0 +1,60 @@
+//! The binary encoding of everything that the extension hands to another process or stores.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// The first byte of every call between the extension and `ship`. Neither side stores these.
+pub const CALL_FORMAT: u8 = 1;
+
+/// The first byte of every row of the log.
+pub const LOG_FORMAT: u8 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error(
+        "found format {found} where {expected} was expected: \
+         run the same release of ship and the ship_sync extension"
+    )]
+    Version { found: u8, expected: u8 },
+    #[error("the data is damaged: {0}")]
+    Damaged(#[from] postcard::Error),
+}
+
+/// Encodes one argument or result of a call.
+pub fn encode<T: Serialize>(value: &T) -> Vec<u8> {
+    let mut bytes = vec![CALL_FORMAT];
+    append(&mut bytes, value);
+    bytes
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
+    Ok(postcard::from_bytes(body(bytes, CALL_FORMAT)?)?)
+}
+
+/// Adds one item to a sequence that runs to the end of its buffer.
+pub fn append<T: Serialize>(bytes: &mut Vec<u8>, item: &T) {
+    postcard::to_io(item, bytes).expect("our types have known lengths, and a Vec takes any write");
+}
+
+/// Reads the items that were appended after a `format` byte.
+pub fn items<T: DeserializeOwned>(
+    bytes: &[u8],
+    format: u8,
+) -> Result<impl Iterator<Item = Result<T, FormatError>>, FormatError> {
+    let mut rest = body(bytes, format)?;
+    Ok(std::iter::from_fn(move || {
+        (!rest.is_empty()).then(|| {
+            let (item, after) = postcard::take_from_bytes(std::mem::take(&mut rest))?;
+            rest = after;
+            Ok(item)
+        })
+    }))
+}
+
+fn body(bytes: &[u8], expected: u8) -> Result<&[u8], FormatError> {
+    match bytes.split_first() {
+        Some((&found, body)) if found == expected => Ok(body),
+        Some((&found, _)) => Err(FormatError::Version { found, expected }),
+        None => Err(postcard::Error::DeserializeUnexpectedEnd.into()),
+    }
+}

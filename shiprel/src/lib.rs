@@ -1,0 +1,20 @@
+//! ShipRel: the relational core that the extension, the fanout and the generator share.
+//!
+//! Nothing here does I/O or reads a clock.
+
+pub mod access;
+pub mod commit;
+pub mod digest;
+mod eval;
+pub mod expr;
+pub mod fact;
+pub mod filter;
+pub mod format;
+pub mod manifest;
+pub mod rpc;
+pub mod value;
+pub mod wire;
+
+pub use expr::Expr;
+pub use manifest::Manifest;
+pub use value::{Row, Value};
