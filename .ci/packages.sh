@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Gets Debian or Ubuntu packages: root installs them, and anyone else unpacks them under target/.
+
+apt_options=(-qq)
+if ((EUID != 0)); then
+  apt_options+=(-o "Dir::State::lists=$tools/apt/lists" -o "Dir::Cache=$tools/apt/cache" -o Debug::NoLocking=1)
+fi
+
+apt_update() {
+  [[ -z ${apt_updated:-} ]] || return 0
+  command -v apt-get >/dev/null || fail "install $1, then run make again"
+  mkdir -p "$tools"/apt/{lists,cache/archives}/partial
+  # One unreachable third-party source should not stop us; a package that is really missing fails below.
+  apt-get "${apt_options[@]}" update || true
+  apt_updated=1
+}
+
+apt_has() {
+  apt-cache "${apt_options[@]}" policy "$1" | grep 'Candidate: [0-9]' >/dev/null
+}
+
+apt_get() {
+  apt_update "$*"
+  echo "Getting $*" >&2
+  if ((EUID == 0)); then
+    DEBIAN_FRONTEND=noninteractive apt-get "${apt_options[@]}" -o DPkg::Lock::Timeout=300 \
+      install -y --no-install-recommends "$@" </dev/null
+    return
+  fi
+  apt-get "${apt_options[@]}" install -y --no-install-recommends --download-only "$@" </dev/null
+  local archive
+  for archive in "$tools"/apt/cache/archives/*.deb; do
+    dpkg -x "$archive" "$unpacked"
+  done
+  use_unpacked
+}
+
+# Writes a launcher, so that an unpacked program finds its libraries even when make did not start it.
+launcher() {
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$unpacked_libs" "$2" >"$1"
+  chmod 755 "$1"
+}

@@ -1,0 +1,41 @@
+# Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
+.PHONY: dev test lint test-rust test-extension test-node build bench extension ship setup setup-test
+.NOTPARALLEL:
+
+PUNCHLIST = examples/punchlist
+
+dev: extension ship
+	exec target/debug/ship dev --schema $(PUNCHLIST)/schema.sql --seed $(PUNCHLIST)/seed.sql --app $(PUNCHLIST)/app $(if $(PORT),--port $(PORT))
+
+test: lint test-rust test-extension test-node
+
+lint: setup-test
+	.ci/lint
+
+test-rust: setup
+	.ci/cargo test --workspace --exclude ship_sync
+
+test-extension: setup
+	.ci/test-extension $(TESTS)
+
+test-node: setup-test extension ship
+	.ci/test-node $(TESTS)
+
+build: setup
+	.ci/extension release
+	.ci/cargo build --release --package ship --package ship-bench
+
+bench: build
+	target/release/ship-bench $(CASES)
+
+extension: setup
+	.ci/extension debug
+
+ship: setup
+	.ci/cargo build --package ship
+
+setup:
+	@.ci/setup build
+
+setup-test:
+	@.ci/setup test
