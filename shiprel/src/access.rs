@@ -13,6 +13,26 @@ pub struct Access {
     pub sets: Vec<Set>,
 }
 
+impl Access {
+    /// The column that `set` lists values of, if asking for that column's value is its only use.
+    pub fn topic_of(&self, set: SetId) -> Option<&str> {
+        let (mut uses, mut topics) = (0, Vec::new());
+        let guards = self.sets.iter().flat_map(|set| &set.watches).map(|watch| &watch.guard);
+        for expr in guards.chain([&self.rule]) {
+            expr.visit(&mut |part| uses += usize::from(*part == Expr::Set(set)));
+        }
+        self.rule.visit(&mut |part| {
+            if let Expr::AnyOf(needle, array) = part
+                && let (Expr::Column(column), true) = (&**needle, **array == Expr::Set(set))
+            {
+                topics.push(column.as_str());
+            }
+        });
+        let first = *topics.first()?;
+        (topics.len() == uses && topics.iter().all(|topic| *topic == first)).then_some(first)
+    }
+}
+
 /// A position in [`Access::sets`].
 pub type SetId = usize;
 

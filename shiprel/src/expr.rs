@@ -69,9 +69,9 @@ impl Expr {
     }
 
     /// The same expression over operands that `change` has replaced.
-    pub fn map_children<E>(&self, mut change: impl FnMut(&Self) -> Result<Self, E>) -> Result<Self, E> {
-        let mut all = |items: &[Self]| items.iter().map(&mut change).collect::<Result<_, E>>();
-        Ok(match self {
+    pub fn map_children(&self, mut change: impl FnMut(&Self) -> Self) -> Self {
+        let mut all = |items: &[Self]| items.iter().map(&mut change).collect();
+        match self {
             Self::Const(_)
             | Self::Column(_)
             | Self::Param(_)
@@ -79,16 +79,16 @@ impl Expr {
             | Self::Now
             | Self::Set(_)
             | Self::Cell(_) => self.clone(),
-            Self::Array(items) => Self::Array(all(items)?),
-            Self::And(items) => Self::And(all(items)?),
-            Self::Or(items) => Self::Or(all(items)?),
-            Self::Compare(left, how, right) => Self::Compare(change(left)?.into(), *how, change(right)?.into()),
-            Self::AnyOf(needle, array) => Self::AnyOf(change(needle)?.into(), change(array)?.into()),
-            Self::IsNull(inner) => Self::IsNull(change(inner)?.into()),
-            Self::Not(inner) => Self::Not(change(inner)?.into()),
-            Self::Rank(inner, labels) => Self::Rank(change(inner)?.into(), labels.clone()),
-            Self::OneOf(needle, values) => Self::OneOf(change(needle)?.into(), values.clone()),
-        })
+            Self::Array(items) => Self::Array(all(items)),
+            Self::And(items) => Self::And(all(items)),
+            Self::Or(items) => Self::Or(all(items)),
+            Self::Compare(left, how, right) => Self::Compare(change(left).into(), *how, change(right).into()),
+            Self::AnyOf(needle, array) => Self::AnyOf(change(needle).into(), change(array).into()),
+            Self::IsNull(inner) => Self::IsNull(change(inner).into()),
+            Self::Not(inner) => Self::Not(change(inner).into()),
+            Self::Rank(inner, labels) => Self::Rank(change(inner).into(), labels.clone()),
+            Self::OneOf(needle, values) => Self::OneOf(change(needle).into(), values.clone()),
+        }
     }
 
     /// Calls `see` with this expression and everything under it.

@@ -67,3 +67,11 @@ pub struct Refusal {
     pub message: String,
     pub constraint: Option<String>,
 }
+
+impl Refusal {
+    /// Whether the same call may well succeed later, so that it must be retried and not refused.
+    pub fn is_transient(&self) -> bool {
+        // Connections, rollbacks, resources, cancellation and I/O; read-only, in use, and locked.
+        ["08", "40", "53", "57", "58", "25006", "55006", "55P03"].iter().any(|class| self.sqlstate.starts_with(class))
+    }
+}

@@ -17,8 +17,8 @@ pub type Anchor = (usize, Value);
 impl Filter {
     /// Fills in `predicate`. `input` turns each column into a `Cell`, and each parameter, caller
     /// and set into a `Const`.
-    pub fn bind<E>(predicate: &Expr, input: &mut impl FnMut(&Expr) -> Result<Expr, E>) -> Result<Self, E> {
-        fill(predicate, input).map(Self)
+    pub fn bind(predicate: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Self {
+        Self(fill(predicate, input))
     }
 
     /// The rows whose `cell` is one of `values`, where a null among them admits null.
@@ -61,15 +61,14 @@ impl Filter {
             let kept = values.iter().filter(|value| value.is_null() || pins.contains(value));
             return simplify(Expr::OneOf(needle.clone(), kept.cloned().collect()));
         }
-        let Ok(narrowed) = expr.map_children(|child| Ok::<_, std::convert::Infallible>(self.narrow(child)));
-        simplify(narrowed)
+        simplify(expr.map_children(|child| self.narrow(child)))
     }
 }
 
-fn fill<E>(expr: &Expr, input: &mut impl FnMut(&Expr) -> Result<Expr, E>) -> Result<Expr, E> {
+fn fill(expr: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Expr {
     match expr {
         Expr::Column(_) | Expr::Param(_) | Expr::Caller(_) | Expr::Now | Expr::Set(_) => input(expr),
-        _ => expr.map_children(|child| fill(child, input)).map(simplify),
+        _ => simplify(expr.map_children(|child| fill(child, input))),
     }
 }
 

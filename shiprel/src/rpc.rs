@@ -61,8 +61,8 @@ pub struct Progress {
 pub enum Stop {
     /// The next write met a lock, a deadlock or the like. The rest of the group was not tried.
     Transient(Refusal),
-    /// The batch starts after the next number.
-    Gap,
+    /// The batch skips a number, or repeats one too old to be compared.
+    OutOfOrder,
     /// This number was already used for another write.
     Reused(u64),
 }

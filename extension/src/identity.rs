@@ -1,0 +1,74 @@
+//! Who a query or mutation runs as.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString};
+
+use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
+use serde::Deserialize;
+use shiprel::rpc::Identity;
+
+use crate::c_text;
+use crate::pg::error::raise;
+use crate::pg::session::{as_role, with_settings};
+
+const CLAIMS: &CStr = c"request.jwt.claims";
+
+thread_local! {
+    /// The claims last parsed, and their subject. Policies ask for it several times a statement.
+    static PARSED: RefCell<(CString, Option<String>)> = RefCell::default();
+}
+
+/// Runs `work` as the identity's role, with its claims.
+pub fn assume<T>(identity: &Identity, work: impl FnOnce() -> T) -> T {
+    let role = role(identity);
+    with_settings(&[(CLAIMS, &c_text(&identity.claims))], || as_role(role, work))
+}
+
+/// The identity's role, if the current user may act as it and row security binds it.
+pub fn role(identity: &Identity) -> pg_sys::Oid {
+    let name = &identity.role;
+    // SAFETY: these only read the role catalogs.
+    unsafe {
+        let role = pg_sys::get_role_oid(c_text(name).as_ptr(), false);
+        if !pg_sys::is_member_of_role(pg_sys::GetUserId(), role) {
+            let hint = format!("GRANT {name} to the role in DATABASE_URL.");
+            raise(
+                PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE,
+                format!("the fanout may not act as role \"{name}\""),
+                Some(&hint),
+            );
+        }
+        if pg_sys::has_bypassrls_privilege(role) {
+            raise(
+                PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE,
+                format!("role \"{name}\" bypasses row security"),
+                None,
+            );
+        }
+        role
+    }
+}
+
+#[pg_extern(sql = false)]
+pub fn user_id() -> Option<String> {
+    #[derive(Deserialize)]
+    struct Claims {
+        sub: Option<String>,
+    }
+
+    // SAFETY: the setting is null or terminated, and nothing changes it while it is borrowed.
+    let claims = unsafe { CStr::from_ptr(pg_sys::GetConfigOption(CLAIMS.as_ptr(), true, false).as_ref()?) };
+    if claims.is_empty() {
+        return None;
+    }
+    PARSED.with_borrow_mut(|(text, subject)| {
+        if text.as_c_str() != claims {
+            let parsed: Claims = serde_json::from_slice(claims.to_bytes()).unwrap_or_else(|error| {
+                let message = format!("request.jwt.claims is not a JSON object with a text \"sub\": {error}");
+                raise(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, message, None)
+            });
+            (*text, *subject) = (claims.to_owned(), parsed.sub);
+        }
+        subject.clone()
+    })
+}

@@ -1,0 +1,5 @@
+//! Safe forms of the Postgres facilities that pgrx leaves raw.
+
+pub mod error;
+pub mod session;
+pub mod statement;

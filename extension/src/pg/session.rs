@@ -1,0 +1,81 @@
+//! Doing something as another role or with other settings.
+//!
+//! Nothing here undoes its change on an error: the abort that must follow does.
+
+use std::ffi::CStr;
+
+use pgrx::pg_sys::{self, Oid};
+
+/// Runs `work` as `role`, with no way to `SET ROLE` out of it.
+pub fn as_role<T>(role: Oid, work: impl FnOnce() -> T) -> T {
+    let (mut user, mut context) = (Oid::INVALID, 0);
+    // SAFETY: these only read and write the backend's current user.
+    unsafe {
+        pg_sys::GetUserIdAndSecContext(&mut user, &mut context);
+        pg_sys::SetUserIdAndSecContext(role, context | pg_sys::SECURITY_LOCAL_USERID_CHANGE as i32);
+        let result = work();
+        pg_sys::SetUserIdAndSecContext(user, context);
+        result
+    }
+}
+
+/// Runs `work` as the owner of the extension. Its SQL must not depend on the `search_path`.
+pub fn as_owner<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the relation is open while its owner is read.
+    let owner = unsafe {
+        let log = pg_sys::RelationIdGetRelation(own_table(c"log"));
+        let owner = (*(*log).rd_rel).relowner;
+        pg_sys::RelationClose(log);
+        owner
+    };
+    as_role(owner, work)
+}
+
+/// Runs `work` as the owner, with a safe `search_path`, and with read-only SPI calls seeing the
+/// latest declarations whatever the transaction's isolation level.
+pub fn reading_catalog<T>(work: impl FnOnce() -> T) -> T {
+    as_owner(|| with_settings(&[(c"search_path", c"pg_catalog, pg_temp")], || with_latest_snapshot(work)))
+}
+
+pub fn with_latest_snapshot<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the push and the pop are paired.
+    unsafe {
+        pg_sys::PushCopiedSnapshot(pg_sys::GetLatestSnapshot());
+        let result = work();
+        pg_sys::PopActiveSnapshot();
+        result
+    }
+}
+
+/// Runs `work` with these settings, then undoes them and any that `work` made itself.
+pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -> T {
+    // SAFETY: the nesting level that is opened here is closed here.
+    unsafe {
+        let level = pg_sys::NewGUCNestLevel();
+        for (name, value) in settings {
+            set(name, value, pg_sys::GucAction::GUC_ACTION_SAVE);
+        }
+        let result = work();
+        pg_sys::AtEOXact_GUC(false, level);
+        result
+    }
+}
+
+/// `SET LOCAL`.
+pub fn set_local(name: &CStr, value: &CStr) {
+    set(name, value, pg_sys::GucAction::GUC_ACTION_LOCAL);
+}
+
+/// The oid of a table in the extension's schema.
+pub fn own_table(name: &CStr) -> Oid {
+    // SAFETY: both names are terminated.
+    let table = unsafe { pg_sys::get_relname_relid(name.as_ptr(), pg_sys::get_namespace_oid(c"ship".as_ptr(), false)) };
+    assert_ne!(table, Oid::INVALID, "the table ship.{} is missing", name.to_string_lossy());
+    table
+}
+
+fn set(name: &CStr, value: &CStr, action: pg_sys::GucAction::Type) {
+    let (context, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+    // SAFETY: both strings are terminated, and Postgres copies them.
+    unsafe { pg_sys::set_config_option(name.as_ptr(), value.as_ptr(), context, source, action, true, 0, false) };
+}

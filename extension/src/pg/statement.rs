@@ -1,0 +1,166 @@
+//! Statements that are planned once, and whose results come back as ShipRel values.
+
+use std::cell::OnceCell;
+use std::ffi::{CStr, CString, c_char};
+use std::ptr::NonNull;
+
+use pgrx::pg_sys::{self, Datum, Oid};
+use shiprel::Row;
+
+use crate::codec::RowReader;
+
+/// The value of one `$n`.
+pub type Argument = Option<Datum>;
+
+/// Passes Rust values as arguments.
+macro_rules! arguments {
+    ($($value:expr),*) => { &[$(pgrx::IntoDatum::into_datum($value)),*] };
+}
+pub(crate) use arguments;
+
+/// Declares a function that runs one of the extension's own statements, as its owner.
+///
+/// The caller's `search_path` is in force, so the SQL names the schema of every operator.
+macro_rules! own_statement {
+    ($visible:vis fn $name:ident($($argument:ident: $type:ty),*) -> $method:ident = $sql:expr) => {
+        $visible fn $name($($argument: $type),*) -> Vec<shiprel::Row> {
+            use crate::pg::statement::{Statement, arguments};
+            thread_local! {
+                static STATEMENT: &'static Statement =
+                    Box::leak(Box::new(Statement::new($sql, vec![$(<$type as pgrx::IntoDatum>::type_oid()),*])));
+            }
+            STATEMENT.with(|statement| crate::pg::session::as_owner(|| statement.$method(arguments![$($argument),*])))
+        }
+    };
+}
+pub(crate) use own_statement;
+
+/// SQL that is prepared when it is first run, and planned again whenever Postgres sees the need.
+pub struct Statement {
+    sql: CString,
+    types: Vec<Oid>,
+    plan: OnceCell<NonNull<pg_sys::_SPI_plan>>,
+}
+
+impl Statement {
+    pub fn new(sql: &str, types: Vec<Oid>) -> Self {
+        Self { sql: CString::new(sql).expect("SQL holds no NUL"), types, plan: OnceCell::new() }
+    }
+
+    /// Runs a query in the active snapshot.
+    pub fn read(&self, arguments: &[Argument]) -> Vec<Row> {
+        self.execute(arguments, true, results)
+    }
+
+    /// Runs any statement, and returns its rows.
+    pub fn write(&self, arguments: &[Argument]) -> Vec<Row> {
+        self.execute(arguments, false, results)
+    }
+
+    /// Runs any statement, and returns how many rows it touched.
+    pub fn count(&self, arguments: &[Argument]) -> u64 {
+        // SAFETY: a plain read of what the execution set.
+        self.execute(arguments, false, || unsafe { pg_sys::SPI_processed })
+    }
+
+    /// Starts a query in the active snapshot. The transaction's end closes it.
+    pub fn open(&self, arguments: &[Argument]) -> Cursor {
+        connected(|| {
+            let (mut values, nulls) = self.split(arguments);
+            // SAFETY: there is one value per parameter, and the portal's name is terminated.
+            unsafe {
+                let portal =
+                    pg_sys::SPI_cursor_open(std::ptr::null(), self.plan(), values.as_mut_ptr(), nulls.as_ptr(), true);
+                Cursor(CStr::from_ptr((*portal).name).to_owned())
+            }
+        })
+    }
+
+    fn execute<T>(&self, arguments: &[Argument], read_only: bool, finish: impl FnOnce() -> T) -> T {
+        connected(|| {
+            let (mut values, nulls) = self.split(arguments);
+            // SAFETY: there is one value per parameter.
+            let status =
+                unsafe { pg_sys::SPI_execute_plan(self.plan(), values.as_mut_ptr(), nulls.as_ptr(), read_only, 0) };
+            assert!(status >= 0, "SPI failed with status {status}");
+            finish()
+        })
+    }
+
+    fn split(&self, arguments: &[Argument]) -> (Vec<Datum>, Vec<c_char>) {
+        assert_eq!(arguments.len(), self.types.len());
+        let flag = |argument: &Argument| if argument.is_some() { b' ' } else { b'n' } as c_char;
+        arguments.iter().map(|argument| (argument.unwrap_or(Datum::null()), flag(argument))).unzip()
+    }
+
+    fn plan(&self) -> pg_sys::SPIPlanPtr {
+        let prepare = || {
+            // SAFETY: SPI is connected, and copies the text and the types.
+            unsafe {
+                let plan =
+                    pg_sys::SPI_prepare(self.sql.as_ptr(), self.types.len() as i32, self.types.as_ptr().cast_mut());
+                pg_sys::SPI_keepplan(plan);
+                NonNull::new(plan).expect("SPI_prepare raises its errors")
+            }
+        };
+        self.plan.get_or_init(prepare).as_ptr()
+    }
+}
+
+impl Drop for Statement {
+    fn drop(&mut self) {
+        if let Some(plan) = self.plan.take() {
+            // SAFETY: the plan is ours, and a running execution would be borrowing `self`.
+            unsafe { pg_sys::SPI_freeplan(plan.as_ptr()) };
+        }
+    }
+}
+
+/// A running query, by the name of its portal.
+pub struct Cursor(CString);
+
+impl Cursor {
+    /// Hands up to `count` more rows to `take`, and returns how many there were.
+    pub fn fetch(&self, count: u32, take: impl FnMut(Row)) -> u64 {
+        // SAFETY: SPI raises an error for a portal that is gone.
+        connected(|| unsafe {
+            pg_sys::SPI_cursor_fetch(pg_sys::SPI_cursor_find(self.0.as_ptr()), true, count.into());
+            let fetched = pg_sys::SPI_processed;
+            each_result(take);
+            fetched
+        })
+    }
+
+    pub fn close(self) {
+        // SAFETY: as for `fetch`.
+        unsafe { pg_sys::SPI_cursor_close(pg_sys::SPI_cursor_find(self.0.as_ptr())) };
+    }
+}
+
+/// A connection per call, because SPI frees nothing until it ends.
+fn connected<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the calls are paired, and an abort closes a connection that an error left open.
+    unsafe {
+        pg_sys::SPI_connect();
+        let result = work();
+        pg_sys::SPI_finish();
+        result
+    }
+}
+
+fn results() -> Vec<Row> {
+    let mut rows = Vec::new();
+    each_result(|row| rows.push(row));
+    rows
+}
+
+fn each_result(mut take: impl FnMut(Row)) {
+    // SAFETY: the table lives until SPI disconnects, and its tuples have its descriptor.
+    unsafe {
+        let Some(table) = pg_sys::SPI_tuptable.as_ref() else { return };
+        let reader = RowReader::of_all(table.tupdesc);
+        for index in 0..table.numvals as usize {
+            take(reader.read(&reader.deform(*table.vals.add(index), table.tupdesc)));
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What the compiler hands to the code that captures, joins and applies.
+
+use pgrx::pg_sys::Oid;
+use rustc_hash::FxHashMap;
+use shiprel::Expr;
+use shiprel::access::Access;
+use shiprel::fact::{RelationId, ShapeId};
+
+/// The columns captured from a table.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub id: ShapeId,
+    /// Those that sync, then those that only access rules read.
+    pub columns: Vec<String>,
+    /// How many of them sync.
+    pub synced: usize,
+}
+
+/// A live query, for one role.
+pub struct LiveQuery {
+    pub parameters: Vec<Parameter>,
+    pub predicate: Expr,
+    /// Selects the synced columns of the matching rows, in the shape's order, with `$1` and on.
+    pub sql: String,
+    pub shape: Shape,
+    pub key: Vec<String>,
+    pub access: Access,
+    /// The shape of each table that `access` watches.
+    pub watched: FxHashMap<RelationId, Shape>,
+    /// The tables whose definitions this was compiled from.
+    pub relations: Vec<Oid>,
+}
+
+pub struct Mutation {
+    pub parameters: Vec<Parameter>,
+    pub steps: Vec<Step>,
+    /// The tables whose definitions this was compiled from.
+    pub relations: Vec<Oid>,
+}
+
+/// One statement of a mutation, over `$1` and on.
+pub struct Step {
+    pub sql: String,
+    /// The table to name when the statement touches no row, if that is a refusal.
+    pub must_match: Option<String>,
+}
+
+pub struct Parameter {
+    pub name: String,
+    pub type_oid: Oid,
+    pub omitted: Omitted,
+}
+
+/// What it means to leave an argument out.
+pub enum Omitted {
+    Refused,
+    /// Only such a parameter may also be given as null.
+    Null,
+    /// A constant, as its type's input function reads it.
+    Default(String),
+}

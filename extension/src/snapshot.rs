@@ -1,0 +1,35 @@
+//! `ship.rows`: the rows of a live query, as Postgres shows them to one identity.
+
+use pgrx::iter::SetOfIterator;
+use pgrx::pg_extern;
+use shiprel::format::{self, CALL_FORMAT};
+use shiprel::rpc::Read;
+
+use crate::{identity, join};
+
+const CHUNK_BYTES: usize = 256 * 1024;
+const MAX_ROWS_PER_FETCH: usize = 1024;
+
+/// Each chunk is sent as it is made, so neither side waits for the other or holds them all.
+#[pg_extern(sql = false)]
+fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
+    let Read { identity, query } = crate::decode(read);
+    let mut cursor = Some(identity::assume(&identity, || {
+        let prepared = join::prepared(&query.name);
+        prepared.rows.open(&prepared.signature.parse(&query.args))
+    }));
+    let mut count = 16;
+    SetOfIterator::new(std::iter::from_fn(move || {
+        let open = cursor.take()?;
+        let mut chunk = vec![CALL_FORMAT];
+        identity::assume(&identity, || {
+            if open.fetch(count as u32, |row| format::append(&mut chunk, &row)) < count as u64 {
+                open.close();
+            } else {
+                cursor = Some(open);
+            }
+        });
+        count = (count * CHUNK_BYTES / chunk.len()).clamp(1, MAX_ROWS_PER_FETCH);
+        Some(chunk)
+    }))
+}

@@ -1,0 +1,41 @@
+-- Applying mutations exactly once.
+
+-- One counter per client, never pruned: only the next number applies.
+CREATE TABLE ship.clients (
+  user_id      text COLLATE "C",
+  client       text COLLATE "C",
+  settled      bigint NOT NULL DEFAULT 0,
+  has_refusals boolean NOT NULL DEFAULT false,
+  -- The first four bytes of the SHA-256 of each of the latest writes, oldest first.
+  recent       bytea NOT NULL DEFAULT '',
+  PRIMARY KEY (user_id, client)
+) WITH (fillfactor = 50);
+ALTER TABLE ship.clients ALTER recent SET STORAGE EXTERNAL;
+
+-- Kept until the client acknowledges them. A settled write that is not here was applied.
+CREATE TABLE ship.refusals (
+  user_id         text COLLATE "C",
+  client          text COLLATE "C",
+  n               bigint,
+  sqlstate        text NOT NULL,
+  message         text NOT NULL,
+  constraint_name text,
+  PRIMARY KEY (user_id, client, n)
+);
+
+-- The idempotency keys of ship.mutate, private to each role and user.
+CREATE TABLE ship.keys (
+  role    text COLLATE "C",
+  user_id text COLLATE "C",
+  key     text COLLATE "C",
+  digest  bytea NOT NULL,
+  at      timestamptz NOT NULL DEFAULT now(),
+  PRIMARY KEY (role, user_id, key)
+);
+
+SELECT pg_extension_config_dump(name, '')
+FROM unnest('{ship.clients,ship.refusals,ship.keys}'::regclass[]) name;
+
+CREATE FUNCTION ship.mutate(name text, args jsonb DEFAULT '{}', key text DEFAULT NULL) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'ship_mutate';
+COMMENT ON FUNCTION ship.mutate IS 'Applies a declared mutation as the caller, at most once per key';
