@@ -1,0 +1,63 @@
+import { SHIP } from "./paths.js";
+import { Program } from "./program.js";
+import { SECRET } from "./tokens.js";
+import { DEADLINE_MS, poll } from "./wait.js";
+
+/** A `ship fanout` process. Its URL lasts through restarts. */
+export class Fanout {
+  url;
+  #env;
+
+  constructor(databaseUrl, env = {}) {
+    this.#env = { DATABASE_URL: databaseUrl, SHIP_JWT_SECRET: SECRET, ...env };
+  }
+
+  /** Returns once it listens, which may be before it is ready. */
+  async listen(env = {}) {
+    Object.assign(this.#env, env);
+    const SHIP_LISTEN = this.url ? new URL(this.url).host : "127.0.0.1:0";
+    this.process = new Program(SHIP, ["fanout"], { env: { ...this.#env, SHIP_LISTEN } });
+    [, this.url] = await this.process.printed(/listening on (\S+)\n/);
+  }
+
+  async start(env) {
+    await this.listen(env);
+    await this.ready();
+  }
+
+  ready() {
+    const isReady = async () => (await this.request("GET", "/readyz")).status === 200;
+    return poll(isReady, () => `the fanout to be ready\n${this.process.stderr}`);
+  }
+
+  kill() {
+    return this.process?.stop("SIGKILL");
+  }
+
+  async restart(env) {
+    await this.kill();
+    await this.start(env);
+  }
+
+  freeze() {
+    this.process.signal("SIGSTOP");
+  }
+
+  thaw() {
+    this.process.signal("SIGCONT");
+  }
+
+  /** One whole exchange. A body that is not a string goes as JSON, and `json` is the answer's if it has any. */
+  async request(method, path, { token, body, headers } = {}) {
+    const response = await fetch(this.url + path, {
+      method,
+      // A kept connection would be stale after a restart.
+      headers: { connection: "close", ...(token && { authorization: `Bearer ${token}` }), ...headers },
+      body: typeof body === "string" ? body : JSON.stringify(body),
+      signal: AbortSignal.timeout(DEADLINE_MS),
+    });
+    const text = await response.text();
+    const json = response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : undefined;
+    return { status: response.status, headers: response.headers, text, json };
+  }
+}

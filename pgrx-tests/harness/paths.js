@@ -1,0 +1,8 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+/** Holds `ship` and the Postgres that goes with it. Set SHIP_PROFILE=release to test what `make build` made. */
+export const BUILD = join(ROOT, "target", process.env.SHIP_PROFILE ?? "debug");
+export const SHIP = join(BUILD, "ship");
+export const CHROMIUM = join(ROOT, "target/tools/bin/chromium");

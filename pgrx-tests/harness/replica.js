@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { createParser } from "eventsource-parser";
+import { xxHash32 } from "js-xxhash";
+import { sorted } from "./oracle.js";
+
+const ROWS_PER_BUCKET = 32;
+const hash = (value, seed) => xxHash32(JSON.stringify(value), seed);
+
+/** The reading half of docs/protocol.md, written from that page alone and sharing no code with the client. */
+export class Replica {
+  cursor;
+  settled = 0;
+  /** By write number. */
+  refusals = new Map();
+  scopes = [];
+
+  constructor(queries) {
+    for (const query of queries) this.add(query);
+  }
+
+  add(query) {
+    this.scopes.push(new Scope(query));
+  }
+
+  /** The `queries` of a request that resumes this replica. */
+  resumeQueries({ withHashes = false } = {}) {
+    return this.scopes.map((scope) => ({
+      ...scope.query,
+      tag: scope.tag,
+      hashes: withHashes && scope.tag ? scope.hashes() : undefined,
+    }));
+  }
+
+  /** A function that takes one response's text, piece by piece. */
+  reader({ onCommit = () => {}, onError = assert.fail } = {}) {
+    let aside = [];
+    const parser = createParser({
+      onEvent: ({ event, data }) => {
+        const fields = JSON.parse(data);
+        if (event === "error") return onError(fields.error);
+        if (event !== "commit") return aside.push({ event, fields });
+        this.#fold(aside, fields);
+        aside = [];
+        onCommit();
+      },
+    });
+    return (text) => parser.feed(text);
+  }
+
+  #fold(events, { cursor, settled = this.settled, refusals = [] }) {
+    for (const { event, fields } of events) {
+      assert.match(event, /^(scope|rows)$/);
+      if (event === "scope") this.scopes[fields.query].describe(fields);
+      else this.scopes[fields.query].change(fields);
+    }
+    this.cursor = cursor;
+    this.settled = settled;
+    for (const refusal of refusals) this.refusals.set(refusal.n, refusal);
+  }
+}
+
+/** The rows of one query. */
+class Scope {
+  tag;
+  #columns = [];
+  #key = [];
+  /** By the JSON of the key. */
+  #rows = new Map();
+
+  constructor({ name, args = {} }) {
+    this.query = { name, args };
+  }
+
+  rows() {
+    const named = (row) => Object.fromEntries(this.#columns.map((column, index) => [column, row[index]]));
+    return sorted([...this.#rows.values()].map(named));
+  }
+
+  describe({ tag, columns, key, buckets, clear }) {
+    const cleared = new Set(clear);
+    for (const held of this.#rows.keys()) {
+      if (cleared.has(xxHash32(held, 0) % buckets)) this.#rows.delete(held);
+    }
+    this.tag = tag;
+    this.#columns = columns;
+    this.#key = key;
+  }
+
+  change({ remove = [], put = [] }) {
+    for (const key of remove) this.#rows.delete(JSON.stringify(key));
+    for (const row of put) this.#rows.set(JSON.stringify(this.#key.map((index) => row[index])), row);
+  }
+
+  hashes() {
+    let buckets = 1;
+    while (buckets < 4096 && buckets * ROWS_PER_BUCKET < this.#rows.size) buckets *= 2;
+    const sums = new Uint32Array(buckets * 2);
+    for (const [key, row] of this.#rows) {
+      const bucket = xxHash32(key, 0) % buckets;
+      sums[2 * bucket] += hash(row, 1);
+      sums[2 * bucket + 1] += hash(row, 2);
+    }
+    return Array.from(sums, (sum) => sum.toString(16).padStart(8, "0")).join("");
+  }
+}

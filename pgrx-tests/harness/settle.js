@@ -1,0 +1,35 @@
+import assert from "node:assert/strict";
+import { isDeepStrictEqual } from "node:util";
+import { oracle } from "./oracle.js";
+
+/**
+ * Asserts law 7 for one subscriber: its replica comes to equal Postgres unprompted, and still does once everything
+ * committed so far has arrived. After this, what is not in its `bytes` was never going to be sent.
+ */
+export async function settle(database, subscriber) {
+  const { scopes } = subscriber.replica;
+  const expected = [];
+  for (const { query } of scopes) expected.push(await oracle(database, subscriber.user, query));
+  const held = () => scopes.map((scope) => scope.rows());
+
+  let compared;
+  const equal = () => {
+    if (compared === subscriber.replica.cursor) return false;
+    compared = subscriber.replica.cursor;
+    return isDeepStrictEqual(held(), expected);
+  };
+  await subscriber.until(equal, "its replica to equal Postgres").catch((error) => {
+    assert.deepEqual(held(), expected);
+    throw error;
+  });
+
+  // Receipts arrive in commit order, and even a refused write has one.
+  await subscriber.mutate("a write that marks the end of the stream");
+  assert.deepEqual(held(), expected);
+}
+
+/** Asserts law 6: none of these texts has ever been on the subscriber's streams. */
+export function assertNeverSent(subscriber, ...texts) {
+  const leaked = texts.filter((text) => subscriber.bytes.includes(text));
+  assert.deepEqual(leaked, [], `${subscriber.user} was sent ${leaked.join(", ")}`);
+}
