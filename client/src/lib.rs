@@ -1,1 +1,64 @@
+//! Generates the Ship Sync client: a database's declarations as ES modules, beside the runtime.
 
+mod declarations;
+mod expression;
+mod schema;
+mod syntax;
+mod tables;
+mod types;
+
+use shiprel::Manifest;
+
+use crate::tables::Tables;
+
+const RUNTIME: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
+const HEADER: &str = "// Written by `ship generate`. Change the declarations in SQL, then run it again.\n";
+
+/// One file of the generated client.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct File {
+    /// Relative to the output folder, with `/` between its parts.
+    pub path: String,
+    pub contents: String,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot generate \"{function}\": {problem}")]
+pub struct Error {
+    /// The query or mutation at fault.
+    pub function: String,
+    pub problem: Problem,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("table \"{0}\" does not sync")]
+    UnknownTable(String),
+    #[error("column \"{0}\" does not sync")]
+    UnknownColumn(String),
+    #[error("it has no parameter ${}", .0 + 1)]
+    UnknownParam(usize),
+    #[error("it holds an expression that only the server can evaluate")]
+    ServerOnly,
+}
+
+/// The whole client for `manifest`. Its entry is `index.js`.
+pub fn generate(manifest: &Manifest) -> Result<Vec<File>, Error> {
+    let tables = Tables::new(manifest);
+    let file = |path: &str, contents: String| File { path: path.into(), contents };
+    let mut files = vec![
+        file("index.js", format!("{HEADER}{}", include_str!("index.js.in"))),
+        file("index.d.ts", format!("{HEADER}{}", declarations::module(manifest, &tables)?)),
+        file("schema.js", format!("{HEADER}{}", schema::module(manifest, &tables)?)),
+        // Node reads the nearest package.json, so this one spares the user from changing theirs.
+        file("package.json", "{ \"type\": \"module\" }\n".into()),
+    ];
+    files.extend(RUNTIME.iter().map(|(name, contents)| file(&format!("runtime/{name}"), (*contents).into())));
+    Ok(files)
+}
+
+impl Problem {
+    fn within(self, function: &str) -> Error {
+        Error { function: function.into(), problem: self }
+    }
+}

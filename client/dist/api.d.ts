@@ -1,0 +1,60 @@
+import type { Entry, Failure, Synced } from "./states.js";
+export interface Options {
+    /** Where `ship fanout` listens. In a browser it may be relative to the page. */
+    readonly url: string;
+    /** Gives the user's JWT. It is called again when a token is refused and when the connection is lost. */
+    readonly token: () => string | Promise<string>;
+    /** Called once for each write that ends as a dead letter. The default logs it. */
+    readonly onDeadLetter?: (letter: DeadLetter) => void;
+}
+export interface Client<Queries, Mutations> {
+    readonly query: Queries;
+    readonly mutate: Mutations;
+    readonly writes: Writes;
+    /** Ends every request and timer. Writes that are still queued are not sent. */
+    close(): void;
+}
+/** A value that changes. Between changes, `get` returns the same object. */
+export interface Readable<T> {
+    get(): T;
+    /** Calls `listener` at once, then on every change, until the returned function is called. */
+    subscribe(listener: (value: T) => void): () => void;
+}
+export type LiveQuery<Row, Guess = Row> = Readable<Synced<readonly Entry<Row, Guess>[]>>;
+export interface Writes extends Readable<WriteList> {
+    /** Replaces a failed or dead write with a new one, at the end of the queue. */
+    retry(id: number): void;
+    /** Forgets a failed or dead write, and takes its mark off the rows. */
+    dismiss(id: number): void;
+}
+export interface WriteList {
+    /** Not yet settled by the stream, oldest first. */
+    readonly queued: readonly Write[];
+    /** Requests that Postgres refused. */
+    readonly failed: readonly FailedWrite[];
+    /** Writes that were not expected to fail, and did. */
+    readonly dead: readonly DeadLetter[];
+}
+export interface Write {
+    readonly id: number;
+    readonly name: string;
+    readonly kind: "accepted" | "request";
+    readonly args: Readonly<Record<string, unknown>>;
+}
+export interface FailedWrite extends Write {
+    readonly failure: Failure;
+}
+export type DeadLetter = FailedWrite | LostWrites;
+/** The database no longer has writes that it had confirmed, as after a restore. They cannot be retried. */
+export interface LostWrites {
+    readonly id: number;
+    readonly kind: "lost";
+    readonly count: number;
+    readonly failure: Failure;
+}
+/** A row before the server has filled the columns in `Filled`. */
+export type Predicted<Row, Filled extends keyof Row> = Omit<Row, Filled> & Partial<Pick<Row, Filled>>;
+/** A `json` or `jsonb` value as its text, since `JSON.parse` rounds numbers that Postgres keeps. */
+export type JsonText = string;
+/** Postgres lets any array hold nulls and have several dimensions. */
+export type SqlArray<T> = readonly (T | null | SqlArray<T>)[];

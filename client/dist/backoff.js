@@ -1,0 +1,38 @@
+import { isTokenError } from "./protocol.js";
+const FIRST_DELAY_MS = 250;
+const LONGEST_DELAY_MS = 15_000;
+/** Decides when to try again. */
+export class Backoff {
+    #host;
+    #failures = 0;
+    #cancels = [];
+    constructor(host) {
+        this.#host = host;
+    }
+    get waiting() {
+        return this.#cancels.length > 0;
+    }
+    /** Returns false if there was no need to wait: tokens expire in the normal course of things. */
+    retry(failure, run) {
+        const ceiling = Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** this.#failures);
+        if (this.#failures++ === 0 && isTokenError(failure)) {
+            run();
+            return false;
+        }
+        // Clients that lost a node together must not come back together.
+        const jitter = this.#host.randomBytes(1)[0] / 256;
+        const wake = () => {
+            this.cancel();
+            run();
+        };
+        this.#cancels = [this.#host.after((ceiling * (1 + jitter)) / 2, wake), this.#host.onOnline(wake)];
+        return true;
+    }
+    succeeded() {
+        this.#failures = 0;
+    }
+    cancel() {
+        for (const cancel of this.#cancels.splice(0))
+            cancel();
+    }
+}

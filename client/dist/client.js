@@ -1,0 +1,157 @@
+import { Backoff } from "./backoff.js";
+import { bind, plan } from "./call.js";
+import { Credentials, tokenFailure } from "./credentials.js";
+import { describe } from "./outbox.js";
+import { MAX_WRITE_BYTES } from "./protocol.js";
+import { Publisher } from "./publisher.js";
+import { Session } from "./session.js";
+import { InvalidArgument } from "./states.js";
+import { byteLength } from "./text.js";
+import { Watches } from "./watches.js";
+/** The object that the app holds. It outlives sessions, which come and go with the token's user. */
+export function createClient(schema, options, host) {
+    const credentials = new Credentials(options.token);
+    const publisher = new Publisher(host.report);
+    const backoff = new Backoff(host);
+    let session;
+    let closed = false;
+    /** Why there is no session. */
+    let failure;
+    /** Writes made before the token said whose they are. */
+    const drafts = [];
+    let draftList;
+    const watches = new Watches(host, {
+        want: (call, query) => session?.want(call, query),
+        release(call) {
+            session?.release(call);
+            publish();
+        },
+        result: (call) => session?.result(call) ?? (failure ? { state: "failure", failure } : { state: "loading" }),
+    });
+    function publish() {
+        publisher.publish();
+    }
+    function deadLetter(letter) {
+        publisher.later(() => (options.onDeadLetter ?? host.report)(letter));
+    }
+    async function signIn() {
+        const identity = credentials.get();
+        let problem = tokenFailure;
+        try {
+            const { user } = await identity;
+            problem = (error) => ({ code: "storage", message: String(error) });
+            const store = await host.storage.open(user);
+            if (closed)
+                return;
+            start(new Session(schema, { host, credentials, user, onOtherUser }, store, { deadLetter, publish }));
+        }
+        catch (error) {
+            if (closed)
+                return;
+            credentials.forget(identity);
+            const found = problem(error);
+            if (backoff.retry(found, signIn))
+                failure = found;
+        }
+        publish();
+    }
+    function start(next) {
+        session = next;
+        failure = undefined;
+        backoff.succeeded();
+        for (const { call, query } of watches.all())
+            next.want(call, query);
+        // A stored scope that nobody asks for lingers, then goes.
+        for (const { call, query } of next.scopes())
+            watches.retain(call, query)();
+        for (const draft of drafts)
+            next.outbox.add(draft);
+        if (drafts.length)
+            next.reader.refresh();
+        clearDrafts();
+    }
+    function onOtherUser() {
+        session?.close();
+        session = undefined;
+        void signIn();
+        publish();
+    }
+    function clearDrafts() {
+        drafts.length = 0;
+        draftList = undefined;
+    }
+    function now() {
+        return new Date(host.now()).toISOString().replace("Z", "000Z");
+    }
+    function assertOpen() {
+        if (closed)
+            throw new Error("the client is closed");
+    }
+    function query(name, definition, args) {
+        const call = bind(name, definition.params, args);
+        const retain = () => {
+            assertOpen();
+            return watches.retain(call, definition);
+        };
+        return publisher.readable(() => watches.get(call), retain);
+    }
+    function mutate(name, mutation, args) {
+        assertOpen();
+        const draft = { ...bind(name, mutation.params, args), kind: mutation.kind, now: now() };
+        if (byteLength(draft.json) > MAX_WRITE_BYTES) {
+            throw new InvalidArgument(`${name}: a write is limited to ${MAX_WRITE_BYTES} bytes`);
+        }
+        const ops = plan(name, mutation, { args: draft.args, now: draft.now, user: session?.user ?? null });
+        if (session)
+            session.outbox.add(draft, ops);
+        else
+            drafts.push(draft);
+        draftList = undefined;
+        wrote();
+    }
+    /** Only the stream settles a write, so one must be open even if no query is. */
+    function wrote() {
+        session?.reader.refresh();
+        publish();
+    }
+    function writeList() {
+        if (session)
+            return session.outbox.list();
+        draftList ??= { queued: drafts.map((draft, at) => describe({ ...draft, id: at + 1 })), failed: [], dead: [] };
+        return draftList;
+    }
+    function close() {
+        if (closed)
+            return;
+        closed = true;
+        const message = "the client was closed before this write was confirmed, so it may not have applied";
+        for (const write of writeList().queued)
+            deadLetter({ ...write, failure: { code: "closed", message } });
+        for (const part of [session, watches, publisher])
+            part?.close();
+        backoff.cancel();
+        session = undefined;
+        clearDrafts();
+        publish();
+    }
+    void signIn();
+    return {
+        query: functions(schema.queries, query),
+        mutate: functions(schema.mutations, mutate),
+        writes: {
+            ...publisher.readable(writeList),
+            retry(id) {
+                session?.outbox.retry(id, now());
+                wrote();
+            },
+            dismiss(id) {
+                session?.outbox.dismiss(id);
+                publish();
+            },
+        },
+        close,
+    };
+}
+function functions(definitions, run) {
+    return Object.fromEntries(Object.entries(definitions).map(([name, definition]) => [name, (args) => run(name, definition, args)]));
+}

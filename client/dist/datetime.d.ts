@@ -1,0 +1,5 @@
+import { type Type } from "./type.js";
+export declare const date: Type<string>;
+export declare const timestamp: Type<string>;
+export declare const timestamptz: Type<string>;
+export declare const time: Type<string>;

@@ -1,0 +1,30 @@
+import { identifier } from "./schema.js";
+/** Throws if the layout lacks something that the client was generated with. */
+export function decoder(table, layout) {
+    const keyColumns = layout.key.map((at) => layout.columns[at]);
+    if (keyColumns.length !== table.key.length || keyColumns.some((column) => !table.key.includes(column))) {
+        throw new Error("the primary key has changed");
+    }
+    const id = identifier(table);
+    const key = reader(table, table.key, keyColumns);
+    const row = reader(table, Object.keys(table.columns), layout.columns);
+    return { layout, row, id, idOfKey: (cells) => id(key(cells)) };
+}
+function reader(table, wanted, sent) {
+    const fields = wanted.map((name) => {
+        const at = sent.indexOf(name);
+        if (at < 0)
+            throw new Error(`column "${name}" no longer syncs`);
+        return { name, at, read: table.columns[name]?.read };
+    });
+    // Copies of one object share a shape, and already own a column that is named `__proto__`.
+    const blank = JSON.parse(JSON.stringify(Object.fromEntries(wanted.map((name) => [name, null]))));
+    return (cells) => {
+        const row = { ...blank };
+        for (const { name, at, read } of fields) {
+            const cell = cells[at];
+            row[name] = read && cell !== null ? read(cell) : cell;
+        }
+        return row;
+    };
+}

@@ -1,0 +1,8 @@
+import { type Type } from "./type.js";
+export declare const smallint: Type<number>;
+export declare const integer: Type<number>;
+export declare const bigint: Type<bigint>;
+export declare const double: Type<number>;
+export declare const real: Type<number>;
+/** The `double precision` that Postgres makes of a `real`, or of each in an array. */
+export declare function widen(value: unknown): unknown;

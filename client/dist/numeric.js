@@ -1,0 +1,75 @@
+import { double } from "./numbers.js";
+import { expected, natural } from "./type.js";
+const MAX_WHOLE_DIGITS = 131_072;
+const MAX_SCALE = 16_383;
+const SPECIAL = /^(NaN|-?Infinity)$/;
+export const numeric = exact((input) => (SPECIAL.test(input) ? input : print(scan(input))));
+/** `numeric(precision, scale)`. */
+export function decimal(precision, scale) {
+    const limit = 10n ** BigInt(precision);
+    return exact((input) => {
+        if (input === "NaN")
+            return input;
+        const units = rescale(scan(input), scale);
+        if (units >= limit || units <= -limit)
+            expected(`a number that fits numeric(${precision}, ${scale})`);
+        return print({ units, scale });
+    });
+}
+function exact(spell) {
+    return {
+        parse: (input) => ["string", "number", "bigint"].includes(typeof input) ? spell(String(input)) : expected("a decimal number"),
+        compare,
+        identity: (value) => (value.includes(".") ? value.replace(/\.?0*$/, "") : value),
+        add(value, amount, sign) {
+            const terms = [value, String(amount)];
+            if (terms.some((term) => SPECIAL.test(term))) {
+                const [a, b] = terms.map((term) => (SPECIAL.test(term) ? Number(term) : 0));
+                return spell(String(a + sign * b));
+            }
+            const [a, b, scale] = align(...terms);
+            return spell(print({ units: a + BigInt(sign) * b, scale }));
+        },
+    };
+}
+function compare(a, b) {
+    if (a === b)
+        return 0;
+    // Rounding never reverses an order, so the digits matter only when it makes a tie.
+    const rough = double.compare(Number(a), Number(b));
+    if (rough)
+        return rough;
+    if (SPECIAL.test(a))
+        return Math.sign(Number(a));
+    if (SPECIAL.test(b))
+        return -Math.sign(Number(b));
+    const [left, right] = align(a, b);
+    return natural(left, right);
+}
+function align(a, b) {
+    const [left, right] = [scan(a), scan(b)];
+    const scale = Math.max(left.scale, right.scale);
+    return [rescale(left, scale), rescale(right, scale), scale];
+}
+function scan(input) {
+    const [, sign, whole = "", fraction = "", exponent = "0"] = /^([+-]?)(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(input) ?? [];
+    const digits = whole + fraction;
+    if (!digits)
+        expected("a decimal number");
+    const scale = fraction.length - Number(exponent);
+    if (scale > MAX_SCALE || digits.length - scale > MAX_WHOLE_DIGITS)
+        expected("a number that fits numeric");
+    return { units: BigInt(sign + digits), scale };
+}
+/** The units at another scale, with a half rounded away from zero. */
+function rescale({ units, scale }, to) {
+    const factor = 10n ** BigInt(Math.abs(to - scale));
+    return to >= scale ? units * factor : (units + (units < 0n ? -factor : factor) / 2n) / factor;
+}
+function print(value) {
+    const { units, scale } = value;
+    if (scale <= 0)
+        return String(rescale(value, 0));
+    const digits = String(units < 0n ? -units : units).padStart(scale + 1, "0");
+    return `${units < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}

@@ -1,0 +1,35 @@
+import type { DeadLetter, Write, WriteList } from "./api.js";
+import type { Link } from "./exchange.js";
+import type { CommitEvent } from "./protocol.js";
+import { Queue, type QueuedWrite } from "./queue.js";
+import type { Replica } from "./replica.js";
+import type { Schema } from "./schema.js";
+import type { SavedWrite, Store } from "./storage.js";
+/** A write that has no place in a queue yet. */
+export type Draft = Omit<SavedWrite, "id">;
+export interface OutboxOwner {
+    deadLetter(letter: DeadLetter): void;
+    /** The queue has a new client name, which the stream must report on. */
+    renamed(): void;
+    publish(): void;
+}
+/** Takes each of a user's writes from the call to its end: settled, failed or dead. */
+export declare class Outbox {
+    #private;
+    readonly queue: Queue;
+    constructor(schema: Schema, link: Link, store: Store, replica: Replica, owner: OutboxOwner);
+    add(draft: Draft, ops?: readonly import("./call.js").BoundOp[]): void;
+    /** Whether the server's count of this client's writes is one that this client cannot have caused. */
+    diverges({ settled }: CommitEvent): boolean;
+    /** Takes out the writes that `commit` decides. The caller drops their predictions as it folds the rows. */
+    settle({ settled, refusals, }: CommitEvent): [applied: QueuedWrite[], refused: QueuedWrite[]];
+    /** Writes numbered above the server's count have not applied, so they are safe to send under a new name. */
+    restart(serverSettled: number): void;
+    /** Sends what the server may not have. */
+    resume(): void;
+    dismiss(id: number): void;
+    retry(id: number, now: string): void;
+    list(): WriteList;
+    close(): void;
+}
+export declare function describe({ id, name, kind, args }: SavedWrite): Write;

@@ -1,0 +1,3 @@
+import type { Host } from "./host.js";
+/** The host that browsers and Node provide. */
+export declare function platformHost(url: string): Host;

@@ -1,0 +1,31 @@
+import type { BoundOp } from "./call.js";
+import { type Op, type Row } from "./schema.js";
+import type { Entry, Failure } from "./states.js";
+/** A write, as far as rows are concerned. */
+export interface Intent {
+    readonly kind: "accepted" | "request";
+    readonly ops: readonly BoundOp[];
+    readonly failure?: Failure;
+}
+export interface Effect {
+    readonly intent: Intent;
+    readonly op: Op;
+}
+/** One row in one query, after some effects. */
+export interface Prediction {
+    /** The row after the writes that may still apply, and whether the query selects it. */
+    readonly row: Row | undefined;
+    readonly selected: boolean;
+    readonly state: "saving" | "pending" | undefined;
+    /** The row that stays on screen because only a request says that it has left. */
+    readonly held: Row | undefined;
+    /** The row as it would be had the refused writes applied too. */
+    readonly attempt: Row | undefined;
+    readonly failure: Failure | undefined;
+}
+export type Selects = (row: Row | undefined) => boolean;
+export declare function unchanged(row: Row | undefined, selected: boolean): Prediction;
+export declare function advance(before: Prediction, { intent, op }: Effect, selects: Selects): Prediction;
+export declare function toEntry(prediction: Prediction, selects: Selects): Entry<Row> | undefined;
+/** The test of whether Postgres stored something other than what `effects` make of `base`. */
+export declare function expectation(base: Row | undefined, effects: readonly Effect[]): (stored: Row) => Row | undefined;

@@ -1,0 +1,28 @@
+// The messages of docs/protocol.md.
+export const MAX_WRITES_PER_REQUEST = 500;
+export const MAX_REQUEST_BYTES = 1_000_000;
+export const MAX_WRITE_BYTES = 256_000;
+export function parseObject(json) {
+    try {
+        const value = JSON.parse(json);
+        return typeof value === "object" && value ? value : undefined;
+    }
+    catch {
+        return undefined;
+    }
+}
+/** The error in a response's body or an `error` event. A proxy may answer with anything. */
+export function parseError(body, status) {
+    const { error } = (parseObject(body) ?? {});
+    if (typeof error?.code === "string" && typeof error.message === "string")
+        return error;
+    const code = status === 401 ? "bad_token" : status === 413 ? "too_large" : "unavailable";
+    return { code, message: `the server answered with status ${status}` };
+}
+export function isTokenError({ code }) {
+    return code === "bad_token" || code === "token_expired";
+}
+/** Whether sending the same request again is pointless. */
+export function isRejection({ code }) {
+    return code === "bad_request" || code === "too_large" || code === "query_refused";
+}

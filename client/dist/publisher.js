@@ -1,0 +1,61 @@
+/** Calls the app back, only ever between steps, and one callback at a time. */
+export class Publisher {
+    #report;
+    /** Each delivers a value if it has changed. */
+    #subscribers = new Set();
+    #notices = [];
+    #state = "idle";
+    constructor(report) {
+        this.#report = report;
+    }
+    /** `retain` is called for each subscriber, and what it returns when that one leaves. */
+    readable(get, retain) {
+        const subscribe = (listener) => {
+            let last;
+            const deliver = () => {
+                const value = get();
+                if (value === last)
+                    return;
+                last = value;
+                listener(value);
+            };
+            const release = retain?.();
+            this.#subscribers.add(deliver);
+            this.#guard(deliver);
+            return () => {
+                if (this.#subscribers.delete(deliver))
+                    release?.();
+            };
+        };
+        return { get, subscribe };
+    }
+    /** Runs `notice` when the step is over. */
+    later(notice) {
+        this.#notices.push(notice);
+    }
+    publish() {
+        // A callback may write. Those after it see that at once; those before it are called again.
+        const nested = this.#state !== "idle";
+        this.#state = "outdated";
+        while (!nested && this.#state === "outdated") {
+            this.#state = "publishing";
+            for (const deliver of this.#subscribers)
+                this.#guard(deliver);
+            for (const notice of this.#notices.splice(0))
+                this.#guard(notice);
+        }
+        if (!nested)
+            this.#state = "idle";
+    }
+    close() {
+        this.#subscribers.clear();
+    }
+    #guard(callback) {
+        try {
+            callback();
+        }
+        catch (error) {
+            this.#report(error);
+        }
+    }
+}

@@ -1,0 +1,147 @@
+import { Backoff } from "./backoff.js";
+import { digest } from "./digest.js";
+import { exchange } from "./exchange.js";
+import { isRejection, parseError, parseObject, } from "./protocol.js";
+import { eventParser } from "./sse.js";
+/** Keeps one stream open for all of a user's queries, and hands over whole commits. */
+export class Reader {
+    connection = { state: "catching_up" };
+    #link;
+    #owner;
+    #backoff;
+    #stream;
+    #checking = false;
+    #closed = false;
+    constructor(link, owner) {
+        this.#link = link;
+        this.#owner = owner;
+        this.#backoff = new Backoff(link.host);
+    }
+    /** Makes the stream match the subscription, once for all the changes of this tick. */
+    refresh() {
+        if (this.#checking)
+            return;
+        this.#checking = true;
+        void Promise.resolve().then(() => {
+            this.#checking = false;
+            const stream = this.#stream;
+            // A stream gets to its first commit before it is replaced, or a busy page would never load.
+            if (this.#backoff.waiting || (stream && !stream.current))
+                return;
+            const { scopes } = this.#owner.subscription();
+            if (scopes.length !== stream?.scopes.length || scopes.some((scope, at) => scope !== stream.scopes[at]))
+                this.reopen();
+        });
+    }
+    reopen(hashed = false) {
+        this.#stop();
+        if (this.#closed)
+            return;
+        const subscription = this.#owner.subscription();
+        const parse = eventParser((name, data) => {
+            if (this.#stream === stream)
+                this.#receive(stream, name, data);
+        });
+        const stream = {
+            scopes: subscription.scopes,
+            hashed,
+            staged: new Map(),
+            current: false,
+            ...exchange(this.#link, {
+                path: "v1/stream",
+                body: requestBody(subscription, hashed),
+                accepted: () => {
+                    if (this.connection.state !== "lost")
+                        return;
+                    this.connection = { state: "catching_up" };
+                    this.#owner.publish();
+                },
+                text: (chunk) => {
+                    parse(chunk);
+                    this.#owner.publish();
+                },
+                end: (error) => {
+                    this.#ended(stream, error ?? { code: "network", message: "the stream ended" });
+                    this.#owner.publish();
+                },
+            }),
+        };
+        this.#stream = stream;
+    }
+    close() {
+        this.#closed = true;
+        this.#stop();
+    }
+    #stop() {
+        this.#backoff.cancel();
+        this.#stream?.cancel();
+        this.#stream = undefined;
+    }
+    #receive(stream, name, data) {
+        if (name === "error")
+            stream.fail(parseError(data, 503));
+        if (name !== "commit" && name !== "scope" && name !== "rows")
+            return;
+        const event = parseObject(data);
+        if (!event)
+            stream.fail({ code: "network", message: "the stream is not well formed" });
+        else if (name === "commit")
+            this.#commit(stream, event);
+        else
+            stage(stream, event);
+    }
+    #commit(stream, commit) {
+        const { staged, current } = stream;
+        const recovered = this.connection.state !== "live" || (stream.hashed && !current);
+        stream.staged = new Map();
+        stream.current = true;
+        if (recovered)
+            this.connection = { state: "live" };
+        this.#backoff.succeeded();
+        this.#owner.commit(staged, commit);
+        if (recovered)
+            this.#owner.recovered();
+        if (!current)
+            this.refresh();
+    }
+    #ended(stream, error) {
+        this.#stream = undefined;
+        const { query, settled: _, ...failure } = error;
+        // When the request as a whole is too much, the newest query is the one that made it so.
+        const culprit = query === undefined ? stream.scopes.findLast((scope) => !scope.layout) : stream.scopes[query];
+        if (error.code === "cursor_expired" && !stream.hashed) {
+            this.reopen(true);
+        }
+        else if (culprit && isRejection(error)) {
+            this.#owner.refuse(culprit, failure);
+            this.reopen();
+        }
+        else if (this.#backoff.retry(error, () => this.reopen())) {
+            this.connection = { state: "lost", failure };
+        }
+    }
+}
+function stage({ scopes, staged }, event) {
+    const scope = scopes[event.query];
+    if (!scope)
+        return;
+    const events = staged.get(scope) ?? [];
+    events.push(event);
+    staged.set(scope, events);
+}
+function requestBody({ client, cursor, scopes }, hashed) {
+    const queries = scopes.map(({ call, layout, rows }) => {
+        if (!layout)
+            return call.json;
+        const hashes = hashed
+            ? digest(Array.from(rows.values(), ({ cells }) => cells), layout.key)
+            : undefined;
+        return splice(call.json, JSON.stringify({ tag: layout.tag, hashes }));
+    });
+    const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
+    return splice(JSON.stringify({ client, after }), `{"queries":[${queries}]}`);
+}
+/** Joins two JSON objects as text, since parsing an argument could round it. */
+function splice(first, second) {
+    return `${first.slice(0, -1)},${second.slice(1)}`;
+}

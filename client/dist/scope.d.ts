@@ -1,0 +1,30 @@
+import type { Call } from "./call.js";
+import { type Effect } from "./prediction.js";
+import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
+import type { Query, Row, RowId } from "./schema.js";
+import type { Entry } from "./states.js";
+export interface Confirmed {
+    /** Hashes are over the wire form, which a value does not always give back. */
+    readonly cells: Cells;
+    entry: Entry<Row>;
+}
+/** The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order. */
+export declare class Scope {
+    #private;
+    readonly call: Call;
+    readonly query: Query;
+    readonly rows: Map<unknown, Confirmed>;
+    constructor(call: Call, query: Query, user: string);
+    /** There is none until the first rows have arrived. */
+    get layout(): Layout | undefined;
+    /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
+    fold(events: readonly (ScopeEvent | RowsEvent)[]): RowId[] | undefined;
+    /** Shows row `id` as `effects` leave it. Without a row of its own, the scope starts from `elsewhere`. */
+    predict(id: RowId, elsewhere: Row | undefined, effects: readonly Effect[]): void;
+    /** Puts one more effect on a row that `predict` has shown, at a cost that the length of the queue does not raise. */
+    extend(id: RowId, effect: Effect): boolean;
+    /** Marks a row whose write has settled, by whether `differs` finds it other than predicted. */
+    judge(id: RowId, differs: (stored: Row) => Row | undefined): void;
+    /** The same array until a row changes. */
+    list(): readonly Entry<Row>[];
+}

@@ -1,0 +1,121 @@
+import { Outbox } from "./outbox.js";
+import { Reader } from "./reader.js";
+import { Replica } from "./replica.js";
+import { Scope } from "./scope.js";
+/** Everything that belongs to one user: their scopes, their writes and their stream. */
+export class Session {
+    user;
+    outbox;
+    reader;
+    #link;
+    #store;
+    #replica = new Replica();
+    /** Both by the JSON of the call. */
+    #scopes = new Map();
+    #refused = new Map();
+    #cursor;
+    #asOf = 0;
+    constructor(schema, link, store, owner) {
+        this.user = link.user;
+        this.#link = link;
+        this.#store = store;
+        if (store.replica)
+            this.#restore(schema, store.replica);
+        this.outbox = new Outbox(schema, link, store, this.#replica, { ...owner, renamed: () => this.reader.reopen() });
+        this.reader = new Reader(link, {
+            subscription: () => ({ client: this.outbox.queue.client, cursor: this.#cursor, scopes: this.scopes() }),
+            commit: (changes, commit) => this.#commit(changes, commit),
+            refuse: (scope, failure) => this.#refuse(scope, failure),
+            recovered: () => this.outbox.resume(),
+            publish: owner.publish,
+        });
+        if (this.outbox.queue.queued.length)
+            this.reader.refresh();
+    }
+    scopes() {
+        return [...this.#scopes.values()];
+    }
+    want(call, query) {
+        if (!this.#scopes.has(call.json))
+            this.#scopes.set(call.json, new Scope(call, query, this.user));
+        this.reader.refresh();
+    }
+    release({ json }) {
+        const scope = this.#scopes.get(json);
+        this.#refused.delete(json);
+        if (!scope)
+            return;
+        this.#scopes.delete(json);
+        this.#replica.drop(scope);
+        this.#save(new Map());
+        this.reader.refresh();
+    }
+    result({ json }) {
+        const scope = this.#scopes.get(json);
+        const { connection } = this.reader;
+        if (!scope?.layout) {
+            const failure = this.#refused.get(json) ?? (connection.state === "lost" && connection.failure);
+            return failure ? { state: "failure", failure } : { state: "loading" };
+        }
+        const data = scope.list();
+        switch (connection.state) {
+            case "live":
+                return { state: "success", data, as_of: this.#asOf };
+            case "catching_up":
+                return { state: "refreshing", data };
+            case "lost":
+                return { state: "stale", data, as_of: this.#asOf, failure: connection.failure };
+        }
+    }
+    close() {
+        this.reader.close();
+        this.outbox.close();
+    }
+    #commit(changes, commit) {
+        const wanted = new Map([...changes].filter(([scope]) => this.#holds(scope)));
+        const diverged = this.outbox.diverges(commit);
+        const [applied, refused] = diverged ? [] : this.outbox.settle(commit);
+        const { changed, unreadable } = this.#replica.fold(wanted, applied, refused);
+        this.#cursor = commit.cursor;
+        this.#asOf = this.#link.host.now();
+        this.#save(changed);
+        for (const [scope, message] of unreadable)
+            this.#refuse(scope, { code: "schema_changed", message });
+        // This reopens the stream, so it waits until the cursor is that of the rows.
+        if (diverged)
+            this.outbox.restart(commit.settled);
+    }
+    #holds(scope) {
+        return this.#scopes.get(scope.call.json) === scope;
+    }
+    #refuse(scope, failure) {
+        if (!this.#holds(scope))
+            return;
+        this.release(scope.call);
+        this.#refused.set(scope.call.json, failure);
+    }
+    #save(changed) {
+        if (this.#cursor === undefined)
+            return;
+        const { client, settled } = this.outbox.queue;
+        const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: this.scopes() };
+        this.#store.saveReplica(replica, changed).catch(this.#link.host.report);
+    }
+    #restore({ queries }, saved) {
+        for (const { call, layout, rows } of saved.scopes) {
+            const query = Object.hasOwn(queries, call.name) && queries[call.name];
+            if (!query || !layout)
+                continue;
+            const scope = new Scope(call, query, this.user);
+            const put = Array.from(rows.values(), ({ cells }) => cells);
+            const events = [
+                { ...layout, query: 0, buckets: 1, clear: [] },
+                { query: 0, put },
+            ];
+            if (this.#replica.fold(new Map([[scope, events]])).changed.size)
+                this.#scopes.set(call.json, scope);
+        }
+        this.#cursor = saved.cursor;
+        this.#asOf = saved.asOf;
+    }
+}

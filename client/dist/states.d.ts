@@ -1,0 +1,73 @@
+/** Why a query has no current rows, or why a write did not apply. */
+export interface Failure {
+    readonly code: FailureCode;
+    readonly message: string;
+    readonly sqlstate?: string;
+    readonly constraint?: string;
+    /** For a write, the id that `db.writes.retry` and `db.writes.dismiss` take. */
+    readonly write?: number;
+}
+type FailureCode = ("network" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost") | ("bad_request" | "query_refused" | "bad_token" | "token_expired" | "not_found" | "wrong_method") | ("out_of_order" | "number_reused" | "cursor_expired" | "too_large" | "busy" | "unavailable");
+/** Thrown at the call, before anything is shown, stored or sent. */
+export declare class InvalidArgument extends TypeError {
+    readonly name = "InvalidArgument";
+    /** The constraint that the arguments would break, if that is the cause. */
+    readonly constraint: string | undefined;
+    constructor(message: string, constraint?: string);
+}
+/** A query's result. At `as_of`, in milliseconds since 1970, `data` was known to be current. */
+export type Synced<T> = {
+    readonly state: "idle";
+} | {
+    readonly state: "loading";
+} | {
+    readonly state: "refreshing";
+    readonly data: T;
+} | {
+    readonly state: "failure";
+    readonly failure: Failure;
+} | {
+    readonly state: "stale";
+    readonly data: T;
+    readonly as_of: number;
+    readonly failure: Failure;
+} | {
+    readonly state: "success";
+    readonly data: T;
+    readonly as_of: number;
+};
+/** One row of a list. `Guess` is the row as predicted, which lacks what only the server can fill. */
+export type Entry<Row, Guess = Row> = {
+    readonly state: "confirmed";
+    readonly value: Row;
+} | {
+    readonly state: "saving";
+    readonly value: Guess;
+} | {
+    readonly state: "pending";
+    readonly value: Guess;
+    readonly filtered_out: boolean;
+} | {
+    readonly state: "corrected";
+    readonly value: Row;
+    readonly from: Guess;
+} | {
+    readonly state: "failed";
+    readonly value: Guess;
+    readonly base: Guess | null;
+    readonly failure: Failure;
+};
+type Cases<Union extends {
+    readonly state: string;
+}, Result> = {
+    readonly [State in Union["state"]]: (value: Extract<Union, {
+        readonly state: State;
+    }>) => Result;
+};
+export declare const Synced: {
+    readonly match: <T, Result>(synced: Synced<T>, cases: Cases<Synced<T>, Result>) => Result;
+};
+export declare const Entry: {
+    readonly match: <Row, Guess, Result>(entry: Entry<Row, Guess>, cases: Cases<Entry<Row, Guess>, Result>) => Result;
+};
+export {};

@@ -1,0 +1,53 @@
+import type { Call } from "./call.js";
+import type { Cells, Layout } from "./protocol.js";
+import type { RowId } from "./schema.js";
+import type { Failure } from "./states.js";
+export interface Storage {
+    open(user: string): Promise<Store>;
+}
+/** Each save is atomic, and saves of one kind land in order. The queue is kept apart, so it survives a lost replica. */
+export interface Store {
+    readonly replica: SavedReplica | undefined;
+    readonly queue: SavedQueue | undefined;
+    /** `changed` has the rows to write for each scope that the commit touched, or no list if all are to be. */
+    saveReplica(replica: SavedReplica, changed: ReadonlyMap<SavedScope, readonly RowId[] | undefined>): Promise<void>;
+    /** `queue.records` has only those to put. */
+    saveQueue(queue: SavedQueue, removed: readonly number[]): Promise<void>;
+}
+export interface SavedReplica {
+    readonly cursor: string;
+    readonly asOf: number;
+    /** The last write of `client` whose effects are in the rows. */
+    readonly client: string;
+    readonly settled: number;
+    readonly scopes: readonly SavedScope[];
+}
+export interface SavedScope {
+    readonly call: Call;
+    readonly layout: Layout | undefined;
+    readonly rows: ReadonlyMap<RowId, {
+        readonly cells: Cells;
+    }>;
+}
+export interface SavedQueue {
+    readonly client: string;
+    readonly settled: number;
+    readonly records: readonly SavedRecord[];
+}
+/** A write. Those with no failure are numbered on from the queue's `settled`, in the order of their ids. */
+export interface SavedWrite extends Call {
+    readonly id: number;
+    readonly kind: "accepted" | "request";
+    /** What `now()` is predicted to be. */
+    readonly now: string;
+    readonly failure?: Failure;
+}
+export interface SavedLoss {
+    readonly id: number;
+    readonly kind: "lost";
+    readonly count: number;
+    readonly failure: Failure;
+}
+export type SavedRecord = SavedWrite | SavedLoss;
+/** Lasts as long as the client. It shares the session's rows, since nothing in memory survives a torn commit. */
+export declare function memoryStorage(): Storage;

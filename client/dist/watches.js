@@ -1,0 +1,57 @@
+/** Going back to a page, or mounting a component twice, should not cost a new stream. */
+const LINGER_MS = 5000;
+const IDLE = { state: "idle" };
+/** The queries that the app is looking at, whoever is signed in. */
+export class Watches {
+    #host;
+    #owner;
+    #watches = new Map();
+    constructor(host, owner) {
+        this.#host = host;
+        this.#owner = owner;
+    }
+    all() {
+        return [...this.#watches.values()];
+    }
+    retain(call, query) {
+        let watch = this.#watches.get(call.json);
+        if (!watch) {
+            watch = { call, query, subscribers: 0, last: IDLE };
+            this.#watches.set(call.json, watch);
+            this.#owner.want(call, query);
+        }
+        watch.subscribers++;
+        watch.stopLingering?.();
+        return () => {
+            if (--watch.subscribers)
+                return;
+            // Subscribing again is how a refused query is retried.
+            if (this.get(call).state === "failure")
+                this.#drop(call);
+            else
+                watch.stopLingering = this.#host.after(LINGER_MS, () => this.#drop(call));
+        };
+    }
+    get(call) {
+        const watch = this.#watches.get(call.json);
+        if (!watch)
+            return IDLE;
+        const result = this.#owner.result(call);
+        if (!same(watch.last, result))
+            watch.last = result;
+        return watch.last;
+    }
+    close() {
+        for (const watch of this.#watches.values())
+            watch.stopLingering?.();
+        this.#watches.clear();
+    }
+    #drop(call) {
+        this.#watches.delete(call.json);
+        this.#owner.release(call);
+    }
+}
+/** A heartbeat moves only `as_of`, which is no reason to draw again. */
+function same(a, b) {
+    return a.state === b.state && a.data === b.data && a.failure === b.failure;
+}

@@ -1,0 +1,167 @@
+import type { DeadLetter, FailedWrite, Write, WriteList } from "./api.js";
+import { plan } from "./call.js";
+import type { Link } from "./exchange.js";
+import type { CommitEvent } from "./protocol.js";
+import { Queue, type QueuedWrite } from "./queue.js";
+import type { Replica } from "./replica.js";
+import type { Schema } from "./schema.js";
+import type { Failure } from "./states.js";
+import type { SavedLoss, SavedWrite, Store } from "./storage.js";
+import { hex } from "./text.js";
+import { Writer } from "./writer.js";
+
+/** A write that has no place in a queue yet. */
+export type Draft = Omit<SavedWrite, "id">;
+
+export interface OutboxOwner {
+  deadLetter(letter: DeadLetter): void;
+  /** The queue has a new client name, which the stream must report on. */
+  renamed(): void;
+  publish(): void;
+}
+
+/** Takes each of a user's writes from the call to its end: settled, failed or dead. */
+export class Outbox {
+  readonly queue: Queue;
+  readonly #writer: Writer;
+  readonly #schema: Schema;
+  readonly #link: Link;
+  readonly #replica: Replica;
+  readonly #owner: OutboxOwner;
+  #listed: { readonly version: number; readonly list: WriteList } | undefined;
+
+  constructor(schema: Schema, link: Link, store: Store, replica: Replica, owner: OutboxOwner) {
+    this.#schema = schema;
+    this.#link = link;
+    this.#replica = replica;
+    this.#owner = owner;
+    this.queue = new Queue(store, this.#newName(), (saved) => this.#planned(saved), {
+      stored: () => this.#writer.send(),
+      unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
+    });
+    this.#writer = new Writer(link, this.queue, {
+      rejected: (write, failure) => this.#abandon([write], failure),
+      diverged: (settled) => this.restart(settled),
+    });
+    // The rows and the queue are saved apart, so the rows may already hold some queued writes.
+    const folded = store.replica?.client === this.queue.client ? store.replica.settled - this.queue.settled : 0;
+    for (const write of this.queue.parked.values()) if (write.kind !== "lost") replica.add(write);
+    for (const write of this.queue.queued.slice(Math.max(0, folded))) replica.add(write);
+  }
+
+  add(draft: Draft, ops = this.#planned(draft).ops): void {
+    this.#replica.add(this.queue.push({ ...draft, ops }));
+  }
+
+  /** Whether the server's count of this client's writes is one that this client cannot have caused. */
+  diverges({ settled }: CommitEvent): boolean {
+    const { queue } = this;
+    return settled !== undefined && (settled < queue.settled || settled > queue.settled + queue.queued.length);
+  }
+
+  /** Takes out the writes that `commit` decides. The caller drops their predictions as it folds the rows. */
+  settle({
+    settled = this.queue.settled,
+    refusals = [],
+  }: CommitEvent): [applied: QueuedWrite[], refused: QueuedWrite[]] {
+    const first = this.queue.settled + 1;
+    const writes = this.queue.settle(settled);
+    for (const { n, sqlstate, message, constraint } of refusals) {
+      const write = writes[n - first];
+      if (write && !write.failure)
+        this.#fail(write, { code: "refused", message, sqlstate, ...(constraint && { constraint }) });
+    }
+    return [writes.filter((write) => !write.failure), writes.filter((write) => write.failure)];
+  }
+
+  /** Writes numbered above the server's count have not applied, so they are safe to send under a new name. */
+  restart(serverSettled: number): void {
+    const { queue } = this;
+    const ahead = serverSettled - queue.settled;
+    const inDoubt = queue.queued.slice(0, Math.max(0, ahead));
+    if (ahead < 0) this.#owner.deadLetter(queue.recordLoss(-ahead));
+    queue.restart(this.#newName());
+    this.#writer.reset();
+    this.#owner.renamed();
+    const message = "another write was sent under this one's number, so it may not have applied";
+    this.#abandon(inDoubt, { code: "number_reused", message });
+    this.#owner.publish();
+  }
+
+  /** Sends what the server may not have. */
+  resume(): void {
+    this.#writer.rewind();
+  }
+
+  dismiss(id: number): void {
+    const write = this.queue.parked.get(id);
+    if (write) this.queue.forget(id);
+    if (write && write.kind !== "lost") this.#replica.revise([write]);
+  }
+
+  retry(id: number, now: string): void {
+    const write = this.queue.parked.get(id);
+    if (!write || write.kind === "lost") return;
+    const { name, args, json, kind } = write;
+    this.dismiss(id);
+    this.add({ name, args, json, kind, now });
+  }
+
+  list(): WriteList {
+    const { version, queued, parked } = this.queue;
+    if (this.#listed?.version !== version) {
+      const ended = [...parked.values()];
+      const list = {
+        queued: queued.map(describe),
+        failed: ended.filter(isFailed).map(letter) as FailedWrite[],
+        dead: ended.filter((write) => !isFailed(write)).map(letter),
+      };
+      this.#listed = { version, list };
+    }
+    return this.#listed.list;
+  }
+
+  close(): void {
+    this.#writer.close();
+  }
+
+  #newName(): string {
+    return hex(this.#link.host.randomBytes(16));
+  }
+
+  /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
+  #planned<T extends Draft>(write: T): T & Pick<QueuedWrite, "ops"> {
+    const { name, args, now } = write;
+    try {
+      const mutation = this.#schema.mutations[name];
+      if (mutation) return { ...write, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
+    } catch {}
+    return { ...write, ops: [] };
+  }
+
+  #fail(write: QueuedWrite, failure: Failure): void {
+    this.queue.park(write, failure);
+    if (!isFailed(write)) this.#owner.deadLetter(letter(write));
+  }
+
+  #abandon(writes: readonly QueuedWrite[], failure: Failure): void {
+    if (!writes.length) return;
+    this.queue.withdraw(writes);
+    for (const write of writes) this.#fail(write, failure);
+    this.#replica.revise([], writes);
+    this.#owner.publish();
+  }
+}
+
+export function describe({ id, name, kind, args }: SavedWrite): Write {
+  return { id, name, kind, args };
+}
+
+function letter(write: QueuedWrite | SavedLoss): DeadLetter {
+  return write.kind === "lost" ? write : { ...describe(write), failure: write.failure as Failure };
+}
+
+/** A request is expected to be refused now and then. Any other bad end is a dead letter. */
+function isFailed({ kind, failure }: QueuedWrite | SavedLoss): boolean {
+  return kind === "request" && failure?.code === "refused";
+}

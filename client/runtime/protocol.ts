@@ -1,0 +1,73 @@
+// The messages of docs/protocol.md.
+
+import type { Failure } from "./states.js";
+import type { Cell } from "./type.js";
+
+export type Cells = readonly Cell[];
+
+/** How one query's rows are laid out. */
+export interface Layout {
+  readonly tag: string;
+  readonly columns: readonly string[];
+  readonly key: readonly number[];
+}
+
+export interface ScopeEvent extends Layout {
+  readonly query: number;
+  readonly buckets: number;
+  readonly clear: readonly number[];
+}
+
+export interface RowsEvent {
+  readonly query: number;
+  readonly remove?: readonly Cells[];
+  readonly put?: readonly Cells[];
+}
+
+export interface CommitEvent {
+  readonly cursor: string;
+  readonly settled?: number;
+  readonly refusals?: readonly Refusal[];
+}
+
+export interface Refusal {
+  readonly n: number;
+  readonly sqlstate: string;
+  readonly message: string;
+  readonly constraint?: string | null;
+}
+
+export interface ServerError extends Failure {
+  readonly query?: number;
+  readonly settled?: number;
+}
+
+export const MAX_WRITES_PER_REQUEST = 500;
+export const MAX_REQUEST_BYTES = 1_000_000;
+export const MAX_WRITE_BYTES = 256_000;
+
+export function parseObject(json: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(json);
+    return typeof value === "object" && value ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The error in a response's body or an `error` event. A proxy may answer with anything. */
+export function parseError(body: string, status: number): ServerError {
+  const { error } = (parseObject(body) ?? {}) as { readonly error?: ServerError };
+  if (typeof error?.code === "string" && typeof error.message === "string") return error;
+  const code = status === 401 ? "bad_token" : status === 413 ? "too_large" : "unavailable";
+  return { code, message: `the server answered with status ${status}` };
+}
+
+export function isTokenError({ code }: Failure): boolean {
+  return code === "bad_token" || code === "token_expired";
+}
+
+/** Whether sending the same request again is pointless. */
+export function isRejection({ code }: Failure): boolean {
+  return code === "bad_request" || code === "too_large" || code === "query_refused";
+}

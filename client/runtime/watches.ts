@@ -1,0 +1,78 @@
+import type { Call } from "./call.js";
+import type { Cancel, Host } from "./host.js";
+import type { Query } from "./schema.js";
+import type { Result } from "./session.js";
+
+/** Going back to a page, or mounting a component twice, should not cost a new stream. */
+const LINGER_MS = 5000;
+const IDLE: Result = { state: "idle" };
+
+interface Watch {
+  readonly call: Call;
+  readonly query: Query;
+  subscribers: number;
+  stopLingering?: Cancel;
+  last: Result;
+}
+
+export interface WatchesOwner {
+  want(call: Call, query: Query): void;
+  release(call: Call): void;
+  result(call: Call): Result;
+}
+
+/** The queries that the app is looking at, whoever is signed in. */
+export class Watches {
+  readonly #host: Host;
+  readonly #owner: WatchesOwner;
+  readonly #watches = new Map<string, Watch>();
+
+  constructor(host: Host, owner: WatchesOwner) {
+    this.#host = host;
+    this.#owner = owner;
+  }
+
+  all(): Watch[] {
+    return [...this.#watches.values()];
+  }
+
+  retain(call: Call, query: Query): Cancel {
+    let watch = this.#watches.get(call.json);
+    if (!watch) {
+      watch = { call, query, subscribers: 0, last: IDLE };
+      this.#watches.set(call.json, watch);
+      this.#owner.want(call, query);
+    }
+    watch.subscribers++;
+    watch.stopLingering?.();
+    return () => {
+      if (--watch.subscribers) return;
+      // Subscribing again is how a refused query is retried.
+      if (this.get(call).state === "failure") this.#drop(call);
+      else watch.stopLingering = this.#host.after(LINGER_MS, () => this.#drop(call));
+    };
+  }
+
+  get(call: Call): Result {
+    const watch = this.#watches.get(call.json);
+    if (!watch) return IDLE;
+    const result = this.#owner.result(call);
+    if (!same(watch.last, result)) watch.last = result;
+    return watch.last;
+  }
+
+  close(): void {
+    for (const watch of this.#watches.values()) watch.stopLingering?.();
+    this.#watches.clear();
+  }
+
+  #drop(call: Call): void {
+    this.#watches.delete(call.json);
+    this.#owner.release(call);
+  }
+}
+
+/** A heartbeat moves only `as_of`, which is no reason to draw again. */
+function same(a: Result & { data?: unknown; failure?: unknown }, b: typeof a): boolean {
+  return a.state === b.state && a.data === b.data && a.failure === b.failure;
+}

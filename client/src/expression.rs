@@ -1,0 +1,100 @@
+//! ShipRel expressions as JavaScript, over `row`, `args`, `user` and `now`.
+
+use shiprel::Expr;
+use shiprel::expr::Comparison;
+use shiprel::manifest::{Param, Table, Type};
+
+use crate::syntax::{call, list, literal, member, object, strings};
+use crate::tables::column;
+use crate::{Problem, types};
+
+/// What the names in an expression refer to.
+#[derive(Clone, Copy)]
+pub struct Names<'a> {
+    pub params: &'a [Param],
+    pub table: Option<&'a Table>,
+}
+
+impl Names<'_> {
+    pub fn code(self, expr: &Expr) -> Result<String, Problem> {
+        let all = |items: &[Expr]| items.iter().map(|item| self.code(item)).collect::<Result<Vec<_>, _>>();
+        Ok(match expr {
+            Expr::Const(value) => literal(value),
+            Expr::Column(name) => self.type_of(expr).map(|_| member("row", name))?,
+            Expr::Param(index) => member("args", &self.param(*index)?.name),
+            Expr::Caller(Type::Text(None)) => "user".into(),
+            Expr::Caller(ty) => call("sql.fromText", [types::runtime(ty), "user".into()]),
+            Expr::Now => "now".into(),
+            Expr::Array(items) => list(all(items)?),
+            Expr::Compare(left, how, right) => {
+                let function = match how {
+                    Comparison::Eq => "sql.eq",
+                    Comparison::Ne => "sql.ne",
+                    Comparison::Lt => "sql.lt",
+                    Comparison::Le => "sql.le",
+                    Comparison::Gt => "sql.gt",
+                    Comparison::Ge => "sql.ge",
+                };
+                self.comparison(function, left, right)?
+            }
+            Expr::AnyOf(needle, array) => self.comparison("sql.anyOf", needle, array)?,
+            Expr::IsNull(inner) => call("sql.isNull", [self.code(inner)?]),
+            Expr::Not(inner) => call("sql.not", [self.code(inner)?]),
+            Expr::And(terms) => call("sql.and", all(terms)?),
+            Expr::Or(terms) => call("sql.or", all(terms)?),
+            Expr::Rank(inner, labels) => call("sql.rank", [self.code(inner)?, strings(labels)]),
+            Expr::Set(_) | Expr::Cell(_) | Expr::OneOf(..) => return Err(Problem::ServerOnly),
+        })
+    }
+
+    fn comparison(self, function: &str, left: &Expr, right: &Expr) -> Result<String, Problem> {
+        let sides = [(left, self.type_of(left)?), (right, self.type_of(right)?)];
+        let known = || sides.iter().filter_map(|(_, ty)| ty.as_ref());
+        let ty = known().next().map_or(Type::Text(None), types::comparable);
+        // A `real` is held as the number that its digits spell, which is not what Postgres widens it to.
+        let widens = known().any(|ty| *types::element(ty) == Type::Float);
+        let mut arguments = vec![types::runtime(&ty)];
+        for (side, ty) in &sides {
+            let code = self.code(side)?;
+            let is_real = ty.as_ref().is_some_and(|ty| *types::element(ty) == Type::Real);
+            arguments.push(if widens && is_real { call("sql.widen", [code]) } else { code });
+        }
+        Ok(call(function, arguments))
+    }
+
+    fn type_of(self, expr: &Expr) -> Result<Option<Type>, Problem> {
+        Ok(match expr {
+            Expr::Const(value) => types::of_value(value),
+            Expr::Column(name) => Some(column(self.table.ok_or(Problem::ServerOnly)?, name)?.ty.clone()),
+            Expr::Param(index) => Some(self.param(*index)?.ty.clone()),
+            Expr::Caller(ty) => Some(ty.clone()),
+            Expr::Now => Some(Type::TimestampTz),
+            Expr::Rank(..) => Some(Type::Int),
+            Expr::Array(items) => {
+                let known = items.iter().find_map(|item| self.type_of(item).transpose()).transpose()?;
+                known.map(|ty| Type::Array(types::element(&ty).clone().into()))
+            }
+            _ => Some(Type::Bool),
+        })
+    }
+
+    fn param(&self, index: usize) -> Result<&Param, Problem> {
+        self.params.get(index).ok_or(Problem::UnknownParam(index))
+    }
+}
+
+/// The pattern that takes from a call just what `exprs` read, if they read any of it.
+pub fn inputs<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Option<String> {
+    let mut names = std::collections::BTreeSet::new();
+    for expr in exprs {
+        expr.visit(&mut |part| {
+            names.extend(match part {
+                Expr::Param(_) => Some("args"),
+                Expr::Caller(_) => Some("user"),
+                Expr::Now => Some("now"),
+                _ => None,
+            });
+        });
+    }
+    (!names.is_empty()).then(|| object(names.into_iter().map(String::from)))
+}

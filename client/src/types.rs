@@ -1,0 +1,95 @@
+//! What each Postgres type is called in the runtime and in TypeScript.
+
+use shiprel::Value;
+use shiprel::manifest::Type;
+
+use crate::syntax::{string, strings};
+
+/// The runtime's object that reads, checks and compares values of `ty`.
+pub fn runtime(ty: &Type) -> String {
+    let name = match ty {
+        Type::Bool => "boolean",
+        Type::SmallInt => "smallint",
+        Type::Int => "integer",
+        Type::BigInt => "bigint",
+        Type::Real => "real",
+        Type::Float => "double",
+        Type::Numeric(None) => "numeric",
+        Type::Numeric(Some((precision, scale))) => &format!("decimal({precision}, {scale})"),
+        Type::Text(None) | Type::Other(_) => "text",
+        Type::Text(Some(length)) => &format!("varchar({length})"),
+        Type::Uuid => "uuid",
+        Type::Date => "date",
+        Type::Time => "time",
+        Type::Timestamp => "timestamp",
+        Type::TimestampTz => "timestamptz",
+        Type::Bytes => "bytea",
+        Type::Json => "json",
+        Type::Enum { labels, .. } => &format!("enumeration({})", strings(labels)),
+        Type::Array(element) => &format!("array({})", runtime(element)),
+    };
+    format!("sql.{name}")
+}
+
+/// `ty` without the limits that play no part in a comparison. As in ShipRel, a label is text until it is ranked.
+pub fn comparable(ty: &Type) -> Type {
+    match ty {
+        Type::Numeric(_) => Type::Numeric(None),
+        Type::Text(_) | Type::Enum { .. } => Type::Text(None),
+        Type::Array(element) => Type::Array(comparable(element).into()),
+        other => other.clone(),
+    }
+}
+
+/// The type of a constant, unless it holds nothing but nulls.
+pub fn of_value(value: &Value) -> Option<Type> {
+    Some(match value {
+        Value::Null => return None,
+        Value::Bool(_) => Type::Bool,
+        Value::Int(_) => Type::Int,
+        Value::BigInt(_) => Type::BigInt,
+        Value::Real(_) => Type::Real,
+        Value::Float(_) => Type::Float,
+        Value::Numeric(_) => Type::Numeric(None),
+        Value::Text(_) => Type::Text(None),
+        Value::Uuid(_) => Type::Uuid,
+        Value::Date(_) => Type::Date,
+        Value::Time(_) => Type::Time,
+        Value::Timestamp(_) => Type::Timestamp,
+        Value::TimestampTz(_) => Type::TimestampTz,
+        Value::Bytes(_) => Type::Bytes,
+        Value::Array(items) => Type::Array(element(&items.iter().find_map(of_value)?).clone().into()),
+    })
+}
+
+/// What an array holds, at any depth. Any other type is its own element.
+pub fn element(ty: &Type) -> &Type {
+    if let Type::Array(inner) = ty { element(inner) } else { ty }
+}
+
+/// The TypeScript type of a cell.
+pub fn in_row(ty: &Type) -> String {
+    match ty {
+        Type::Bool => "boolean".into(),
+        Type::SmallInt | Type::Int | Type::Real | Type::Float => "number".into(),
+        Type::BigInt => "bigint".into(),
+        Type::Numeric(_) | Type::Text(_) | Type::Uuid | Type::Other(_) => "string".into(),
+        Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => "string".into(),
+        Type::Bytes => "Uint8Array".into(),
+        Type::Json => "JsonText".into(),
+        Type::Enum { labels, .. } if labels.is_empty() => "never".into(),
+        Type::Enum { labels, .. } => labels.iter().map(|label| string(label)).collect::<Vec<_>>().join(" | "),
+        Type::Array(element) => format!("SqlArray<{}>", in_row(element)),
+    }
+}
+
+/// The TypeScript type of an argument, which also admits what converts without loss.
+pub fn in_argument(ty: &Type) -> String {
+    match ty {
+        Type::BigInt => "bigint | number".into(),
+        Type::Numeric(_) => "string | number | bigint".into(),
+        Type::TimestampTz => "string | Date".into(),
+        Type::Array(element) => format!("SqlArray<{}>", in_argument(element)),
+        other => in_row(other),
+    }
+}
