@@ -1,1 +1,83 @@
+//! The fanout: the log in and server-sent events out; POSTs in and one SQL call out.
 
+mod config;
+mod database;
+mod error;
+mod events;
+mod http;
+mod hub;
+mod joins;
+mod log;
+mod outbox;
+mod subscriber;
+mod token;
+mod writes;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+pub use crate::config::Config;
+pub use crate::database::Database;
+pub use crate::error::Error;
+use crate::hub::Hub;
+use crate::token::Verifier;
+use crate::writes::Writes;
+
+/// A node that has checked its database and holds its port.
+pub struct Fanout {
+    listener: TcpListener,
+    address: SocketAddr,
+    node: Arc<Node>,
+    /// Dropping these stops them.
+    _tasks: JoinSet<()>,
+}
+
+/// What every request may use.
+struct Node {
+    config: Config,
+    verifier: Verifier,
+    hub: Arc<Hub>,
+    writes: Arc<Writes>,
+}
+
+impl Fanout {
+    /// Fails if the settings or the database cannot work. Otherwise it starts reading the log.
+    pub async fn bind(config: Config) -> Result<Self, Error> {
+        let verifier = Verifier::new(&config)?;
+        let database: Database = config.database_url.parse()?;
+        database.check(&config.role).await?;
+        // Every stream is a socket, and the usual soft limit is 1,024.
+        rlimit::increase_nofile_limit(u64::MAX).map_err(Error::OpenFiles)?;
+        let listen = |source| Error::Listen { address: config.listen, source };
+        let listener = http::listen(config.listen).map_err(listen)?;
+        let address = listener.local_addr().map_err(listen)?;
+
+        let mut tasks = JoinSet::new();
+        let (queue, tickets) = joins::queue();
+        let hub = Arc::new(Hub::new(&config, queue));
+        let writes = Writes::start(&database, config.write_connections.into(), &mut tasks);
+        joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
+        tasks.spawn(log::follow(database, config.role.clone(), hub.clone()));
+        tasks.spawn(hub.clone().sweep());
+        Ok(Self { listener, address, node: Arc::new(Node { config, verifier, hub, writes }), _tasks: tasks })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Resolves once the node is reading the log.
+    pub fn ready(&self) -> impl Future<Output = ()> + use<> {
+        let mut status = self.node.hub.status();
+        async move { drop(status.wait_for(Result::is_ok).await) }
+    }
+
+    /// Answers requests until `shutdown`. Paths that are not the API's go to `extra`.
+    pub async fn serve(self, extra: axum::Router, shutdown: impl Future<Output = ()>) {
+        http::serve(self.listener, http::router(self.node.clone(), extra), shutdown).await;
+        self.node.hub.interrupt("the fanout is stopping");
+    }
+}

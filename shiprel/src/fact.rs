@@ -68,10 +68,16 @@ pub struct Refusal {
     pub constraint: Option<String>,
 }
 
-impl Refusal {
-    /// Whether the same call may well succeed later, so that it must be retried and not refused.
-    pub fn is_transient(&self) -> bool {
-        // Connections, rollbacks, resources, cancellation and I/O; read-only, in use, and locked.
-        ["08", "40", "53", "57", "58", "25006", "55006", "55P03"].iter().any(|class| self.sqlstate.starts_with(class))
+impl Receipt {
+    /// The user and the client that wait for this receipt.
+    pub fn author(&self) -> Option<(&str, &str)> {
+        self.write.as_ref().map(|(client, _)| (self.user.as_str(), client.as_str()))
     }
+}
+
+/// Whether a call that failed with `sqlstate` may well succeed later, so that it must be retried
+/// and not refused.
+pub fn is_transient(sqlstate: &str) -> bool {
+    // Connections, rollbacks, resources, cancellation and I/O; read-only, in use, and locked.
+    ["08", "40", "53", "57", "58", "25006", "55006", "55P03"].iter().any(|class| sqlstate.starts_with(class))
 }

@@ -1,8 +1,9 @@
 //! The arguments and results of the functions that the fanout calls in Postgres.
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::fact::{Refusal, ShapeId};
+use crate::fact::{Receipt, Refusal, ShapeId};
 use crate::filter::Filter;
 
 /// Who is asking, as a verified token says.
@@ -43,6 +44,8 @@ pub struct Batch {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Applied {
+    /// How many of the batch's writes are settled.
+    pub count: usize,
     pub progress: Progress,
     /// Why the batch ended early.
     pub stop: Option<Stop>,
@@ -57,14 +60,23 @@ pub struct Progress {
     pub refusals: Vec<(u64, Refusal)>,
 }
 
+impl Progress {
+    pub fn add(&mut self, receipt: &Receipt) {
+        if let Some((_, n)) = receipt.write {
+            self.settled = self.settled.max(n);
+            self.refusals.extend(receipt.refusal.clone().map(|refusal| (n, refusal)));
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stop {
     /// The next write met a lock, a deadlock or the like. The rest of the group was not tried.
     Transient(Refusal),
     /// The batch skips a number, or repeats one too old to be compared.
     OutOfOrder,
-    /// This number was already used for another write.
-    Reused(u64),
+    /// The next write's number was already used for another.
+    Reused,
 }
 
 /// `ship.join` takes a list of these, and returns a [`Joined`] or a [`JoinRefusal`] for each.
@@ -105,6 +117,13 @@ pub struct Scope {
     pub columns: Vec<String>,
     /// The positions of the primary key.
     pub key: Vec<usize>,
+}
+
+impl Scope {
+    /// A short name that any node gives to an equal scope.
+    pub fn tag(&self) -> String {
+        const_hex::encode(&Sha256::digest(crate::format::encode(self))[..8])
+    }
 }
 
 /// A [`Watch`](crate::access::Watch), bound for one identity.

@@ -1,7 +1,7 @@
 //! `ship.apply`: the writes of several clients, in one transaction.
 
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
-use shiprel::fact::{Fact, Receipt, Refusal};
+use shiprel::fact::{Fact, Receipt, Refusal, is_transient};
 use shiprel::format;
 use shiprel::rpc::{Applied, Batch, Call, Group, Stop};
 
@@ -25,10 +25,11 @@ fn apply(group: &[u8]) -> Vec<u8> {
         // A role that cannot be assumed is the operator's to fix, and no reason to refuse writes.
         identity::role(&batch.identity);
         let mut counter = Counter::lock(&batch.identity.user, &batch.client);
-        let stop =
-            (batch.first..).zip(&batch.writes).try_for_each(|(n, call)| step(batch, &mut counter, n, call)).err();
+        let mut count = 0;
+        let steps = (batch.first..).zip(&batch.writes);
+        let stop = steps.map(|(n, call)| step(batch, &mut counter, n, call).map(|()| count += 1)).find_map(Result::err);
         let is_blocked = matches!(stop, Some(Stop::Transient(_)));
-        results.push(Applied { progress: counter.save(batch.acknowledged, batch.first), stop });
+        results.push(Applied { count, progress: counter.save(batch.acknowledged, batch.first), stop });
         if is_blocked {
             break;
         }
@@ -40,7 +41,7 @@ fn step(batch: &Batch, counter: &mut Counter, n: u64, call: &Call) -> Result<(),
     if n <= counter.settled {
         return match counter.recognises(n, call) {
             Some(true) => Ok(()),
-            Some(false) => Err(Stop::Reused(n)),
+            Some(false) => Err(Stop::Reused),
             None => Err(Stop::OutOfOrder),
         };
     }
@@ -48,7 +49,7 @@ fn step(batch: &Batch, counter: &mut Counter, n: u64, call: &Call) -> Result<(),
         return Err(Stop::OutOfOrder);
     }
     let refusal = attempt(batch, call).err();
-    if let Some(cause) = refusal.as_ref().filter(|refusal| refusal.is_transient()) {
+    if let Some(cause) = refusal.as_ref().filter(|refusal| is_transient(&refusal.sqlstate)) {
         return Err(Stop::Transient(cause.clone()));
     }
     counter.settle(call, refusal.as_ref());

@@ -1,0 +1,25 @@
+-- The first reason why a fanout of version $2 cannot serve role $1 here, or NULL.
+SELECT CASE
+  WHEN extension.oid IS NULL THEN
+    format('database %I has no ship_sync extension. Run CREATE EXTENSION ship_sync', current_database())
+  WHEN extension.extversion <> $2::text THEN
+    format('the ship_sync extension is version %s, and this ship is %s. Run the same release of both', extension.extversion, $2)
+  WHEN current_setting('wal_level') <> 'logical' THEN
+    format('wal_level is %s. Run ALTER SYSTEM SET wal_level = logical, and restart Postgres', current_setting('wal_level'))
+  WHEN pg_is_in_recovery() THEN
+    'this server is a standby. Point DATABASE_URL at the primary'
+  WHEN NOT (login.rolsuper OR login.rolreplication) THEN
+    format('role %1$I cannot read the log. Run ALTER ROLE %1$I REPLICATION', login.rolname)
+  WHEN NOT pg_has_role('ship_fanout', 'USAGE') THEN
+    format('role %1$I cannot call the extension. Run GRANT ship_fanout TO %1$I', login.rolname)
+  WHEN worker.oid IS NULL THEN
+    format('role %I, which SHIP_ROLE names, does not exist', $1::text)
+  WHEN worker.rolsuper OR worker.rolbypassrls THEN
+    format('role %I bypasses row security. Set SHIP_ROLE to one that does not', $1)
+  WHEN NOT pg_has_role(worker.oid, 'MEMBER') THEN
+    format('role %1$I cannot act as %2$I. Run GRANT %2$I TO %1$I', login.rolname, $1)
+END
+FROM pg_roles login
+LEFT JOIN pg_roles worker ON worker.rolname = $1::text
+LEFT JOIN pg_extension extension ON extension.extname = 'ship_sync'
+WHERE login.rolname = current_user

@@ -1,0 +1,55 @@
+//! A node's settings.
+
+use std::net::SocketAddr;
+
+use axum::http::HeaderValue;
+
+#[derive(Clone, clap::Args)]
+pub struct Config {
+    /// The database, as a role that has REPLICATION and is a member of ship_fanout
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
+    pub database_url: String,
+
+    /// The HS256 secret that tokens are signed with, of at least 32 bytes
+    #[arg(long, env = "SHIP_JWT_SECRET", hide_env_values = true)]
+    pub jwt_secret: String,
+
+    /// The address to listen on
+    #[arg(long, env = "SHIP_LISTEN", default_value = "127.0.0.1:4700")]
+    pub listen: SocketAddr,
+
+    /// The role that queries and mutations run as
+    #[arg(long, env = "SHIP_ROLE", default_value = "ship_user")]
+    pub role: String,
+
+    /// The other origins whose pages may call this node, separated by commas
+    #[arg(long, env = "SHIP_CORS_ORIGINS", value_delimiter = ',', value_parser = origin)]
+    pub cors_origins: Vec<HeaderValue>,
+
+    /// Connections for mutations, beside two for those that wait on locks
+    #[arg(long, env = "SHIP_WRITE_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    pub write_connections: u16,
+
+    /// Connections for joins
+    #[arg(long, env = "SHIP_JOIN_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    pub join_connections: u16,
+
+    /// A stream with more than this unsent is paused, and joins again once it has drained
+    #[arg(long, env = "SHIP_STREAM_BYTES", default_value_t = 8 << 20)]
+    pub stream_bytes: usize,
+
+    /// Past this much unsent on all streams together, the slowest are disconnected
+    #[arg(long, env = "SHIP_QUEUE_BYTES", default_value_t = 512 << 20)]
+    pub queue_bytes: usize,
+
+    /// How much of the latest commits is kept for replay
+    #[arg(long, env = "SHIP_HISTORY_BYTES", default_value_t = 64 << 20)]
+    pub history_bytes: usize,
+}
+
+fn origin(text: &str) -> Result<HeaderValue, String> {
+    let origin = text.trim().trim_end_matches('/').to_lowercase();
+    let is_origin = origin.split_once("://").is_some_and(|(_, host)| !host.is_empty() && !host.contains(['/', '*']));
+    let value = HeaderValue::from_str(&origin).ok().filter(|_| is_origin);
+    value.ok_or_else(|| "an origin is a scheme, a host and perhaps a port, as in https://app.example.com".to_owned())
+}

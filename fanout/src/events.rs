@@ -1,0 +1,141 @@
+//! The text of server-sent events. JSON escapes line breaks, so a value cannot end an event.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use serde::Serialize;
+use serde_json::json;
+use shiprel::Value;
+use shiprel::digest::RowHash;
+use shiprel::fact::Refusal;
+use shiprel::rpc::{Progress, Scope};
+use shiprel::wire::write_array;
+
+use crate::error::ApiError;
+use crate::log::Cursor;
+use crate::outbox::Budget;
+
+/// A `rows` event is cut once it has this much.
+const CHUNK_BYTES: usize = 256 * 1024;
+
+pub const WAITING: Bytes = Bytes::from_static(b": waiting\n\n");
+
+pub fn scope(query: usize, scope: &Scope, buckets: usize, clear: &[usize]) -> Bytes {
+    let (tag, columns, key) = (scope.tag(), json!(scope.columns), json!(scope.key));
+    let fields =
+        format!(r#""tag":"{tag}","columns":{columns},"key":{key},"buckets":{buckets},"clear":{}"#, json!(clear));
+    event("scope", format_args!(r#"{{"query":{query},{fields}}}"#))
+}
+
+/// The start of a `rows` event. The rest does not depend on the subscriber, and is shared.
+pub fn rows_head(query: usize) -> Bytes {
+    format!("event: rows\ndata: {{\"query\":{query},").into()
+}
+
+pub fn commit(cursor: Cursor, progress: Option<&Progress>) -> Bytes {
+    #[derive(Serialize)]
+    struct Commit<'a> {
+        cursor: String,
+        #[serde(flatten)]
+        outcome: Option<Outcome<'a>>,
+    }
+    event("commit", to_json(&Commit { cursor: cursor.to_string(), outcome: progress.map(Outcome::from) }))
+}
+
+pub fn error(error: &ApiError) -> Bytes {
+    event("error", error.to_json())
+}
+
+/// The answer to a POST, which has the fields that a `commit` event does.
+pub fn outcome(progress: &Progress) -> String {
+    to_json(&Outcome::from(progress))
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    settled: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    refusals: Vec<Refused<'a>>,
+}
+
+#[derive(Serialize)]
+struct Refused<'a> {
+    n: u64,
+    #[serde(flatten)]
+    refusal: &'a Refusal,
+}
+
+impl<'a> From<&'a Progress> for Outcome<'a> {
+    fn from(progress: &'a Progress) -> Self {
+        let refusals = progress.refusals.iter().map(|(n, refusal)| Refused { n: *n, refusal }).collect();
+        Self { settled: progress.settled, refusals }
+    }
+}
+
+fn event(name: &str, data: impl std::fmt::Display) -> Bytes {
+    format!("event: {name}\ndata: {data}\n\n").into()
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("these types have only text keys")
+}
+
+/// One row as JSON, in buffers that the next row can use again.
+#[derive(Default)]
+pub struct Rendered {
+    pub key: Vec<u8>,
+    pub row: Vec<u8>,
+}
+
+impl Rendered {
+    /// Renders the cells that sync, and no others.
+    pub fn set(&mut self, scope: &Scope, cells: &[Value]) -> RowHash {
+        self.key.clear();
+        self.row.clear();
+        write_array(&mut self.key, scope.key.iter().filter_map(|&cell| cells.get(cell)));
+        write_array(&mut self.row, cells.iter().take(scope.columns.len()));
+        RowHash::new(&self.key, &self.row)
+    }
+}
+
+/// Builds the shared ends of `rows` events.
+pub struct Chunks {
+    field: &'static str,
+    open: Vec<u8>,
+    done: Vec<Vec<u8>>,
+}
+
+impl Chunks {
+    pub fn of_puts() -> Self {
+        Self { field: "\"put\":[", open: Vec::new(), done: Vec::new() }
+    }
+
+    pub fn of_removals() -> Self {
+        Self { field: "\"remove\":[", ..Self::of_puts() }
+    }
+
+    /// Adds a row or a key, and returns its chunk and its place there.
+    pub fn push(&mut self, json: &[u8]) -> (usize, Range<usize>) {
+        self.open.extend_from_slice(if self.open.is_empty() { self.field.as_bytes() } else { b"," });
+        let start = self.open.len();
+        self.open.extend_from_slice(json);
+        let place = (self.done.len(), start..self.open.len());
+        if self.open.len() >= CHUNK_BYTES {
+            self.cut();
+        }
+        place
+    }
+
+    pub fn finish(mut self, budget: &Budget) -> Vec<Bytes> {
+        self.cut();
+        self.done.into_iter().map(|chunk| budget.charge(chunk)).collect()
+    }
+
+    fn cut(&mut self) {
+        if !self.open.is_empty() {
+            self.open.extend_from_slice(b"]}\n\n");
+            self.open.shrink_to_fit();
+            self.done.push(std::mem::take(&mut self.open));
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! `POST /v1/stream` and `GET /v1/deltas`.
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::Extension;
+use axum::body::{Body, Bytes};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
+use hyper::body::Frame;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use sha2::{Digest as _, Sha256};
+use shiprel::digest::Digest;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::input;
+use crate::Node;
+use crate::error::{ApiError, Code};
+use crate::hub::{Hub, StreamId};
+use crate::joins::Held;
+use crate::log::Cursor;
+use crate::subscriber::{Request, Subscriber};
+use crate::token::Caller;
+
+const MAX_QUERIES: usize = 1000;
+const EVENT_STREAM: (HeaderName, &str) = (header::CONTENT_TYPE, "text/event-stream");
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Wanted<'a> {
+    client: Option<String>,
+    after: Option<String>,
+    #[serde(borrow)]
+    queries: Vec<WantedQuery<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WantedQuery<'a> {
+    name: String,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+    tag: Option<String>,
+    hashes: Option<String>,
+}
+
+pub async fn stream(
+    State(node): State<Arc<Node>>,
+    Extension(connection): Extension<CancellationToken>,
+    caller: Caller,
+    body: Body,
+) -> Result<Response, ApiError> {
+    let opening = {
+        let body = input::read(body).await?;
+        open(&node.hub, input::parse("the body", &body)?, caller, connection, true)?
+    };
+    // Proxies must neither buffer nor compress it.
+    let headers = [
+        EVENT_STREAM,
+        (header::CACHE_CONTROL, "no-store, no-transform"),
+        (HeaderName::from_static("x-accel-buffering"), "no"),
+    ];
+    Ok((headers, Body::new(opening.await?)).into_response())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Replay {
+    after: String,
+    queries: String,
+}
+
+pub async fn deltas(
+    State(node): State<Arc<Node>>,
+    Extension(connection): Extension<CancellationToken>,
+    caller: Caller,
+    headers: HeaderMap,
+    replay: Result<Query<Replay>, QueryRejection>,
+) -> Result<Response, ApiError> {
+    let Query(Replay { after, queries }) = replay.map_err(|error| Code::BadRequest.because(error.body_text()))?;
+    let wanted = Wanted { client: None, after: Some(after), queries: input::parse("\"queries\"", queries.as_bytes())? };
+    if wanted.queries.iter().any(|query| query.tag.is_none()) {
+        return Err(Code::BadRequest.because("every query of a replay needs its \"tag\""));
+    }
+    let Ok(events) = open(&node.hub, wanted, caller, connection, false)?.await?.collect().await;
+    let body = events.to_bytes();
+    let etag = format!("\"{}\"", const_hex::encode(&Sha256::digest(&body)[..16]));
+    let caching =
+        [(header::CACHE_CONTROL, "private, no-cache"), (header::VARY, "Authorization"), (header::ETAG, &etag)];
+    if headers.get(header::IF_NONE_MATCH).is_some_and(|known| known == &etag) {
+        return Ok((StatusCode::NOT_MODIFIED, caching).into_response());
+    }
+    Ok(([EVENT_STREAM], caching, body).into_response())
+}
+
+/// Queues the first join, and resolves when it has taken effect.
+fn open(
+    hub: &Arc<Hub>,
+    wanted: Wanted<'_>,
+    caller: Caller,
+    connection: CancellationToken,
+    follows: bool,
+) -> Result<impl Future<Output = Result<Events, ApiError>> + use<>, ApiError> {
+    input::at_most(MAX_QUERIES, "queries", wanted.queries.len())?;
+    let cursor =
+        |text: String| Cursor::parse(&text).ok_or_else(|| Code::BadRequest.because("\"after\" is not a cursor"));
+    let after = wanted.after.map(cursor).transpose()?;
+    let client = wanted.client.map(|client| input::checked_name("client", client)).transpose()?;
+    let (mut queries, mut held) = (Vec::new(), Vec::new());
+    for WantedQuery { name, args, tag, hashes } in wanted.queries {
+        let digest = hashes.map(|hashes| hashes.parse::<Digest>().map(Arc::new)).transpose();
+        held.push(Held { tag, digest: digest.map_err(|error| Code::BadRequest.because(error.to_string()))? });
+        queries.push(input::call(name, args)?);
+    }
+
+    let (answer, first_join) = oneshot::channel();
+    let request = Request { caller, client, queries, follows, connection };
+    let subscriber = Arc::new(Subscriber::new(request, hub.budget.clone(), answer));
+    let events = Events { id: hub.open(subscriber.clone(), held, after)?, hub: hub.clone(), subscriber };
+    Ok(async move {
+        first_join.await.expect("`events` keeps the sender alive")?;
+        Ok(events)
+    })
+}
+
+/// A stream's body. Dropping it is how the hub learns that the client has gone.
+struct Events {
+    id: StreamId,
+    hub: Arc<Hub>,
+    subscriber: Arc<Subscriber>,
+}
+
+impl hyper::body::Body for Events {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        self.subscriber.outbox.poll_next(context).map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
+    }
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        self.subscriber.outbox.discard();
+        self.hub.close(self.id);
+    }
+}

@@ -1,0 +1,101 @@
+//! Sends one commit to the live streams that it concerns.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use shiprel::commit::{Change, Effects};
+use shiprel::rpc::Progress;
+
+use super::delta::{Delta, Images};
+use super::routes::RouteId;
+use super::streams::{StreamId, Streams};
+use crate::events;
+use crate::log::Commit;
+use crate::outbox::Budget;
+
+impl Streams {
+    /// A stream with more than `stream_bytes` unsent is suspended instead.
+    pub fn deliver(&mut self, commit: &Commit, stream_bytes: usize, budget: &Budget) {
+        // First, so that nothing written with a revocation is routed under the old answer.
+        for id in self.voided_by(&commit.effects) {
+            self.suspend(id);
+        }
+
+        let deltas = self.deltas(&commit.effects.changes);
+        let mut audience: FxHashMap<StreamId, Option<Progress>> =
+            deltas.keys().flat_map(|&scope| &self.scopes[scope].members).map(|(id, _)| (*id, None)).collect();
+        for receipt in &commit.effects.receipts {
+            for id in receipt.author().map_or(&[][..], |author| self.of_author(author)) {
+                audience.entry(*id).or_default().get_or_insert_default().add(receipt);
+            }
+        }
+        if audience.is_empty() {
+            return;
+        }
+
+        let now = SystemTime::now();
+        audience.retain(|&id, _| self.can_take_more(id, now, stream_bytes));
+        for (scope, delta) in deltas {
+            let Some(route) = self.scopes.get_mut(scope) else { continue };
+            let chunks = delta.finish(route.shared.as_mut().map(Arc::make_mut), budget);
+            for (id, query) in &route.members {
+                self.all[id].subscriber.push_rows(*query, &chunks);
+            }
+        }
+        let bare = events::commit(commit.cursor, None);
+        for (id, progress) in audience {
+            let event =
+                progress.map_or_else(|| bare.clone(), |progress| events::commit(commit.cursor, Some(&progress)));
+            self.all[&id].subscriber.send(event);
+        }
+    }
+
+    fn voided_by(&self, effects: &Effects) -> FxHashSet<StreamId> {
+        if effects.redeclared {
+            return self.ids().into_iter().collect();
+        }
+        let mut voided = FxHashSet::default();
+        if !effects.resets.is_empty() {
+            let scopes = self.scopes.iter().filter(|route| effects.resets.contains(&route.key.shape));
+            voided.extend(scopes.flat_map(|route| &route.members).map(|(id, _)| *id));
+            let wires = self.tripwires.iter().filter(|route| effects.resets.contains(&route.key.shape));
+            voided.extend(wires.flat_map(|route| &route.members));
+        }
+        let (mut candidates, mut tripped) = (Vec::new(), FxHashSet::default());
+        for change in &effects.changes {
+            self.tripwires.candidates(change, &mut candidates);
+            for &wire in &candidates {
+                if change.trips(&self.tripwires[wire].key) && tripped.insert(wire) {
+                    voided.extend(&self.tripwires[wire].members);
+                }
+            }
+        }
+        voided
+    }
+
+    fn deltas(&self, changes: &[Change]) -> FxHashMap<RouteId, Delta> {
+        let mut deltas: FxHashMap<RouteId, Delta> = FxHashMap::default();
+        let (mut candidates, mut images) = (Vec::new(), Images::default());
+        for change in changes {
+            self.scopes.candidates(change, &mut candidates);
+            images.clear();
+            for &scope in &candidates {
+                deltas.entry(scope).or_default().add(&self.scopes[scope].key, change, &mut images);
+            }
+        }
+        deltas.retain(|_, delta| !delta.is_empty());
+        deltas
+    }
+
+    /// Takes a stream off its routes if it may not or cannot be sent this commit.
+    fn can_take_more(&mut self, id: StreamId, now: SystemTime, stream_bytes: usize) -> bool {
+        let subscriber = &self.all[&id].subscriber;
+        match subscriber.request.caller.check(now) {
+            Ok(()) if subscriber.outbox.waiting_bytes() <= stream_bytes => return true,
+            Ok(()) => self.suspend(id),
+            Err(expired) => self.fail(id, &expired),
+        }
+        false
+    }
+}

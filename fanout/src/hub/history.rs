@@ -1,0 +1,178 @@
+//! The latest commits: for replay, and for joins whose snapshots do not see them yet.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use shiprel::commit::Effects;
+
+use crate::log::{Commit, Cursor, Visibility};
+
+/// Replaying more commits and changes than this is slower than comparing hashes.
+const MAX_REPLAY_STEPS: u64 = 50_000;
+
+/// Counts events, so that a snapshot can be known to be older than a join.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tick(u64);
+
+#[derive(Default)]
+pub struct History {
+    entries: VecDeque<Entry>,
+    /// This many entries at the front have lost their rows, and are only here until they are visible.
+    summarised: usize,
+    /// Every running and future join sees this many entries at the front.
+    visible: usize,
+    size_bytes: usize,
+    limit_bytes: usize,
+    steps: u64,
+    now: Tick,
+    /// When each running join began.
+    joins: BTreeSet<Tick>,
+    /// A snapshot that some running join may be older than.
+    observed: Option<(Tick, Visibility)>,
+    /// Replay needs a cursor past this.
+    replay_floor: u64,
+}
+
+struct Entry {
+    commit: Commit,
+    /// The commits and changes up to and with this one.
+    steps: u64,
+}
+
+impl History {
+    pub fn new(limit_bytes: usize) -> Self {
+        Self { limit_bytes, ..Self::default() }
+    }
+
+    /// Forgets every commit, and voids every running join.
+    pub fn restart(&mut self) {
+        *self = Self { now: self.now, ..Self::new(self.limit_bytes) };
+    }
+
+    /// Voids every running join, and every cursor so far.
+    pub fn distrust(&mut self) {
+        self.joins.clear();
+        self.replay_floor = self.head().map_or(0, |head| head.seq);
+    }
+
+    pub fn head(&self) -> Option<Cursor> {
+        self.entries.back().map(|entry| entry.commit.cursor)
+    }
+
+    pub fn push(&mut self, commit: Commit) {
+        self.steps += 1 + commit.effects.changes.len() as u64;
+        self.size_bytes += size_of::<Entry>() + commit.effects.size_bytes;
+        self.entries.push_back(Entry { commit, steps: self.steps });
+        while self.size_bytes > self.limit_bytes && self.summarised + 1 < self.entries.len() {
+            let effects = &mut self.entries[self.summarised].commit.effects;
+            self.size_bytes -= size_of::<Entry>() + effects.size_bytes;
+            summarise(effects);
+            self.summarised += 1;
+        }
+        self.trim();
+    }
+
+    /// Call it before the join takes its snapshot.
+    pub fn begin_join(&mut self) -> Tick {
+        self.now.0 += 1;
+        self.joins.insert(self.now);
+        self.now
+    }
+
+    /// Whether the join still stood.
+    pub fn end_join(&mut self, began: Tick) -> bool {
+        self.joins.remove(&began)
+    }
+
+    /// Takes note of a snapshot. A commit can be streamed before snapshots see it, so it is kept
+    /// until one does that is older than every join.
+    pub fn observe(&mut self, visibility: Visibility) {
+        self.adopt_observed();
+        self.observed.get_or_insert((self.now, visibility));
+        self.adopt_observed();
+    }
+
+    /// Every commit from the first that `visibility` does not see.
+    pub fn unseen_by(&self, visibility: &Visibility) -> impl Iterator<Item = &Commit> {
+        let commits = self.entries.range(self.visible..).map(|entry| &entry.commit);
+        commits.skip_while(|commit| visibility.sees(commit.xid))
+    }
+
+    /// The commits after `cursor`, if this node streamed it, has them all, and they are few enough.
+    pub fn after(&self, cursor: Cursor) -> Option<impl Iterator<Item = &Commit> + Clone> {
+        let index = self.entries.binary_search_by_key(&cursor.seq, |entry| entry.commit.cursor.seq).ok()?;
+        let entry = &self.entries[index];
+        let is_whole = entry.commit.cursor == cursor && index + 1 >= self.summarised && cursor.seq > self.replay_floor;
+        let is_short = self.steps - entry.steps <= MAX_REPLAY_STEPS;
+        (is_whole && is_short).then(|| self.entries.range(index + 1..).map(|entry| &entry.commit))
+    }
+
+    fn adopt_observed(&mut self) {
+        let oldest_join = self.joins.first();
+        if let Some((_, visibility)) = self.observed.take_if(|(at, _)| oldest_join.is_none_or(|began| began > at)) {
+            self.visible +=
+                self.entries.range(self.visible..).take_while(|entry| visibility.sees(entry.commit.xid)).count();
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        let count = self.summarised.min(self.visible);
+        self.entries.drain(..count);
+        self.summarised -= count;
+        self.visible -= count;
+    }
+}
+
+/// A join that needed these rows sees a reset instead, and starts again.
+fn summarise(effects: &mut Effects) {
+    let changes = std::mem::take(&mut effects.changes);
+    effects.resets.extend(changes.iter().map(|change| change.shape));
+}
+
+#[cfg(test)]
+mod tests {
+    use shiprel::commit::Change;
+    use shiprel::fact::ShapeId;
+
+    use super::*;
+    use crate::log::Xid;
+
+    fn commit(n: u64) -> Commit {
+        let changes = vec![Change { shape: ShapeId(1), old: None, new: Some(Vec::new()) }];
+        let effects = Effects { changes, size_bytes: 1000, ..Effects::default() };
+        Commit { cursor: Cursor { seq: n, time: n }, xid: Xid(n), effects }
+    }
+
+    fn history_of(count: u64, limit_bytes: usize) -> History {
+        let mut history = History::new(limit_bytes);
+        (1..=count).for_each(|n| history.push(commit(n)));
+        history
+    }
+
+    fn seeing_below(xid: u64) -> Visibility {
+        format!("{xid}:{xid}:").parse().unwrap()
+    }
+
+    #[test]
+    fn only_a_cursor_with_all_that_followed_replays() {
+        let history = history_of(10, 2500);
+        let replayed = |seq, time| history.after(Cursor { seq, time }).map(Iterator::count);
+        assert_eq!([replayed(7, 7), replayed(8, 8), replayed(10, 10)], [None, Some(2), Some(0)]);
+        assert_eq!(replayed(9, 1), None, "the same place on another timeline");
+    }
+
+    #[test]
+    fn a_commit_outlives_the_limit_as_a_reset_until_every_join_sees_it() {
+        let mut history = history_of(10, 2500);
+        let join = history.begin_join();
+        history.observe(seeing_below(11));
+        let first_unseen = |history: &History| {
+            history.unseen_by(&seeing_below(3)).next().map(|commit| (commit.xid, commit.effects.resets.len()))
+        };
+        assert_eq!(first_unseen(&history), Some((Xid(3), 1)));
+
+        history.end_join(join);
+        history.observe(seeing_below(11));
+        assert_eq!(history.entries.len(), 2);
+    }
+}

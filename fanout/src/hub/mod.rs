@@ -1,0 +1,184 @@
+//! Where commits meet streams. One lock puts everything here in commit order.
+
+mod admit;
+mod catch_up;
+mod deliver;
+mod delta;
+mod history;
+mod routes;
+mod streams;
+mod upkeep;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use tokio::sync::watch;
+
+pub use self::admit::Arrivals;
+use self::history::History;
+pub use self::history::Tick;
+pub use self::streams::StreamId;
+use self::streams::Streams;
+use crate::Config;
+use crate::error::{ApiError, Code};
+use crate::joins::{Held, Queue, Ticket};
+use crate::log::{Commit, Cursor, Visibility};
+use crate::outbox::Budget;
+use crate::subscriber::Subscriber;
+
+const MAX_STREAMS: usize = 100_000;
+
+pub struct Hub {
+    state: Mutex<State>,
+    /// Whether the log is being read, or why not. It changes only under the lock.
+    status: watch::Sender<Result<(), String>>,
+    pub budget: Budget,
+    stream_bytes: usize,
+    queue_bytes: usize,
+}
+
+struct State {
+    history: History,
+    streams: Streams,
+    /// Joins that wait for their barrier, by its number.
+    expected: FxHashMap<u128, Arrivals>,
+}
+
+impl Hub {
+    pub fn new(config: &Config, joins: Queue) -> Self {
+        let (history, streams) = (History::new(config.history_bytes), Streams::new(joins));
+        Self {
+            state: Mutex::new(State { history, streams, expected: FxHashMap::default() }),
+            status: watch::Sender::new(Err("starting".to_owned())),
+            budget: Budget::default(),
+            stream_bytes: config.stream_bytes,
+            queue_bytes: config.queue_bytes,
+        }
+    }
+
+    pub fn status(&self) -> watch::Receiver<Result<(), String>> {
+        self.status.subscribe()
+    }
+
+    /// Every commit that `visibility` does not see will be streamed.
+    pub fn resume(&self, visibility: Visibility) {
+        let mut state = self.lock();
+        state.history.observe(visibility);
+        self.status.send_modify(|status| *status = Ok(()));
+    }
+
+    /// Commits may be missed from here on, so every stream ends.
+    pub fn interrupt(&self, reason: &str) {
+        let mut state = self.lock();
+        self.status.send_modify(|status| *status = Err(reason.to_owned()));
+        state.history.restart();
+        state.expected.clear();
+        for id in state.streams.ids() {
+            state.streams.fail(id, &not_reading());
+        }
+    }
+
+    pub fn commit(&self, mut commit: Commit) {
+        let state = &mut *self.lock();
+        // Before this commit is queued, so that a stream that keeps up has nothing waiting.
+        state.streams.shed(&self.budget, self.queue_bytes);
+        state.streams.deliver(&commit, self.stream_bytes, &self.budget);
+        let (cursor, barriers) = (commit.cursor, std::mem::take(&mut commit.effects.barriers));
+        state.history.push(commit);
+        for number in barriers {
+            if let Some(arrivals) = state.expected.remove(&number) {
+                state.admit(arrivals, cursor, &self.budget);
+            }
+        }
+    }
+
+    pub fn observe(&self, visibility: Visibility) {
+        self.lock().history.observe(visibility);
+    }
+
+    /// Access may have changed with no trace in the log.
+    pub fn distrust_access(&self) {
+        let mut state = self.lock();
+        state.history.distrust();
+        for id in state.streams.ids() {
+            state.streams.suspend(id);
+        }
+    }
+
+    /// Registers a stream and asks for its first join. The caller must `close` it.
+    pub fn open(
+        &self,
+        subscriber: Arc<Subscriber>,
+        held: Vec<Held>,
+        after: Option<Cursor>,
+    ) -> Result<StreamId, ApiError> {
+        let mut state = self.lock();
+        if self.status.borrow().is_err() {
+            return Err(not_reading());
+        }
+        if state.streams.all.len() >= MAX_STREAMS {
+            return Err(Code::Busy.because(format!("this node has its limit of {MAX_STREAMS} streams")));
+        }
+        let id = state.streams.open(subscriber.clone());
+        let ticket = Ticket { id, subscriber, held, after, setbacks: 0 };
+        let can_replay = after.is_some_and(|cursor| state.history.after(cursor).is_some());
+        if let Some(ticket) = if can_replay { Some(ticket) } else { ticket.without_replay() } {
+            state.streams.join(ticket);
+        }
+        Ok(id)
+    }
+
+    pub fn close(&self, id: StreamId) {
+        self.lock().streams.close(id);
+    }
+
+    /// Call it before taking a join's snapshot, and follow it with `expect` or `abandon_join`.
+    pub fn begin_join(&self) -> Tick {
+        self.lock().history.begin_join()
+    }
+
+    /// Holds the joins until barrier `number` is streamed, which must be committed after this.
+    pub fn expect(&self, number: u128, arrivals: Arrivals) {
+        let mut state = self.lock();
+        if self.status.borrow().is_ok() {
+            state.expected.insert(number, arrivals);
+        } else {
+            state.history.end_join(arrivals.began);
+        }
+    }
+
+    /// Returns the joins that were still waiting for a barrier that may not come.
+    pub fn abandon_join(&self, began: Tick, number: u128) -> Option<Arrivals> {
+        let mut state = self.lock();
+        state.history.end_join(began);
+        state.expected.remove(&number)
+    }
+
+    pub fn rejoin(&self, ticket: Ticket) {
+        self.lock().streams.join(ticket);
+    }
+
+    pub async fn sweep(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let state = &mut *self.lock();
+            state.streams.tick(state.history.head());
+            state.streams.shed(&self.budget, self.queue_bytes);
+        }
+    }
+
+    /// Whether streams hold so much that no join should add to it.
+    pub fn is_full(&self) -> bool {
+        self.budget.used_bytes() > self.queue_bytes
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        // A panic left the routes in no known state, and a node that stops loses nothing.
+        self.state.lock().unwrap_or_else(|_| std::process::abort())
+    }
+}
+
+fn not_reading() -> ApiError {
+    Code::Unavailable.because("the fanout is not reading the database's log; /readyz says why")
+}

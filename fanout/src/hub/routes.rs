@@ -1,0 +1,148 @@
+//! Finds the filters that a row may match, at a cost that does not grow with the others.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use shiprel::Value;
+use shiprel::commit::Change;
+use shiprel::fact::ShapeId;
+use shiprel::filter::Filter;
+use shiprel::rpc::{Scope, Tripwire};
+
+pub trait Routed: Hash + Eq {
+    fn shape(&self) -> ShapeId;
+    fn filter(&self) -> &Filter;
+}
+
+impl Routed for Scope {
+    fn shape(&self) -> ShapeId {
+        self.shape
+    }
+    fn filter(&self) -> &Filter {
+        &self.filter
+    }
+}
+
+impl Routed for Tripwire {
+    fn shape(&self) -> ShapeId {
+        self.shape
+    }
+    fn filter(&self) -> &Filter {
+        &self.guard
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RouteId(u64);
+
+/// One key, everyone who holds it, and what they share.
+pub struct Route<K, Member, Shared> {
+    pub key: Arc<K>,
+    pub members: FxHashSet<Member>,
+    pub shared: Shared,
+}
+
+/// Maps that are keyed by users' values keep the default hasher, which they cannot flood.
+pub struct Routes<K, Member, Shared = ()> {
+    routes: FxHashMap<RouteId, Route<K, Member, Shared>>,
+    ids: HashMap<Arc<K>, RouteId>,
+    shapes: FxHashMap<ShapeId, Index>,
+    next: u64,
+}
+
+#[derive(Default)]
+struct Index {
+    anchored: FxHashMap<usize, HashMap<Value, FxHashSet<RouteId>>>,
+    /// These are tried on every row.
+    loose: FxHashSet<RouteId>,
+}
+
+impl<K, Member, Shared> Default for Routes<K, Member, Shared> {
+    fn default() -> Self {
+        Self { routes: FxHashMap::default(), ids: HashMap::new(), shapes: FxHashMap::default(), next: 0 }
+    }
+}
+
+impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
+    pub fn add(&mut self, key: K, member: Member) -> RouteId {
+        let id = self.ids.get(&key).copied().unwrap_or_else(|| self.open(Arc::new(key)));
+        self[id].members.insert(member);
+        id
+    }
+
+    pub fn remove(&mut self, id: RouteId, member: &Member) {
+        let is_last =
+            self.routes.get_mut(&id).is_some_and(|route| route.members.remove(member) && route.members.is_empty());
+        if is_last {
+            self.close(id);
+        }
+    }
+
+    pub fn get_mut(&mut self, id: RouteId) -> Option<&mut Route<K, Member, Shared>> {
+        self.routes.get_mut(&id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Route<K, Member, Shared>> {
+        self.routes.values()
+    }
+
+    /// Replaces `found` with each route that either image of the row may match, once.
+    pub fn candidates(&self, change: &Change, found: &mut Vec<RouteId>) {
+        found.clear();
+        let Some(index) = self.shapes.get(&change.shape) else { return };
+        found.extend(&index.loose);
+        for (&cell, by_value) in &index.anchored {
+            let [old, new] = [&change.old, &change.new].map(|row| row.as_ref().and_then(|row| row.get(cell)));
+            let values = old.into_iter().chain(new.filter(|_| new != old));
+            found.extend(values.filter_map(|value| by_value.get(value)).flatten());
+        }
+        found.sort_unstable();
+        found.dedup();
+    }
+
+    fn open(&mut self, key: Arc<K>) -> RouteId {
+        self.next += 1;
+        let id = RouteId(self.next);
+        let index = self.shapes.entry(key.shape()).or_default();
+        match key.filter().anchors() {
+            Some(anchors) => {
+                for (cell, value) in anchors {
+                    index.anchored.entry(cell).or_default().entry(value).or_default().insert(id);
+                }
+            }
+            None => drop(index.loose.insert(id)),
+        }
+        self.ids.insert(key.clone(), id);
+        self.routes.insert(id, Route { key, members: FxHashSet::default(), shared: Shared::default() });
+        id
+    }
+
+    fn close(&mut self, id: RouteId) {
+        let Some(Route { key, .. }) = self.routes.remove(&id) else { return };
+        self.ids.remove(&key);
+        let index = self.shapes.entry(key.shape()).or_default();
+        index.loose.remove(&id);
+        for (cell, value) in key.filter().anchors().into_iter().flatten() {
+            let by_value = index.anchored.entry(cell).or_default();
+            if by_value.get_mut(&value).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
+                by_value.remove(&value);
+            }
+        }
+    }
+}
+
+impl<K, Member, Shared> std::ops::Index<RouteId> for Routes<K, Member, Shared> {
+    type Output = Route<K, Member, Shared>;
+
+    fn index(&self, id: RouteId) -> &Self::Output {
+        &self.routes[&id]
+    }
+}
+
+impl<K, Member, Shared> std::ops::IndexMut<RouteId> for Routes<K, Member, Shared> {
+    fn index_mut(&mut self, id: RouteId) -> &mut Self::Output {
+        self.routes.get_mut(&id).expect("a route lasts as long as its members")
+    }
+}

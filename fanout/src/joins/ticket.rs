@@ -1,0 +1,75 @@
+//! A stream's place in the queue for a join.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use shiprel::digest::Digest;
+use tokio::sync::mpsc;
+
+use crate::error::Code;
+use crate::hub::StreamId;
+use crate::log::Cursor;
+use crate::subscriber::Subscriber;
+
+const MAX_SETBACK_DELAY: Duration = Duration::from_millis(250);
+
+pub struct Ticket {
+    pub id: StreamId,
+    pub subscriber: Arc<Subscriber>,
+    /// One for each query.
+    pub held: Vec<Held>,
+    /// Where to replay from, for the queries that have a tag.
+    pub after: Option<Cursor>,
+    /// How many joins in a row came to nothing.
+    pub setbacks: u32,
+}
+
+/// What a client has of one query.
+pub struct Held {
+    /// Names the scope that its rows came from.
+    pub tag: Option<String>,
+    pub digest: Option<Arc<Digest>>,
+}
+
+impl Ticket {
+    pub fn set_back(self) -> Self {
+        Self { setbacks: self.setbacks.saturating_add(1), ..self }
+    }
+
+    /// Falls back on hashes. If the client sent none, it is told to.
+    pub fn without_replay(mut self) -> Option<Self> {
+        let lacks_hashes = self.held.iter().any(|held| held.tag.is_some() && held.digest.is_none());
+        if lacks_hashes || !self.subscriber.request.follows {
+            self.subscriber.fail(&Code::CursorExpired.because("this node cannot replay from that cursor: send hashes"));
+            return None;
+        }
+        self.after = None;
+        self.held.iter_mut().for_each(|held| held.tag = None);
+        Some(self)
+    }
+}
+
+/// It has at most one ticket per stream, so the limit on streams bounds it.
+pub struct Queue(mpsc::UnboundedSender<Ticket>);
+
+pub fn queue() -> (Queue, mpsc::UnboundedReceiver<Ticket>) {
+    let (sender, receiver) = mpsc::unbounded_channel();
+    (Queue(sender), receiver)
+}
+
+impl Queue {
+    pub fn submit(&self, ticket: Ticket) {
+        let queue = self.0.clone();
+        if ticket.setbacks <= 1 && ticket.subscriber.outbox.waiting_bytes() == 0 {
+            return drop(queue.send(ticket));
+        }
+        tokio::spawn(async move {
+            // What overtook it may stay invisible for long, as while a standby is away.
+            if ticket.setbacks > 1 {
+                tokio::time::sleep(MAX_SETBACK_DELAY.min(Duration::from_millis(2) * ticket.setbacks)).await;
+            }
+            ticket.subscriber.outbox.drained().await;
+            drop(queue.send(ticket));
+        });
+    }
+}

@@ -1,0 +1,123 @@
+//! Follows the log, and starts over with a new slot whenever the stream breaks.
+
+mod position;
+mod slot;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_postgres::{Client, Statement};
+
+pub use self::position::{Commit, Cursor, Visibility, Xid};
+use self::slot::Slot;
+use crate::hub::Hub;
+use crate::{Database, Error};
+
+const PULSE: Duration = Duration::from_secs(1);
+const PULSE_TIMEOUT: Duration = Duration::from_secs(30);
+const RETRY_DELAYS: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
+
+pub async fn follow(database: Database, role: String, hub: Arc<Hub>) {
+    let mut delay = RETRY_DELAYS.0;
+    loop {
+        let started = Instant::now();
+        let Err(error) = session(&database, &role, &hub).await;
+        tracing::warn!("not reading the log: {error}");
+        hub.interrupt(&format!("not reading the log: {error}"));
+        delay = if started.elapsed() > RETRY_DELAYS.1 { RETRY_DELAYS.0 } else { RETRY_DELAYS.1.min(delay * 2) };
+        sleep(delay).await;
+    }
+}
+
+/// The life of one slot.
+async fn session(database: &Database, role: &str, hub: &Hub) -> Result<Infallible, Error> {
+    database.check(role).await?;
+    let client = database.connect().await?;
+    // Both may write, and neither should wait for a standby that is away.
+    client.batch_execute("SET synchronous_commit = local; SELECT ship.arm(); SELECT ship.publish()").await?;
+    let names = client.query_one("SELECT session_user::text, current_database()::text", &[]).await?;
+    let monitor = Monitor { pulse: client.prepare(include_str!("pulse.sql")).await?, client, role, hub };
+
+    let slot = monitor.naming_blockers(Slot::create(database.replication(names.get(0), names.get(1))?)).await?;
+    let first = monitor.naming_blockers(monitor.outlast_open_transactions()).await?;
+    let (near, latest_xid) = watch::channel(first.visibility.xmax);
+    hub.resume(first.visibility);
+    tracing::info!("reading the log");
+    tokio::select! {
+        result = slot.stream(latest_xid, |commit| hub.commit(commit)) => result,
+        result = monitor.watch(first.fingerprint, near) => result,
+    }
+}
+
+/// Asks Postgres for what the log does not tell.
+struct Monitor<'a> {
+    client: Client,
+    pulse: Statement,
+    role: &'a str,
+    hub: &'a Hub,
+}
+
+struct Pulse {
+    visibility: Visibility,
+    fingerprint: String,
+}
+
+impl Monitor<'_> {
+    async fn pulse(&self) -> Result<Pulse, Error> {
+        let row = timeout(PULSE_TIMEOUT, self.client.query_one(&self.pulse, &[&self.role])).await;
+        let row = row.map_err(|_| Error::Database("Postgres does not answer".to_owned()))??;
+        if !row.get::<_, bool>("is_published") {
+            return Err(Error::Database("the publication ship_sync no longer has the log".to_owned()));
+        }
+        Ok(Pulse { visibility: row.get::<_, &str>("snapshot").parse()?, fingerprint: row.get("fingerprint") })
+    }
+
+    async fn watch(&self, mut fingerprint: String, near: watch::Sender<Xid>) -> Result<Infallible, Error> {
+        loop {
+            sleep(PULSE).await;
+            let pulse = self.pulse().await?;
+            near.send_replace(pulse.visibility.xmax);
+            self.hub.observe(pulse.visibility);
+            if std::mem::replace(&mut fingerprint, pulse.fingerprint) != fingerprint {
+                self.hub.distrust_access();
+            }
+        }
+    }
+
+    /// A transaction that committed just before the slot began is never streamed, yet stays
+    /// invisible while it waits for a standby. No join may start until snapshots see it.
+    async fn outlast_open_transactions(&self) -> Result<Pulse, Error> {
+        let own = self.client.query_one("SELECT pg_current_xact_id()::text::int8", &[]).await?;
+        loop {
+            let pulse = self.pulse().await?;
+            if pulse.visibility.xmin.0 > own.get::<_, i64>(0).cast_unsigned() {
+                return Ok(pulse);
+            }
+            sleep(RETRY_DELAYS.0).await;
+        }
+    }
+
+    /// Waits for `work`, meanwhile telling the operator which transactions hold it up.
+    async fn naming_blockers<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let report = async {
+            let mut reported = None;
+            loop {
+                sleep(PULSE).await;
+                let blockers: Option<String> = self.client.query_one(include_str!("blockers.sql"), &[]).await?.get(0);
+                if let Some(blockers) = blockers.filter(|blockers| reported.as_ref() != Some(blockers)) {
+                    let reason = format!("reading the log can start only once these transactions end: {blockers}");
+                    tracing::warn!("{reason}");
+                    self.hub.interrupt(&reason);
+                    reported = Some(blockers);
+                }
+            }
+        };
+        tokio::select! {
+            result = work => result,
+            result = report => result,
+        }
+    }
+}

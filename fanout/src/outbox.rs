@@ -1,0 +1,151 @@
+//! The bytes that wait for one socket, and the memory that all of them hold together.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::task::{Context, Poll};
+
+use bytes::{Bytes, BytesMut};
+use crossbeam::queue::SegQueue;
+use futures_util::task::AtomicWaker;
+use tokio::sync::Notify;
+
+/// What a queued piece costs beside its bytes, which it may share.
+const SLOT_BYTES: usize = 48;
+/// Smaller pieces are copied together, so that a stream that is behind gets them in one write.
+const GATHER_BYTES: usize = 32 * 1024;
+
+/// Counts the memory behind all outboxes. Shared bytes count once.
+#[derive(Clone, Default)]
+pub struct Budget(Arc<AtomicUsize>);
+
+impl Budget {
+    pub fn used_bytes(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    /// Counts `bytes` until the last outbox lets go of them.
+    pub fn charge(&self, bytes: Vec<u8>) -> Bytes {
+        struct Charged(Vec<u8>, Budget);
+        impl AsRef<[u8]> for Charged {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        impl Drop for Charged {
+            fn drop(&mut self) {
+                self.1.0.fetch_sub(self.0.capacity(), Relaxed);
+            }
+        }
+        self.0.fetch_add(bytes.capacity(), Relaxed);
+        Bytes::from_owner(Charged(bytes, self.clone()))
+    }
+}
+
+pub struct Outbox {
+    pieces: SegQueue<Bytes>,
+    waiting_bytes: AtomicUsize,
+    writes: AtomicU64,
+    ended: AtomicBool,
+    reader: AtomicWaker,
+    emptied: Notify,
+    budget: Budget,
+}
+
+impl Outbox {
+    pub fn new(budget: Budget) -> Self {
+        Self {
+            pieces: SegQueue::new(),
+            waiting_bytes: AtomicUsize::new(0),
+            writes: AtomicU64::new(0),
+            ended: AtomicBool::new(false),
+            reader: AtomicWaker::new(),
+            emptied: Notify::new(),
+            budget,
+        }
+    }
+
+    /// Queues a piece without waking the reader.
+    pub fn push(&self, piece: Bytes) {
+        if !self.has_ended() {
+            self.waiting_bytes.fetch_add(piece.len() + SLOT_BYTES, AcqRel);
+            self.budget.0.fetch_add(SLOT_BYTES, Relaxed);
+            self.pieces.push(piece);
+        }
+    }
+
+    pub fn flush(&self) {
+        self.reader.wake();
+    }
+
+    /// Ends the stream after what is queued.
+    pub fn end(&self) {
+        self.ended.store(true, Release);
+        self.emptied.notify_waiters();
+        self.flush();
+    }
+
+    /// Ends the stream, and frees what is queued.
+    pub fn discard(&self) {
+        self.end();
+        while self.pop().is_some() {}
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.load(Acquire)
+    }
+
+    pub fn waiting_bytes(&self) -> usize {
+        self.waiting_bytes.load(Acquire)
+    }
+
+    /// Grows whenever the socket takes something.
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Relaxed)
+    }
+
+    /// Resolves once nothing is waiting, or the stream has ended.
+    pub async fn drained(&self) {
+        loop {
+            let emptied = self.emptied.notified();
+            if self.waiting_bytes() == 0 || self.has_ended() {
+                return;
+            }
+            emptied.await;
+        }
+    }
+
+    pub fn poll_next(&self, context: &Context<'_>) -> Poll<Option<Bytes>> {
+        self.reader.register(context.waker());
+        let has_ended = self.has_ended();
+        let Some(first) = self.pop() else {
+            self.emptied.notify_waiters();
+            return if has_ended { Poll::Ready(None) } else { Poll::Pending };
+        };
+        self.writes.fetch_add(1, Relaxed);
+        if first.len() >= GATHER_BYTES || self.pieces.is_empty() {
+            return Poll::Ready(Some(first));
+        }
+        let mut gathered = BytesMut::with_capacity((first.len() + self.waiting_bytes()).min(GATHER_BYTES));
+        gathered.extend_from_slice(&first);
+        while gathered.len() < GATHER_BYTES
+            && let Some(piece) = self.pop()
+        {
+            gathered.extend_from_slice(&piece);
+        }
+        Poll::Ready(Some(gathered.freeze()))
+    }
+
+    fn pop(&self) -> Option<Bytes> {
+        let piece = self.pieces.pop()?;
+        self.waiting_bytes.fetch_sub(piece.len() + SLOT_BYTES, AcqRel);
+        self.budget.0.fetch_sub(SLOT_BYTES, Relaxed);
+        Some(piece)
+    }
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        self.discard();
+    }
+}

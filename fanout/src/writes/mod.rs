@@ -1,0 +1,160 @@
+//! Applies posted writes. Those that are waiting share one round trip and one commit.
+
+mod job;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use deadpool_postgres::Pool;
+use shiprel::format;
+use shiprel::rpc::{Applied, Batch, Group, Progress};
+use tokio::sync::{Notify, oneshot};
+use tokio::task::JoinSet;
+
+use self::job::{Job, Next};
+use crate::error::{ApiError, Code};
+use crate::{Database, Error};
+
+/// Each write is a subtransaction, and Postgres slows every snapshot once a transaction has 64.
+const MAX_GROUP_WRITES: usize = 32;
+const MAX_WAITING_BYTES: usize = 128 << 20;
+/// How long a group waits for a lock before it goes on without the write that needs it.
+const GROUP_LOCK_TIMEOUT_MS: u32 = 25;
+/// The same for a write that runs alone. Those that wait their turn share it.
+const ALONE_LOCK_TIMEOUT_MS: u32 = 500;
+const ALONE_CONNECTIONS: usize = 2;
+const RETRY_PAUSE: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    Grouped,
+    /// For a write that was blocked, so that nobody else waits with it.
+    Alone,
+}
+
+pub struct Writes {
+    state: Mutex<State>,
+    /// By lane.
+    arrived: [Notify; 2],
+    pool: Pool,
+}
+
+#[derive(Default)]
+struct State {
+    lanes: [VecDeque<Job>; 2],
+    /// The clients that have a job in a lane or in Postgres, each with its later jobs.
+    clients: HashMap<(String, String), VecDeque<Job>>,
+    waiting_bytes: usize,
+}
+
+impl Writes {
+    pub fn start(database: &Database, connections: usize, tasks: &mut JoinSet<()>) -> Arc<Self> {
+        let pool = database.pool(connections + ALONE_CONNECTIONS);
+        let writes = Arc::new(Self { state: Mutex::default(), arrived: Default::default(), pool });
+        for lane in std::iter::repeat_n(Lane::Grouped, connections).chain([Lane::Alone; ALONE_CONNECTIONS]) {
+            tasks.spawn(writes.clone().work(lane));
+        }
+        writes
+    }
+
+    /// Resolves once every write of the batch is settled, or one cannot be.
+    pub async fn apply(&self, batch: Batch) -> Result<Progress, ApiError> {
+        let (reply, outcome) = oneshot::channel();
+        self.accept(Job::new(batch, reply))?;
+        outcome.await.unwrap_or_else(|_| Err(Code::Unavailable.because("the fanout is stopping")))
+    }
+
+    fn accept(&self, job: Job) -> Result<(), ApiError> {
+        let mut state = self.lock();
+        if state.waiting_bytes > MAX_WAITING_BYTES {
+            return Err(Code::Busy.because(format!("more than {} MB of writes are waiting", MAX_WAITING_BYTES >> 20)));
+        }
+        state.waiting_bytes += job.size_bytes;
+        let client = job.client();
+        if let Some(later) = state.clients.get_mut(&client) {
+            later.push_back(job);
+        } else {
+            state.clients.insert(client, VecDeque::new());
+            self.enqueue(&mut state, job, Lane::Grouped);
+        }
+        Ok(())
+    }
+
+    async fn work(self: Arc<Self>, lane: Lane) {
+        loop {
+            let Some((jobs, group)) = self.take(lane) else {
+                self.arrived[lane as usize].notified().await;
+                continue;
+            };
+            let result = self.call(&group).await;
+            if self.settle(jobs, result) && lane == Lane::Alone {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+
+    fn take(&self, lane: Lane) -> Option<(Vec<Job>, Group)> {
+        let queue = &mut self.lock().lanes[lane as usize];
+        let (mut room, lock_timeout_ms) = match lane {
+            Lane::Grouped => (MAX_GROUP_WRITES, GROUP_LOCK_TIMEOUT_MS),
+            Lane::Alone => (1, (ALONE_LOCK_TIMEOUT_MS / queue.len().max(1) as u32).max(5)),
+        };
+        let (mut jobs, mut batches) = (Vec::new(), Vec::new());
+        while let Some(job) = queue.pop_front_if(|job| jobs.is_empty() || job.remaining().max(1) <= room) {
+            batches.push(job.next_batch(room));
+            room = room.saturating_sub(job.remaining().max(1));
+            jobs.push(job);
+        }
+        if !queue.is_empty() {
+            self.arrived[lane as usize].notify_one();
+        }
+        (!jobs.is_empty()).then_some((jobs, Group { batches, lock_timeout_ms }))
+    }
+
+    async fn call(&self, group: &Group) -> Result<Vec<Applied>, Error> {
+        let client = self.pool.get().await?;
+        let statement = client.prepare_cached("SELECT ship.apply($1)").await?;
+        Ok(format::decode(client.query_one(&statement, &[&format::encode(group)]).await?.get(0))?)
+    }
+
+    /// Moves each job on, and returns whether one is blocked.
+    fn settle(&self, mut jobs: Vec<Job>, result: Result<Vec<Applied>, Error>) -> bool {
+        let steps: Vec<Next> = match result {
+            Ok(applied) => {
+                let mut applied = applied.into_iter();
+                jobs.iter_mut()
+                    .map(|job| applied.next().map_or(Next::Continue, |applied| job.advance(applied)))
+                    .collect()
+            }
+            Err(error) => jobs.iter().map(|job| job.after_failure(&error, jobs.len() > 1)).collect(),
+        };
+        let is_blocked = steps.iter().any(|next| matches!(next, Next::RetryAlone));
+        let mut state = self.lock();
+        for (job, next) in jobs.into_iter().zip(steps) {
+            match next {
+                Next::Continue => self.enqueue(&mut state, job, Lane::Grouped),
+                Next::RetryAlone => self.enqueue(&mut state, job, Lane::Alone),
+                Next::Reply(outcome) => {
+                    let client = job.client();
+                    state.waiting_bytes -= job.size_bytes;
+                    match state.clients.get_mut(&client).and_then(VecDeque::pop_front) {
+                        Some(later) => self.enqueue(&mut state, later, Lane::Grouped),
+                        None => drop(state.clients.remove(&client)),
+                    }
+                    job.reply(outcome);
+                }
+            }
+        }
+        is_blocked
+    }
+
+    fn enqueue(&self, state: &mut State, job: Job, lane: Lane) {
+        state.lanes[lane as usize].push_back(job);
+        self.arrived[lane as usize].notify_one();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics under this lock")
+    }
+}
