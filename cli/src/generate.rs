@@ -1,0 +1,55 @@
+//! `ship generate`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use ship_client::File;
+use ship_fanout::Database;
+use shiprel::manifest::Manifest;
+use tokio_postgres::error::SqlState;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The database that holds the declarations
+    // A `String`, because clap would print a URL that it cannot parse, password and all.
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: String,
+
+    /// The folder to write the client to
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let files = client_of(&options.database_url.parse()?).await?;
+    write(&files, &options.out)?;
+    println!("wrote {} files to {}", files.len(), options.out.display());
+    Ok(())
+}
+
+/// The client for the database's current declarations.
+pub async fn client_of(database: &Database) -> anyhow::Result<Vec<File>> {
+    let row = match database.connect().await?.query_one("SELECT ship.manifest()", &[]).await {
+        Err(error) if error.code() == Some(&SqlState::INVALID_SCHEMA_NAME) => {
+            bail!("this database has no ship_sync extension: run CREATE EXTENSION ship_sync in it")
+        }
+        row => row.context("cannot read the declarations")?,
+    };
+    let manifest: Manifest = shiprel::format::decode(row.try_get(0)?).context("cannot read the declarations")?;
+    Ok(ship_client::generate(&manifest)?)
+}
+
+/// Leaves unchanged files alone, so that tools which watch the folder stay quiet.
+pub fn write(files: &[File], folder: &Path) -> anyhow::Result<()> {
+    for file in files {
+        let path = folder.join(&file.path);
+        if fs::read_to_string(&path).is_ok_and(|existing| existing == file.contents) {
+            continue;
+        }
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, file.contents.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
