@@ -14,6 +14,7 @@ export const time = {
 function calendar(form, lastYear, spell, zoned) {
     return {
         compare,
+        estimate: Date.parse,
         parse(input) {
             if (input === "infinity" || input === "-infinity")
                 return input;

@@ -21,6 +21,7 @@ function whole(bits, convert) {
     return {
         parse,
         compare: natural,
+        estimate: Number,
         add: (value, amount, sign) => parse(BigInt(value) + BigInt(sign) * exactInteger(amount)),
     };
 }
@@ -43,6 +44,7 @@ function float(round) {
         parse,
         // Postgres has one NaN, above every number.
         compare: (a, b) => natural(a, b) || Number(Number.isNaN(a)) - Number(Number.isNaN(b)),
+        estimate: Number,
         read: Number,
         write: (value) => (Object.is(value, -0) ? '"-0"' : `"${value}"`),
         add: (value, amount, sign) => parse(stored(value) + sign * stored(Number(amount))),

@@ -20,6 +20,7 @@ function exact(spell) {
     return {
         parse: (input) => ["string", "number", "bigint"].includes(typeof input) ? spell(String(input)) : expected("a decimal number"),
         compare,
+        estimate: Number,
         identity: (value) => (value.includes(".") ? value.replace(/\.?0*$/, "") : value),
         add(value, amount, sign) {
             const terms = [value, String(amount)];

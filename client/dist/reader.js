@@ -3,6 +3,7 @@ import { digest } from "./digest.js";
 import { exchange } from "./exchange.js";
 import { isRejection, parseError, parseObject, } from "./protocol.js";
 import { eventParser } from "./sse.js";
+import { confirmedCells } from "./storage.js";
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */
 export class Reader {
     connection = { state: "catching_up" };
@@ -130,12 +131,11 @@ function stage({ scopes, staged }, event) {
     staged.set(scope, events);
 }
 function requestBody({ client, cursor, scopes }, hashed) {
-    const queries = scopes.map(({ call, layout, rows }) => {
+    const queries = scopes.map((scope) => {
+        const { call, layout } = scope;
         if (!layout)
             return call.json;
-        const hashes = hashed
-            ? digest(Array.from(rows.values(), ({ cells }) => cells), layout.key)
-            : undefined;
+        const hashes = hashed ? digest(confirmedCells(scope), layout.key) : undefined;
         return splice(call.json, JSON.stringify({ tag: layout.tag, hashes }));
     });
     const after = scopes.some((scope) => scope.layout) ? cursor : undefined;

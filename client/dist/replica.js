@@ -98,9 +98,9 @@ function predict(state, id) {
 }
 function confirmedRow({ scopes }, id) {
     for (const scope of scopes) {
-        const confirmed = scope.rows.get(id);
-        if (confirmed)
-            return confirmed.entry.value;
+        const row = scope.confirmed(id);
+        if (row)
+            return row;
     }
     return undefined;
 }

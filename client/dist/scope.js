@@ -1,7 +1,7 @@
 import { decoder } from "./decoder.js";
 import { bucketOf } from "./digest.js";
 import { advance, toEntry, unchanged } from "./prediction.js";
-import { orderOf, patch } from "./sorted.js";
+import { orderOf, patch, sort } from "./sorted.js";
 import { identical } from "./type.js";
 /** The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order. */
 export class Scope {
@@ -10,13 +10,10 @@ export class Scope {
     rows = new Map();
     #selects;
     #order;
-    #overlay = new Map();
     #decoder;
-    /** Rows that this commit has cleared, kept so that those it sends again keep their identity. */
-    #cleared = new Map();
     #list;
-    /** What `#list` shows for each row that has changed since it was made. */
-    #outdated = new Map();
+    /** The slots that may differ from `#list`. */
+    #outdated = [];
     constructor(call, query, user) {
         this.call = call;
         this.query = query;
@@ -28,131 +25,146 @@ export class Scope {
     get layout() {
         return this.#decoder?.layout;
     }
+    confirmed(id) {
+        return this.rows.get(id)?.confirmed?.value;
+    }
     /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
     fold(events) {
         const changed = events.some((event) => "tag" in event) ? undefined : [];
+        const cleared = [];
         for (const event of events) {
-            if ("tag" in event)
-                this.#rescope(event);
-            else {
-                const { idOfKey } = this.#decoder;
-                for (const id of event.remove?.map(idOfKey) ?? []) {
-                    this.#clear(id);
-                    changed?.push(id);
-                }
-                for (const cells of event.put ?? []) {
-                    const id = this.#put(cells);
-                    changed?.push(id);
-                }
+            if ("tag" in event) {
+                this.#rescope(event, cleared);
+                continue;
+            }
+            for (const id of event.remove?.map(this.#decoder.idOfKey) ?? []) {
+                this.#clear(id, cleared);
+                changed?.push(id);
+            }
+            for (const cells of event.put ?? []) {
+                const id = this.#put(cells);
+                changed?.push(id);
             }
         }
-        this.#cleared.clear();
+        for (const id of cleared)
+            this.#sweep(id);
         return changed;
     }
     /** Shows row `id` as `effects` leave it. Without a row of its own, the scope starts from `elsewhere`. */
     predict(id, elsewhere, effects) {
-        const own = this.rows.get(id)?.entry.value;
+        const own = this.confirmed(id);
         if (effects.length)
             this.#show(id, unchanged(own ?? elsewhere, own !== undefined), effects);
-        else if (this.#overlay.has(id)) {
-            this.#outdate(id);
-            this.#overlay.delete(id);
+        else if (this.rows.get(id)?.overlay) {
+            this.#edit(id).overlay = undefined;
+            this.#sweep(id);
         }
     }
     /** Puts one more effect on a row that `predict` has shown, at a cost that the length of the queue does not raise. */
     extend(id, effect) {
-        const prediction = this.#overlay.get(id)?.prediction;
+        const prediction = this.rows.get(id)?.overlay?.prediction;
         if (prediction)
             this.#show(id, prediction, [effect]);
         return prediction !== undefined;
     }
     /** Marks a row whose write has settled, by whether `differs` finds it other than predicted. */
     judge(id, differs) {
-        const confirmed = this.rows.get(id);
-        if (!confirmed)
+        const value = this.confirmed(id);
+        if (!value)
             return;
-        const { value } = confirmed.entry;
+        const slot = this.#edit(id);
         const from = differs(value);
-        const predicted = this.#overlay.get(id)?.entry?.value;
-        this.#outdate(id);
-        confirmed.entry = from
+        const predicted = slot.overlay?.entry?.value;
+        slot.confirmed = from
             ? { state: "corrected", value, from }
             : { state: "confirmed", value: predicted && identical(predicted, value) ? predicted : value };
     }
     /** The same array until a row changes. */
     list() {
-        if (!this.#list) {
-            const entries = [];
-            this.rows.forEach(({ entry }, id) => {
-                if (!this.#overlay.has(id))
-                    entries.push(entry);
-            });
-            for (const { entry } of this.#overlay.values())
-                if (entry)
-                    entries.push(entry);
-            this.#list = entries.sort(this.#order);
+        if (this.#list) {
+            const slots = this.#outdated.splice(0);
+            for (const slot of slots)
+                slot.outdated = false;
+            this.#list = patch(this.#list, slots, shown, this.#order);
         }
-        else if (this.#outdated.size) {
-            const edits = [];
-            this.#outdated.forEach((before, id) => {
-                const after = this.#shown(id);
-                if (after !== before)
-                    edits.push([before, after]);
-            });
-            this.#outdated.clear();
-            if (edits.length)
-                this.#list = patch(this.#list, edits, this.#order);
+        else {
+            const slots = [];
+            for (const slot of this.rows.values()) {
+                slot.listed = shown(slot);
+                if (slot.listed)
+                    slots.push(slot);
+            }
+            this.#list = sort(slots, this.#order);
         }
         return this.#list;
     }
-    #rescope({ tag, columns, key, buckets, clear }) {
+    #rescope({ tag, columns, key, buckets, clear }, cleared) {
         const previous = this.layout;
         this.#decoder = decoder(this.query.table, { tag, columns, key });
         const dropped = new Set(clear);
-        for (const [id, { cells }] of clear.length ? this.rows : []) {
-            if (dropped.size === buckets || dropped.has(bucketOf(cells, previous?.key ?? key, buckets)))
-                this.#clear(id);
-        }
-        if (identical(previous?.columns, columns))
-            return;
         // A bucket can hash the same although its cells now belong to other columns.
-        const kept = [...this.rows];
-        for (const [id] of kept)
-            this.#clear(id);
-        for (const [, { cells }] of kept)
+        const relaid = !identical(previous?.columns, columns);
+        if (!previous || (!dropped.size && !relaid))
+            return;
+        const kept = [];
+        for (const [id, { cells }] of this.rows) {
+            if (!cells)
+                continue;
+            const drop = dropped.size === buckets || dropped.has(bucketOf(cells, previous.key, buckets));
+            if (drop || relaid)
+                this.#clear(id, cleared);
+            if (relaid && !drop)
+                kept.push(cells);
+        }
+        for (const cells of kept)
             this.#put(cells);
     }
-    #clear(id) {
-        const confirmed = this.rows.get(id);
-        if (!confirmed)
+    #clear(id, cleared) {
+        this.#edit(id).cells = undefined;
+        cleared.push(id);
+    }
+    #sweep(id) {
+        const slot = this.rows.get(id);
+        if (!slot || slot.cells)
             return;
-        this.#outdate(id);
-        this.rows.delete(id);
-        this.#cleared.set(id, confirmed);
+        slot.confirmed = undefined;
+        if (!slot.overlay)
+            this.rows.delete(id);
     }
     #put(cells) {
         const { row, id: identify } = this.#decoder;
         const value = row(cells);
         const id = identify(value);
-        const old = (this.rows.get(id) ?? this.#cleared.get(id))?.entry;
-        this.#outdate(id);
-        this.rows.set(id, { cells, entry: old && identical(old.value, value) ? old : { state: "confirmed", value } });
+        const slot = this.#edit(id);
+        slot.cells = cells;
+        if (!slot.confirmed || !identical(slot.confirmed.value, value))
+            slot.confirmed = { state: "confirmed", value };
         return id;
     }
     #show(id, start, effects) {
         const prediction = effects.reduce((before, effect) => advance(before, effect, this.#selects), start);
-        const old = this.#shown(id);
+        const slot = this.#edit(id);
+        const old = shown(slot);
         let entry = toEntry(prediction, this.#selects);
-        if (old && entry && identical(old.value, entry.value))
+        if (old && entry && identical(old.value, entry.value)) {
             entry = identical(old, entry) ? old : { ...entry, value: old.value };
-        this.#outdate(id);
-        this.#overlay.set(id, { prediction, entry });
+        }
+        slot.overlay = { prediction, entry };
     }
-    #shown(id) {
-        return (this.#overlay.get(id) ?? this.rows.get(id))?.entry;
+    /** The slot of a row that is about to change. */
+    #edit(id) {
+        let slot = this.rows.get(id);
+        if (!slot) {
+            slot = { cells: undefined, confirmed: undefined, overlay: undefined, listed: undefined, at: 0, outdated: false };
+            this.rows.set(id, slot);
+        }
+        if (this.#list && !slot.outdated) {
+            slot.outdated = true;
+            this.#outdated.push(slot);
+        }
+        return slot;
     }
-    #outdate(id) {
-        if (this.#list && !this.#outdated.has(id))
-            this.#outdated.set(id, this.#shown(id));
-    }
+}
+function shown({ overlay, confirmed }) {
+    return overlay ? overlay.entry : confirmed;
 }

@@ -6,7 +6,7 @@ import { Reader } from "./reader.js";
 import type { Query, Row, Schema } from "./schema.js";
 import { Scope } from "./scope.js";
 import type { Entry, Synced } from "./states.js";
-import type { Store } from "./storage.js";
+import { type Store } from "./storage.js";
 export type Result = Synced<readonly Entry<Row>[]>;
 export interface SessionOwner {
     deadLetter(letter: DeadLetter): void;

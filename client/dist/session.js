@@ -2,6 +2,7 @@ import { Outbox } from "./outbox.js";
 import { Reader } from "./reader.js";
 import { Replica } from "./replica.js";
 import { Scope } from "./scope.js";
+import { confirmedCells } from "./storage.js";
 /** Everything that belongs to one user: their scopes, their writes and their stream. */
 export class Session {
     user;
@@ -102,12 +103,13 @@ export class Session {
         this.#store.saveReplica(replica, changed).catch(this.#link.host.report);
     }
     #restore({ queries }, saved) {
-        for (const { call, layout, rows } of saved.scopes) {
+        for (const stored of saved.scopes) {
+            const { call, layout } = stored;
             const query = Object.hasOwn(queries, call.name) && queries[call.name];
             if (!query || !layout)
                 continue;
             const scope = new Scope(call, query, this.user);
-            const put = Array.from(rows.values(), ({ cells }) => cells);
+            const put = confirmedCells(stored);
             const events = [
                 { ...layout, query: 0, buckets: 1, clear: [] },
                 { query: 0, put },

@@ -2,10 +2,20 @@ import { type Query, type Row } from "./schema.js";
 interface Item {
     readonly value: Row;
 }
-export type Order = (a: Item, b: Item) => number;
-/** An entry as it was and as it is. A row that was not, or is not, in the list has none. */
-export type Edit<T> = readonly [before: T | undefined, after: T | undefined];
+/** One row's place in a list. */
+export interface Place<T> {
+    listed: T | undefined;
+    /** Where `listed` was last seen. Checking a guess is much cheaper than searching. */
+    at: number;
+}
+export interface Order {
+    readonly compare: (a: Item, b: Item) => number;
+    /** A number that tends to rise along the order. Only speed depends on it. */
+    readonly estimate?: (item: Item) => number;
+}
 export declare function orderOf({ table, order }: Query): Order;
-/** A copy of `list` with `edits` made. It compares only the edited entries, with those on a binary search's path. */
-export declare function patch<T extends Item>(list: readonly T[], edits: readonly Edit<T>[], order: Order): readonly T[];
+/** Lists every place. Sorting plain numbers first leaves the slow comparisons little to do. */
+export declare function sort<T extends Item>(places: readonly Place<T>[], { compare, estimate }: Order): readonly T[];
+/** `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes. */
+export declare function patch<T extends Item, P extends Place<T>>(list: readonly T[], places: readonly P[], next: (place: P) => T | undefined, { compare }: Order): readonly T[];
 export {};

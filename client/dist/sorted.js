@@ -1,64 +1,120 @@
-// Sorted lists of entries that are never changed in place.
+// Sorted lists of entries. A list that has been handed out is never changed.
 import { typeOf } from "./schema.js";
+/** A float holds 53 bits: 31 for an estimate, and these for an index. */
+const INDEX_RANGE = 2 ** 22;
+const ESTIMATE_RANGE = 2 ** 31 - 1;
+/** Up to this many moves, the engine's own `splice` beats a pass over the list. */
+const FEW = 4;
 export function orderOf({ table, order }) {
     const terms = order.map(({ column, descending, nullsFirst }) => {
-        const { compare } = typeOf(table, column);
+        const { compare, estimate } = typeOf(table, column);
         const [direction, nulls] = [descending ? -1 : 1, nullsFirst ? -1 : 1];
-        return (left, right) => {
-            const a = left.value[column];
-            const b = right.value[column];
-            return a == null || b == null ? nulls * (Number(a == null) - Number(b == null)) : direction * compare(a, b);
+        return {
+            compare(left, right) {
+                const a = left.value[column];
+                const b = right.value[column];
+                if (a === b)
+                    return 0;
+                return a == null || b == null ? nulls * (Number(a == null) - Number(b == null)) : direction * compare(a, b);
+            },
+            estimate: estimate && (({ value }) => (value[column] == null ? nulls / 0 : direction * estimate(value[column]))),
         };
     });
-    return terms.reduceRight((rest, term) => (a, b) => term(a, b) || rest(a, b));
+    return terms.reduceRight((rest, term) => ({ ...term, compare: (a, b) => term.compare(a, b) || rest.compare(a, b) }));
 }
-/** A copy of `list` with `edits` made. It compares only the edited entries, with those on a binary search's path. */
-export function patch(list, edits, order) {
-    const result = list.slice();
+/** Lists every place. Sorting plain numbers first leaves the slow comparisons little to do. */
+export function sort(places, { compare, estimate }) {
+    const rough = estimate && places.length <= INDEX_RANGE ? presort(places, estimate) : [...places];
+    return rough
+        .sort((a, b) => compare(a.listed, b.listed))
+        .map((place, at) => {
+        place.at = at;
+        return place.listed;
+    });
+}
+function presort(places, estimate) {
+    const keys = new Float64Array(places.length);
+    let [low, high] = [Number.MAX_VALUE, -Number.MAX_VALUE];
+    places.forEach((place, at) => {
+        const key = estimate(place.listed);
+        keys[at] = key;
+        if (Number.isFinite(key))
+            [low, high] = [Math.min(low, key), Math.max(high, key)];
+    });
+    const level = (key) => Math.floor(Math.min(1, Math.max(0, (key - low) / (high - low))) * ESTIMATE_RANGE) || 0;
+    const packed = keys.map((key, at) => level(key) * INDEX_RANGE + at).sort();
+    return places.map((_, at) => places[packed[at] % INDEX_RANGE]);
+}
+/** `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes. */
+export function patch(list, places, next, { compare }) {
+    let result;
     const removed = [];
     const added = [];
-    let last = -1;
-    for (const [before, after] of edits) {
-        // A bulk write tends to go through neighbouring rows.
-        if (before)
-            last = list[last + 1] === before ? last + 1 : locate(list, before, order);
-        if (before && after && order(before, after) === 0)
-            result[last] = after;
+    for (const place of places) {
+        const before = place.listed;
+        const after = next(place);
+        if (after === before)
+            continue;
+        result ??= list.slice();
+        place.listed = after;
+        // A prediction that changes a key can tie with another row, so the first match may not be the entry.
+        if (before && list[place.at] !== before)
+            place.at = list.indexOf(before, search(list, list.length, before, compare));
+        if (before && after && compare(before, after) === 0)
+            result[place.at] = after;
         else {
             if (before)
-                removed.push(last);
+                removed.push(place.at);
             if (after)
                 added.push(after);
         }
     }
-    removed.sort((a, b) => a - b);
-    let end = removed[0] ?? result.length;
-    removed.forEach((at, index) => {
-        for (let from = at + 1, stop = removed[index + 1] ?? list.length; from < stop;)
-            result[end++] = result[from++];
-    });
-    result.length = end;
-    for (const entry of added.sort(order))
-        result.push(entry);
-    // Filling from the back moves each entry once.
-    for (let left = added.length; left > 0; left--) {
-        const entry = added[left - 1];
-        const at = lowerBound(result, end, entry, order);
-        while (end > at)
-            result[--end + left] = result[end];
-        result[at + left - 1] = entry;
-    }
+    if (!result)
+        return list;
+    remove(result, removed);
+    insert(result, added, compare);
     return result;
 }
-/** A prediction that changes a key can tie with another row, so the first match may not be the entry. */
-function locate(list, entry, order) {
-    return list.indexOf(entry, lowerBound(list, list.length, entry, order));
+function remove(list, positions) {
+    positions.sort((a, b) => b - a);
+    if (positions.length <= FEW) {
+        for (const at of positions)
+            list.splice(at, 1);
+        return;
+    }
+    let end = positions.at(-1);
+    for (let from = end; from < list.length; from++) {
+        if (from === positions.at(-1))
+            positions.pop();
+        else
+            list[end++] = list[from];
+    }
+    list.length = end;
 }
-function lowerBound(list, length, entry, order) {
+function insert(list, entries, compare) {
+    if (entries.length <= FEW) {
+        for (const entry of entries)
+            list.splice(search(list, list.length, entry, compare), 0, entry);
+        return;
+    }
+    let end = list.length;
+    for (const entry of entries.sort(compare))
+        list.push(entry);
+    // Filling from the back moves each entry once.
+    for (let left = entries.length; left > 0; left--) {
+        const entry = entries[left - 1];
+        const at = search(list, end, entry, compare);
+        while (end > at)
+            list[--end + left] = list[end];
+        list[at + left - 1] = entry;
+    }
+}
+/** The first position before `end` that is not below `entry`. */
+function search(list, end, entry, compare) {
     let low = 0;
-    for (let high = length; low < high;) {
+    for (let high = end; low < high;) {
         const middle = (low + high) >>> 1;
-        if (order(list[middle], entry) < 0)
+        if (compare(list[middle], entry) < 0)
             low = middle + 1;
         else
             high = middle;

@@ -25,10 +25,12 @@ export interface SavedReplica {
 export interface SavedScope {
     readonly call: Call;
     readonly layout: Layout | undefined;
+    /** A row that is only predicted has no cells. */
     readonly rows: ReadonlyMap<RowId, {
-        readonly cells: Cells;
+        readonly cells: Cells | undefined;
     }>;
 }
+export declare function confirmedCells({ rows }: SavedScope): Cells[];
 export interface SavedQueue {
     readonly client: string;
     readonly settled: number;

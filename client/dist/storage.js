@@ -1,4 +1,7 @@
 // Where a user's replica and queue outlive the session that made them.
+export function confirmedCells({ rows }) {
+    return Array.from(rows.values(), ({ cells }) => cells).filter((cells) => cells !== undefined);
+}
 /** Lasts as long as the client. It shares the session's rows, since nothing in memory survives a torn commit. */
 export function memoryStorage() {
     const stores = new Map();

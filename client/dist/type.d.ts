@@ -6,6 +6,8 @@ export interface Type<T = unknown> {
     parse(input: unknown): T;
     /** Postgres's B-tree order. */
     compare(a: T, b: T): number;
+    /** A number that rises with the value, though distinct values may share one. It speeds up large sorts. */
+    estimate?(value: T): number;
     /** The value of a cell, where that is not the cell itself. */
     read?(cell: Cell): T;
     /** The JSON of an argument, where `JSON.stringify` will not do. */

@@ -17,6 +17,8 @@ export function identical(a, b) {
         return true;
     if (typeof a !== "object" || typeof b !== "object" || !a || !b)
         return false;
-    const keys = Object.keys(a);
-    return keys.length === Object.keys(b).length && keys.every((key) => identical(a[key], b[key]));
+    for (const key in a)
+        if (!identical(a[key], b[key]))
+            return false;
+    return Object.keys(a).length === Object.keys(b).length;
 }

@@ -28,6 +28,7 @@ function calendar(
 ): Type<string> {
   return {
     compare,
+    estimate: Date.parse,
     parse(input) {
       if (input === "infinity" || input === "-infinity") return input;
       const given = zoned && input instanceof Date ? input.toJSON() : input;

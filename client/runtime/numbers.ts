@@ -25,6 +25,7 @@ function whole<T extends number | bigint>(bits: bigint, convert: (value: bigint)
   return {
     parse,
     compare: natural,
+    estimate: Number,
     add: (value, amount, sign) => parse(BigInt(value) + BigInt(sign) * exactInteger(amount)),
   };
 }
@@ -47,6 +48,7 @@ function float(round: (value: number) => number): Type<number> {
     parse,
     // Postgres has one NaN, above every number.
     compare: (a, b) => natural(a, b) || Number(Number.isNaN(a)) - Number(Number.isNaN(b)),
+    estimate: Number,
     read: Number,
     write: (value) => (Object.is(value, -0) ? '"-0"' : `"${value}"`),
     add: (value, amount, sign) => parse(stored(value) + sign * stored(Number(amount))),

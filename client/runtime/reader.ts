@@ -14,6 +14,7 @@ import type { Changes } from "./replica.js";
 import type { Scope } from "./scope.js";
 import { eventParser } from "./sse.js";
 import type { Failure } from "./states.js";
+import { confirmedCells } from "./storage.js";
 
 export type Connection =
   | { readonly state: "live" }
@@ -164,14 +165,10 @@ function stage({ scopes, staged }: Stream, event: ScopeEvent | RowsEvent): void 
 }
 
 function requestBody({ client, cursor, scopes }: Subscription, hashed: boolean): string {
-  const queries = scopes.map(({ call, layout, rows }) => {
+  const queries = scopes.map((scope) => {
+    const { call, layout } = scope;
     if (!layout) return call.json;
-    const hashes = hashed
-      ? digest(
-          Array.from(rows.values(), ({ cells }) => cells),
-          layout.key,
-        )
-      : undefined;
+    const hashes = hashed ? digest(confirmedCells(scope), layout.key) : undefined;
     return splice(call.json, JSON.stringify({ tag: layout.tag, hashes }));
   });
   const after = scopes.some((scope) => scope.layout) ? cursor : undefined;

@@ -113,8 +113,8 @@ function predict(state: TableState, id: RowId): void {
 
 function confirmedRow({ scopes }: TableState, id: RowId): Row | undefined {
   for (const scope of scopes) {
-    const confirmed = scope.rows.get(id);
-    if (confirmed) return confirmed.entry.value;
+    const row = scope.confirmed(id);
+    if (row) return row;
   }
   return undefined;
 }

@@ -4,32 +4,31 @@ import { bucketOf } from "./digest.js";
 import { advance, type Effect, type Prediction, type Selects, toEntry, unchanged } from "./prediction.js";
 import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
 import type { Query, Row, RowId } from "./schema.js";
-import { type Edit, type Order, orderOf, patch } from "./sorted.js";
+import { type Order, orderOf, type Place, patch, sort } from "./sorted.js";
 import type { Entry } from "./states.js";
 import { identical } from "./type.js";
 
-type Shown = Entry<Row> | undefined;
-
-export interface Confirmed {
-  /** Hashes are over the wire form, which a value does not always give back. */
-  readonly cells: Cells;
-  entry: Entry<Row>;
+/** All that a scope knows of one row. */
+interface Slot extends Place<Entry<Row>> {
+  /** The row on the wire, if it is confirmed. Hashes are over this form, which a value does not always give back. */
+  cells: Cells | undefined;
+  /** It outlasts `cells` until the commit ends, so a row that is cleared and sent again keeps its identity. */
+  confirmed: Entry<Row> | undefined;
+  overlay: { readonly prediction: Prediction; readonly entry: Entry<Row> | undefined } | undefined;
+  outdated: boolean;
 }
 
 /** The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order. */
 export class Scope {
   readonly call: Call;
   readonly query: Query;
-  readonly rows = new Map<RowId, Confirmed>();
+  readonly rows = new Map<RowId, Slot>();
   readonly #selects: Selects;
   readonly #order: Order;
-  readonly #overlay = new Map<RowId, { readonly prediction: Prediction; entry: Shown }>();
   #decoder: Decoder | undefined;
-  /** Rows that this commit has cleared, kept so that those it sends again keep their identity. */
-  readonly #cleared = new Map<RowId, Confirmed>();
   #list: readonly Entry<Row>[] | undefined;
-  /** What `#list` shows for each row that has changed since it was made. */
-  readonly #outdated = new Map<RowId, Shown>();
+  /** The slots that may differ from `#list`. */
+  readonly #outdated: Slot[] = [];
 
   constructor(call: Call, query: Query, user: string) {
     this.call = call;
@@ -44,125 +43,143 @@ export class Scope {
     return this.#decoder?.layout;
   }
 
+  confirmed(id: RowId): Row | undefined {
+    return this.rows.get(id)?.confirmed?.value;
+  }
+
   /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
   fold(events: readonly (ScopeEvent | RowsEvent)[]): RowId[] | undefined {
     const changed = events.some((event) => "tag" in event) ? undefined : ([] as RowId[]);
+    const cleared: RowId[] = [];
     for (const event of events) {
-      if ("tag" in event) this.#rescope(event);
-      else {
-        const { idOfKey } = this.#decoder as Decoder;
-        for (const id of event.remove?.map(idOfKey) ?? []) {
-          this.#clear(id);
-          changed?.push(id);
-        }
-        for (const cells of event.put ?? []) {
-          const id = this.#put(cells);
-          changed?.push(id);
-        }
+      if ("tag" in event) {
+        this.#rescope(event, cleared);
+        continue;
+      }
+      for (const id of event.remove?.map((this.#decoder as Decoder).idOfKey) ?? []) {
+        this.#clear(id, cleared);
+        changed?.push(id);
+      }
+      for (const cells of event.put ?? []) {
+        const id = this.#put(cells);
+        changed?.push(id);
       }
     }
-    this.#cleared.clear();
+    for (const id of cleared) this.#sweep(id);
     return changed;
   }
 
   /** Shows row `id` as `effects` leave it. Without a row of its own, the scope starts from `elsewhere`. */
   predict(id: RowId, elsewhere: Row | undefined, effects: readonly Effect[]): void {
-    const own = this.rows.get(id)?.entry.value;
+    const own = this.confirmed(id);
     if (effects.length) this.#show(id, unchanged(own ?? elsewhere, own !== undefined), effects);
-    else if (this.#overlay.has(id)) {
-      this.#outdate(id);
-      this.#overlay.delete(id);
+    else if (this.rows.get(id)?.overlay) {
+      this.#edit(id).overlay = undefined;
+      this.#sweep(id);
     }
   }
 
   /** Puts one more effect on a row that `predict` has shown, at a cost that the length of the queue does not raise. */
   extend(id: RowId, effect: Effect): boolean {
-    const prediction = this.#overlay.get(id)?.prediction;
+    const prediction = this.rows.get(id)?.overlay?.prediction;
     if (prediction) this.#show(id, prediction, [effect]);
     return prediction !== undefined;
   }
 
   /** Marks a row whose write has settled, by whether `differs` finds it other than predicted. */
   judge(id: RowId, differs: (stored: Row) => Row | undefined): void {
-    const confirmed = this.rows.get(id);
-    if (!confirmed) return;
-    const { value } = confirmed.entry;
+    const value = this.confirmed(id);
+    if (!value) return;
+    const slot = this.#edit(id);
     const from = differs(value);
-    const predicted = this.#overlay.get(id)?.entry?.value;
-    this.#outdate(id);
-    confirmed.entry = from
+    const predicted = slot.overlay?.entry?.value;
+    slot.confirmed = from
       ? { state: "corrected", value, from }
       : { state: "confirmed", value: predicted && identical(predicted, value) ? predicted : value };
   }
 
   /** The same array until a row changes. */
   list(): readonly Entry<Row>[] {
-    if (!this.#list) {
-      const entries: Entry<Row>[] = [];
-      this.rows.forEach(({ entry }, id) => {
-        if (!this.#overlay.has(id)) entries.push(entry);
-      });
-      for (const { entry } of this.#overlay.values()) if (entry) entries.push(entry);
-      this.#list = entries.sort(this.#order);
-    } else if (this.#outdated.size) {
-      const edits: Edit<Entry<Row>>[] = [];
-      this.#outdated.forEach((before, id) => {
-        const after = this.#shown(id);
-        if (after !== before) edits.push([before, after]);
-      });
-      this.#outdated.clear();
-      if (edits.length) this.#list = patch(this.#list, edits, this.#order);
+    if (this.#list) {
+      const slots = this.#outdated.splice(0);
+      for (const slot of slots) slot.outdated = false;
+      this.#list = patch(this.#list, slots, shown, this.#order);
+    } else {
+      const slots: Slot[] = [];
+      for (const slot of this.rows.values()) {
+        slot.listed = shown(slot);
+        if (slot.listed) slots.push(slot);
+      }
+      this.#list = sort(slots, this.#order);
     }
     return this.#list;
   }
 
-  #rescope({ tag, columns, key, buckets, clear }: ScopeEvent): void {
+  #rescope({ tag, columns, key, buckets, clear }: ScopeEvent, cleared: RowId[]): void {
     const previous = this.layout;
     this.#decoder = decoder(this.query.table, { tag, columns, key });
     const dropped = new Set(clear);
-    for (const [id, { cells }] of clear.length ? this.rows : []) {
-      if (dropped.size === buckets || dropped.has(bucketOf(cells, previous?.key ?? key, buckets))) this.#clear(id);
-    }
-    if (identical(previous?.columns, columns)) return;
     // A bucket can hash the same although its cells now belong to other columns.
-    const kept = [...this.rows];
-    for (const [id] of kept) this.#clear(id);
-    for (const [, { cells }] of kept) this.#put(cells);
+    const relaid = !identical(previous?.columns, columns);
+    if (!previous || (!dropped.size && !relaid)) return;
+    const kept: Cells[] = [];
+    for (const [id, { cells }] of this.rows) {
+      if (!cells) continue;
+      const drop = dropped.size === buckets || dropped.has(bucketOf(cells, previous.key, buckets));
+      if (drop || relaid) this.#clear(id, cleared);
+      if (relaid && !drop) kept.push(cells);
+    }
+    for (const cells of kept) this.#put(cells);
   }
 
-  #clear(id: RowId): void {
-    const confirmed = this.rows.get(id);
-    if (!confirmed) return;
-    this.#outdate(id);
-    this.rows.delete(id);
-    this.#cleared.set(id, confirmed);
+  #clear(id: RowId, cleared: RowId[]): void {
+    this.#edit(id).cells = undefined;
+    cleared.push(id);
+  }
+
+  #sweep(id: RowId): void {
+    const slot = this.rows.get(id);
+    if (!slot || slot.cells) return;
+    slot.confirmed = undefined;
+    if (!slot.overlay) this.rows.delete(id);
   }
 
   #put(cells: Cells): RowId {
     const { row, id: identify } = this.#decoder as Decoder;
     const value = row(cells);
     const id = identify(value);
-    const old = (this.rows.get(id) ?? this.#cleared.get(id))?.entry;
-    this.#outdate(id);
-    this.rows.set(id, { cells, entry: old && identical(old.value, value) ? old : { state: "confirmed", value } });
+    const slot = this.#edit(id);
+    slot.cells = cells;
+    if (!slot.confirmed || !identical(slot.confirmed.value, value)) slot.confirmed = { state: "confirmed", value };
     return id;
   }
 
   #show(id: RowId, start: Prediction, effects: readonly Effect[]): void {
     const prediction = effects.reduce((before, effect) => advance(before, effect, this.#selects), start);
-    const old = this.#shown(id);
+    const slot = this.#edit(id);
+    const old = shown(slot);
     let entry = toEntry(prediction, this.#selects);
-    if (old && entry && identical(old.value, entry.value))
+    if (old && entry && identical(old.value, entry.value)) {
       entry = identical(old, entry) ? old : { ...entry, value: old.value };
-    this.#outdate(id);
-    this.#overlay.set(id, { prediction, entry });
+    }
+    slot.overlay = { prediction, entry };
   }
 
-  #shown(id: RowId): Shown {
-    return (this.#overlay.get(id) ?? this.rows.get(id))?.entry;
+  /** The slot of a row that is about to change. */
+  #edit(id: RowId): Slot {
+    let slot = this.rows.get(id);
+    if (!slot) {
+      slot = { cells: undefined, confirmed: undefined, overlay: undefined, listed: undefined, at: 0, outdated: false };
+      this.rows.set(id, slot);
+    }
+    if (this.#list && !slot.outdated) {
+      slot.outdated = true;
+      this.#outdated.push(slot);
+    }
+    return slot;
   }
+}
 
-  #outdate(id: RowId): void {
-    if (this.#list && !this.#outdated.has(id)) this.#outdated.set(id, this.#shown(id));
-  }
+function shown({ overlay, confirmed }: Slot): Entry<Row> | undefined {
+  return overlay ? overlay.entry : confirmed;
 }

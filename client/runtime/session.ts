@@ -8,7 +8,7 @@ import { type Changes, Replica } from "./replica.js";
 import type { Query, Row, Schema } from "./schema.js";
 import { Scope } from "./scope.js";
 import type { Entry, Failure, Synced } from "./states.js";
-import type { SavedReplica, Store } from "./storage.js";
+import { confirmedCells, type SavedReplica, type Store } from "./storage.js";
 
 export type Result = Synced<readonly Entry<Row>[]>;
 
@@ -120,11 +120,12 @@ export class Session {
   }
 
   #restore({ queries }: Schema, saved: SavedReplica): void {
-    for (const { call, layout, rows } of saved.scopes) {
+    for (const stored of saved.scopes) {
+      const { call, layout } = stored;
       const query = Object.hasOwn(queries, call.name) && queries[call.name];
       if (!query || !layout) continue;
       const scope = new Scope(call, query, this.user);
-      const put = Array.from(rows.values(), ({ cells }) => cells);
+      const put = confirmedCells(stored);
       const events = [
         { ...layout, query: 0, buckets: 1, clear: [] },
         { query: 0, put },

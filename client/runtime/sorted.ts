@@ -1,4 +1,4 @@
-// Sorted lists of entries that are never changed in place.
+// Sorted lists of entries. A list that has been handed out is never changed.
 
 import { type Query, type Row, typeOf } from "./schema.js";
 
@@ -6,67 +6,133 @@ interface Item {
   readonly value: Row;
 }
 
-export type Order = (a: Item, b: Item) => number;
+/** One row's place in a list. */
+export interface Place<T> {
+  listed: T | undefined;
+  /** Where `listed` was last seen. Checking a guess is much cheaper than searching. */
+  at: number;
+}
 
-/** An entry as it was and as it is. A row that was not, or is not, in the list has none. */
-export type Edit<T> = readonly [before: T | undefined, after: T | undefined];
+export interface Order {
+  readonly compare: (a: Item, b: Item) => number;
+  /** A number that tends to rise along the order. Only speed depends on it. */
+  readonly estimate?: (item: Item) => number;
+}
+
+/** A float holds 53 bits: 31 for an estimate, and these for an index. */
+const INDEX_RANGE = 2 ** 22;
+const ESTIMATE_RANGE = 2 ** 31 - 1;
+/** Up to this many moves, the engine's own `splice` beats a pass over the list. */
+const FEW = 4;
 
 export function orderOf({ table, order }: Query): Order {
   const terms = order.map(({ column, descending, nullsFirst }): Order => {
-    const { compare } = typeOf(table, column);
+    const { compare, estimate } = typeOf(table, column);
     const [direction, nulls] = [descending ? -1 : 1, nullsFirst ? -1 : 1];
-    return (left, right) => {
-      const a = left.value[column];
-      const b = right.value[column];
-      return a == null || b == null ? nulls * (Number(a == null) - Number(b == null)) : direction * compare(a, b);
+    return {
+      compare(left, right) {
+        const a = left.value[column];
+        const b = right.value[column];
+        if (a === b) return 0;
+        return a == null || b == null ? nulls * (Number(a == null) - Number(b == null)) : direction * compare(a, b);
+      },
+      estimate: estimate && (({ value }) => (value[column] == null ? nulls / 0 : direction * estimate(value[column]))),
     };
   });
-  return terms.reduceRight((rest, term) => (a, b) => term(a, b) || rest(a, b));
+  return terms.reduceRight((rest, term) => ({ ...term, compare: (a, b) => term.compare(a, b) || rest.compare(a, b) }));
 }
 
-/** A copy of `list` with `edits` made. It compares only the edited entries, with those on a binary search's path. */
-export function patch<T extends Item>(list: readonly T[], edits: readonly Edit<T>[], order: Order): readonly T[] {
-  const result = list.slice();
+/** Lists every place. Sorting plain numbers first leaves the slow comparisons little to do. */
+export function sort<T extends Item>(places: readonly Place<T>[], { compare, estimate }: Order): readonly T[] {
+  const rough = estimate && places.length <= INDEX_RANGE ? presort(places, estimate) : [...places];
+  return rough
+    .sort((a, b) => compare(a.listed as T, b.listed as T))
+    .map((place, at) => {
+      place.at = at;
+      return place.listed as T;
+    });
+}
+
+function presort<T extends Item>(places: readonly Place<T>[], estimate: (item: Item) => number): Place<T>[] {
+  const keys = new Float64Array(places.length);
+  let [low, high] = [Number.MAX_VALUE, -Number.MAX_VALUE];
+  places.forEach((place, at) => {
+    const key = estimate(place.listed as T);
+    keys[at] = key;
+    if (Number.isFinite(key)) [low, high] = [Math.min(low, key), Math.max(high, key)];
+  });
+  const level = (key: number) => Math.floor(Math.min(1, Math.max(0, (key - low) / (high - low))) * ESTIMATE_RANGE) || 0;
+  const packed = keys.map((key, at) => level(key) * INDEX_RANGE + at).sort();
+  return places.map((_, at) => places[(packed[at] as number) % INDEX_RANGE] as Place<T>);
+}
+
+/** `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes. */
+export function patch<T extends Item, P extends Place<T>>(
+  list: readonly T[],
+  places: readonly P[],
+  next: (place: P) => T | undefined,
+  { compare }: Order,
+): readonly T[] {
+  let result: T[] | undefined;
   const removed: number[] = [];
   const added: T[] = [];
-  let last = -1;
-  for (const [before, after] of edits) {
-    // A bulk write tends to go through neighbouring rows.
-    if (before) last = list[last + 1] === before ? last + 1 : locate(list, before, order);
-    if (before && after && order(before, after) === 0) result[last] = after;
+  for (const place of places) {
+    const before = place.listed;
+    const after = next(place);
+    if (after === before) continue;
+    result ??= list.slice();
+    place.listed = after;
+    // A prediction that changes a key can tie with another row, so the first match may not be the entry.
+    if (before && list[place.at] !== before)
+      place.at = list.indexOf(before, search(list, list.length, before, compare));
+    if (before && after && compare(before, after) === 0) result[place.at] = after;
     else {
-      if (before) removed.push(last);
+      if (before) removed.push(place.at);
       if (after) added.push(after);
     }
   }
-  removed.sort((a, b) => a - b);
-  let end = removed[0] ?? result.length;
-  removed.forEach((at, index) => {
-    for (let from = at + 1, stop = removed[index + 1] ?? list.length; from < stop; )
-      result[end++] = result[from++] as T;
-  });
-  result.length = end;
-  for (const entry of added.sort(order)) result.push(entry);
-  // Filling from the back moves each entry once.
-  for (let left = added.length; left > 0; left--) {
-    const entry = added[left - 1] as T;
-    const at = lowerBound(result, end, entry, order);
-    while (end > at) result[--end + left] = result[end] as T;
-    result[at + left - 1] = entry;
-  }
+  if (!result) return list;
+  remove(result, removed);
+  insert(result, added, compare);
   return result;
 }
 
-/** A prediction that changes a key can tie with another row, so the first match may not be the entry. */
-function locate<T extends Item>(list: readonly T[], entry: T, order: Order): number {
-  return list.indexOf(entry, lowerBound(list, list.length, entry, order));
+function remove(list: unknown[], positions: number[]): void {
+  positions.sort((a, b) => b - a);
+  if (positions.length <= FEW) {
+    for (const at of positions) list.splice(at, 1);
+    return;
+  }
+  let end = positions.at(-1) as number;
+  for (let from = end; from < list.length; from++) {
+    if (from === positions.at(-1)) positions.pop();
+    else list[end++] = list[from];
+  }
+  list.length = end;
 }
 
-function lowerBound(list: readonly Item[], length: number, entry: Item, order: Order): number {
+function insert<T extends Item>(list: T[], entries: T[], compare: Order["compare"]): void {
+  if (entries.length <= FEW) {
+    for (const entry of entries) list.splice(search(list, list.length, entry, compare), 0, entry);
+    return;
+  }
+  let end = list.length;
+  for (const entry of entries.sort(compare)) list.push(entry);
+  // Filling from the back moves each entry once.
+  for (let left = entries.length; left > 0; left--) {
+    const entry = entries[left - 1] as T;
+    const at = search(list, end, entry, compare);
+    while (end > at) list[--end + left] = list[end] as T;
+    list[at + left - 1] = entry;
+  }
+}
+
+/** The first position before `end` that is not below `entry`. */
+function search(list: readonly Item[], end: number, entry: Item, compare: Order["compare"]): number {
   let low = 0;
-  for (let high = length; low < high; ) {
+  for (let high = end; low < high; ) {
     const middle = (low + high) >>> 1;
-    if (order(list[middle] as Item, entry) < 0) low = middle + 1;
+    if (compare(list[middle] as Item, entry) < 0) low = middle + 1;
     else high = middle;
   }
   return low;

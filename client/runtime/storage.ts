@@ -31,7 +31,12 @@ export interface SavedReplica {
 export interface SavedScope {
   readonly call: Call;
   readonly layout: Layout | undefined;
-  readonly rows: ReadonlyMap<RowId, { readonly cells: Cells }>;
+  /** A row that is only predicted has no cells. */
+  readonly rows: ReadonlyMap<RowId, { readonly cells: Cells | undefined }>;
+}
+
+export function confirmedCells({ rows }: SavedScope): Cells[] {
+  return Array.from(rows.values(), ({ cells }) => cells).filter((cells) => cells !== undefined);
 }
 
 export interface SavedQueue {

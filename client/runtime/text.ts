@@ -8,6 +8,7 @@ export const text: Type<string> = {
     return input;
   },
   compare: byCodePoint,
+  estimate: (value) => [0, 1, 2, 3].reduce((sum, at) => sum * 128 + Math.min(127, value.charCodeAt(at) || 0), 0),
 };
 
 export function varchar(limit: number): Type<string> {
@@ -35,6 +36,7 @@ export const uuid: Type<string> = {
     return digits.replaceAll("-", "").replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
   },
   compare: byCodePoint,
+  estimate: (value) => Number.parseInt(value, 16),
 };
 
 export const bytea: Type<Uint8Array> = {

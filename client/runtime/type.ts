@@ -7,6 +7,8 @@ export interface Type<T = unknown> {
   parse(input: unknown): T;
   /** Postgres's B-tree order. */
   compare(a: T, b: T): number;
+  /** A number that rises with the value, though distinct values may share one. It speeds up large sorts. */
+  estimate?(value: T): number;
   /** The value of a cell, where that is not the cell itself. */
   read?(cell: Cell): T;
   /** The JSON of an argument, where `JSON.stringify` will not do. */
@@ -37,6 +39,6 @@ export function natural<T>(a: T, b: T): number {
 export function identical(a: unknown, b: unknown): boolean {
   if (Object.is(a, b)) return true;
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
-  const keys = Object.keys(a);
-  return keys.length === Object.keys(b).length && keys.every((key) => identical(a[key as never], b[key as never]));
+  for (const key in a) if (!identical(a[key as never], b[key as never])) return false;
+  return Object.keys(a).length === Object.keys(b).length;
 }

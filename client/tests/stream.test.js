@@ -1,0 +1,189 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { xxHash32 } from "js-xxhash";
+import { digest } from "../dist/digest.js";
+import { eventParser } from "../dist/sse.js";
+import { FakeHost, seeded, tick, tokenFor } from "./support/host.js";
+import { DOOR, ROOF, showing, World } from "./support/world.js";
+
+const states = (watched) => watched.seen.map(({ state }) => state);
+
+test("a query is idle until it is subscribed to, and the queries of one tick share one stream", async () => {
+  const world = new World();
+  await tick();
+  assert.deepEqual([world.db.query.all_items().get().state, world.host.requests.length], ["idle", 0]);
+  const all = world.watch("all_items");
+  world.watch("all_items");
+  world.watch("items_in", { status: "done" });
+  await world.load([DOOR], []);
+  assert.equal(world.host.requests.length, 1);
+  assert.equal(world.stream.body.queries.length, 2);
+  assert.deepEqual(states(all), ["loading", "success"]);
+});
+
+test("a new query resumes the stream, and the old ones are not disturbed", async () => {
+  const { world, all } = await showing();
+  world.watch("items_in", { status: "done" });
+  await tick();
+  const { after, queries } = world.stream.body;
+  assert.deepEqual([after, queries[0].tag, queries[1].tag], ["c1", "t", undefined]);
+  assert.deepEqual(states(all), ["loading", "success"]);
+});
+
+test("a query that is added while the stream opens waits for its first commit", async () => {
+  const world = new World();
+  world.watch("all_items");
+  await tick();
+  world.watch("items_in", { status: "done" });
+  await world.load([DOOR]);
+  assert.deepEqual([world.host.requests.length, world.stream.body.queries.length], [2, 2]);
+});
+
+test("an unsubscribed query lingers, then leaves the stream", async () => {
+  const { world, host, all } = await showing();
+  all.stop();
+  await host.advance(4000);
+  const again = world.watch("all_items");
+  await host.advance(4000);
+  assert.deepEqual([states(again), host.requests.length], [["success"], 1]);
+  again.stop();
+  await host.advance(5000);
+  assert.deepEqual([again.get().state, world.stream.body.queries], ["idle", []]);
+});
+
+test("a lost connection shows stale rows, then refreshing ones, then current ones", async () => {
+  const { world, host, all } = await showing();
+  const loadedAt = host.time;
+  await world.disconnect();
+  assert.deepEqual([all.get().as_of, all.get().failure.code], [loadedAt, "network"]);
+  world.commit();
+  assert.deepEqual(states(all), ["loading", "success", "stale", "refreshing", "success"]);
+  assert.equal(all.seen[1].data, all.get().data);
+});
+
+test("retries back off with jitter, up to a bound, and the network's return cuts the wait short", async () => {
+  const waitsOf = async (seed) => {
+    const { world, host } = await showing([], new FakeHost(seed));
+    const waits = [];
+    world.stream.end("connection reset");
+    for (let attempt = 0; attempt < 10; attempt++) {
+      waits.push([...host.timers][0].at - host.time);
+      await host.advance(waits.at(-1) + 1);
+      world.stream.answer(502, "<html>Bad Gateway</html>");
+    }
+    for (const wake of [...host.onlineListeners]) wake();
+    await tick();
+    assert.ok(world.stream);
+    return waits;
+  };
+  const waits = await waitsOf(1);
+  assert.ok(waits[0] <= 250 && waits[9] >= 7500 && Math.max(...waits) <= 15_000, String(waits));
+  assert.notDeepEqual(waits, await waitsOf(2));
+});
+
+test("a watchdog replaces a silent stream, but waits longer for one that has not been admitted", async () => {
+  const { world, host, all } = await showing();
+  const first = world.stream;
+  for (let beat = 0; beat < 5; beat++) {
+    await host.advance(15_000);
+    first.write(": waiting\n\n");
+  }
+  assert.equal(world.stream, first);
+  await host.advance(41_000);
+  const second = world.stream;
+  assert.deepEqual([first.open, all.get().state], [false, "stale"]);
+  await host.advance(100_000);
+  assert.equal(world.stream, second);
+  await host.advance(30_000);
+  assert.notEqual(world.stream, second);
+});
+
+test("an expired token is replaced at once and unseen; a second bad one shows", async () => {
+  const { world, all } = await showing();
+  world.token = tokenFor("ana", 1);
+  world.stream.event("error", { error: { code: "token_expired", message: "expired" } });
+  await tick();
+  assert.deepEqual([world.stream.token, world.stream.body.after, all.get().state], [world.token, "c1", "success"]);
+  world.stream.refuse(401, "bad_token");
+  assert.deepEqual([all.get().state, all.get().failure.code], ["stale", "bad_token"]);
+});
+
+test("a token function that fails is reported on the query, and asked again", async () => {
+  const host = new FakeHost();
+  const failing = new World(host, new Error("signed out"));
+  const all = failing.watch("all_items");
+  await tick();
+  assert.deepEqual(all.get(), { state: "failure", failure: { code: "bad_token", message: "signed out" } });
+  failing.token = tokenFor("ana");
+  await host.advance(1000);
+  await failing.load([DOOR]);
+  assert.deepEqual(all.summary(), ["Door confirmed"]);
+});
+
+test("an expired cursor is answered with hashes, and only the buckets named are replaced", async () => {
+  const rows = Array.from({ length: 100 }, (_, id) => [id, `Item ${id}`, "open", 0]);
+  const { world, all } = await showing(rows);
+  await world.disconnect();
+  world.stream.refuse(410, "cursor_expired");
+  await tick();
+  assert.equal(world.stream.body.queries[0].hashes, digest(rows, [0]));
+  world.scope(0, [], { buckets: 4, clear: [1] });
+  world.commit();
+  const kept = rows.map(([id]) => id).filter((id) => xxHash32(`[${id}]`, 0) % 4 !== 1);
+  assert.deepEqual(new Set(all.get().data.map(({ value }) => value.id)), new Set(kept));
+});
+
+test("hashes equal those of an independent xxHash32, for rows of every length", () => {
+  const rows = Array.from({ length: 700 }, (_, id) => [`k${id}`, "é😀\n".repeat(id % 9) + "x".repeat(id * 3), null]);
+  const sums = Array(64).fill(0);
+  for (const row of rows) {
+    const at = 2 * (xxHash32(JSON.stringify([row[0]]), 0) % 32);
+    for (const half of [0, 1]) sums[at + half] = (sums[at + half] + xxHash32(JSON.stringify(row), half + 1)) >>> 0;
+  }
+  assert.equal(digest(rows, [0]), sums.map((sum) => sum.toString(16).padStart(8, "0")).join(""));
+});
+
+test("a refused query fails alone, and loses its rows", async () => {
+  const world = new World();
+  const all = world.watch("all_items");
+  const open = world.watch("items_in", { status: "open" });
+  await world.load([DOOR], [DOOR]);
+  const error = { code: "query_refused", message: "permission denied", sqlstate: "42501" };
+  world.stream.event("error", { error: { ...error, query: 0 } });
+  await tick();
+  assert.deepEqual(all.get(), { state: "failure", failure: error });
+  assert.deepEqual([open.get().state, world.stream.body.queries.length], ["success", 1]);
+  all.stop();
+  assert.equal(world.watch("all_items").get().state, "loading");
+});
+
+test("an older client survives an added column, and fails typed when one that it needs is gone", async () => {
+  const { world, all } = await showing([DOOR]);
+  const door = all.entry(1);
+  world.scope(0, [["red", 1, "open", "Door", 1]], { columns: ["colour", "count", "status", "title", "id"], key: [4] });
+  world.commit();
+  assert.equal(all.entry(1), door);
+  world.scope(0, [[1, "open", 1]], { columns: ["id", "status", "count"] });
+  world.commit();
+  assert.deepEqual(all.get().failure, { code: "schema_changed", message: 'column "title" no longer syncs' });
+});
+
+test("a malformed event ends the stream, not the client", async () => {
+  const { world, host, all } = await showing([ROOF]);
+  world.stream.write("event: rows\ndata: {oops\n\nevent: commit\ndata: {}\n\n");
+  await host.advance(1000);
+  assert.deepEqual([all.get().state, world.stream.body.after], ["stale", "c1"]);
+});
+
+test("events are the same however the stream is cut into chunks", () => {
+  const text = ': hi\n\nevent: a\ndata: "x\\ndata: y"\n\nevent: b\r\ndata: [1,\r\ndata: 2]\r\n\r\nevent: c\ndata: 3';
+  for (let seed = 1; seed <= 200; seed++) {
+    const [random, events] = [seeded(seed), []];
+    const parse = eventParser((name, data) => events.push([name, JSON.parse(data)]));
+    for (let at = 0, length; at < text.length; at += length) {
+      length = Math.floor(random() * 9);
+      parse(text.slice(at, at + length));
+    }
+    assert.equal(JSON.stringify(events), '[["a","x\\ndata: y"],["b",[1,2]]]', `seed ${seed}`);
+  }
+});

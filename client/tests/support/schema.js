@@ -1,0 +1,43 @@
+// A schema in the form that the generator writes.
+
+import * as sql from "../../dist/sql.js";
+
+const status = sql.enumeration(["open", "blocked", "done"]);
+const items = { columns: { id: sql.integer, title: sql.varchar(20), status, count: sql.integer }, key: ["id"] };
+const id = { type: sql.integer };
+const update = (args, change) => [{ verb: "update", table: items, key: [args.id], ...change }];
+const mutation = (kind, params, ops, checks = []) => ({ kind, params, checks, ops: ({ args }) => ops(args) });
+
+export const COLUMNS = Object.keys(items.columns);
+
+export const schema = {
+  queries: {
+    all_items: { params: {}, table: items, where: () => true, order: [{ column: "title" }, { column: "id" }] },
+    items_in: {
+      params: { status: { type: status } },
+      table: items,
+      where: (row, { args }) => sql.eq(sql.text, row.status, args.status),
+      order: [{ column: "count", descending: true }, { column: "id" }],
+    },
+  },
+  mutations: {
+    add: mutation("accepted", { id, title: { type: sql.text } }, (args) => [
+      { verb: "insert", table: items, set: { id: args.id, title: args.title, status: "open", count: 0 } },
+    ]),
+    rename: mutation(
+      "accepted",
+      { id, title: { type: sql.text } },
+      (args) => update(args, { set: { title: args.title } }),
+      [{ constraint: "items_title_check", holds: ({ args }) => sql.ne(sql.text, args.title, "") }],
+    ),
+    move: mutation("accepted", { id, status: { type: status } }, (args) =>
+      update(args, { set: { status: args.status } }),
+    ),
+    restock: mutation("accepted", { id, by: { type: sql.integer, default: 1 } }, (args) =>
+      update(args, { add: { count: args.by } }),
+    ),
+    close: mutation("request", { id }, (args) => update(args, { set: { status: "done" }, subtract: { count: 1 } })),
+    remove: mutation("request", { id }, (args) => [{ verb: "delete", table: items, key: [args.id] }]),
+    note: mutation("accepted", { text: { type: sql.text } }, () => []),
+  },
+};
