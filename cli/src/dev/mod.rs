@@ -42,6 +42,10 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
 
+    /// Run only Postgres, for use with a `ship fanout` of your own
+    #[arg(long, conflicts_with_all = ["app", "out", "port"])]
+    no_fanout: bool,
+
     /// The secret that signs tokens [default: a random one]
     #[arg(long, env = "SHIP_JWT_SECRET", hide_env_values = true, value_name = "SECRET")]
     jwt_secret: Option<String>,
@@ -54,11 +58,11 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     if let Some(app) = &options.app {
         ensure!(app.is_dir(), "--app {} is not a folder", app.display());
     }
-    let settings = Settings::new(&options)?;
+    let settings = (!options.no_fanout).then(|| Settings::new(&options)).transpose()?;
     let mut database = DevDatabase::new(options.data.as_deref(), seed)?;
 
     let mut server = None;
-    let outcome = stop.run_until_cancelled(serve(&mut database, &mut server, &settings, schema)).await;
+    let outcome = stop.run_until_cancelled(serve(&mut database, &mut server, settings.as_ref(), schema)).await;
     // Postgres waits for its replication readers, so the fanout goes first.
     if let Some(server) = server {
         server.stop().await;
@@ -71,12 +75,14 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 async fn serve(
     database: &mut DevDatabase,
     server: &mut Option<Server>,
-    settings: &Settings,
+    settings: Option<&Settings>,
     mut schema: Option<Script>,
 ) -> anyhow::Result<()> {
     database.open(schema.as_ref()).await?;
-    *server = Some(Server::start(settings, &database.url()).await?);
-    println!("Ship Sync is ready at http://{}", settings.address);
+    if let Some(settings) = settings {
+        *server = Some(Server::start(settings, &database.url()).await?);
+        println!("Ship Sync is ready at http://{}", settings.address);
+    }
     println!("DATABASE_URL={}", database.url());
 
     loop {
@@ -90,7 +96,9 @@ async fn serve(
                     server.stop().await;
                 }
                 let outcome = database.replace_with(next).await?;
-                *server = Some(Server::start(settings, &database.url()).await?);
+                if let Some(settings) = settings {
+                    *server = Some(Server::start(settings, &database.url()).await?);
+                }
                 outcome
             }
             Err(error) => Err(error),
