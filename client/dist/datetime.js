@@ -14,7 +14,7 @@ export const time = {
 function calendar(form, lastYear, spell, zoned) {
     return {
         compare,
-        estimate: Date.parse,
+        estimate,
         parse(input) {
             if (input === "infinity" || input === "-infinity")
                 return input;
@@ -51,6 +51,11 @@ function spellYear(year) {
 function compare(a, b) {
     // Within one year, and between years of four digits, the text is in order.
     return a[4] === "-" && b[4] === "-" ? natural(a, b) : natural(yearOf(a), yearOf(b)) || natural(a, b);
+}
+/** The digits down to the second, as one number. */
+function estimate(value) {
+    const rest = value.slice(value.indexOf("-", 1)).replace(/\D/g, "");
+    return yearOf(value) * 1e10 + Number(rest.slice(0, 10).padEnd(10, "0"));
 }
 function yearOf(value) {
     return value.endsWith("infinity") ? Number(value.replace("i", "I")) : Number.parseInt(value, 10);

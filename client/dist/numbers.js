@@ -12,6 +12,11 @@ export const real = float(shortestReal);
 export function widen(value) {
     return Array.isArray(value) ? value.map(widen) : typeof value === "number" ? Math.fround(value) : value;
 }
+/** The nearest float, with NaN where Postgres sorts it. */
+export function magnitude(value) {
+    const nearest = Number(value);
+    return Number.isNaN(nearest) ? Number.POSITIVE_INFINITY : nearest;
+}
 function whole(bits, convert) {
     const limit = 1n << (bits - 1n);
     const parse = (input) => {
@@ -44,7 +49,7 @@ function float(round) {
         parse,
         // Postgres has one NaN, above every number.
         compare: (a, b) => natural(a, b) || Number(Number.isNaN(a)) - Number(Number.isNaN(b)),
-        estimate: Number,
+        estimate: magnitude,
         read: Number,
         write: (value) => (Object.is(value, -0) ? '"-0"' : `"${value}"`),
         add: (value, amount, sign) => parse(stored(value) + sign * stored(Number(amount))),

@@ -1,4 +1,4 @@
-import { double } from "./numbers.js";
+import { double, magnitude } from "./numbers.js";
 import { expected, natural } from "./type.js";
 const MAX_WHOLE_DIGITS = 131_072;
 const MAX_SCALE = 16_383;
@@ -20,7 +20,7 @@ function exact(spell) {
     return {
         parse: (input) => ["string", "number", "bigint"].includes(typeof input) ? spell(String(input)) : expected("a decimal number"),
         compare,
-        estimate: Number,
+        estimate: magnitude,
         identity: (value) => (value.includes(".") ? value.replace(/\.?0*$/, "") : value),
         add(value, amount, sign) {
             const terms = [value, String(amount)];

@@ -22,28 +22,48 @@ export function orderOf({ table, order }) {
     });
     return terms.reduceRight((rest, term) => ({ ...term, compare: (a, b) => term.compare(a, b) || rest.compare(a, b) }));
 }
-/** Lists every place. Sorting plain numbers first leaves the slow comparisons little to do. */
+/** Lists every place. Rows are sorted as plain numbers, and compared in full only where those tie. */
 export function sort(places, { compare, estimate }) {
-    const rough = estimate && places.length <= INDEX_RANGE ? presort(places, estimate) : [...places];
-    return rough
-        .sort((a, b) => compare(a.listed, b.listed))
-        .map((place, at) => {
-        place.at = at;
-        return place.listed;
-    });
+    const list = [];
+    const append = (place) => {
+        place.at = list.push(place.listed) - 1;
+    };
+    const appendTied = (tied) => tied.sort((a, b) => compare(a.listed, b.listed)).forEach(append);
+    if (!estimate || places.length > INDEX_RANGE) {
+        appendTied([...places]);
+        return list;
+    }
+    const keys = sortedKeys(places, estimate);
+    for (let start = 0, end = 1; start < keys.length; start = end++) {
+        const floor = Math.floor(keys[start] / INDEX_RANGE) * INDEX_RANGE;
+        const placeOf = (key) => places[key - floor];
+        while (end < keys.length && keys[end] < floor + INDEX_RANGE)
+            end++;
+        if (end === start + 1)
+            append(placeOf(keys[start]));
+        else
+            appendTied(Array.from(keys.subarray(start, end), placeOf));
+    }
+    return list;
 }
-function presort(places, estimate) {
+/** For each place, its estimate scaled to a whole number, above its index. */
+function sortedKeys(places, estimate) {
     const keys = new Float64Array(places.length);
-    let [low, high] = [Number.MAX_VALUE, -Number.MAX_VALUE];
-    places.forEach((place, at) => {
-        const key = estimate(place.listed);
+    let low = Number.MAX_VALUE;
+    let high = -Number.MAX_VALUE;
+    for (let at = 0; at < keys.length; at++) {
+        const key = estimate(places[at]?.listed);
         keys[at] = key;
-        if (Number.isFinite(key))
-            [low, high] = [Math.min(low, key), Math.max(high, key)];
-    });
-    const level = (key) => Math.floor(Math.min(1, Math.max(0, (key - low) / (high - low))) * ESTIMATE_RANGE) || 0;
-    const packed = keys.map((key, at) => level(key) * INDEX_RANGE + at).sort();
-    return places.map((_, at) => places[packed[at] % INDEX_RANGE]);
+        if (key < low && Number.isFinite(key))
+            low = key;
+        if (key > high && Number.isFinite(key))
+            high = key;
+    }
+    for (let at = 0; at < keys.length; at++) {
+        const share = Math.min(1, Math.max(0, (keys[at] - low) / (high - low))) || 0;
+        keys[at] = Math.floor(share * ESTIMATE_RANGE) * INDEX_RANGE + at;
+    }
+    return keys.sort();
 }
 /** `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes. */
 export function patch(list, places, next, { compare }) {

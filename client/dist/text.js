@@ -10,7 +10,16 @@ export const text = {
         return input;
     },
     compare: byCodePoint,
-    estimate: (value) => [0, 1, 2, 3].reduce((sum, at) => sum * 128 + Math.min(127, value.charCodeAt(at) || 0), 0),
+    estimate(value) {
+        let sum = 0;
+        for (let at = 0, unit = 0; at < 4; at++) {
+            // Every character beyond ASCII counts as one, so what follows it can tell nothing.
+            if (unit < 127)
+                unit = Math.min(127, value.charCodeAt(at) || 0);
+            sum = sum * 128 + unit;
+        }
+        return sum;
+    },
 };
 export function varchar(limit) {
     return {

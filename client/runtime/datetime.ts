@@ -28,7 +28,7 @@ function calendar(
 ): Type<string> {
   return {
     compare,
-    estimate: Date.parse,
+    estimate,
     parse(input) {
       if (input === "infinity" || input === "-infinity") return input;
       const given = zoned && input instanceof Date ? input.toJSON() : input;
@@ -64,6 +64,12 @@ function spellYear(year: number): string {
 function compare(a: string, b: string): number {
   // Within one year, and between years of four digits, the text is in order.
   return a[4] === "-" && b[4] === "-" ? natural(a, b) : natural(yearOf(a), yearOf(b)) || natural(a, b);
+}
+
+/** The digits down to the second, as one number. */
+function estimate(value: string): number {
+  const rest = value.slice(value.indexOf("-", 1)).replace(/\D/g, "");
+  return yearOf(value) * 1e10 + Number(rest.slice(0, 10).padEnd(10, "0"));
 }
 
 function yearOf(value: string): number {

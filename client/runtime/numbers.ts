@@ -16,6 +16,12 @@ export function widen(value: unknown): unknown {
   return Array.isArray(value) ? value.map(widen) : typeof value === "number" ? Math.fround(value) : value;
 }
 
+/** The nearest float, with NaN where Postgres sorts it. */
+export function magnitude(value: number | string): number {
+  const nearest = Number(value);
+  return Number.isNaN(nearest) ? Number.POSITIVE_INFINITY : nearest;
+}
+
 function whole<T extends number | bigint>(bits: bigint, convert: (value: bigint) => T): Type<T> {
   const limit = 1n << (bits - 1n);
   const parse = (input: unknown) => {
@@ -48,7 +54,7 @@ function float(round: (value: number) => number): Type<number> {
     parse,
     // Postgres has one NaN, above every number.
     compare: (a, b) => natural(a, b) || Number(Number.isNaN(a)) - Number(Number.isNaN(b)),
-    estimate: Number,
+    estimate: magnitude,
     read: Number,
     write: (value) => (Object.is(value, -0) ? '"-0"' : `"${value}"`),
     add: (value, amount, sign) => parse(stored(value) + sign * stored(Number(amount))),

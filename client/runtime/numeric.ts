@@ -1,4 +1,4 @@
-import { double } from "./numbers.js";
+import { double, magnitude } from "./numbers.js";
 import { expected, natural, type Type } from "./type.js";
 
 /** `units` divided by ten to the power of `scale`. */
@@ -29,7 +29,7 @@ function exact(spell: (input: string) => string): Type<string> {
     parse: (input) =>
       ["string", "number", "bigint"].includes(typeof input) ? spell(String(input)) : expected("a decimal number"),
     compare,
-    estimate: Number,
+    estimate: magnitude,
     identity: (value) => (value.includes(".") ? value.replace(/\.?0*$/, "") : value),
     add(value, amount, sign) {
       const terms = [value, String(amount)] as const;

@@ -15,7 +15,7 @@ export interface Place<T> {
 
 export interface Order {
   readonly compare: (a: Item, b: Item) => number;
-  /** A number that tends to rise along the order. Only speed depends on it. */
+  /** A number that never falls along the order. */
   readonly estimate?: (item: Item) => number;
 }
 
@@ -42,28 +42,44 @@ export function orderOf({ table, order }: Query): Order {
   return terms.reduceRight((rest, term) => ({ ...term, compare: (a, b) => term.compare(a, b) || rest.compare(a, b) }));
 }
 
-/** Lists every place. Sorting plain numbers first leaves the slow comparisons little to do. */
+/** Lists every place. Rows are sorted as plain numbers, and compared in full only where those tie. */
 export function sort<T extends Item>(places: readonly Place<T>[], { compare, estimate }: Order): readonly T[] {
-  const rough = estimate && places.length <= INDEX_RANGE ? presort(places, estimate) : [...places];
-  return rough
-    .sort((a, b) => compare(a.listed as T, b.listed as T))
-    .map((place, at) => {
-      place.at = at;
-      return place.listed as T;
-    });
+  const list: T[] = [];
+  const append = (place: Place<T>) => {
+    place.at = list.push(place.listed as T) - 1;
+  };
+  const appendTied = (tied: Place<T>[]) => tied.sort((a, b) => compare(a.listed as T, b.listed as T)).forEach(append);
+  if (!estimate || places.length > INDEX_RANGE) {
+    appendTied([...places]);
+    return list;
+  }
+  const keys = sortedKeys(places, estimate);
+  for (let start = 0, end = 1; start < keys.length; start = end++) {
+    const floor = Math.floor((keys[start] as number) / INDEX_RANGE) * INDEX_RANGE;
+    const placeOf = (key: number) => places[key - floor] as Place<T>;
+    while (end < keys.length && (keys[end] as number) < floor + INDEX_RANGE) end++;
+    if (end === start + 1) append(placeOf(keys[start] as number));
+    else appendTied(Array.from(keys.subarray(start, end), placeOf));
+  }
+  return list;
 }
 
-function presort<T extends Item>(places: readonly Place<T>[], estimate: (item: Item) => number): Place<T>[] {
+/** For each place, its estimate scaled to a whole number, above its index. */
+function sortedKeys(places: readonly Place<Item>[], estimate: (item: Item) => number): Float64Array {
   const keys = new Float64Array(places.length);
-  let [low, high] = [Number.MAX_VALUE, -Number.MAX_VALUE];
-  places.forEach((place, at) => {
-    const key = estimate(place.listed as T);
+  let low = Number.MAX_VALUE;
+  let high = -Number.MAX_VALUE;
+  for (let at = 0; at < keys.length; at++) {
+    const key = estimate(places[at]?.listed as Item);
     keys[at] = key;
-    if (Number.isFinite(key)) [low, high] = [Math.min(low, key), Math.max(high, key)];
-  });
-  const level = (key: number) => Math.floor(Math.min(1, Math.max(0, (key - low) / (high - low))) * ESTIMATE_RANGE) || 0;
-  const packed = keys.map((key, at) => level(key) * INDEX_RANGE + at).sort();
-  return places.map((_, at) => places[(packed[at] as number) % INDEX_RANGE] as Place<T>);
+    if (key < low && Number.isFinite(key)) low = key;
+    if (key > high && Number.isFinite(key)) high = key;
+  }
+  for (let at = 0; at < keys.length; at++) {
+    const share = Math.min(1, Math.max(0, ((keys[at] as number) - low) / (high - low))) || 0;
+    keys[at] = Math.floor(share * ESTIMATE_RANGE) * INDEX_RANGE + at;
+  }
+  return keys.sort();
 }
 
 /** `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes. */

@@ -7,7 +7,7 @@ export interface Type<T = unknown> {
   parse(input: unknown): T;
   /** Postgres's B-tree order. */
   compare(a: T, b: T): number;
-  /** A number that rises with the value, though distinct values may share one. It speeds up large sorts. */
+  /** A number, not NaN, that never falls as the value rises. It speeds up large sorts. */
   estimate?(value: T): number;
   /** The value of a cell, where that is not the cell itself. */
   read?(cell: Cell): T;
