@@ -38,7 +38,8 @@ CREATE TABLE ship.log (
 );
 -- The default compression would cost writers more than all the rest of capture.
 ALTER TABLE ship.log ALTER facts SET STORAGE EXTERNAL;
-SELECT pg_extension_config_dump('ship.log', ''), pg_extension_config_dump('ship.log_id', '');
+SELECT pg_extension_config_dump('ship.log', '');
+SELECT pg_extension_config_dump('ship.log_id', '');
 
 -- Serves as both AFTER INSERT OR UPDATE OR DELETE FOR EACH ROW, and AFTER TRUNCATE.
 CREATE FUNCTION ship.capture() RETURNS trigger

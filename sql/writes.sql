@@ -33,8 +33,9 @@ CREATE TABLE ship.keys (
   PRIMARY KEY (role, user_id, key)
 );
 
-SELECT pg_extension_config_dump(name, '')
-FROM unnest('{ship.clients,ship.refusals,ship.keys}'::regclass[]) name;
+SELECT pg_extension_config_dump('ship.clients', '');
+SELECT pg_extension_config_dump('ship.refusals', '');
+SELECT pg_extension_config_dump('ship.keys', '');
 
 CREATE FUNCTION ship.mutate(name text, args jsonb DEFAULT '{}', key text DEFAULT NULL) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'ship_mutate';

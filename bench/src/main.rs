@@ -1,1 +1,42 @@
-fn main() {}
+//! Measures Ship Sync as users run it, beside the floor of each case. Run it with `make bench`.
+
+mod cases;
+mod client;
+mod report;
+mod samples;
+mod stack;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::{Parser, ValueEnum};
+
+use crate::cases::Case;
+use crate::stack::Stack;
+
+const CASE_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Parser)]
+struct Options {
+    /// The cases to run. With none, all run
+    cases: Vec<Case>,
+}
+
+// One thread leaves the other cores to the servers.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let Options { cases } = Options::parse();
+    let cases = if cases.is_empty() { Case::value_variants() } else { &cases };
+    rlimit::increase_nofile_limit(u64::MAX)?;
+    let stack = Stack::start().await?;
+    report::print_heading();
+    let mut all = Vec::new();
+    for case in cases {
+        stack.settle().await?;
+        let figures = tokio::time::timeout(CASE_TIMEOUT, case.run(&stack)).await.context("the case timed out")??;
+        figures.iter().for_each(report::print);
+        all.extend(figures);
+    }
+    report::write(&all, &stack.output.join("results.json"))?;
+    stack.stop().await
+}

@@ -69,8 +69,8 @@ impl Monitor<'_> {
     async fn pulse(&self) -> Result<Pulse, Error> {
         let row = timeout(PULSE_TIMEOUT, self.client.query_one(&self.pulse, &[&self.role])).await;
         let row = row.map_err(|_| Error::Database("Postgres does not answer".to_owned()))??;
-        if !row.get::<_, bool>("is_published") {
-            return Err(Error::Database("the publication ship_sync no longer has the log".to_owned()));
+        if let Some(problem) = row.get("problem") {
+            return Err(Error::Database(problem));
         }
         Ok(Pulse { visibility: row.get::<_, &str>("snapshot").parse()?, fingerprint: row.get("fingerprint") })
     }

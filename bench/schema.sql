@@ -1,0 +1,53 @@
+-- Punchlist's three levels of row security, over the six columns that Zero was measured with.
+CREATE TABLE crews (id uuid PRIMARY KEY, name text NOT NULL);
+CREATE TABLE crew_members (
+  crew_id uuid NOT NULL REFERENCES crews ON DELETE CASCADE,
+  user_id text NOT NULL,
+  PRIMARY KEY (user_id, crew_id)
+);
+CREATE TABLE projects (id uuid PRIMARY KEY, crew_id uuid NOT NULL REFERENCES crews ON DELETE CASCADE);
+CREATE TABLE items (
+  id         uuid PRIMARY KEY,
+  project_id uuid NOT NULL REFERENCES projects ON DELETE CASCADE,
+  title      text NOT NULL,
+  status     text NOT NULL,
+  sort_key   text COLLATE "C" NOT NULL,
+  qty        integer NOT NULL
+);
+CREATE INDEX ON crew_members (crew_id);
+CREATE INDEX ON projects (crew_id);
+CREATE INDEX ON items (project_id, id);
+
+-- The floors run on this twin, which has no row security and does not sync.
+CREATE TABLE plain_items (LIKE items INCLUDING ALL, FOREIGN KEY (project_id) REFERENCES projects ON DELETE CASCADE);
+
+CREATE FUNCTION id(kind integer, n integer) RETURNS uuid IMMUTABLE RETURN md5(kind || ':' || n)::uuid;
+
+-- Crew and project p are id(-1, p) and id(0, p), and its item n is id(p, n). User "p" is in crew p.
+-- Project 1 has 100 items and 1,000 more members, project 2 has 100,000 items, and 100 to 115 are the writers'.
+CREATE TEMPORARY TABLE sizes (p, size) AS
+  VALUES (1, 100), (2, 100000) UNION ALL SELECT generate_series(100, 1099), 100;
+INSERT INTO crews SELECT id(-1, p), 'Crew ' || p FROM sizes;
+INSERT INTO projects SELECT id(0, p), id(-1, p) FROM sizes;
+INSERT INTO crew_members SELECT id(-1, p), p FROM sizes;
+INSERT INTO crew_members SELECT id(-1, 1), 'member ' || n FROM generate_series(1, 1000) n;
+INSERT INTO items
+  SELECT id(p, n), id(0, p), 'Punch list item number ' || n, 'open', lpad(n::text, 8, '0'), 0
+  FROM sizes, generate_series(1, size) n WHERE p <= 115;
+INSERT INTO plain_items TABLE items;
+
+SELECT ship.sync('crews', members => 'crew_members.user_id');
+SELECT ship.sync('projects', via => 'crew_id');
+SELECT ship.sync('items', via => 'project_id');
+
+CREATE FUNCTION items_for_project(project_id uuid) RETURNS SETOF items STABLE
+BEGIN ATOMIC
+  SELECT item FROM items item WHERE item.project_id = items_for_project.project_id ORDER BY item.sort_key;
+END;
+SELECT ship.live('items_for_project');
+
+CREATE FUNCTION rename_item(id uuid, title text) RETURNS void
+BEGIN ATOMIC
+  UPDATE items SET title = rename_item.title WHERE items.id = rename_item.id;
+END;
+SELECT ship.mutation('rename_item', kind => 'accepted');

@@ -1,0 +1,71 @@
+//! The cases. Each checks that the data arrived and is right, and alternates with its floor.
+
+mod bulk;
+mod cold;
+mod fanout;
+mod latency;
+mod mutations;
+
+use crate::report::Figure;
+use crate::stack::Stack;
+
+/// The best figures seen from Zero 1.11.3 on two cores. It is not run here.
+mod zero {
+    pub const COMMIT_TO_CLIENT_MS: f64 = 7.0;
+    pub const WRITE_TO_CONFIRM_MS: f64 = 8.0;
+    pub const MUTATIONS_PER_SECOND: f64 = 715.0;
+    pub const FANOUT_1K_MS: f64 = 1600.0;
+    pub const COLD_100K_MS: f64 = 4900.0;
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum Case {
+    CommitToClient,
+    WriteToConfirm,
+    Mutations,
+    #[value(name = "fanout_1k")]
+    Fanout1k,
+    #[value(name = "cold_100k")]
+    Cold100k,
+    #[value(name = "bulk_100k")]
+    Bulk100k,
+    SqlOverhead,
+}
+
+impl Case {
+    pub async fn run(self, stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+        Ok(match self {
+            Self::CommitToClient => latency::commit_to_client(stack).await?,
+            Self::WriteToConfirm => vec![latency::write_to_confirm(stack).await?],
+            Self::Mutations => vec![mutations::run(stack).await?],
+            Self::Fanout1k => vec![fanout::run(stack).await?],
+            Self::Cold100k => vec![cold::run(stack).await?],
+            Self::Bulk100k => vec![bulk::to_subscriber(stack).await?],
+            Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
+        })
+    }
+}
+
+/// A title that no earlier write has used.
+fn fresh_title() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// Renames the first item of project 1.
+struct Rename<'a> {
+    stack: &'a Stack,
+    statement: tokio_postgres::Statement,
+}
+
+impl<'a> Rename<'a> {
+    async fn in_table(stack: &'a Stack, table: &str) -> anyhow::Result<Self> {
+        let statement = stack.sql.prepare(&format!("UPDATE {table} SET title = $1 WHERE id = id(1, 1)")).await?;
+        Ok(Self { stack, statement })
+    }
+
+    async fn to(&self, title: &str) -> anyhow::Result<()> {
+        anyhow::ensure!(self.stack.sql.execute(&self.statement, &[&title]).await? == 1, "the item is missing");
+        Ok(())
+    }
+}

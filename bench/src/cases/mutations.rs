@@ -1,0 +1,84 @@
+//! Confirmed writes per second, from 16 users who each keep 16 unconfirmed.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use futures_util::future::try_join_all;
+use tokio::sync::watch;
+
+use super::zero;
+use crate::client::Endpoint;
+use crate::report::{Figure, Unit};
+use crate::samples::Samples;
+use crate::stack::{SOURCES, Stack, printed_by};
+
+const CLIENTS: i32 = 16;
+const IN_FLIGHT: u64 = 16;
+const ROUNDS: usize = 3;
+const ROUND: Duration = Duration::from_secs(4);
+
+pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
+    let (mut ship, mut floor) = (Samples::default(), Samples::default());
+    for _ in 0..ROUNDS {
+        floor.push(pgbench(stack).await?);
+        let fanout = stack.fanout().await?;
+        let started = Instant::now();
+        let counts =
+            try_join_all((100..100 + CLIENTS).map(|project| client(stack, &fanout.endpoint, project, started))).await?;
+        ship.push(counts.iter().sum::<u64>() as f64 / started.elapsed().as_secs_f64());
+        fanout.stop().await?;
+    }
+    let (ship, floor) = (ship.median(), floor.median());
+    let target = floor.max(zero::MUTATIONS_PER_SECOND * 20.0);
+    Ok(Figure { name: "mutations", ship, floor: Some(floor), unit: Unit::PerSecond, target })
+}
+
+/// Returns how many of its writes were confirmed.
+async fn client(stack: &Stack, endpoint: &Endpoint, project: i32, started: Instant) -> anyhow::Result<u64> {
+    let (user, items) = (project.to_string(), stack.ids(project, IN_FLIGHT as i32).await?);
+    let mut writer = endpoint.writer(&user).await?;
+    let mut stream = endpoint.subscribe(&user, &writer.client, &stack.project(project).await?, 100).await?;
+    let client = writer.client.clone();
+    let rename = |n: u64| (items[(n % IN_FLIGHT) as usize].as_str(), format!("{client} {n}"));
+    let (confirm, mut confirmed) = watch::channel(0);
+    let mut replica = HashMap::new();
+
+    let read = async {
+        loop {
+            let settled =
+                stream.next_commit(|item| drop(replica.insert(item.id.to_owned(), item.title.to_owned()))).await?;
+            settled.map(|settled| confirm.send_replace(settled));
+        }
+    };
+    let write = async {
+        while started.elapsed() < ROUND {
+            let settled = *confirmed.wait_for(|settled| writer.sent - settled < IN_FLIGHT).await?;
+            writer.rename(settled + IN_FLIGHT - writer.sent, settled, rename).await?;
+        }
+        anyhow::Ok(*confirmed.wait_for(|settled| *settled == writer.sent).await?)
+    };
+    let count = tokio::select! {
+        count = write => count?,
+        failure = read => return failure,
+    };
+
+    for (id, title) in (count - IN_FLIGHT + 1..=count).map(rename) {
+        let stored = stack.sql.query_one("SELECT title FROM items WHERE id = $1::text::uuid", &[&id]).await?;
+        ensure!(stored.get::<_, &str>(0) == title && replica.get(id) == Some(&title), "item {id} lacks its last title");
+    }
+    Ok(count)
+}
+
+async fn pgbench(stack: &Stack) -> anyhow::Result<f64> {
+    let mut command = stack.postgres_program("pgbench").await?;
+    command.args([
+        "--no-vacuum",
+        "--protocol=prepared",
+        &format!("--client={CLIENTS}"),
+        &format!("--time={}", ROUND.as_secs()),
+    ]);
+    let report = printed_by(command.arg(format!("--file={SOURCES}/rename.pgbench")).arg(&stack.url)).await?;
+    let rate = report.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
+    Ok(rate.context("pgbench printed no rate")?.parse()?)
+}

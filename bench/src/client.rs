@@ -1,0 +1,167 @@
+//! A client that speaks the protocol and does little else, so that the servers are what is measured.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, bail, ensure};
+use bytes::{Bytes, BytesMut};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
+use jsonwebtoken::{EncodingKey, Header, get_current_timestamp};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::net::TcpStream;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    pub address: SocketAddr,
+    pub secret: String,
+}
+
+impl Endpoint {
+    pub async fn is_ready(&self) -> anyhow::Result<bool> {
+        Ok(self.connect("nobody").await?.send(Method::GET, "/readyz", String::new()).await?.status().is_success())
+    }
+
+    pub fn token(&self, user: &str) -> anyhow::Result<String> {
+        let claims = json!({ "sub": user, "exp": get_current_timestamp() + 3600 });
+        Ok(jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(self.secret.as_bytes()))?)
+    }
+
+    /// Returns once the project's rows have arrived, and checks that there are `rows` of them.
+    pub async fn subscribe(&self, user: &str, client: &str, project: &str, rows: usize) -> anyhow::Result<Stream> {
+        let body = json!({ "client": client, "queries": [{ "name": "items_for_project", "args": { "project_id": project } }] });
+        let mut stream = Stream {
+            body: self.connect(user).await?.post("/v1/stream", body.to_string()).await?,
+            unread: BytesMut::new(),
+        };
+        let mut loaded = 0;
+        stream.next_commit(|_| loaded += 1).await?;
+        ensure!(loaded == rows, "user {user} got {loaded} rows of {rows}");
+        Ok(stream)
+    }
+
+    pub async fn writer(&self, user: &str) -> anyhow::Result<Writer> {
+        Ok(Writer { connection: self.connect(user).await?, client: uuid::Uuid::new_v4().to_string(), sent: 0 })
+    }
+
+    async fn connect(&self, user: &str) -> anyhow::Result<Connection> {
+        let socket = TcpStream::connect(self.address).await?;
+        socket.set_nodelay(true)?;
+        let (sender, connection) = handshake(TokioIo::new(socket)).await?;
+        tokio::spawn(connection);
+        Ok(Connection { sender, authorization: format!("Bearer {}", self.token(user)?) })
+    }
+}
+
+struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    authorization: String,
+}
+
+impl Connection {
+    async fn send(&mut self, method: Method, path: &str, body: String) -> anyhow::Result<Response<Incoming>> {
+        let request = Request::builder().method(method).uri(path).header("host", "localhost");
+        let request = request.header("authorization", &self.authorization).body(body.into())?;
+        self.sender.ready().await?;
+        Ok(self.sender.send_request(request).await?)
+    }
+
+    async fn post(&mut self, path: &str, body: String) -> anyhow::Result<Incoming> {
+        let (head, body) = self.send(Method::POST, path, body).await?.into_parts();
+        ensure!(head.status.is_success(), "{path} answered {:?}", body.collect().await?.to_bytes());
+        Ok(body)
+    }
+}
+
+pub struct Writer {
+    connection: Connection,
+    pub client: String,
+    pub sent: u64,
+}
+
+impl Writer {
+    /// Posts `count` renames. `rename` gives the item and the title for a write's number.
+    pub async fn rename<'a>(
+        &mut self,
+        count: u64,
+        acknowledged: u64,
+        rename: impl Fn(u64) -> (&'a str, String),
+    ) -> anyhow::Result<()> {
+        let first = self.sent + 1;
+        self.sent += count;
+        let write = |(id, title)| format!(r#"{{"name":"rename_item","args":{{"id":"{id}","title":"{title}"}}}}"#);
+        let writes = (first..=self.sent).map(rename).map(write).collect::<Vec<_>>().join(",");
+        let body = format!(
+            r#"{{"client":"{}","first":{first},"acknowledged":{acknowledged},"writes":[{writes}]}}"#,
+            self.client
+        );
+        let answer = self.connection.post("/v1/mutate", body).await?.collect().await?.to_bytes();
+        ensure!(answer == format!(r#"{{"settled":{}}}"#, self.sent), "the writes were answered with {answer:?}");
+        Ok(())
+    }
+}
+
+/// The columns of `items`.
+#[derive(Deserialize)]
+pub struct Item<'a> {
+    pub id: &'a str,
+    _project_id: &'a str,
+    pub title: &'a str,
+    _status: &'a str,
+    _sort_key: &'a str,
+    pub qty: i32,
+}
+
+#[derive(Deserialize)]
+struct Data<'a> {
+    #[serde(borrow, default)]
+    put: Vec<Item<'a>>,
+    settled: Option<u64>,
+}
+
+pub struct Stream {
+    body: Incoming,
+    unread: BytesMut,
+}
+
+impl Stream {
+    /// Hands over each row up to the next commit, and returns its `settled`.
+    pub async fn next_commit(&mut self, mut take: impl FnMut(Item<'_>)) -> anyhow::Result<Option<u64>> {
+        loop {
+            let event = self.next_event().await?;
+            let Some((name, data)) = str::from_utf8(&event)?.split_once("\ndata: ") else { continue };
+            let Data { put, settled } = serde_json::from_str(data)?;
+            match name {
+                "event: commit" => return Ok(settled),
+                "event: error" => bail!("the stream failed: {data}"),
+                _ => put.into_iter().for_each(&mut take),
+            }
+        }
+    }
+
+    /// Waits for the commit that brings an item with this title.
+    pub async fn until_title(&mut self, title: &str) -> anyhow::Result<Option<u64>> {
+        loop {
+            let mut has_arrived = false;
+            let settled = self.next_commit(|item| has_arrived |= item.title == title).await?;
+            if has_arrived {
+                return Ok(settled);
+            }
+        }
+    }
+
+    async fn next_event(&mut self) -> anyhow::Result<BytesMut> {
+        let mut searched = 0;
+        loop {
+            if let Some(at) = memchr::memmem::find(&self.unread[searched..], b"\n\n") {
+                return Ok(self.unread.split_to(searched + at + 2));
+            }
+            searched = self.unread.len().saturating_sub(1);
+            let frame = self.body.frame().await.context("the stream ended")??;
+            self.unread.extend_from_slice(frame.data_ref().context("the stream has trailers")?);
+        }
+    }
+}

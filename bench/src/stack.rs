@@ -1,0 +1,117 @@
+//! The processes under test: a private Postgres, and a fanout for as long as a case wants one.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use ship_fanout::Database;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::client::Endpoint;
+
+pub const SOURCES: &str = env!("CARGO_MANIFEST_DIR");
+
+pub struct Stack {
+    postgres: Child,
+    /// Where `ship` and its `pg_config` are.
+    programs: PathBuf,
+    pub output: PathBuf,
+    pub url: String,
+    pub sql: tokio_postgres::Client,
+}
+
+pub struct Fanout {
+    process: Child,
+    pub endpoint: Endpoint,
+}
+
+impl Stack {
+    pub async fn start() -> anyhow::Result<Self> {
+        let programs = std::env::current_exe()?.with_file_name("");
+        let output = programs.with_file_name("bench");
+        std::fs::create_dir_all(&output)?;
+        let mut dev = Command::new(programs.join("ship"));
+        dev.args(["dev", "--no-fanout", "--schema", &format!("{SOURCES}/schema.sql")]);
+        let (postgres, url) = spawn_until(dev, "DATABASE_URL=").await?;
+        let sql = url.parse::<Database>()?.connect().await?;
+        Ok(Self { postgres, programs, output, url, sql })
+    }
+
+    pub async fn stop(self) -> anyhow::Result<()> {
+        stop(self.postgres).await
+    }
+
+    /// Leaves no work of an earlier measurement to the next.
+    pub async fn settle(&self) -> anyhow::Result<()> {
+        self.sql.batch_execute("VACUUM ANALYZE").await?;
+        Ok(self.sql.batch_execute("CHECKPOINT").await?)
+    }
+
+    /// The uuid that `schema.sql` gives to the nth thing of a kind.
+    pub async fn ids(&self, kind: i32, count: i32) -> anyhow::Result<Vec<String>> {
+        let rows = self.sql.query("SELECT id($1, n)::text FROM generate_series(1, $2) n", &[&kind, &count]).await?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+
+    pub async fn project(&self, project: i32) -> anyhow::Result<String> {
+        Ok(self.sql.query_one("SELECT id(0, $1)::text", &[&project]).await?.get(0))
+    }
+
+    pub fn ship(&self, command: &str) -> Command {
+        let mut ship = Command::new(self.programs.join("ship"));
+        ship.arg(command).env("DATABASE_URL", &self.url).env("SHIP_LOG", "warn");
+        ship
+    }
+
+    pub async fn postgres_program(&self, name: &str) -> anyhow::Result<Command> {
+        let folder = printed_by(Command::new(self.programs.join("pg_config")).arg("--bindir")).await?;
+        Ok(Command::new(PathBuf::from(folder.trim()).join(name)))
+    }
+
+    pub async fn fanout(&self) -> anyhow::Result<Fanout> {
+        let secret = uuid::Uuid::new_v4().to_string();
+        let mut command = self.ship("fanout");
+        command.env("SHIP_JWT_SECRET", &secret).env("SHIP_LISTEN", "127.0.0.1:0");
+        let (process, address) = spawn_until(command, "listening on http://").await?;
+        let endpoint = Endpoint { address: address.parse::<SocketAddr>()?, secret };
+        while !endpoint.is_ready().await? {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(Fanout { process, endpoint })
+    }
+}
+
+impl Fanout {
+    pub async fn stop(self) -> anyhow::Result<()> {
+        stop(self.process).await
+    }
+}
+
+pub async fn printed_by(command: &mut Command) -> anyhow::Result<String> {
+    let output = command.kill_on_drop(true).output().await?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Returns the rest of the first line that starts with `prefix`.
+async fn spawn_until(mut command: Command, prefix: &str) -> anyhow::Result<(Child, String)> {
+    let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn().context("cannot run ship")?;
+    let mut lines = BufReader::new(child.stdout.as_mut().context("no output")?).lines();
+    loop {
+        let line = lines.next_line().await?.context("ship stopped before it was ready")?;
+        if let Some(rest) = line.strip_prefix(prefix) {
+            return Ok((child, rest.to_owned()));
+        }
+    }
+}
+
+async fn stop(mut child: Child) -> anyhow::Result<()> {
+    kill(Pid::from_raw(child.id().context("ship stopped early")?.cast_signed()), Signal::SIGTERM)?;
+    ensure!(child.wait().await?.success(), "ship did not stop cleanly");
+    Ok(())
+}
