@@ -1,0 +1,117 @@
+-- Punchlist: crews close out building projects, often with no signal on site.
+CREATE EXTENSION IF NOT EXISTS ship_sync;
+
+CREATE TYPE item_status AS ENUM ('open', 'blocked', 'done');
+
+CREATE TABLE crews (
+  id   uuid PRIMARY KEY,
+  name text NOT NULL
+);
+
+CREATE TABLE crew_members (
+  crew_id uuid NOT NULL REFERENCES crews ON DELETE CASCADE,
+  user_id text NOT NULL,
+  PRIMARY KEY (user_id, crew_id)
+);
+
+CREATE TABLE projects (
+  id          uuid PRIMARY KEY,
+  crew_id     uuid NOT NULL REFERENCES crews ON DELETE CASCADE,
+  code        text NOT NULL UNIQUE,
+  client_name text NOT NULL,
+  share_token uuid NOT NULL UNIQUE DEFAULT gen_random_uuid()
+);
+
+CREATE TABLE items (
+  id          uuid PRIMARY KEY,
+  project_id  uuid NOT NULL REFERENCES projects ON DELETE CASCADE,
+  parent_id   uuid REFERENCES items ON DELETE CASCADE,
+  title       text NOT NULL CHECK (title <> ''),
+  notes       text NOT NULL DEFAULT '',
+  status      item_status NOT NULL DEFAULT 'open',
+  sort_key    text COLLATE "C" NOT NULL,
+  archived_at timestamptz
+);
+
+CREATE TABLE stock (
+  id      uuid PRIMARY KEY,
+  crew_id uuid NOT NULL REFERENCES crews ON DELETE CASCADE,
+  sku     text NOT NULL,
+  on_hand integer NOT NULL CHECK (on_hand >= 0)
+);
+
+CREATE INDEX ON crew_members (crew_id);
+CREATE INDEX ON projects (crew_id);
+CREATE INDEX ON items (project_id);
+CREATE INDEX ON items (parent_id);
+CREATE INDEX ON stock (crew_id);
+
+-- Who sees what.
+SELECT ship.sync('crews', members => 'crew_members.user_id');
+SELECT ship.sync('projects', via => 'crew_id');
+SELECT ship.sync('items', via => 'project_id');
+SELECT ship.sync('stock', via => 'crew_id');
+
+-- Reads.
+CREATE FUNCTION my_crews() RETURNS SETOF crews STABLE
+BEGIN ATOMIC
+  SELECT crew FROM crews crew;
+END;
+SELECT ship.live('my_crews');
+
+CREATE FUNCTION my_projects() RETURNS SETOF projects STABLE
+BEGIN ATOMIC
+  SELECT project FROM projects project;
+END;
+SELECT ship.live('my_projects');
+
+CREATE FUNCTION items_for_project(project_id uuid) RETURNS SETOF items STABLE
+BEGIN ATOMIC
+  SELECT item FROM items item WHERE item.project_id = items_for_project.project_id ORDER BY item.sort_key;
+END;
+SELECT ship.live('items_for_project');
+
+CREATE FUNCTION stock_for_crew(crew_id uuid) RETURNS SETOF stock STABLE
+BEGIN ATOMIC
+  SELECT part FROM stock part WHERE part.crew_id = stock_for_crew.crew_id;
+END;
+SELECT ship.live('stock_for_crew');
+
+-- Writes.
+CREATE FUNCTION add_item(id uuid, project_id uuid, title text, sort_key text) RETURNS void
+BEGIN ATOMIC
+  INSERT INTO items (id, project_id, title, sort_key) VALUES (id, project_id, title, sort_key);
+END;
+SELECT ship.mutation('add_item', kind => 'accepted');
+
+CREATE FUNCTION rename_item(id uuid, title text) RETURNS void
+BEGIN ATOMIC
+  UPDATE items SET title = rename_item.title WHERE items.id = rename_item.id;
+END;
+SELECT ship.mutation('rename_item', kind => 'accepted');
+
+CREATE FUNCTION set_item_status(id uuid, status item_status) RETURNS void
+BEGIN ATOMIC
+  UPDATE items SET status = set_item_status.status WHERE items.id = set_item_status.id;
+END;
+SELECT ship.mutation('set_item_status', kind => 'accepted');
+
+CREATE FUNCTION restock(stock_id uuid) RETURNS void
+BEGIN ATOMIC
+  UPDATE stock SET on_hand = on_hand + 1 WHERE id = stock_id;
+END;
+SELECT ship.mutation('restock', kind => 'accepted');
+
+-- Two crew members can both reach for the last part, so this one has to ask.
+CREATE FUNCTION close_item_with_part(item_id uuid, stock_id uuid) RETURNS void
+BEGIN ATOMIC
+  UPDATE stock SET on_hand = on_hand - 1 WHERE id = stock_id;
+  UPDATE items SET status = 'done' WHERE id = item_id;
+END;
+SELECT ship.mutation('close_item_with_part', kind => 'request');
+
+CREATE FUNCTION move_item(item_id uuid, new_sort_key text, new_parent_id uuid DEFAULT NULL) RETURNS void
+BEGIN ATOMIC
+  UPDATE items SET parent_id = new_parent_id, sort_key = new_sort_key WHERE id = item_id;
+END;
+SELECT ship.mutation('move_item', kind => 'request');
