@@ -1,3 +1,4 @@
+import { json } from "./json.js";
 import { expected, identityOf, toJson } from "./type.js";
 const MAX_DIMENSIONS = 6;
 export function array(element) {
@@ -19,7 +20,11 @@ export function array(element) {
     return {
         parse(input) {
             const items = Array.isArray(input) ? input : expected("an array");
-            return dimensions(items, 0).includes(0) ? [] : map(items, element.parse);
+            const lengths = dimensions(items, 0);
+            // The protocol would read the inner arrays as JSON values.
+            if (element === json && lengths.length > 1)
+                expected("an array of one dimension");
+            return lengths.includes(0) ? [] : map(items, element.parse);
         },
         compare,
         read: element.read && ((cell) => map(cell, (item) => element.read?.(item))),

@@ -4,9 +4,9 @@ const MOMENT = /^(\d{4}|[+-]\d{6,7})-(\d\d)-(\d\d)(?:[T ]([\d:.]+)(?:Z|([+-])(0\
 const EARLIEST = "-004713-11-24";
 /** The calendar repeats after this long, which brings any year within the range of `Date`. */
 const CYCLE_YEARS = 400;
-export const date = calendar("a date such as 2027-01-31", 5_874_897, (day) => day);
-export const timestamp = calendar("a timestamp such as 2027-01-31T09:30:00", 294_276, (day, at) => `${day}T${at}`);
-export const timestamptz = calendar("a Date, or a timestamp such as 2027-01-31T09:30:00Z", 294_276, (day, at) => `${day}T${at}Z`, "zoned");
+export const date = /* @__PURE__ */ calendar("a date such as 2027-01-31", 5_874_897, (day) => day);
+export const timestamp = /* @__PURE__ */ calendar("a timestamp such as 2027-01-31T09:30:00", 294_276, (day, at) => `${day}T${at}`);
+export const timestamptz = /* @__PURE__ */ calendar("a Date, or a timestamp such as 2027-01-31T09:30:00Z", 294_276, (day, at) => `${day}T${at}Z`, "zoned");
 export const time = {
     parse: (input) => clock(String(input)) ?? expected("a time such as 09:30:00"),
     compare: natural,

@@ -1,6 +1,6 @@
 import { numeric } from "./numeric.js";
 import { byteLength, text } from "./text.js";
-import { expected } from "./type.js";
+import { expected, natural } from "./type.js";
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:[\]{}"]+/g;
 /** JSON stays text, so that no number passes through a float. It is sent as `jsonb` would print it. */
 export const json = {
@@ -11,7 +11,7 @@ export const json = {
         // The protocol has one spelling for JSON's null and SQL's, and reads it as SQL's.
         return tokens.length === 1 && tokens[0] === "null" ? expected("JSON other than a bare null") : respell(tokens);
     },
-    compare: text.compare,
+    compare: natural,
     write: (value) => value,
 };
 /** Takes one value off `tokens`, which are valid JSON without its separators, last first. */

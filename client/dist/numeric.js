@@ -3,7 +3,7 @@ import { expected, natural } from "./type.js";
 const MAX_WHOLE_DIGITS = 131_072;
 const MAX_SCALE = 16_383;
 const SPECIAL = /^(NaN|-?Infinity)$/;
-export const numeric = exact((input) => (SPECIAL.test(input) ? input : print(scan(input))));
+export const numeric = /* @__PURE__ */ exact((input) => (SPECIAL.test(input) ? input : print(scan(input))));
 /** `numeric(precision, scale)`. */
 export function decimal(precision, scale) {
     const limit = 10n ** BigInt(precision);

@@ -41,12 +41,12 @@ async function relay(url, request, listener, finish) {
         if (!cancelled())
             listener.head(response.status);
         const reader = response.body?.getReader();
-        const decoder = new TextDecoder();
+        const decode = chunkDecoder();
         while (reader) {
             const { value } = await reader.read();
             if (!value || cancelled())
                 break;
-            listener.text(decoder.decode(value, { stream: true }));
+            listener.text(decode(value));
         }
         finish();
     }
@@ -57,4 +57,14 @@ async function relay(url, request, listener, finish) {
     }
     if (!cancelled())
         listener.end(problem);
+}
+/** Decoding in streaming mode is several times slower, so it is kept for chunks that may split a character. */
+function chunkDecoder() {
+    const [whole, streaming] = [0, 1].map(() => new TextDecoder("utf-8", { ignoreBOM: true }));
+    let split = false;
+    return (chunk) => {
+        const wasSplit = split;
+        split = (chunk.at(-1) ?? 0xff) >= 0x80;
+        return wasSplit || split ? streaming.decode(chunk, { stream: true }) : whole.decode(chunk);
+    };
 }

@@ -126,9 +126,21 @@ function stage({ scopes, staged }, event) {
     const scope = scopes[event.query];
     if (!scope)
         return;
+    if ("put" in event && event.put)
+        shareRepeats(event.put);
     const events = staged.get(scope) ?? [];
     events.push(event);
     staged.set(scope, events);
+}
+/** A scope's rows tend to repeat a value, such as their parent's key. One copy of it costs less to keep. */
+function shareRepeats(rows) {
+    for (let row = 1; row < rows.length; row++) {
+        const above = rows[row - 1];
+        const cells = rows[row];
+        for (let at = 0; at < cells.length; at++)
+            if (cells[at] === above[at])
+                cells[at] = above[at];
+    }
 }
 function requestBody({ client, cursor, scopes }, hashed) {
     const queries = scopes.map((scope) => {

@@ -34,15 +34,16 @@ export function sort(places, { compare, estimate }) {
         return list;
     }
     const keys = sortedKeys(places, estimate);
-    for (let start = 0, end = 1; start < keys.length; start = end++) {
-        const floor = Math.floor(keys[start] / INDEX_RANGE) * INDEX_RANGE;
-        const placeOf = (key) => places[key - floor];
-        while (end < keys.length && keys[end] < floor + INDEX_RANGE)
-            end++;
-        if (end === start + 1)
-            append(placeOf(keys[start]));
+    const level = (at) => Math.floor(keys[at] / INDEX_RANGE);
+    const placeAt = (at) => places[keys[at] - level(at) * INDEX_RANGE];
+    for (let at = 0; at < keys.length; at++) {
+        const tied = [placeAt(at)];
+        while (at + 1 < keys.length && level(at + 1) === level(at))
+            tied.push(placeAt(++at));
+        if (tied.length > 1)
+            appendTied(tied);
         else
-            appendTied(Array.from(keys.subarray(start, end), placeOf));
+            append(tied[0]);
     }
     return list;
 }

@@ -12,10 +12,11 @@ export const text = {
     compare: byCodePoint,
     estimate(value) {
         let sum = 0;
-        for (let at = 0, unit = 0; at < 4; at++) {
+        // Seven characters of seven bits fit a float exactly.
+        for (let at = 0, unit = 0; at < 7; at++) {
             // Every character beyond ASCII counts as one, so what follows it can tell nothing.
             if (unit < 127)
-                unit = Math.min(127, value.charCodeAt(at) || 0);
+                unit = at < value.length ? Math.min(127, value.charCodeAt(at)) : 0;
             sum = sum * 128 + unit;
         }
         return sum;

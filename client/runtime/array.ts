@@ -1,3 +1,4 @@
+import { json } from "./json.js";
 import { type Cell, expected, identityOf, type Type, toJson } from "./type.js";
 
 type Items = readonly unknown[];
@@ -22,7 +23,10 @@ export function array(element: Type): Type<Items> {
   return {
     parse(input) {
       const items = Array.isArray(input) ? input : expected("an array");
-      return dimensions(items, 0).includes(0) ? [] : map(items, element.parse);
+      const lengths = dimensions(items, 0);
+      // The protocol would read the inner arrays as JSON values.
+      if (element === json && lengths.length > 1) expected("an array of one dimension");
+      return lengths.includes(0) ? [] : map(items, element.parse);
     },
     compare,
     read: element.read && ((cell) => map(cell as Items, (item) => element.read?.(item as Cell))),

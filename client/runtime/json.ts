@@ -1,6 +1,6 @@
 import { numeric } from "./numeric.js";
 import { byteLength, text } from "./text.js";
-import { expected, type Type } from "./type.js";
+import { expected, natural, type Type } from "./type.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:[\]{}"]+/g;
 
@@ -13,7 +13,7 @@ export const json: Type<string> = {
     // The protocol has one spelling for JSON's null and SQL's, and reads it as SQL's.
     return tokens.length === 1 && tokens[0] === "null" ? expected("JSON other than a bare null") : respell(tokens);
   },
-  compare: text.compare,
+  compare: natural,
   write: (value) => value,
 };
 

@@ -1,15 +1,15 @@
 import { expected, natural, type Type } from "./type.js";
 
-export const smallint = whole(16n, Number);
-export const integer = whole(32n, Number);
+export const smallint = /* @__PURE__ */ whole(16n, Number);
+export const integer = /* @__PURE__ */ whole(32n, Number);
 export const bigint: Type<bigint> = {
   ...whole(64n, BigInt),
   read: (cell) => BigInt(cell as string),
   write: (value) => `"${value}"`,
 };
 
-export const double = float((value) => value);
-export const real = float(shortestReal);
+export const double = /* @__PURE__ */ float((value) => value);
+export const real = /* @__PURE__ */ float(shortestReal);
 
 /** The `double precision` that Postgres makes of a `real`, or of each in an array. */
 export function widen(value: unknown): unknown {

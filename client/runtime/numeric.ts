@@ -11,7 +11,7 @@ const MAX_WHOLE_DIGITS = 131_072;
 const MAX_SCALE = 16_383;
 const SPECIAL = /^(NaN|-?Infinity)$/;
 
-export const numeric = exact((input) => (SPECIAL.test(input) ? input : print(scan(input))));
+export const numeric = /* @__PURE__ */ exact((input) => (SPECIAL.test(input) ? input : print(scan(input))));
 
 /** `numeric(precision, scale)`. */
 export function decimal(precision: number, scale: number): Type<string> {

@@ -41,11 +41,11 @@ async function relay(url: URL, request: RequestInit, listener: ResponseListener,
     const response = await fetch(url, request);
     if (!cancelled()) listener.head(response.status);
     const reader = response.body?.getReader();
-    const decoder = new TextDecoder();
+    const decode = chunkDecoder();
     while (reader) {
       const { value } = await reader.read();
       if (!value || cancelled()) break;
-      listener.text(decoder.decode(value, { stream: true }));
+      listener.text(decode(value));
     }
     finish();
   } catch (error) {
@@ -54,4 +54,18 @@ async function relay(url: URL, request: RequestInit, listener: ResponseListener,
     problem = (cause instanceof Error && cause.message) || message;
   }
   if (!cancelled()) listener.end(problem);
+}
+
+/** Decoding in streaming mode is several times slower, so it is kept for chunks that may split a character. */
+function chunkDecoder(): (chunk: Uint8Array) => string {
+  const [whole, streaming] = [0, 1].map(() => new TextDecoder("utf-8", { ignoreBOM: true })) as [
+    TextDecoder,
+    TextDecoder,
+  ];
+  let split = false;
+  return (chunk) => {
+    const wasSplit = split;
+    split = (chunk.at(-1) ?? 0xff) >= 0x80;
+    return wasSplit || split ? streaming.decode(chunk, { stream: true }) : whole.decode(chunk);
+  };
 }

@@ -15,6 +15,7 @@ import type { Scope } from "./scope.js";
 import { eventParser } from "./sse.js";
 import type { Failure } from "./states.js";
 import { confirmedCells } from "./storage.js";
+import type { Cell } from "./type.js";
 
 export type Connection =
   | { readonly state: "live" }
@@ -159,9 +160,19 @@ export class Reader {
 function stage({ scopes, staged }: Stream, event: ScopeEvent | RowsEvent): void {
   const scope = scopes[event.query];
   if (!scope) return;
+  if ("put" in event && event.put) shareRepeats(event.put as Cell[][]);
   const events = staged.get(scope) ?? [];
   events.push(event);
   staged.set(scope, events);
+}
+
+/** A scope's rows tend to repeat a value, such as their parent's key. One copy of it costs less to keep. */
+function shareRepeats(rows: Cell[][]): void {
+  for (let row = 1; row < rows.length; row++) {
+    const above = rows[row - 1] as Cell[];
+    const cells = rows[row] as Cell[];
+    for (let at = 0; at < cells.length; at++) if (cells[at] === above[at]) cells[at] = above[at] as Cell;
+  }
 }
 
 function requestBody({ client, cursor, scopes }: Subscription, hashed: boolean): string {

@@ -54,12 +54,13 @@ export function sort<T extends Item>(places: readonly Place<T>[], { compare, est
     return list;
   }
   const keys = sortedKeys(places, estimate);
-  for (let start = 0, end = 1; start < keys.length; start = end++) {
-    const floor = Math.floor((keys[start] as number) / INDEX_RANGE) * INDEX_RANGE;
-    const placeOf = (key: number) => places[key - floor] as Place<T>;
-    while (end < keys.length && (keys[end] as number) < floor + INDEX_RANGE) end++;
-    if (end === start + 1) append(placeOf(keys[start] as number));
-    else appendTied(Array.from(keys.subarray(start, end), placeOf));
+  const level = (at: number) => Math.floor((keys[at] as number) / INDEX_RANGE);
+  const placeAt = (at: number) => places[(keys[at] as number) - level(at) * INDEX_RANGE] as Place<T>;
+  for (let at = 0; at < keys.length; at++) {
+    const tied = [placeAt(at)];
+    while (at + 1 < keys.length && level(at + 1) === level(at)) tied.push(placeAt(++at));
+    if (tied.length > 1) appendTied(tied);
+    else append(tied[0] as Place<T>);
   }
   return list;
 }

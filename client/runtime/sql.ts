@@ -16,12 +16,12 @@ export const boolean: Type<boolean> = {
   compare: natural,
 };
 
-export const eq = comparison((order) => order === 0);
-export const ne = comparison((order) => order !== 0);
-export const lt = comparison((order) => order < 0);
-export const le = comparison((order) => order <= 0);
-export const gt = comparison((order) => order > 0);
-export const ge = comparison((order) => order >= 0);
+export const eq = /* @__PURE__ */ comparison((order) => order === 0);
+export const ne = /* @__PURE__ */ comparison((order) => order !== 0);
+export const lt = /* @__PURE__ */ comparison((order) => order < 0);
+export const le = /* @__PURE__ */ comparison((order) => order <= 0);
+export const gt = /* @__PURE__ */ comparison((order) => order > 0);
+export const ge = /* @__PURE__ */ comparison((order) => order >= 0);
 
 export function anyOf(type: Type, needle: unknown, items: unknown): Truth {
   if (!Array.isArray(items)) return eq(type, needle, items);

@@ -39,6 +39,7 @@ const REFUSED = [
   [sql.timestamptz, [new Date(Number.NaN), "+294277-01-01T00:00:00Z"]],
   [sql.bytea, ["\\x00", [0]]],
   [sql.json, [{}, "{", '"\\u0000"', '"\\ud800"']],
+  [sql.array(sql.json), [[["1"]]]],
   [sql.array(sql.integer), [1, [[1], [2, 3]], [1, [2]], [undefined]]],
 ];
 
