@@ -5,6 +5,7 @@ mod cache;
 mod capture;
 mod codec;
 mod compile;
+mod declare;
 mod identity;
 mod join;
 mod log;

@@ -91,6 +91,24 @@ impl Expr {
         }
     }
 
+    /// Whether `wanted` is true of this expression or of anything under it.
+    pub fn contains(&self, wanted: impl Fn(&Self) -> bool) -> bool {
+        let mut found = false;
+        self.visit(&mut |part| found |= wanted(part));
+        found
+    }
+
+    /// The names of the columns that it reads, with repeats.
+    pub fn columns(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        self.visit(&mut |part| {
+            if let Self::Column(name) = part {
+                names.push(name.as_str());
+            }
+        });
+        names
+    }
+
     /// Calls `see` with this expression and everything under it.
     pub fn visit<'a>(&'a self, see: &mut impl FnMut(&'a Self)) {
         see(self);

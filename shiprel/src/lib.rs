@@ -10,6 +10,8 @@ pub mod expr;
 pub mod fact;
 pub mod filter;
 pub mod format;
+pub mod invariant;
+pub mod kind;
 pub mod manifest;
 pub mod rpc;
 pub mod value;

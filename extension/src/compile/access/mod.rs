@@ -1,0 +1,130 @@
+//! A table's row security, for one role, as a rule over the row's columns and over sets.
+//!
+//! `rule` finds that form, and `watch` finds every write that can change a set.
+
+mod rule;
+mod steady;
+mod watch;
+
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::Oid;
+use rustc_hash::FxHashMap;
+use shiprel::Expr;
+use shiprel::access::{Access, Set, SetId, Watch};
+
+use super::analyzer::default_search_path;
+use super::catalog::{Catalog, Table};
+use super::problem::{Outcome, Problem};
+use super::select::{holds, select};
+use super::tree::Node;
+
+/// How many policies, views and functions may lie one inside another.
+const MAX_NESTING: usize = 64;
+/// How many of them one table's rule may reach in all.
+const MAX_VISITS: usize = 5000;
+
+/// What `role` may read of `table`.
+pub fn compile(catalog: &Catalog, table: &Table, role: Oid) -> Outcome<Access> {
+    if !is_bound(table, role) {
+        let (role, table) = (role_name(role), &table.name);
+        let message = format!("role \"{role}\" is not bound by the row security of table \"{table}\"");
+        return Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message)
+            .detail("It bypasses row security, or owns the table without FORCE, or row security is disabled.")
+            .hint("Sync as a role that owns nothing, and enable row level security on the table."));
+    }
+    let caller = Rights { user: role, reader: role, search_path: default_search_path(), is_callers: true };
+    let mut compiler =
+        Compiler { catalog, caller, sets: Vec::new(), rules: FxHashMap::default(), open: Vec::new(), visits: 0 };
+    Ok(Access { rule: compiler.rule(table)?, sets: compiler.sets })
+}
+
+pub fn role_name(role: Oid) -> String {
+    let names: Vec<String> = select!("SELECT to_json(pg_get_userbyid($1))", role);
+    names.concat()
+}
+
+struct Compiler<'a> {
+    catalog: &'a Catalog,
+    caller: Rights,
+    sets: Vec<Set>,
+    /// Each table's rule for the caller.
+    rules: FxHashMap<Oid, Outcome<Expr>>,
+    /// The policies, views and functions being read, each with the role that reads it.
+    open: Vec<(Oid, Oid)>,
+    visits: usize,
+}
+
+/// Whose rights some part of a policy runs with.
+#[derive(Clone)]
+struct Rights {
+    /// `current_user`, which a `SECURITY DEFINER` function changes.
+    user: Oid,
+    /// Whose row security applies, which a view changes too.
+    reader: Oid,
+    search_path: String,
+    /// Whether settings are as the caller has them.
+    is_callers: bool,
+}
+
+impl Compiler<'_> {
+    fn add_set(&mut self, sql: String, watches: Vec<Watch>) -> SetId {
+        let set = Set { sql, watches };
+        self.sets.iter().position(|known| *known == set).unwrap_or_else(|| {
+            self.sets.push(set);
+            self.sets.len() - 1
+        })
+    }
+
+    fn inside<T>(&mut self, object: Oid, role: Oid, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        if self.open.contains(&(object, role)) {
+            let message = "it leads back to itself";
+            return Err(Problem::new(PgSqlErrorCode::ERRCODE_INVALID_RECURSION, message));
+        }
+        self.visits += 1;
+        if self.open.len() == MAX_NESTING || self.visits > MAX_VISITS {
+            let message = format!(
+                "it reaches policies, views and functions over {MAX_NESTING} deep, or over {MAX_VISITS} in all"
+            );
+            return Err(Problem::new(PgSqlErrorCode::ERRCODE_STATEMENT_TOO_COMPLEX, message));
+        }
+        self.open.push((object, role));
+        let outcome = work(self);
+        self.open.pop();
+        outcome
+    }
+}
+
+/// A policy that decides what a `SELECT` returns.
+struct ReadPolicy<'a> {
+    name: &'a str,
+    is_permissive: bool,
+    condition: Node,
+}
+
+fn read_policies(table: &Table, role: Oid) -> Outcome<Vec<ReadPolicy<'_>>> {
+    let mut all = Vec::new();
+    for policy in table.policies.iter().filter(|policy| matches!(policy.command, 'r' | '*')) {
+        let mut roles = policy.roles.iter();
+        if let Some(tree) = &policy.using
+            && roles.any(|named| named.0 == Oid::INVALID || has_rights_of(role, named.0))
+        {
+            all.push(ReadPolicy {
+                name: &policy.name,
+                is_permissive: policy.is_permissive,
+                condition: Node::read(tree)?,
+            });
+        }
+    }
+    Ok(all)
+}
+
+/// Whether Postgres applies the table's policies to `role`.
+fn is_bound(table: &Table, role: Oid) -> bool {
+    table.row_security
+        && (table.forces_row_security || !has_rights_of(role, table.owner.0))
+        && holds(select!("SELECT to_json(NOT rolsuper AND NOT rolbypassrls) FROM pg_roles WHERE oid = $1", role))
+}
+
+pub fn has_rights_of(role: Oid, other: Oid) -> bool {
+    role == other || holds(select!("SELECT to_json(pg_has_role($1, $2, 'USAGE'))", role, other))
+}

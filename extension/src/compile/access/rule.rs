@@ -1,0 +1,179 @@
+//! Splits a policy into what depends on the row, and sets that depend on the caller.
+
+use pgrx::pg_sys::{ParamKind, SubLinkType};
+use shiprel::Expr;
+use shiprel::expr::Comparison;
+
+use super::{Compiler, read_policies};
+use crate::compile::analyzer::{constant, expression_sql, query_sql};
+use crate::compile::catalog::Table;
+use crate::compile::problem::{Outcome, Problem, unsupported};
+use crate::compile::scalar::{Scalars, not, not_if};
+use crate::compile::tree::{Field, Node};
+
+const FORMS: &str = "Write the policy with column = value, column IN (SELECT ...), EXISTS tied to the row by one \
+                     equality, and conditions on the row's own columns.";
+
+/// Where in a policy a condition stands.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    table: &'a Table,
+    /// Under a `NOT`, false and unknown differ, and a set's other members matter to a row.
+    is_negated: bool,
+}
+
+impl Compiler<'_> {
+    /// The permissive policies ORed, and the restrictive ones ANDed.
+    pub(super) fn rule(&mut self, table: &Table) -> Outcome<Expr> {
+        if let Some(known) = self.rules.get(&table.oid.0) {
+            return known.clone();
+        }
+        let rule = self.inside(table.oid.0, self.caller.user, |compiler| compiler.combine(table));
+        self.rules.insert(table.oid.0, rule.clone());
+        rule
+    }
+
+    fn combine(&mut self, table: &Table) -> Outcome<Expr> {
+        let (mut any, mut all) = (Vec::new(), Vec::new());
+        for policy in read_policies(table, self.caller.user)? {
+            let term = self.condition(&policy.condition, Place { table, is_negated: false }).map_err(|problem| {
+                problem
+                    .hint(FORMS)
+                    .within(format!("policy \"{}\" on table \"{}\" cannot be synced", policy.name, table.name))
+            })?;
+            if policy.is_permissive { &mut any } else { &mut all }.push(term);
+        }
+        // A filter is indexed by its last term that pins a column, and this one tells tenants apart.
+        all.push(if any.len() > 1 { Expr::Or(any) } else { any.pop().unwrap_or(Expr::FALSE) });
+        Ok(if all.len() > 1 { Expr::And(all) } else { all.remove(0) })
+    }
+
+    fn condition(&mut self, node: &Node, place: Place) -> Outcome<Expr> {
+        if let Some(constant) = constant(node) {
+            return Ok(Expr::Const(constant.value));
+        }
+        if ignores_row(node) {
+            return Ok(any_of(Expr::TRUE, self.value_set(node, place, |value| value)?));
+        }
+        let scalars = Scalars::over(self.catalog, place.table, 1);
+        let is_outside = |side: &Node| ignores_row(side) && constant(side).is_none();
+        match node.tag() {
+            "BOOLEXPR" => {
+                let place = Place { is_negated: place.is_negated || node.word("boolop") == "not", ..place };
+                let terms = node.list("args").into_iter().map(|term| self.condition(term, place));
+                let mut terms = terms.collect::<Outcome<Vec<_>>>()?;
+                Ok(match node.word("boolop") {
+                    "and" => Expr::And(terms),
+                    "or" => Expr::Or(terms),
+                    _ => not(terms.remove(0)),
+                })
+            }
+            "OPEXPR" if node.list("args").into_iter().any(is_outside) => {
+                let (left, how, right) = scalars.operands(node)?;
+                let (own, value) = if is_outside(left) { (right, left) } else { (left, right) };
+                if !matches!(how, Comparison::Eq | Comparison::Ne) {
+                    unsupported!("it orders a column against a value that is not a constant");
+                }
+                let member = any_of(of_row(scalars, own)?, self.value_set(value, place, |value| value)?);
+                Ok(not_if(how == Comparison::Ne, member))
+            }
+            "SCALARARRAYOPEXPR" if is_outside(node.list("args")[1]) => {
+                let (needle, array, is_negated) = scalars.membership(node)?;
+                let place = Place { is_negated: place.is_negated || is_negated, ..place };
+                let set = if array.tag() == "SUBLINK" && array.is("subLinkType", SubLinkType::ARRAY_SUBLINK) {
+                    self.query_set(array.child("subselect"), place, |query| query)?
+                } else {
+                    // A null array gives the answers of an array that holds a null.
+                    self.value_set(array, place, |array| format!("pg_catalog.unnest(COALESCE({array}, '{{NULL}}'))"))?
+                };
+                Ok(not_if(is_negated, any_of(of_row(scalars, needle)?, set)))
+            }
+            "SUBLINK" if node.is("subLinkType", SubLinkType::ANY_SUBLINK) => self.among(node, place),
+            "SUBLINK" if node.is("subLinkType", SubLinkType::EXISTS_SUBLINK) => {
+                self.exists(node.child("subselect"), place)
+            }
+            _ => of_row(scalars, node),
+        }
+    }
+
+    /// `column IN (SELECT …)`.
+    fn among(&mut self, sublink: &Node, place: Place) -> Outcome<Expr> {
+        let scalars = Scalars::over(self.catalog, place.table, 1);
+        let (test, query) = (sublink.child("testexpr"), sublink.child("subselect"));
+        if test.tag() != "OPEXPR" || !ignores_row(query) {
+            unsupported!("its IN compares several columns, or has a subquery that reads the row");
+        }
+        let (own, how, mut member) = scalars.operands(test)?;
+        while member.tag() == "RELABELTYPE" && scalars.keeps_value(member) {
+            member = member.child("arg");
+        }
+        if how != Comparison::Eq || member.tag() != "PARAM" || !member.is("paramkind", ParamKind::PARAM_SUBLINK) {
+            unsupported!("it compares a column with a subquery otherwise than by equality within one type");
+        }
+        Ok(any_of(of_row(scalars, own)?, self.query_set(query, place, |query| query)?))
+    }
+
+    /// `EXISTS (SELECT … WHERE theirs = own AND rest)`, which is `own IN (SELECT theirs … WHERE rest)`.
+    fn exists(&mut self, query: &Node, place: Place) -> Outcome<Expr> {
+        let (ties, rest): (Vec<_>, Vec<_>) = query.conditions().into_iter().partition(|term| !term.vars(1).is_empty());
+        let scalars = Scalars::over(self.catalog, place.table, 1);
+        let untied = || Problem::unsupported("its EXISTS is not tied to the row by one equality");
+        let (left, how, right) = match ties[..] {
+            [tie] if tie.tag() == "OPEXPR" && query.is_plain_select() => scalars.operands(tie)?,
+            _ => return Err(untied()),
+        };
+        let (own, theirs) = if left.vars(1).is_empty() { (right, left) } else { (left, right) };
+        let members = query
+            .clone()
+            .with("jointree", Field::Node(query.child("jointree").clone().with("quals", Node::all_of(&rest))))
+            .with("targetList", Node::selecting(theirs))
+            .with("sortClause", Field::Absent)
+            .with("distinctClause", Field::Absent);
+        if how != Comparison::Eq || !own.vars(0).is_empty() || !ignores_row(&members) {
+            return Err(untied());
+        }
+        let own = of_row(scalars.one_level_down(), own)?;
+        if !place.is_negated {
+            return Ok(any_of(own, self.query_set(&members, place, |query| query)?));
+        }
+        // EXISTS is false where IN is unknown.
+        let known = |query| format!("SELECT member FROM ({query}) members WHERE member IS NOT NULL");
+        let set = self.query_set(&members, place, known)?;
+        Ok(Expr::And(vec![not(Expr::IsNull(own.clone().into())), any_of(own, set)]))
+    }
+
+    fn value_set(&mut self, value: &Node, place: Place, wrap: impl FnOnce(String) -> String) -> Outcome<Expr> {
+        let mut watches = Vec::new();
+        self.watch(value, &self.caller.clone(), &mut watches)?;
+        self.check_nameable(value)?;
+        let sql = format!("SELECT {}", wrap(expression_sql(value, place.table.oid.0)));
+        Ok(Expr::Set(self.add_set(sql, watches)))
+    }
+
+    fn query_set(&mut self, query: &Node, place: Place, wrap: impl FnOnce(String) -> String) -> Outcome<Expr> {
+        let mut watches = Vec::new();
+        self.watch_query(query, &self.caller.clone(), (!place.is_negated).then_some(0), &mut watches)?;
+        self.check_nameable(query)?;
+        Ok(Expr::Set(self.add_set(wrap(query_sql(query)), watches)))
+    }
+}
+
+fn ignores_row(node: &Node) -> bool {
+    node.vars(0).is_empty()
+}
+
+pub(super) fn any_of(needle: Expr, set: Expr) -> Expr {
+    Expr::AnyOf(needle.into(), set.into())
+}
+
+/// An expression over nothing but the row's columns and constants.
+pub(super) fn of_row(scalars: Scalars, node: &Node) -> Outcome<Expr> {
+    let expr = scalars.translate(node)?;
+    if expr.contains(|part| *part == Expr::Now) {
+        return Err(super::steady::clock());
+    }
+    if expr.contains(|part| matches!(part, Expr::Caller(_) | Expr::Param(_))) {
+        unsupported!("it compares the caller with the row otherwise than by equality with a column");
+    }
+    Ok(expr)
+}

@@ -1,0 +1,133 @@
+//! Refuses what can change a policy's answer with no write to a table.
+
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::{Oid, SQLValueFunctionOp};
+use shiprel::manifest::Type;
+
+use super::{Compiler, Rights, role_name};
+use crate::compile::catalog::{Catalog, Function, is_builtin};
+use crate::compile::problem::{Outcome, Problem, unsupported};
+use crate::compile::select::select;
+use crate::compile::tree::Node;
+
+/// Built-in functions that are marked STABLE only because they read settings or print values.
+const STEADY: [&str; 17] = [
+    "anytextcat",
+    "array_to_json",
+    "array_to_string",
+    "concat",
+    "concat_ws",
+    "convert_from",
+    "current_database",
+    "current_setting",
+    "format",
+    "json_agg",
+    "json_build_array",
+    "json_build_object",
+    "jsonb_build_array",
+    "jsonb_build_object",
+    "textanycat",
+    "to_json",
+    "to_jsonb",
+];
+const CLOCKS: [&str; 6] =
+    ["age", "clock_timestamp", "now", "statement_timestamp", "timeofday", "transaction_timestamp"];
+const REMEDY: &str = "Keep what the policy needs in a table, and read it with a STABLE function in LANGUAGE sql.";
+
+/// How deep `is_same_for_all` follows functions before it says no.
+const MAX_CALLS: usize = 8;
+
+pub fn clock() -> Problem {
+    Problem::unsupported("it reads the clock, so its answer can change with no write")
+        .hint("Have a job write the change, such as setting an \"expired\" column, and read that.")
+}
+
+/// Whether the function is known to read no table. If not, it is SQL, and its body tells.
+pub fn is_builtin_steady(function: &Function) -> Outcome<bool> {
+    let name = function.name.as_str();
+    let is_compiled = matches!(&*function.language, "internal" | "c") && (function.is_plain || function.is_builtin);
+    match function.volatility {
+        _ if function.is_user_id || (function.is_builtin && STEADY.contains(&name)) => Ok(true),
+        _ if function.is_builtin && CLOCKS.contains(&name) => Err(clock()),
+        'i' if is_compiled || function.is_builtin => Ok(true),
+        _ if function.language != "sql" || function.is_builtin => {
+            unsupported!("it calls {name}(), whose answer can change with no write that we can see"; REMEDY)
+        }
+        'v' => unsupported!("it calls {name}(), which is VOLATILE"; "If it only reads tables, mark it STABLE."),
+        _ => Ok(false),
+    }
+}
+
+/// Checks what one node does by itself, apart from the functions that it names.
+pub fn check_node(catalog: &Catalog, node: &Node) -> Outcome<()> {
+    let is_time = |field| {
+        let ty = catalog.type_of(node.oid(field), -1);
+        let element = if let Type::Array(element) = &ty { element } else { &ty };
+        matches!(element, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz)
+    };
+    match node.tag() {
+        "SQLVALUEFUNCTION" if node.int("op") < SQLValueFunctionOp::SVFOP_CURRENT_ROLE.into() => Err(clock()),
+        // The text may be 'now'.
+        "COERCEVIAIO" if is_time("resulttype") => Err(clock()),
+        "TABLESAMPLECLAUSE" | "NEXTVALUEEXPR" => unsupported!("it samples a table or draws from a sequence"; REMEDY),
+        "ROWCOMPAREEXPR" if !node.numbers("opnos").into_iter().all(|oid| is_builtin(Oid::from(oid as u32))) => {
+            unsupported!("it compares rows with an operator that is not built in")
+        }
+        "CONST" => {
+            // The SQL of a set spells an enum's label, so a rename must reach us.
+            catalog.type_of(node.oid("consttype"), -1);
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Compiler<'_> {
+    /// Whether a value reads no table, and is the same under `rights` as for the caller.
+    pub(super) fn is_same_for_all(&self, value: &Node, rights: &Rights, calls: usize) -> bool {
+        let is_same_call = |oid| {
+            let function = self.catalog.function(oid);
+            let is_same_body = || {
+                let parts =
+                    [&rights.search_path, &self.caller.search_path].map(|path| function.body(rights.user, path));
+                let ([Ok(body), Ok(callers)], Ok(defaults)) = (parts, function.defaults()) else { return false };
+                body == callers
+                    && body.iter().chain(&defaults).all(|part| self.is_same_for_all(part, rights, calls + 1))
+            };
+            is_builtin_steady(&function).is_ok_and(|is_steady| is_steady || (calls < MAX_CALLS && is_same_body()))
+        };
+        value.descendants().iter().all(|node| {
+            !matches!(node.tag(), "RANGETBLENTRY" | "SQLVALUEFUNCTION")
+                && ["funcid", "opfuncid"].iter().all(|field| !node.has(field) || is_same_call(node.oid(field)))
+        })
+    }
+
+    /// A policy holds its objects by oid, but a set is SQL text, so the caller must be able to name them.
+    pub(super) fn check_nameable(&self, node: &Node) -> Outcome<()> {
+        let named = |fields: &[&str]| -> Vec<Oid> {
+            let nodes = node.descendants();
+            let oids = nodes
+                .iter()
+                .flat_map(|node| fields.iter().filter(|field| node.has(field)).map(|field| node.oid(field)));
+            oids.filter(|oid| !is_builtin(*oid)).collect()
+        };
+        let lacking: Vec<String> = select!(
+            "SELECT to_json(format('USAGE ON SCHEMA %s', space::regnamespace)) FROM (
+               SELECT relnamespace FROM pg_class WHERE oid = ANY ($2)
+               UNION SELECT pronamespace FROM pg_proc WHERE oid = ANY ($3)
+               UNION SELECT typnamespace FROM pg_type WHERE oid = ANY ($4)) spaces (space)
+             WHERE NOT has_schema_privilege($1, space, 'USAGE')
+             UNION ALL
+             SELECT to_json(format('EXECUTE ON FUNCTION %s', function::regprocedure)) FROM unnest($3) function
+             WHERE NOT has_function_privilege($1, function, 'EXECUTE')",
+            self.caller.user,
+            named(&["relid"]),
+            named(&["funcid", "opfuncid"]),
+            named(&["consttype", "resulttype"]),
+        );
+        let Some(privilege) = lacking.first() else { return Ok(()) };
+        let role = role_name(self.caller.user);
+        Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, format!("role \"{role}\" lacks {privilege}"))
+            .hint(format!("Run GRANT {privilege} TO \"{role}\".")))
+    }
+}

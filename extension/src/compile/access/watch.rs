@@ -1,0 +1,158 @@
+//! Finds every table that some part of a policy reads, and narrows which of its changes matter.
+//!
+//! The walk itself misses nothing: it enters every node, view, function and policy. Guards and
+//! `yields` only narrow, so each is left out wherever there is doubt.
+
+use pgrx::pg_sys::{CmdType, Oid};
+use shiprel::Expr;
+use shiprel::access::Watch;
+use shiprel::expr::Comparison;
+use shiprel::fact::RelationId;
+
+use super::rule::{any_of, of_row};
+use super::steady::{check_node, is_builtin_steady};
+use super::{Compiler, Rights, is_bound, read_policies};
+use crate::compile::analyzer::expression_sql;
+use crate::compile::catalog::Table;
+use crate::compile::problem::{Outcome, unsupported};
+use crate::compile::scalar::Scalars;
+use crate::compile::tree::Node;
+
+/// One place where a query reads a table or a view.
+struct Occurrence<'a> {
+    query: &'a Node,
+    entry: &'a Node,
+    /// Its place in the range table, from one.
+    place: i64,
+    /// The number of the column whose values the set lists, if they come from here.
+    yields: Option<i64>,
+}
+
+impl Compiler<'_> {
+    pub(super) fn watch(&mut self, node: &Node, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
+        if node.tag() == "QUERY" {
+            return self.watch_query(node, rights, None, into);
+        }
+        check_node(self.catalog, node)?;
+        for field in ["funcid", "opfuncid", "aggfnoid", "winfnoid"] {
+            if node.has(field) {
+                self.watch_function(node.oid(field), rights, into)?;
+            }
+        }
+        node.children().into_iter().try_for_each(|child| self.watch(child, rights, into))
+    }
+
+    /// `members` is the position of the query's column that a set lists, if it lists one.
+    pub(super) fn watch_query(
+        &mut self,
+        query: &Node,
+        rights: &Rights,
+        members: Option<usize>,
+        into: &mut Vec<Watch>,
+    ) -> Outcome<()> {
+        if !query.is("commandType", CmdType::CMD_SELECT) || query.has("rowMarks") {
+            unsupported!("it writes or locks rows");
+        }
+        let is_filter = query.is_plain_select() && query.inner_conditions().is_some();
+        let member = members.filter(|_| is_filter).and_then(|position| query.targets().get(position).copied());
+        let member = member.filter(|member| member.tag() == "VAR" && member.int("varlevelsup") == 0);
+        for (place, entry) in (1..).zip(query.list("rtable")) {
+            let Some(table) = entry.relation().map(|relation| self.catalog.table(relation)) else { continue };
+            let yields = member.filter(|var| var.int("varno") == place).map(|var| var.int("varattno"));
+            let occurrence = Occurrence { query, entry, place, yields: yields.filter(|number| *number > 0) };
+            match table.kind {
+                // Before Postgres 16, a view's query lists the view itself as OLD and NEW.
+                'v' if !entry.has("inFromCl") => {}
+                'v' => self.watch_view(&table, &occurrence, rights, into)?,
+                _ => self.watch_table(&table, &occurrence, rights, into)?,
+            }
+        }
+        query.children().into_iter().try_for_each(|child| self.watch(child, rights, into))
+    }
+
+    fn watch_view(&mut self, view: &Table, at: &Occurrence, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
+        let query = Node::read(view.definition.as_deref().expect("a view has a query"))?;
+        let reader = if view.is_invoker_view { rights.user } else { view.owner.0 };
+        let (rights, members) = (Rights { reader, ..rights.clone() }, at.yields.map(|number| number as usize - 1));
+        self.inside(view.oid.0, reader, |compiler| compiler.watch_query(&query, &rights, members, into))
+    }
+
+    fn watch_table(&mut self, table: &Table, at: &Occurrence, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
+        table.check_capturable()?;
+        let mut numbers = at.query.columns_read(at.entry);
+        let mut guards = Vec::new();
+        if is_bound(table, rights.reader) {
+            let role = self.caller.user;
+            // Sets are run as the caller, so they can stand only for a rule that is applied to him.
+            let is_callers = rights.is_callers
+                && (rights.user, rights.reader) == (role, role)
+                && rights.search_path == self.caller.search_path;
+            match is_callers.then(|| self.rule(table)) {
+                Some(Ok(rule)) => guards.push(rule),
+                _ => numbers.extend(self.watch_policies(table, rights, into)?),
+            }
+        }
+        let scalars = Scalars::over(self.catalog, table, at.place);
+        for condition in at.query.inner_conditions().unwrap_or_default() {
+            guards.extend(of_row(scalars, condition).ok().or_else(|| self.equality(scalars, table, condition, rights)));
+        }
+        let guard = if guards.len() > 1 { Expr::And(guards) } else { guards.pop().unwrap_or(Expr::TRUE) };
+
+        numbers.iter().filter(|number| **number != 0).try_for_each(|number| table.column(*number).map(drop))?;
+        let mut columns = table.names(&numbers);
+        columns.extend(guard.columns().into_iter().map(str::to_owned));
+        columns.sort();
+        columns.dedup();
+        let yields = at.yields.and_then(|number| table.names(&[number]).pop());
+        let watch = Watch { relation: RelationId(table.oid.0.into()), columns, guard, yields };
+        if !into.contains(&watch) {
+            into.push(watch);
+        }
+        Ok(())
+    }
+
+    /// Watches all that a table's policies read, and returns the numbers of its own columns among that.
+    fn watch_policies(&mut self, table: &Table, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<Vec<i64>> {
+        let mut numbers = Vec::new();
+        for policy in read_policies(table, rights.reader)? {
+            numbers.extend(policy.condition.vars(0).iter().map(|var| var.int("varattno")));
+            self.inside(table.oid.0, rights.reader, |compiler| compiler.watch(&policy.condition, rights, into))
+                .map_err(|problem| {
+                    problem.within(format!("it depends on policy \"{}\" on table \"{}\"", policy.name, table.name))
+                })?;
+        }
+        Ok(numbers)
+    }
+
+    fn watch_function(&mut self, oid: Oid, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
+        let function = self.catalog.function(oid);
+        if is_builtin_steady(&function)? {
+            return Ok(());
+        }
+        let user = if function.is_definer { function.owner.0 } else { rights.user };
+        let inner = Rights {
+            user,
+            reader: user,
+            search_path: function.search_path().unwrap_or(&rights.search_path).to_owned(),
+            is_callers: rights.is_callers && !function.changes_settings(),
+        };
+        let walk = |compiler: &mut Self| {
+            function.defaults()?.iter().try_for_each(|default| compiler.watch(default, rights, into))?;
+            let statements = function.body(user, &inner.search_path)?;
+            statements.iter().try_for_each(|statement| compiler.watch(statement, &inner, into))
+        };
+        self.inside(oid, user, walk).map_err(|problem| problem.within(format!("it calls {}()", function.name)))
+    }
+
+    /// `column = value` as a guard, where the caller can work out the same value for himself.
+    fn equality(&mut self, scalars: Scalars, table: &Table, condition: &Node, rights: &Rights) -> Option<Expr> {
+        let (left, how, right) = (condition.tag() == "OPEXPR").then(|| scalars.operands(condition))?.ok()?;
+        let (own, value) = if left.contains("VAR") { (left, right) } else { (right, left) };
+        let own = of_row(scalars, own).ok().filter(|_| how == Comparison::Eq && rights.is_callers)?;
+        let is_closed = !value.contains("VAR") && !value.contains("PARAM");
+        (is_closed && self.is_same_for_all(value, rights, 0) && self.check_nameable(value).is_ok()).then(|| {
+            let sql = format!("SELECT {}", expression_sql(value, table.oid.0));
+            any_of(own, Expr::Set(self.add_set(sql, Vec::new())))
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! A table's constraints, triggers and policies, in the form that the kind rules judge.
+
+use pgrx::pg_sys::Oid;
+use serde::Deserialize;
+use shiprel::Expr;
+use shiprel::expr::Comparison;
+use shiprel::invariant::{Invariant, Invariants, Nature, Verb};
+use shiprel::manifest::Type;
+
+use super::analyzer::{constant, is_mutable, type_of};
+use super::catalog::{Catalog, Policy, Table, is_builtin};
+use super::problem::Outcome;
+use super::scalar::Scalars;
+use super::select::{Id, select};
+use super::tree::Node;
+use super::types::DomainCheck;
+
+#[derive(Deserialize)]
+struct Found {
+    reached: Vec<Id>,
+    checks: Vec<Check>,
+    uniques: Vec<Unique>,
+    foreign_keys: Vec<ForeignKey>,
+    referrers: Vec<(String, bool)>,
+    hooks: Vec<(String, String, Vec<Verb>)>,
+}
+
+#[derive(Deserialize)]
+struct Check {
+    name: String,
+    relation: Id,
+    tree: String,
+    is_validated: bool,
+}
+
+#[derive(Deserialize)]
+struct Unique {
+    name: String,
+    relation: Id,
+    /// Zero stands for an expression.
+    numbers: Vec<i64>,
+    trees: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct ForeignKey {
+    name: String,
+    relation: Id,
+    numbers: Vec<i64>,
+    parent: Id,
+    parent_numbers: Vec<i64>,
+    cascades: bool,
+}
+
+pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants> {
+    let mut found: Vec<Found> = select!(include_str!("queries/invariants.sql"), table.oid.0);
+    let found = found.pop().expect("the query gives one row");
+    if deletes {
+        found.reached.iter().for_each(|relation| catalog.depend_on(relation.0));
+    }
+    let mut all = Vec::new();
+    let mut add = |name: &str, columns, nature| all.push(Invariant { name: name.to_owned(), columns, nature });
+
+    for Check { name, relation, tree, is_validated } in &found.checks {
+        let holder = catalog.table(relation.0);
+        for term in Node::read(tree)?.conjuncts() {
+            let nature = check(Scalars::over(catalog, &holder, 1), term, *is_validated);
+            add(name, holder.names(&numbers_in(term)), nature);
+        }
+    }
+    for Unique { name, relation, numbers, trees } in &found.uniques {
+        let mut numbers: Vec<_> = numbers.iter().copied().filter(|number| *number != 0).collect();
+        for tree in trees {
+            numbers.extend(Node::read_all(tree)?.iter().flat_map(numbers_in));
+        }
+        add(name, catalog.table(relation.0).names(&numbers), Nature::Unique);
+    }
+    for key in &found.foreign_keys {
+        let (holder, parent) = (catalog.table(key.relation.0), catalog.table(key.parent.0));
+        let in_order = |table: &Table, numbers: &[i64]| numbers.iter().flat_map(|one| table.names(&[*one])).collect();
+        let nature = Nature::ForeignKey {
+            parent: parent.sql.clone(),
+            parent_columns: in_order(&parent, &key.parent_numbers),
+            cascades: key.cascades,
+            is_tree: parent.oid == table.oid,
+        };
+        add(&key.name, in_order(&holder, &key.numbers), nature);
+    }
+    for (name, cascades) in found.referrers {
+        add(&name, Vec::new(), Nature::Referrer { cascades });
+    }
+    for (word, name, on) in found.hooks {
+        add(&name, Vec::new(), Nature::Hook { word, on });
+    }
+    for column in &table.columns {
+        for (name, nature) in domain_checks(catalog, column.type_oid.0, &Expr::Column(column.name.clone()))? {
+            add(&name, vec![column.name.clone()], nature);
+        }
+        if let (true, Some(tree)) = (column.is_generated, &column.default) {
+            add(&column.name, table.names(&numbers_in(&Node::read(tree)?)), Nature::Generated);
+        }
+    }
+    for policy in &table.policies {
+        add(&policy.name, state_read(catalog, table, policy)?, policy_nature(policy));
+    }
+    if table.kind == 'p' {
+        add(&table.name, Vec::new(), Nature::Partitioning);
+    }
+    let columns = table.columns.iter().map(|column| catalog.column(column)).collect();
+    Ok(Invariants {
+        id: table.sql.clone(),
+        table: table.name.clone(),
+        columns,
+        key: table.key.clone(),
+        invariants: all,
+    })
+}
+
+/// The constraints of a type's domains, over `value`. Those of an array's elements are opaque.
+pub fn domain_checks(catalog: &Catalog, type_oid: Oid, value: &Expr) -> Outcome<Vec<(String, Nature)>> {
+    let mut all = Vec::new();
+    let domains = catalog.domains(type_oid);
+    for DomainCheck { name, tree, is_validated } in domains.iter().flat_map(|domain| &domain.checks) {
+        for term in Node::read(tree)?.conjuncts() {
+            all.push((name.clone(), check(Scalars::for_domain(catalog, value), term, *is_validated)));
+        }
+    }
+    let base = domains.last().and_then(|domain| domain.base).map_or(type_oid, |base| base.0);
+    if !is_builtin(base)
+        && let Some(element) = catalog.type_entry(base).element
+    {
+        let limited = catalog.domains(element.0).into_iter().filter(|one| one.not_null || !one.checks.is_empty());
+        all.extend(limited.map(|domain| (domain.sql.clone(), Nature::Check { holds: None, settled: true })));
+    }
+    Ok(all)
+}
+
+fn check(scalars: Scalars, term: &Node, is_validated: bool) -> Nature {
+    Nature::Check { holds: scalars.translate(term).ok(), settled: is_validated && !is_mutable(term) }
+}
+
+fn policy_nature(policy: &Policy) -> Nature {
+    let on = match policy.command {
+        'a' => vec![Verb::Insert],
+        // An update must leave its row readable.
+        'w' | 'r' => vec![Verb::Update],
+        'd' => vec![Verb::Delete],
+        _ => vec![Verb::Insert, Verb::Update, Verb::Delete],
+    };
+    Nature::Policy { on, only_reads: policy.command == 'r' }
+}
+
+/// The columns that a policy reads, but for those that it only compares with who is asking.
+fn state_read(catalog: &Catalog, table: &Table, policy: &Policy) -> Outcome<Vec<String>> {
+    fn collect(scalars: Scalars, node: &Node) -> Vec<i64> {
+        let is_owner = |column: &Node, user: &Node| {
+            matches!(scalars.translate(column), Ok(Expr::Column(_)))
+                && user.vars(0).is_empty()
+                && constant(user).is_none()
+                && !user.descendants().iter().any(|part| part.tag() == "RANGETBLENTRY")
+                && matches!(
+                    scalars.catalog.type_of(type_of(column), -1),
+                    Type::Text(_) | Type::Uuid | Type::SmallInt | Type::Int | Type::BigInt
+                )
+        };
+        match node.tag() {
+            "BOOLEXPR" => node.list("args").into_iter().flat_map(|term| collect(scalars, term)).collect(),
+            "OPEXPR"
+                if let Ok((left, Comparison::Eq, right)) = scalars.operands(node)
+                    && (is_owner(left, right) || is_owner(right, left)) =>
+            {
+                Vec::new()
+            }
+            _ => numbers_in(node),
+        }
+    }
+    let mut numbers = Vec::new();
+    for tree in policy.using.iter().chain(&policy.with_check) {
+        numbers.extend(collect(Scalars::over(catalog, table, 1), &Node::read(tree)?));
+    }
+    Ok(table.names(&numbers))
+}
+
+fn numbers_in(node: &Node) -> Vec<i64> {
+    node.vars(0).into_iter().map(|var| var.int("varattno")).collect()
+}

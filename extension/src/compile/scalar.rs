@@ -1,0 +1,250 @@
+//! Analysed expressions into ShipRel's, where the two are sure to agree.
+
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::{self, BoolTestType, NullTestType, ParamKind, SQLValueFunctionOp, SubLinkType};
+use shiprel::expr::Comparison;
+use shiprel::manifest::{Column, Type};
+use shiprel::{Expr, Value};
+
+use super::analyzer::{self, constant};
+use super::catalog::{Attribute, Catalog, Table, is_builtin};
+use super::problem::{Outcome, Problem, unsupported};
+use super::tree::Node;
+use super::types::{integer_range, is_comparable};
+
+/// What the names in an expression can refer to.
+#[derive(Clone, Copy)]
+pub struct Scalars<'a> {
+    pub catalog: &'a Catalog,
+    /// The table of the row at hand, and its place in the range table.
+    row: Option<(&'a Table, i64)>,
+    /// How many subqueries lie between the expression and that range table.
+    levels: i64,
+    /// What `VALUE` stands for, in a domain's constraint.
+    domain_value: Option<&'a Expr>,
+}
+
+impl<'a> Scalars<'a> {
+    pub fn without_row(catalog: &'a Catalog) -> Self {
+        Self { catalog, row: None, levels: 0, domain_value: None }
+    }
+
+    pub fn over(catalog: &'a Catalog, table: &'a Table, place: i64) -> Self {
+        Self { catalog, row: Some((table, place)), levels: 0, domain_value: None }
+    }
+
+    pub fn for_domain(catalog: &'a Catalog, value: &'a Expr) -> Self {
+        Self { catalog, row: None, levels: 0, domain_value: Some(value) }
+    }
+
+    pub fn one_level_down(self) -> Self {
+        Self { levels: self.levels + 1, ..self }
+    }
+
+    pub fn translate(self, node: &Node) -> Outcome<Expr> {
+        if let Some(constant) = constant(node) {
+            return Ok(Expr::Const(constant.value));
+        }
+        let all = |name| node.list(name).into_iter().map(|item| self.translate(item)).collect::<Outcome<Vec<_>>>();
+        let operand = || self.translate(node.child("arg"));
+        Ok(match node.tag() {
+            "VAR" => match self.row {
+                Some((table, place)) if node.int("varno") == place && node.int("varlevelsup") == self.levels => {
+                    Expr::Column(table.column(node.int("varattno"))?.name.clone())
+                }
+                _ => unsupported!("a value is computed from a stored row";
+                    "Use parameters and constants. If a column has a parameter's name, write function_name.parameter."),
+            },
+            "PARAM" if node.is("paramkind", ParamKind::PARAM_EXTERN) => Expr::Param(node.int("paramid") as usize - 1),
+            "COERCETODOMAINVALUE" if let Some(value) = self.domain_value => value.clone(),
+            "COLLATEEXPR" => operand()?,
+            "BOOLEXPR" => match node.word("boolop") {
+                "and" => Expr::And(all("args")?),
+                "or" => Expr::Or(all("args")?),
+                _ => not(self.translate(node.child("args"))?),
+            },
+            "NULLTEST" if !node.has("argisrow") => {
+                not_if(node.is("nulltesttype", NullTestType::IS_NOT_NULL), Expr::IsNull(operand()?.into()))
+            }
+            "BOOLEANTEST" => boolean_test(node.int("booltesttype") as u32, operand()?),
+            "OPEXPR" => self.compare(node)?,
+            "DISTINCTEXPR" => {
+                let [left, right] = <[Expr; 2]>::try_from(all("args")?).expect("it has two operands");
+                let both_null = Expr::And(vec![Expr::IsNull(left.into()), Expr::IsNull(right.into())]);
+                not(Expr::Or(vec![both_null, boolean_test(BoolTestType::IS_TRUE, self.compare(node)?)]))
+            }
+            "SCALARARRAYOPEXPR" => {
+                let (needle, array, is_negated) = self.membership(node)?;
+                not_if(is_negated, Expr::AnyOf(self.translate(needle)?.into(), self.translate(array)?.into()))
+            }
+            "ARRAYEXPR" => Expr::Array(all("elements")?),
+            "SQLVALUEFUNCTION" if node.is("op", SQLValueFunctionOp::SVFOP_CURRENT_TIMESTAMP) => Expr::Now,
+            "SUBLINK" if let Some(value) = bare_select(node) => self.translate(value)?,
+            "SUBLINK" => unsupported!("a subquery cannot be evaluated outside Postgres"),
+            _ if let Some(inner) = cast_operand(node) => self.cast(node, inner)?,
+            "FUNCEXPR" => match &*self.catalog.function(node.oid("funcid")) {
+                function if function.is_user_id => Expr::Caller(Type::Text(None)),
+                function if function.is_builtin && ["now", "transaction_timestamp"].contains(&&*function.name) => {
+                    Expr::Now
+                }
+                function => unsupported!("function {}() cannot be evaluated outside Postgres", function.name),
+            },
+            "CASEEXPR" => unsupported!("CASE cannot be evaluated outside Postgres"),
+            "COALESCEEXPR" => unsupported!("COALESCE cannot be evaluated outside Postgres"),
+            other => unsupported!("an expression of kind {other} cannot be evaluated outside Postgres"),
+        })
+    }
+
+    /// The operands of a binary operator, if it is a comparison that ShipRel can make.
+    pub fn operands(self, node: &Node) -> Outcome<(&Node, Comparison, &Node)> {
+        let [left, right] = node.list("args")[..] else {
+            unsupported!("a prefix operator cannot be evaluated outside Postgres");
+        };
+        let types = [left, right].map(analyzer::type_of);
+        Ok((left, self.catalog.comparison(node.oid("opno"), types, node.oid("inputcollid"))?, right))
+    }
+
+    /// The needle and the array of `= ANY`, or of its negation `<> ALL`.
+    pub fn membership(self, node: &Node) -> Outcome<(&Node, &Node, bool)> {
+        let [needle, array] = node.list("args")[..] else { unreachable!("it has two operands") };
+        let Some(element) = self.catalog.type_entry(analyzer::type_of(array)).element else {
+            unsupported!("a domain over an array cannot be searched outside Postgres");
+        };
+        let types = [analyzer::type_of(needle), element.0];
+        match (self.catalog.comparison(node.oid("opno"), types, node.oid("inputcollid"))?, node.has("useOr")) {
+            (Comparison::Eq, true) => Ok((needle, array, false)),
+            (Comparison::Ne, false) => Ok((needle, array, true)),
+            _ => unsupported!("only = ANY and <> ALL can be evaluated outside Postgres"),
+        }
+    }
+
+    fn compare(self, node: &Node) -> Outcome<Expr> {
+        let (left_node, how, right_node) = self.operands(node)?;
+        let (mut left, mut right) = (self.translate(left_node)?, self.translate(right_node)?);
+        if let Expr::Column(name) = &left
+            && left == right
+        {
+            let message = format!("column \"{name}\" is compared with itself");
+            return Err(Problem::new(PgSqlErrorCode::ERRCODE_AMBIGUOUS_COLUMN, message)
+                .detail("A column hides a parameter of the same name.")
+                .hint(format!("Write the parameter as function_name.{name}, or rename it.")));
+        }
+        if let Type::Enum { labels, .. } = self.catalog.type_of(analyzer::type_of(left_node), -1)
+            && !matches!(how, Comparison::Eq | Comparison::Ne)
+        {
+            (left, right) = (Expr::Rank(left.into(), labels.clone()), Expr::Rank(right.into(), labels));
+        }
+        Ok(Expr::Compare(left.into(), how, right.into()))
+    }
+
+    fn cast(self, node: &Node, inner: &Node) -> Outcome<Expr> {
+        let value = self.translate(inner)?;
+        let to = self.catalog.type_of(analyzer::type_of(node), -1);
+        if node.tag() == "COERCEVIAIO" && value == Expr::Caller(Type::Text(None)) && is_user_type(&to) {
+            return Ok(Expr::Caller(to));
+        }
+        if !self.keeps_value(node) {
+            let [from, to] = [inner, node].map(|side| self.catalog.type_entry(analyzer::type_of(side)).sql.clone());
+            unsupported!("a cast from {from} to {to} cannot be evaluated outside Postgres";
+                "Give both sides the same type.");
+        }
+        Ok(value)
+    }
+
+    /// Whether `node` is a cast that can neither fail nor change the value.
+    pub fn keeps_value(self, node: &Node) -> bool {
+        let Some(inner) = cast_operand(node) else { return false };
+        let [from, to] = [inner, node].map(|side| self.catalog.type_of(analyzer::type_of(side), -1));
+        match (node.tag(), &from, &to) {
+            ("COERCEVIAIO", Type::Enum { .. }, Type::Text(_)) => true,
+            ("RELABELTYPE", ..) => from == to || is_comparable(&from, &to),
+            ("FUNCEXPR", ..) => integer_range(&from).zip(integer_range(&to)).is_some_and(|(from, to)| from.1 <= to.1),
+            ("ARRAYCOERCEEXPR", ..) => self.keeps_value(node.child("elemexpr")),
+            _ => false,
+        }
+    }
+}
+
+impl Catalog {
+    pub fn column(&self, attribute: &Attribute) -> Column {
+        let domains = self.domains(attribute.type_oid.0);
+        let ty = self.type_of(attribute.type_oid.0, attribute.modifier);
+        let default = match attribute.default.as_ref().or(domains.first().and_then(|domain| domain.default.as_ref())) {
+            _ if attribute.is_generated || attribute.is_identity => None,
+            None => Some(Expr::Const(Value::Null)),
+            Some(tree) => {
+                let value =
+                    Node::read(tree).and_then(|node| Scalars::without_row(self).translate(without_domain(&node)));
+                // Postgres applies the column's own limit to the default at each insert.
+                value.ok().filter(|value| fits(value, &ty) && !self.rounds(attribute.type_oid.0, attribute.modifier))
+            }
+        };
+        let nullable = !attribute.not_null && !domains.iter().any(|domain| domain.not_null);
+        Column { name: attribute.name.clone(), ty, nullable, default }
+    }
+}
+
+/// Whether storing `value` in a column of this type is sure to leave it as it is.
+pub fn fits(value: &Expr, ty: &Type) -> bool {
+    match (value, ty) {
+        (Expr::Const(Value::Null), _) => true,
+        (Expr::Const(Value::Text(text)), Type::Text(Some(limit))) => text.chars().count() <= *limit as usize,
+        (Expr::Const(Value::Numeric(digits)), Type::Numeric(Some((_, scale)))) => {
+            digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32) == *scale
+        }
+        (_, Type::Text(Some(_)) | Type::Numeric(Some(_))) => false,
+        _ => true,
+    }
+}
+
+/// What a built-in cast is applied to.
+pub fn cast_operand(node: &Node) -> Option<&Node> {
+    use pg_sys::CoercionForm::{COERCE_EXPLICIT_CAST, COERCE_IMPLICIT_CAST};
+    match node.tag() {
+        "RELABELTYPE" | "COERCEVIAIO" | "ARRAYCOERCEEXPR" | "COERCETODOMAIN" => node.get("arg"),
+        "FUNCEXPR" if is_builtin(node.oid("funcid")) => {
+            let is_cast = node.is("funcformat", COERCE_EXPLICIT_CAST) || node.is("funcformat", COERCE_IMPLICIT_CAST);
+            node.list("args").first().copied().filter(|_| is_cast)
+        }
+        _ => None,
+    }
+}
+
+/// The value before it is checked against the domain of the column that it is stored in.
+pub fn without_domain(node: &Node) -> &Node {
+    if node.tag() == "COERCETODOMAIN" { node.child("arg") } else { node }
+}
+
+pub fn not(inner: Expr) -> Expr {
+    Expr::Not(inner.into())
+}
+
+pub fn not_if(is_negated: bool, inner: Expr) -> Expr {
+    if is_negated { not(inner) } else { inner }
+}
+
+fn is_user_type(ty: &Type) -> bool {
+    matches!(ty, Type::Uuid | Type::SmallInt | Type::Int | Type::BigInt | Type::Numeric(None))
+}
+
+/// The `value` of `(SELECT value)`.
+fn bare_select(sublink: &Node) -> Option<&Node> {
+    let query = sublink.child("subselect");
+    let is_bare = sublink.is("subLinkType", SubLinkType::EXPR_SUBLINK)
+        && query.is_plain_select()
+        && !query.has("rtable")
+        && !query.child("jointree").has("quals")
+        && !query.contains("VAR");
+    is_bare.then(|| query.targets()[0])
+}
+
+fn boolean_test(test: BoolTestType::Type, operand: Expr) -> Expr {
+    use BoolTestType::{IS_FALSE, IS_NOT_FALSE, IS_NOT_TRUE, IS_NOT_UNKNOWN, IS_TRUE};
+    let unknown = Expr::IsNull(operand.clone().into());
+    let answer = match test {
+        IS_TRUE | IS_NOT_TRUE => Expr::And(vec![not(unknown), operand]),
+        IS_FALSE | IS_NOT_FALSE => Expr::And(vec![not(unknown), not(operand)]),
+        _ => unknown,
+    };
+    not_if(matches!(test, IS_NOT_TRUE | IS_NOT_FALSE | IS_NOT_UNKNOWN), answer)
+}

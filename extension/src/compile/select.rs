@@ -1,0 +1,76 @@
+//! The compiler's own SQL, with rows that come back as Rust types.
+
+use std::cell::OnceCell;
+
+use pgrx::IntoDatum;
+use pgrx::pg_sys::Oid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use shiprel::Value;
+
+use crate::pg::session::reading_catalog;
+use crate::pg::statement::{Argument, Statement};
+
+/// Reads the latest catalog as the extension's owner. The one column of each row is JSON.
+macro_rules! select {
+    ($($all:tt)*) => { $crate::compile::select::prepared!(true, $($all)*) };
+}
+
+/// Like [`select`], for a statement that writes.
+macro_rules! change {
+    ($($all:tt)*) => { $crate::compile::select::prepared!(false, $($all)*) };
+}
+
+/// Like [`change`], for a statement whose rows do not matter.
+macro_rules! perform {
+    ($($all:tt)*) => {{ let _: Vec<serde::de::IgnoredAny> = $crate::compile::select::prepared!(false, $($all)*); }};
+}
+
+macro_rules! prepared {
+    ($read_only:expr, $sql:expr $(, $argument:expr)* $(,)?) => {{
+        thread_local!(static PLAN: $crate::compile::select::Plan = const { std::cell::OnceCell::new() });
+        let arguments = [$($crate::compile::select::typed($argument)),*];
+        PLAN.with(|plan| $crate::compile::select::run(plan, $sql, &arguments, $read_only))
+    }};
+}
+pub(crate) use {change, perform, prepared, select};
+
+pub type Plan = OnceCell<&'static Statement>;
+
+pub fn typed<T: IntoDatum>(value: T) -> (Oid, Argument) {
+    (T::type_oid(), value.into_datum())
+}
+
+pub fn run<T: DeserializeOwned>(plan: &Plan, sql: &str, arguments: &[(Oid, Argument)], read_only: bool) -> Vec<T> {
+    let (types, values): (Vec<_>, Vec<_>) = arguments.iter().copied().unzip();
+    let statement = plan.get_or_init(|| Box::leak(Box::new(Statement::new(sql, types))));
+    let rows = reading_catalog(|| if read_only { statement.read(&values) } else { statement.write(&values) });
+    let parse = |row: &Vec<Value>| {
+        let json = match row.first() {
+            Some(Value::Text(json)) if !json.is_empty() => json,
+            _ => "null",
+        };
+        serde_json::from_str(json).unwrap_or_else(|error| panic!("the catalog gave {json}: {error}"))
+    };
+    rows.iter().map(parse).collect()
+}
+
+/// An oid, which JSON holds as a string of digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Id(pub Oid);
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        let number: u32 = String::deserialize(json)?.parse().map_err(serde::de::Error::custom)?;
+        Ok(Self(number.into()))
+    }
+}
+
+pub fn oids(ids: Vec<Id>) -> Vec<Oid> {
+    ids.into_iter().map(|id| id.0).collect()
+}
+
+/// Whether a query's one row says yes.
+pub fn holds(rows: Vec<Option<bool>>) -> bool {
+    rows == [Some(true)]
+}

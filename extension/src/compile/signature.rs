@@ -1,0 +1,119 @@
+//! What live queries and mutations have in common: a declared SQL function with parameters.
+
+use std::rc::Rc;
+
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::Oid;
+use serde::Deserialize;
+use shiprel::manifest::{Kind, Param};
+
+use super::analyzer::constant;
+use super::catalog::{Catalog, Function};
+use super::problem::{Outcome, Problem, unsupported};
+use super::scalar::without_domain;
+use super::select::{Id, holds, select};
+use super::tree::Node;
+use crate::plan::{Omitted, Parameter};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Live,
+    Mutation,
+}
+
+impl Purpose {
+    /// As `ship.functions` has it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Mutation => "mutation",
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Live => "live query",
+            Self::Mutation => "mutation",
+        }
+    }
+}
+
+/// A row of `ship.functions`.
+#[derive(Deserialize)]
+pub struct Declaration {
+    pub name: String,
+    pub function: Id,
+    search_path: String,
+    pub kind: Option<Kind>,
+}
+
+impl Declaration {
+    pub fn find(purpose: Purpose, name: &str) -> Outcome<Self> {
+        let mut found: Vec<Self> = select!(
+            "SELECT json_build_object('name', name, 'function', function, 'kind', initcap(kind), 'search_path',
+               array_to_string(ARRAY(SELECT quote_ident(unnest(search_path))) || 'pg_temp'::text, ', '))
+             FROM ship.declared_functions WHERE (purpose, name) = ($1, $2) AND function IS NOT NULL",
+            purpose.key(),
+            name
+        );
+        found.pop().ok_or_else(|| {
+            let message = format!("{} \"{name}\" does not exist", purpose.noun());
+            Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_FUNCTION, message)
+                .hint(format!("Declare it with ship.{}.", purpose.key()))
+        })
+    }
+}
+
+pub struct Signature {
+    pub function: Rc<Function>,
+    pub params: Vec<Param>,
+    pub parameters: Vec<Parameter>,
+    pub statements: Vec<Node>,
+}
+
+impl Signature {
+    pub fn of(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
+        let function = catalog.function(declaration.function.0);
+        if function.language != "sql" || !function.is_plain {
+            unsupported!("it is not a function in LANGUAGE sql"; "Write it as plain SQL statements.");
+        }
+        if function.is_definer || function.changes_settings() {
+            unsupported!("it is SECURITY DEFINER, or sets more than the search_path";
+                "Remove that clause: the statements run as the caller, under row security.");
+        }
+        if function.has_modes {
+            unsupported!("it has an OUT or VARIADIC parameter");
+        }
+        let defaults = function.defaults()?;
+        let required = function.types.len() - defaults.len();
+        let (mut params, mut parameters) = (Vec::new(), Vec::new());
+        for (position, &Id(type_oid)) in function.types.iter().enumerate() {
+            let given = function.names.get(position).filter(|name| !name.is_empty());
+            let name = given.cloned().unwrap_or_else(|| format!("${}", position + 1));
+            if is_pseudo(type_oid) {
+                unsupported!("parameter \"{name}\" has a pseudo-type");
+            }
+            let default = match position.checked_sub(required).map(|index| constant(without_domain(&defaults[index]))) {
+                Some(None) => unsupported!("the default of parameter \"{name}\" is not a constant"),
+                default => default.flatten(),
+            };
+            let omitted = match &default {
+                None => Omitted::Refused,
+                Some(default) => default.text.clone().map_or(Omitted::Null, Omitted::Default),
+            };
+            if function.is_strict && matches!(omitted, Omitted::Null) {
+                unsupported!("it is STRICT, and parameter \"{name}\" may be null"; "Remove STRICT.");
+            }
+            let (ty, default) = (catalog.type_of(type_oid, -1), default.map(|default| default.value));
+            params.push(Param { name: name.clone(), ty, default });
+            parameters.push(Parameter { name, type_oid, omitted });
+        }
+        let statements = function.body(function.owner.0, &declaration.search_path)?;
+        Ok(Self { function, params, parameters, statements })
+    }
+}
+
+fn is_pseudo(type_oid: Oid) -> bool {
+    holds(select!("SELECT to_json(typtype = 'p') FROM pg_type WHERE oid = $1", type_oid))
+}

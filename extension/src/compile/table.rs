@@ -1,0 +1,101 @@
+//! A synced table: whether it can sync, and what must be captured for its policies.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pgrx::pg_sys::Oid;
+use pgrx::{PgLogLevel, PgSqlErrorCode};
+use shiprel::access::Access;
+use shiprel::manifest;
+
+use super::access::{self, role_name};
+use super::catalog::{Catalog, Table};
+use super::problem::{Outcome, Problem, unsupported};
+use super::select::{Id, select};
+
+/// The columns that access rules read, by the oid of their table.
+pub type Needs = BTreeMap<u32, BTreeSet<String>>;
+
+/// Checks a table's declaration, for each role that may come to subscribe to it.
+pub fn needs(catalog: &Catalog, table: &Table) -> Outcome<Needs> {
+    check(catalog, table).map_err(|problem| problem.within(format!("table \"{}\" cannot sync", table.name)))?;
+    let (mut needs, mut refused, mut served) = (Needs::new(), Vec::new(), 0);
+    let readers = readers(table.oid.0);
+    let is_granted = readers.iter().any(|reader| reader.may_select);
+    for reader in readers {
+        // Any other role is compiled for only so that a later GRANT finds its columns captured.
+        let counts = reader.may_select || !is_granted;
+        match access::compile(catalog, table, reader.role.0) {
+            Ok(access) => {
+                add_needs(&mut needs, table, &access);
+                served += usize::from(counts);
+            }
+            Err(problem) if counts && reader.is_default => return Err(problem),
+            Err(problem) if counts => refused.push((reader.role.0, problem)),
+            Err(_) => {}
+        }
+    }
+    for (role, problem) in refused {
+        if served == 0 {
+            return Err(problem);
+        }
+        let message = format!("role \"{}\" cannot subscribe to table \"{}\"", role_name(role), table.name);
+        problem.within(message).report(PgLogLevel::WARNING);
+    }
+    Ok(needs)
+}
+
+pub fn add_needs(needs: &mut Needs, table: &Table, access: &Access) {
+    needs.entry(table.oid.0.into()).or_default().extend(access.rule.columns().into_iter().map(str::to_owned));
+    for watch in access.sets.iter().flat_map(|set| &set.watches) {
+        needs.entry(watch.relation.0).or_default().extend(watch.columns.iter().cloned());
+    }
+}
+
+pub fn manifest(catalog: &Catalog, table: &Table) -> Outcome<manifest::Table> {
+    let columns = table.synced_columns()?.into_iter().map(|column| catalog.column(column)).collect();
+    Ok(manifest::Table { name: table.table_name(), columns, key: table.key.clone() })
+}
+
+fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {
+    let unready = |message: &str| Problem::new(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message);
+    table.check_capturable()?;
+    if table.key.is_empty() {
+        return Err(unready("it has no primary key").hint("Add one. To replace one, do both in one ALTER TABLE."));
+    }
+    if !table.row_security {
+        return Err(unready("it has no row security")
+            .hint("Give ship.sync members, via, owner or public, or enable row level security and add policies."));
+    }
+    for column in table.synced_columns()? {
+        table.column(column.number)?;
+        catalog.column(column);
+    }
+    if let Some(column) = table.key.iter().find(|column| !table.syncs(column)) {
+        unsupported!("key column \"{column}\" does not sync"; "List it in columns, and let the role select it.");
+    }
+    Ok(())
+}
+
+#[derive(serde::Deserialize)]
+pub struct Reader {
+    pub role: Id,
+    /// It is `ship_user`.
+    pub is_default: bool,
+    pub may_select: bool,
+}
+
+/// The roles that row security binds, among `ship_user` and those that the table's grants and policies name.
+pub fn readers(table: Oid) -> Vec<Reader> {
+    select!(
+        "SELECT json_build_object('role', role.oid, 'is_default', rolname = 'ship_user',
+           'may_select', has_any_column_privilege(role.oid, $1, 'SELECT'))
+         FROM pg_roles role, pg_class class
+         WHERE class.oid = $1 AND (rolname = 'ship_user' OR (
+           NOT rolsuper AND NOT rolbypassrls AND NOT pg_has_role(role.oid, relowner, 'USAGE') AND role.oid IN (
+             SELECT (aclexplode(relacl)).grantee
+             UNION SELECT (aclexplode(attacl)).grantee FROM pg_attribute WHERE attrelid = $1
+             UNION SELECT unnest(polroles) FROM pg_policy WHERE polrelid = $1)))
+         ORDER BY rolname",
+        table
+    )
+}

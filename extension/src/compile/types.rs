@@ -1,0 +1,160 @@
+//! Postgres's types as ShipRel's, and when ShipRel compares them as Postgres does.
+
+use std::rc::Rc;
+
+use pgrx::pg_sys::{self, Oid};
+use serde::Deserialize;
+use shiprel::expr::Comparison;
+use shiprel::manifest::Type;
+
+use super::catalog::{Catalog, is_builtin};
+use super::problem::{Outcome, unsupported};
+use super::select::{Id, holds, select};
+
+/// The bytes that a type modifier counts for a value's length word.
+const HEADER: i32 = 4;
+
+#[derive(Deserialize)]
+pub struct TypeEntry {
+    name: String,
+    pub sql: String,
+    /// What a domain is over.
+    pub base: Option<Id>,
+    modifier: i32,
+    pub element: Option<Id>,
+    labels: Option<Vec<String>>,
+    pub not_null: bool,
+    pub default: Option<String>,
+    pub checks: Vec<DomainCheck>,
+}
+
+#[derive(Deserialize)]
+pub struct DomainCheck {
+    pub name: String,
+    pub tree: String,
+    pub is_validated: bool,
+}
+
+impl Catalog {
+    /// Postgres lets no type contain itself, so this ends.
+    pub fn type_of(&self, oid: Oid, modifier: i32) -> Type {
+        let limit = (modifier >= HEADER).then_some(modifier - HEADER);
+        match oid {
+            pg_sys::BOOLOID => Type::Bool,
+            pg_sys::INT2OID => Type::SmallInt,
+            pg_sys::INT4OID => Type::Int,
+            pg_sys::INT8OID => Type::BigInt,
+            pg_sys::FLOAT4OID => Type::Real,
+            pg_sys::FLOAT8OID => Type::Float,
+            // The scale is the low eleven bits, with a sign.
+            pg_sys::NUMERICOID => Type::Numeric(limit.map(|bits| (bits >> 16, ((bits & 0x7ff) ^ 0x400) - 0x400))),
+            pg_sys::TEXTOID | pg_sys::VARCHAROID => Type::Text(limit.map(i32::cast_unsigned)),
+            pg_sys::UUIDOID => Type::Uuid,
+            pg_sys::DATEOID => Type::Date,
+            pg_sys::TIMEOID => Type::Time,
+            pg_sys::TIMESTAMPOID => Type::Timestamp,
+            pg_sys::TIMESTAMPTZOID => Type::TimestampTz,
+            pg_sys::BYTEAOID => Type::Bytes,
+            pg_sys::JSONOID | pg_sys::JSONBOID => Type::Json,
+            _ => match &*self.type_entry(oid) {
+                TypeEntry { base: Some(base), modifier, .. } => self.type_of(base.0, *modifier),
+                TypeEntry { element: Some(element), .. } => Type::Array(self.type_of(element.0, modifier).into()),
+                TypeEntry { labels: Some(labels), name, .. } => {
+                    Type::Enum { name: name.clone(), labels: labels.clone() }
+                }
+                TypeEntry { sql, .. } => Type::Other(sql.clone()),
+            },
+        }
+    }
+
+    /// The domains that a type is made of, outermost first.
+    pub fn domains(&self, mut oid: Oid) -> Vec<Rc<TypeEntry>> {
+        let mut domains = Vec::new();
+        while !is_builtin(oid)
+            && let entry = self.type_entry(oid)
+            && let Some(base) = entry.base
+        {
+            oid = base.0;
+            domains.push(entry);
+        }
+        domains
+    }
+
+    /// Whether the type has a precision, as `timestamp(0)` does, that rounds what is stored.
+    pub fn rounds(&self, oid: Oid, modifier: i32) -> bool {
+        let has_modifier = modifier >= 0 || self.domains(oid).iter().any(|domain| domain.modifier >= 0);
+        has_modifier && !matches!(self.type_of(oid, modifier), Type::Text(_) | Type::Numeric(_))
+    }
+
+    /// What a built-in operator over values of these types means, if ShipRel gives the same answers.
+    pub fn comparison(&self, operator: Oid, types: [Oid; 2], collation: Oid) -> Outcome<Comparison> {
+        let [left, right] = types.map(|oid| self.type_of(oid, -1));
+        let how = match operator_name(operator).as_str() {
+            "=" => Comparison::Eq,
+            "<>" => Comparison::Ne,
+            "<" => Comparison::Lt,
+            "<=" => Comparison::Le,
+            ">" => Comparison::Gt,
+            ">=" => Comparison::Ge,
+            other => unsupported!("operator {other} cannot be evaluated outside Postgres"),
+        };
+        if !is_builtin(operator) || !is_comparable(&left, &right) {
+            let [left, right] = types.map(|oid| self.type_entry(oid).sql.clone());
+            unsupported!("{left} cannot be compared with {right} outside Postgres";
+                "Compare values of one type: boolean, a number, text, uuid, a date or time, bytea or an enum.");
+        }
+        if collation != Oid::INVALID {
+            check_collation(collation, !matches!(how, Comparison::Eq | Comparison::Ne))?;
+        }
+        Ok(how)
+    }
+}
+
+/// Whether values of the two types fall under one variant of ShipRel's sort key.
+pub fn is_comparable(left: &Type, right: &Type) -> bool {
+    let is_text = |ty: &Type| matches!(ty, Type::Text(_)) || matches!(ty, Type::Other(name) if name == "name");
+    match (left, right) {
+        _ if is_text(left) => is_text(right),
+        (Type::Json | Type::Array(_) | Type::Other(_), _) => false,
+        (Type::SmallInt | Type::Int | Type::BigInt, other) => integer_range(other).is_some(),
+        (Type::Real | Type::Float, other) => matches!(other, Type::Real | Type::Float),
+        (Type::Numeric(_), other) => matches!(other, Type::Numeric(_)),
+        _ => left == right,
+    }
+}
+
+pub fn operator_name(operator: Oid) -> String {
+    let names: Vec<String> = select!("SELECT to_json(oprname) FROM pg_operator WHERE oid = $1", operator);
+    names.concat()
+}
+
+pub fn integer_range(ty: &Type) -> Option<(i64, i64)> {
+    match ty {
+        Type::SmallInt => Some((i16::MIN.into(), i16::MAX.into())),
+        Type::Int => Some((i32::MIN.into(), i32::MAX.into())),
+        Type::BigInt => Some((i64::MIN, i64::MAX)),
+        _ => None,
+    }
+}
+
+fn check_collation(collation: Oid, orders: bool) -> Outcome<()> {
+    if !holds(select!("SELECT to_json(collisdeterministic) FROM pg_collation WHERE oid = $1", collation)) {
+        unsupported!("text in a nondeterministic collation cannot be compared outside Postgres");
+    }
+    // The default collation stands for the database's. A built-in provider always sorts by code point.
+    let by_code_point = || {
+        holds(select!(
+            "SELECT to_json(provider = 'b' OR (provider = 'c' AND locale ~* '^(C|POSIX|C\\.UTF-?8)$'))
+             FROM pg_collation, pg_database, LATERAL (
+               SELECT CASE collprovider WHEN 'd' THEN datlocprovider ELSE collprovider END,
+                 CASE collprovider WHEN 'd' THEN datcollate ELSE collcollate END) actual (provider, locale)
+             WHERE pg_collation.oid = $1 AND datname = current_database()",
+            collation
+        ))
+    };
+    if orders && !by_code_point() {
+        unsupported!("text can be ordered outside Postgres only in the \"C\" collation";
+            "Add COLLATE \"C\" to the column or to the expression.");
+    }
+    Ok(())
+}

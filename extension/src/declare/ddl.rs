@@ -1,0 +1,206 @@
+//! The event triggers: DDL checks the declarations that it touches, in its own transaction.
+
+use std::ffi::c_char;
+
+use pgrx::pg_sys::{self, AlterTableType, NodeTag, ObjectType, Oid};
+use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
+use shiprel::fact::Fact;
+
+use super::review::{Review, ensure_armed, is_armed};
+use super::{IS_DECLARING, exclusively};
+use crate::compile::analyzer::{members, owned};
+use crate::compile::problem::Problem;
+use crate::compile::select::{Id, change, holds, oids, perform, select};
+use crate::{cache, compile, log};
+
+#[pg_extern(sql = false)]
+fn on_ddl(fcinfo: pg_sys::FunctionCallInfo) {
+    // SAFETY: the context is read as an event trigger's only if it is one, and that has a name and a statement.
+    let (event, command) = unsafe {
+        let context = (*fcinfo).context;
+        if !pgrx::is_a(context, NodeTag::T_EventTriggerData) {
+            let code = PgSqlErrorCode::ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED;
+            Problem::new(code, "ship.on_ddl() runs only as an event trigger").raise();
+        }
+        let data = &*context.cast::<pg_sys::EventTriggerData>();
+        // While our own script runs, our tables may be in any state.
+        let is_our_script = pg_sys::creating_extension && { pg_sys::CurrentExtensionObject }
+            == pg_sys::get_extension_oid(c"ship_sync".as_ptr(), true);
+        if IS_DECLARING.get() || is_our_script {
+            return;
+        }
+        (owned(data.event), Command::of(data.parsetree))
+    };
+    match event.as_str() {
+        "ddl_command_start" if command.loses_names() => ensure_armed(),
+        "table_rewrite" => rewritten(),
+        "sql_drop" => dropped(),
+        "ddl_command_end" => altered(&command),
+        _ => {}
+    }
+}
+
+/// What we need to know of a statement that its event does not tell.
+enum Command {
+    RenameColumn {
+        old: String,
+        new: String,
+    },
+    RenameSchema {
+        old: String,
+        new: String,
+    },
+    AlterTable {
+        added: Vec<String>,
+        loses_names: bool,
+    },
+    /// Any other rename, move or drop.
+    Unname,
+    Grant {
+        on_tables: bool,
+    },
+    Other,
+}
+
+impl Command {
+    /// # Safety
+    /// `statement` must be a valid parse tree.
+    unsafe fn of(statement: *mut pg_sys::Node) -> Self {
+        // SAFETY: each cast follows the node's tag, and names are null or terminated.
+        unsafe {
+            let text = |name: *const c_char| if name.is_null() { String::new() } else { owned(name) };
+            match (*statement).type_ {
+                NodeTag::T_RenameStmt => {
+                    let rename = &*statement.cast::<pg_sys::RenameStmt>();
+                    let (old, new) = (text(rename.subname), text(rename.newname));
+                    match rename.renameType {
+                        ObjectType::OBJECT_COLUMN | ObjectType::OBJECT_ATTRIBUTE => Self::RenameColumn { old, new },
+                        ObjectType::OBJECT_SCHEMA => Self::RenameSchema { old, new },
+                        _ => Self::Unname,
+                    }
+                }
+                NodeTag::T_AlterTableStmt => {
+                    let steps = members::<pg_sys::AlterTableCmd>((*statement.cast::<pg_sys::AlterTableStmt>()).cmds);
+                    let of_type = |wanted| steps.iter().map(|step| &**step).filter(move |step| step.subtype == wanted);
+                    let added = of_type(AlterTableType::AT_AddColumn)
+                        .map(|step| text((*step.def.cast::<pg_sys::ColumnDef>()).colname));
+                    let mut losses = [AlterTableType::AT_DropColumn, AlterTableType::AT_AlterColumnType].into_iter();
+                    Self::AlterTable {
+                        added: added.collect(),
+                        loses_names: losses.any(|kind| of_type(kind).count() > 0),
+                    }
+                }
+                NodeTag::T_AlterObjectSchemaStmt | NodeTag::T_DropStmt | NodeTag::T_DropOwnedStmt => Self::Unname,
+                NodeTag::T_GrantStmt => Self::Grant {
+                    on_tables: (*statement.cast::<pg_sys::GrantStmt>()).objtype == ObjectType::OBJECT_TABLE,
+                },
+                _ => Self::Other,
+            }
+        }
+    }
+
+    /// Restored declarations know their objects only by name, so they must be armed before one
+    /// changes. A restore itself never runs such a command once it has loaded them.
+    fn loses_names(&self) -> bool {
+        match self {
+            Self::RenameColumn { .. } | Self::RenameSchema { .. } | Self::Unname => true,
+            Self::AlterTable { loses_names, .. } => *loses_names,
+            Self::Grant { .. } | Self::Other => false,
+        }
+    }
+}
+
+fn rewritten() {
+    let tables = oids(select!("SELECT to_json(pg_event_trigger_table_rewrite_oid())"));
+    tables.into_iter().filter_map(compile::shape).for_each(|shape| log::record(&Fact::Reset(shape.id)));
+}
+
+fn dropped() {
+    if is_armed() && holds(select!("SELECT to_json(EXISTS (TABLE ship.dropped_dependencies))")) {
+        review(true, || oids(change!("SELECT to_json(ship.forget_dropped())")));
+    }
+}
+
+fn altered(command: &Command) {
+    if !is_armed() {
+        return;
+    }
+    match command {
+        Command::Grant { on_tables } => granted(*on_tables),
+        Command::RenameSchema { old, new } => renamed_schema(old, new),
+        _ => {
+            let touched: Vec<(Id, bool)> = change!(
+                "SELECT json_build_array(object, bool_or(loud)) FROM ship.altered_objects() altered
+                 WHERE EXISTS (SELECT FROM ship.dependencies WHERE object = altered.object) GROUP BY object"
+            );
+            if touched.is_empty() {
+                return;
+            }
+            let objects: Vec<_> = touched.iter().map(|(object, _)| object.0).collect();
+            let own: Vec<_> = touched.iter().filter(|(_, is_loud)| *is_loud).map(|(object, _)| object.0).collect();
+            review(!own.is_empty(), || {
+                if let Command::RenameColumn { old, new } = command {
+                    perform!("SELECT ship.follow_column($1, $2)", old.as_str(), new.as_str());
+                }
+                objects
+            });
+            if let Command::AlterTable { added, .. } = command {
+                announce(own, added.clone());
+            }
+        }
+    }
+}
+
+/// The event does not say on what, and a grant anywhere can change what a policy's query may read.
+fn granted(on_tables: bool) {
+    let parents = || {
+        oids(change!(
+            "SELECT to_json(other::oid) FROM ship.shorthands WHERE kind = 'via' AND writes <> ship.via_writes(other)"
+        ))
+    };
+    if on_tables && !parents().is_empty() {
+        review(true, parents);
+    } else if holds(select!("SELECT to_json(EXISTS (TABLE ship.synced))")) {
+        cache::redeclared();
+    }
+}
+
+fn renamed_schema(old: &str, new: &str) {
+    review(true, || {
+        perform!(
+            "UPDATE ship.functions SET search_path = array_replace(search_path, $1, $2) WHERE $1 = ANY (search_path)",
+            old,
+            new
+        );
+        oids(select!(
+            "SELECT to_json(objid) FROM pg_depend JOIN pg_namespace space ON (space.tableoid, space.oid) = (refclassid, refobjid)
+             WHERE nspname = $1",
+            new
+        ))
+    });
+}
+
+/// Checks the declarations that depend on the objects that `prepare` returns.
+fn review(is_loud: bool, prepare: impl FnOnce() -> Vec<Oid>) {
+    exclusively(|| {
+        if Review::of(prepare()).run()? || is_loud {
+            cache::redeclared();
+        }
+        Ok(())
+    });
+}
+
+fn announce(tables: Vec<Oid>, added: Vec<String>) {
+    let held_back: Vec<(String, String)> = select!(
+        "SELECT json_build_array(relation::text, name) FROM ship.synced, unnest($2) name
+         WHERE relation = ANY ($1) AND name <> ALL (columns)",
+        tables,
+        added
+    );
+    for (table, column) in held_back {
+        let message = format!("column \"{column}\" of table {table} stays on the server");
+        Problem::new(PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION, message)
+            .hint("To sync it, run ship.sync for the table again.")
+            .report(PgLogLevel::NOTICE);
+    }
+}

@@ -1,0 +1,132 @@
+//! `ship.live`, `ship.mutation` and their inverses.
+
+use std::rc::Rc;
+
+use pgrx::pg_sys::Oid;
+use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
+use shiprel::Value;
+use shiprel::manifest::Kind;
+
+use super::review::check_function;
+use super::{check_owner, exclusively, look_up, required};
+use crate::cache;
+use crate::compile::catalog::{Catalog, Function};
+use crate::compile::problem::{Outcome, Problem, or_raise};
+use crate::compile::select::{change, holds, perform, select};
+use crate::compile::signature::Purpose;
+use crate::pg::statement::Statement;
+
+#[pg_extern(sql = false)]
+fn live(function: Option<&str>) {
+    declare(Purpose::Live, function, None);
+}
+
+#[pg_extern(sql = false)]
+fn mutation(function: Option<&str>, kind: Option<&str>) {
+    if let Some(kind) = kind.filter(|kind| !["accepted", "request"].contains(kind)) {
+        Problem::new(
+            PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE,
+            format!("mutation kind \"{kind}\" is not supported"),
+        )
+        .hint("Use 'accepted' or 'request', or leave it out for the strongest that is provable.")
+        .raise();
+    }
+    declare(Purpose::Mutation, function, kind);
+}
+
+#[pg_extern(sql = false)]
+fn drop_live(function: Option<&str>) {
+    undeclare(Purpose::Live, function);
+}
+
+#[pg_extern(sql = false)]
+fn drop_mutation(function: Option<&str>) {
+    undeclare(Purpose::Mutation, function);
+}
+
+fn declare(purpose: Purpose, function: Option<&str>, kind: Option<&str>) {
+    let function = or_raise(owned_function(function));
+    let (name, oid, search_path) = (function.name.as_str(), function.oid.0, callers_search_path());
+    exclusively(|| {
+        check_name_is_free(purpose, name, oid)?;
+        perform!(
+            "INSERT INTO ship.functions
+             SELECT $1, proname, nspname, ship.type_list(proargtypes), $3, $4
+             FROM pg_proc JOIN pg_namespace space ON space.oid = pronamespace WHERE pg_proc.oid = $2
+             ON CONFLICT (purpose, name) DO UPDATE SET (schema, arguments, search_path, kind)
+               = (excluded.schema, excluded.arguments, excluded.search_path, excluded.kind)",
+            purpose.key(),
+            oid,
+            search_path,
+            kind
+        );
+        perform!(
+            "INSERT INTO ship.bindings VALUES ($1, $2, $3) ON CONFLICT (purpose, name) DO UPDATE SET function = $3",
+            purpose.key(),
+            name,
+            oid
+        );
+        if check_function(purpose, oid)? == Some(Kind::Accepted) && kind == Some("request") {
+            Problem::new(PgSqlErrorCode::ERRCODE_WARNING, format!("mutation \"{name}\" is declared weaker than it is"))
+                .detail("No invariant can refuse it, yet clients will show it as pending.")
+                .hint("Declare it with kind => 'accepted'.")
+                .report(PgLogLevel::WARNING);
+        }
+        cache::redeclared();
+        Ok(())
+    });
+}
+
+fn undeclare(purpose: Purpose, function: Option<&str>) {
+    let function = or_raise(owned_function(function));
+    exclusively(|| {
+        let was_declared = holds(change!(
+            "DELETE FROM ship.functions USING ship.bindings
+             WHERE (bindings.purpose, function) = ($1, $2) AND (functions.purpose, functions.name) = ($1, bindings.name)
+             RETURNING to_json(true)",
+            purpose.key(),
+            function.oid.0
+        ));
+        if was_declared {
+            check_function(purpose, function.oid.0)?;
+            cache::redeclared();
+        } else {
+            pgrx::notice!("function \"{}\" is not a {}, skipping", function.name, purpose.noun());
+        }
+        Ok(())
+    });
+}
+
+fn owned_function(name: Option<&str>) -> Outcome<Rc<Function>> {
+    let name = required(name, "function").trim();
+    let oid = look_up(name, if name.ends_with(')') { "regprocedure" } else { "regproc" });
+    // Those types also read any number, and a dash.
+    if !holds(select!("SELECT to_json(pronamespace <> pg_my_temp_schema()) FROM pg_proc WHERE oid = $1", oid)) {
+        let message = format!("function \"{name}\" does not exist, or is temporary");
+        return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_FUNCTION, message));
+    }
+    let function = Catalog::default().function(oid);
+    check_owner("function", &function.name, function.owner.0)?;
+    Ok(function)
+}
+
+fn check_name_is_free(purpose: Purpose, name: &str, function: Oid) -> Outcome<()> {
+    let others: Vec<String> = select!(
+        "SELECT to_json(function::regprocedure::text) FROM ship.declared_functions
+         WHERE (purpose, name) = ($1, $2) AND function <> $3",
+        purpose.key(),
+        name,
+        function
+    );
+    let Some(other) = others.first() else { return Ok(()) };
+    Err(Problem::new(PgSqlErrorCode::ERRCODE_DUPLICATE_OBJECT, format!("{} \"{name}\" already exists", purpose.noun()))
+        .detail(format!("Clients call a function by its name alone, and {other} has this one."))
+        .hint(format!("Rename one of them, or run ship.drop_{} for the other.", purpose.key())))
+}
+
+fn callers_search_path() -> Vec<String> {
+    let sql = "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))::pg_catalog.text";
+    let schemas = Statement::new(sql, Vec::new()).read(&[]);
+    let name = |value| if let Value::Text(name) = value { Some(name.into_string()) } else { None };
+    schemas.concat().into_iter().filter_map(name).collect()
+}

@@ -1,0 +1,63 @@
+//! Storing declarations, and keeping them true through DDL.
+
+mod ddl;
+mod functions;
+mod manifest;
+mod review;
+mod tables;
+
+use std::cell::Cell;
+
+use pgrx::pg_sys::{self, Oid};
+use pgrx::{PgSqlErrorCode, extension_sql_file};
+
+use crate::compile::access::has_rights_of;
+use crate::compile::analyzer::current_role;
+use crate::compile::problem::{Outcome, Problem, or_raise};
+use crate::compile::select::perform;
+use crate::pg::statement::{Statement, arguments};
+
+extension_sql_file!("../../../sql/declarations.sql", name = "declarations");
+extension_sql_file!("../../../sql/shorthands.sql", name = "shorthands", requires = ["declarations"]);
+extension_sql_file!("../../../sql/captures.sql", name = "captures", requires = ["declarations"]);
+extension_sql_file!("../../../sql/events.sql", name = "events", finalize);
+
+thread_local! {
+    /// Our own DDL fires our event triggers, which must leave it alone.
+    static IS_DECLARING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work` as the only one that changes declarations, until the transaction ends.
+fn exclusively<T>(work: impl FnOnce() -> Outcome<T>) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_DECLARING.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_DECLARING.replace(true));
+    perform!("LOCK TABLE ship.armed IN EXCLUSIVE MODE");
+    review::arm_if_needed();
+    or_raise(work())
+}
+
+fn check_owner(noun: &str, name: &str, owner: Oid) -> Outcome<()> {
+    if has_rights_of(current_role(), owner) {
+        return Ok(());
+    }
+    Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, format!("must be owner of {noun} {name}")))
+}
+
+fn required<T>(argument: Option<T>, name: &str) -> T {
+    let code = PgSqlErrorCode::ERRCODE_NULL_VALUE_NOT_ALLOWED;
+    argument.unwrap_or_else(|| Problem::new(code, format!("argument \"{name}\" must not be null")).raise())
+}
+
+/// Looks a name up as the caller would, through a type such as `regclass`.
+fn look_up(name: &str, through: &str) -> Oid {
+    let sql = format!("SELECT $1::pg_catalog.{through}::pg_catalog.oid::pg_catalog.int8");
+    match Statement::new(&sql, vec![pg_sys::TEXTOID]).read(arguments![name]).concat()[..] {
+        [shiprel::Value::BigInt(oid)] => Oid::from(oid as u32),
+        _ => unreachable!("the cast gives one oid or an error"),
+    }
+}

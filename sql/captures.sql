@@ -1,0 +1,107 @@
+-- Keeps each table's shape and triggers in step with what is declared.
+--
+-- Only the extension calls these, as its owner and with a safe search_path.
+
+-- A table and its partitions, without the locks that pg_partition_tree takes.
+CREATE FUNCTION ship.family(target oid) RETURNS oid[] STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN ARRAY(
+    WITH RECURSIVE family (member) AS (
+      SELECT target
+      UNION ALL
+      SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member JOIN pg_class ON oid = inhrelid
+      WHERE relispartition)
+    SELECT member FROM family ORDER BY 1);
+END $$;
+
+-- What can change a table's rows with no row event: its partitions, column types and enum labels.
+CREATE FUNCTION ship.layout(target regclass, columns text[]) RETURNS text STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN ship.family(target)::text || ARRAY(
+    SELECT (atttypid, atttypmod, ARRAY(
+      SELECT enumlabel FROM pg_enum WHERE enumtypid IN (atttypid, typelem, typbasetype) ORDER BY enumsortorder))
+    FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+    WHERE attrelid = target AND attname = ANY (columns) ORDER BY attnum)::text;
+END $$;
+
+-- Gives a table and its partitions our triggers, always enabled, or takes them away. Returns
+-- whether one was missing or off, so that writes may have gone by unseen.
+CREATE FUNCTION ship.set_triggers(target regclass, wanted boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  each_row constant smallint := 29;
+  on_truncate constant smallint := 32;
+  member regclass;
+  ours record;
+  repaired boolean := false;
+BEGIN
+  -- Partitions inherit a row trigger, but not one for TRUNCATE.
+  IF wanted AND NOT EXISTS (
+    SELECT FROM pg_trigger WHERE (tgrelid, tgfoid, tgtype) = (target, 'ship.capture'::regproc, each_row)
+  ) THEN
+    EXECUTE format('CREATE TRIGGER ship_capture AFTER INSERT OR UPDATE OR DELETE ON %s
+      FOR EACH ROW EXECUTE FUNCTION ship.capture()', target);
+  END IF;
+  FOREACH member IN ARRAY ship.family(target) LOOP
+    IF wanted AND NOT EXISTS (
+      SELECT FROM pg_trigger WHERE (tgrelid, tgfoid, tgtype) = (member, 'ship.capture'::regproc, on_truncate)
+    ) THEN
+      EXECUTE format('CREATE TRIGGER ship_capture_truncate AFTER TRUNCATE ON %s EXECUTE FUNCTION ship.capture()', member);
+    END IF;
+    FOR ours IN SELECT * FROM pg_trigger WHERE (tgrelid, tgfoid) = (member, 'ship.capture'::regproc) LOOP
+      IF wanted AND ours.tgenabled <> 'A' THEN
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', member, ours.tgname);
+        repaired := true;
+      ELSIF NOT wanted AND ours.tgparentid = 0 THEN
+        EXECUTE format('DROP TRIGGER %I ON %s', ours.tgname, member);
+      END IF;
+    END LOOP;
+  END LOOP;
+  RETURN repaired;
+END $$;
+
+-- Captures from a table what ship.synced and ship.needs ask for. `changed` says that its shape or
+-- triggers did, and `reset` is its shape if its rows have changed with no row event.
+CREATE FUNCTION ship.settle(target regclass, OUT changed boolean, OUT reset integer) LANGUAGE plpgsql AS $$
+DECLARE
+  shown text[] := (SELECT columns FROM ship.synced WHERE relation = target);
+  wanted boolean := shown IS NOT NULL OR EXISTS (SELECT FROM ship.needs WHERE relation = target);
+  names text[] := shown || ARRAY(
+    SELECT attname::text COLLATE "default" FROM pg_attribute
+    WHERE attrelid = target AND attname <> ALL (coalesce(shown, '{}'))
+      AND attname IN (SELECT unnest(columns) FROM ship.needs WHERE relation = target)
+    ORDER BY attnum);
+  before text := (SELECT layout FROM ship.layouts WHERE relation = target);
+  old record;
+  present integer;
+BEGIN
+  SELECT shape, synced, columns, table_name INTO old FROM ship.captures JOIN ship.shapes ON id = shape
+  WHERE relation = target;
+  present := old.shape;
+  IF NOT wanted OR NOT EXISTS (SELECT FROM pg_class WHERE oid = target) THEN
+    DELETE FROM ship.layouts WHERE relation = target;
+    DELETE FROM ship.captures WHERE relation = target;
+    changed := FOUND;
+    -- A partition's triggers are those of the table that it belongs to.
+    PERFORM ship.set_triggers(target, false) FROM pg_class WHERE oid = target AND NOT relispartition;
+    RETURN;
+  END IF;
+
+  changed := (old.columns, old.synced, old.table_name)
+    IS DISTINCT FROM (names, coalesce(cardinality(shown), 0), target::text);
+  IF changed THEN
+    -- A writer that is under way would go on capturing in the old shape.
+    EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', target);
+    INSERT INTO ship.shapes (table_name, columns) VALUES (target::text, names) RETURNING id INTO present;
+    INSERT INTO ship.captures VALUES (target, present, coalesce(cardinality(shown), 0))
+    ON CONFLICT (relation) DO UPDATE SET shape = excluded.shape, synced = excluded.synced;
+  END IF;
+  changed := ship.set_triggers(target, true) OR changed;
+
+  IF before <> ship.layout(target, old.columns) THEN
+    reset := present;
+  END IF;
+  INSERT INTO ship.layouts VALUES (target, ship.layout(target, names))
+  ON CONFLICT (relation) DO UPDATE SET layout = excluded.layout WHERE layouts.layout <> excluded.layout;
+END $$;
+
+REVOKE ALL ON FUNCTION ship.family, ship.layout, ship.set_triggers, ship.settle FROM PUBLIC;

@@ -1,0 +1,176 @@
+-- What is declared, and the functions and views that people use for it.
+
+-- These five tables are dumped. So they hold names and regclass, and never a bare oid.
+
+CREATE TABLE ship.synced (
+  relation regclass PRIMARY KEY,
+  columns  text[] NOT NULL
+);
+
+CREATE TABLE ship.shorthands (
+  relation     regclass,
+  kind         text CHECK (kind IN ('members', 'via', 'owner', 'public')),
+  -- The column of `relation` that the policy reads, and the one in `other` that must match it.
+  own_column   text,
+  other        regclass,
+  other_column text,
+  -- For members: the column of `other` that holds the user, and the view of one's own memberships.
+  user_column  text,
+  roster       regclass,
+  -- For via: what ship.via_writes said when the policies were written.
+  writes       text,
+  PRIMARY KEY (relation, kind)
+);
+CREATE INDEX ON ship.shorthands (other);
+
+CREATE TABLE ship.functions (
+  purpose     text CHECK (purpose IN ('live', 'mutation')),
+  name        text,
+  schema      text NOT NULL,
+  arguments   text NOT NULL,
+  -- Where the names in a body that is a string were found when it was declared.
+  search_path text[] NOT NULL,
+  -- Null asks for the strongest that is provable.
+  kind        text CHECK (kind IN ('accepted', 'request')),
+  PRIMARY KEY (purpose, name)
+);
+
+-- Append-only, since facts in the log name a shape for good.
+CREATE SEQUENCE ship.shape_id AS integer;
+CREATE TABLE ship.shapes (
+  id         integer PRIMARY KEY DEFAULT nextval('ship.shape_id'),
+  table_name text NOT NULL,
+  columns    text[] NOT NULL
+);
+
+-- Each captured table's present shape, and how many of its columns sync.
+CREATE TABLE ship.captures (
+  relation regclass PRIMARY KEY,
+  shape    integer NOT NULL,
+  synced   integer NOT NULL
+);
+
+SELECT pg_extension_config_dump('ship.synced', '');
+SELECT pg_extension_config_dump('ship.shorthands', '');
+SELECT pg_extension_config_dump('ship.functions', '');
+SELECT pg_extension_config_dump('ship.shape_id', '');
+SELECT pg_extension_config_dump('ship.shapes', '');
+SELECT pg_extension_config_dump('ship.captures', '');
+
+-- The rest is derived, and is not dumped. While it is empty our event triggers find nothing to
+-- check, which lets a restore pass through states with no keys or policies.
+
+-- The cluster that the derived rows were made in. pg_upgrade keeps them, but renumbers functions.
+CREATE TABLE ship.armed (system_identifier bigint NOT NULL);
+
+CREATE TABLE ship.bindings (
+  purpose  text,
+  name     text,
+  function oid NOT NULL,
+  PRIMARY KEY (purpose, name),
+  UNIQUE (function, purpose)
+);
+
+-- The objects that each declaration was compiled from. Its subject is a table or a function.
+-- Two catalogs can use one oid, which costs no more than a needless check.
+CREATE TABLE ship.dependencies (
+  purpose   text,
+  subject   oid,
+  object    oid,
+  -- The object is a table that the function's body names.
+  is_target boolean NOT NULL,
+  PRIMARY KEY (subject, purpose, object)
+);
+CREATE INDEX ON ship.dependencies (object);
+
+-- The columns of `relation` that the policies of the synced table `reader` depend on.
+CREATE TABLE ship.needs (
+  reader   oid,
+  relation oid,
+  columns  text[] NOT NULL,
+  PRIMARY KEY (reader, relation)
+);
+CREATE INDEX ON ship.needs (relation);
+
+-- What ship.layout said of each captured table, when it was last settled.
+CREATE TABLE ship.layouts (
+  relation oid PRIMARY KEY,
+  layout   text NOT NULL
+);
+
+CREATE FUNCTION ship.sync(
+  "table" regclass, members text DEFAULT NULL, via text DEFAULT NULL, owner text DEFAULT NULL,
+  public boolean DEFAULT false, columns text[] DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'sync_wrapper';
+COMMENT ON FUNCTION ship.sync IS 'Syncs a table, under its own row security or a shorthand for it';
+
+CREATE FUNCTION ship.unsync("table" regclass) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'unsync_wrapper';
+COMMENT ON FUNCTION ship.unsync IS 'Undoes ship.sync, and leaves row security enabled';
+
+CREATE FUNCTION ship.live(function text) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'live_wrapper';
+COMMENT ON FUNCTION ship.live IS 'Lets clients subscribe to an SQL function';
+
+CREATE FUNCTION ship.drop_live(function text) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'drop_live_wrapper';
+COMMENT ON FUNCTION ship.drop_live IS 'Undoes ship.live, and keeps the function';
+
+CREATE FUNCTION ship.mutation(function text, kind text DEFAULT NULL) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'mutation_wrapper';
+COMMENT ON FUNCTION ship.mutation IS 'Lets clients call an SQL function that writes';
+
+CREATE FUNCTION ship.drop_mutation(function text) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'drop_mutation_wrapper';
+COMMENT ON FUNCTION ship.drop_mutation IS 'Undoes ship.mutation, and keeps the function';
+
+CREATE FUNCTION ship.manifest() RETURNS bytea LANGUAGE c AS 'MODULE_PATHNAME', 'manifest_wrapper';
+COMMENT ON FUNCTION ship.manifest IS 'Every declaration, encoded for ship generate';
+
+CREATE FUNCTION ship.arm() RETURNS void SECURITY DEFINER LANGUAGE c AS 'MODULE_PATHNAME', 'arm_wrapper';
+COMMENT ON FUNCTION ship.arm IS 'Has DDL check the declarations again, after a restore or an upgrade';
+REVOKE ALL ON FUNCTION ship.arm FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION ship.arm TO ship_fanout;
+
+CREATE FUNCTION ship.proof(mutation text) RETURNS jsonb
+  STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'proof_wrapper';
+
+-- Whether a role may see the declarations of what `owner` owns.
+CREATE FUNCTION ship.may_inspect(role name, owner oid) RETURNS boolean
+  STABLE
+  RETURN pg_has_role(role, owner, 'USAGE') OR pg_has_role(role, 'ship_fanout', 'MEMBER')
+    OR pg_has_role(role, (SELECT datdba FROM pg_database WHERE datname = current_database()), 'USAGE');
+
+-- The same text under any search_path.
+CREATE FUNCTION ship.type_list(types oidvector) RETURNS text
+  STABLE SET search_path = pg_catalog, pg_temp
+  RETURN oidvectortypes(types);
+
+-- Each declared function with its oid, which is null if it is gone. A lookup by
+-- regprocedure would need the caller to have USAGE on every schema.
+CREATE VIEW ship.declared_functions AS
+SELECT declared.*, found.oid AS function, found.proowner AS owner
+FROM ship.functions declared
+LEFT JOIN LATERAL (
+  SELECT proc.oid, proowner FROM pg_proc proc JOIN pg_namespace space ON space.oid = pronamespace
+  WHERE proname = declared.name::name AND nspname = declared.schema AND ship.type_list(proargtypes) = declared.arguments
+) found ON true;
+
+CREATE VIEW ship.tables WITH (security_barrier) AS
+SELECT relation AS name, columns, members, via, owner, public
+FROM ship.synced JOIN pg_class ON pg_class.oid = relation, LATERAL (
+  SELECT min(other::text || '.' || quote_ident(user_column)) AS members,
+    min(own_column) FILTER (WHERE kind = 'via') AS via,
+    min(own_column) FILTER (WHERE kind = 'owner') AS owner,
+    count(*) FILTER (WHERE kind = 'public') > 0 AS public
+  FROM ship.shorthands WHERE shorthands.relation = synced.relation) options
+WHERE ship.may_inspect(current_user, relowner);
+
+CREATE VIEW ship.queries WITH (security_barrier) AS
+SELECT name, function::regprocedure::text AS function
+FROM ship.declared_functions WHERE purpose = 'live' AND ship.may_inspect(current_user, owner);
+
+CREATE VIEW ship.mutations AS
+SELECT name, coalesce(kind, proof ->> 'kind') AS kind, proof ->> 'kind' AS provable_kind,
+  ARRAY(SELECT jsonb_array_elements_text(proof -> 'reasons')) AS reasons, function::regprocedure::text AS function
+FROM ship.declared_functions, ship.proof(name) proof
+WHERE purpose = 'mutation' AND proof IS NOT NULL;
+
+GRANT SELECT ON ship.tables, ship.queries, ship.mutations TO PUBLIC;
