@@ -1,6 +1,5 @@
 //! Keeps compiled declarations for as long as the catalog that they came from stands.
 
-use std::borrow::Borrow;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::hash::Hash;
@@ -55,19 +54,15 @@ impl<K, V> Default for Cache<K, V> {
 
 impl<K: Hash + Eq, V> Cache<K, V> {
     /// `build` returns the value, and the relations whose definitions it read.
-    pub fn get<Q>(&self, key: &Q, build: impl FnOnce() -> (V, Vec<Oid>)) -> Rc<V>
-    where
-        K: Borrow<Q>,
-        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
-    {
+    pub fn get(&self, key: K, build: impl FnOnce() -> (V, Vec<Oid>)) -> Rc<V> {
         self.drop_stale();
-        if let Some(entry) = self.entries.borrow().get(key) {
+        if let Some(entry) = self.entries.borrow().get(&key) {
             return entry.value.clone();
         }
         let (value, mut relations) = build();
         relations.push(declarations_marker());
         let value = Rc::new(value);
-        self.entries.borrow_mut().insert(key.to_owned(), Entry { value: value.clone(), relations });
+        self.entries.borrow_mut().insert(key, Entry { value: value.clone(), relations });
         value
     }
 

@@ -27,7 +27,7 @@ fn capture(fcinfo: pg_sys::FunctionCallInfo) {
             raise(PgSqlErrorCode::ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, message, None);
         };
         let relation = &*trigger.tg_relation;
-        let capture = CAPTURES.with(|all| all.get(&relation.rd_id, || (Capture::of(relation), vec![relation.rd_id])));
+        let capture = CAPTURES.with(|all| all.get(relation.rd_id, || (Capture::of(relation), vec![relation.rd_id])));
         if let Some(capture) = &*capture {
             if log::has_moved(relation.rd_id, file_of(relation)) {
                 log::record(&Fact::Reset(capture.shape));

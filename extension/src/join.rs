@@ -15,6 +15,7 @@ use shiprel::{Expr, Value, format};
 use crate::args::{Input, Signature};
 use crate::cache::{Cache, cache};
 use crate::pg::error::{in_subtransaction, raise};
+use crate::pg::session::current_role;
 use crate::pg::statement::Statement;
 use crate::plan::{LiveQuery, Shape};
 use crate::{compile, identity, write};
@@ -30,8 +31,7 @@ pub struct Prepared {
 
 /// A declared live query, for the current role.
 pub fn prepared(name: &str) -> Rc<Prepared> {
-    // SAFETY: a plain read of the current user.
-    let role = unsafe { pg_sys::GetUserId() };
+    let role = current_role();
     let prepare = || {
         let mut plan = compile::live_query(name, role);
         let signature = Signature::new(name, std::mem::take(&mut plan.parameters));
@@ -40,7 +40,7 @@ pub fn prepared(name: &str) -> Rc<Prepared> {
         let relations = plan.relations.clone();
         (Prepared { signature, rows, sets, plan }, relations)
     };
-    QUERIES.with(|all| all.get(&(name.to_owned(), role), prepare))
+    QUERIES.with(|all| all.get((name.to_owned(), role), prepare))
 }
 
 #[pg_extern(sql = false)]

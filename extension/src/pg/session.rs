@@ -6,6 +6,11 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Oid};
 
+pub fn current_role() -> Oid {
+    // SAFETY: a plain read of the backend's state.
+    unsafe { pg_sys::GetUserId() }
+}
+
 /// Runs `work` as `role`, with no way to `SET ROLE` out of it.
 pub fn as_role<T>(role: Oid, work: impl FnOnce() -> T) -> T {
     let (mut user, mut context) = (Oid::INVALID, 0);

@@ -7,6 +7,7 @@ mod mutate;
 pub use counter::progress;
 
 use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::Oid;
 use sha2::{Digest, Sha256};
 use shiprel::rpc::Call;
 
@@ -14,9 +15,10 @@ use crate::args::Signature;
 use crate::cache::{Cache, cache};
 use crate::compile;
 use crate::pg::error::raise;
+use crate::pg::session::current_role;
 use crate::pg::statement::Statement;
 
-cache!(static MUTATIONS: Cache<String, Prepared>);
+cache!(static MUTATIONS: Cache<(String, Oid), Prepared>);
 
 struct Prepared {
     signature: Signature,
@@ -25,7 +27,7 @@ struct Prepared {
 
 /// Runs a declared mutation as the current user. A refusal is an error.
 fn run(call: &Call) {
-    let mutation = MUTATIONS.with(|all| all.get(call.name.as_str(), || prepare(&call.name)));
+    let mutation = MUTATIONS.with(|all| all.get((call.name.clone(), current_role()), || prepare(&call.name)));
     let arguments = mutation.signature.parse(&call.args);
     for (statement, must_match) in &mutation.steps {
         if let (0, Some(table)) = (statement.count(&arguments), must_match) {
@@ -37,7 +39,7 @@ fn run(call: &Call) {
     }
 }
 
-fn prepare(name: &str) -> (Prepared, Vec<pgrx::pg_sys::Oid>) {
+fn prepare(name: &str) -> (Prepared, Vec<Oid>) {
     let plan = compile::mutation(name);
     let signature = Signature::new(name, plan.parameters);
     let steps =
