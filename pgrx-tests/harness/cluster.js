@@ -34,7 +34,8 @@ export class Cluster {
     this.bin = (await run(join(await copyOfBuild(), "pg_config"), ["--bindir"])).trim();
     const folder = scratchFolder();
     this.data = join(folder, "data");
-    this.asOwner = { ...ORDINARY_USER, cwd: folder, env: { LC_ALL: "C" } };
+    // With RUST_BACKTRACE, pgrx adds a backtrace to the DETAIL of ordinary errors.
+    this.asOwner = { ...ORDINARY_USER, cwd: folder, env: { LC_ALL: "C", RUST_BACKTRACE: undefined } };
     writeFileSync(join(folder, "password"), this.password, { mode: 0o644 });
     const login = ["--username=postgres", "--auth=scram-sha-256", "--pwfile=password"];
     const locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"];

@@ -1,5 +1,6 @@
 export { chromium } from "./browser.js";
 export { shipDev } from "./dev.js";
+export { Fanout } from "./fanout.js";
 export { generateClient } from "./generated.js";
 export { oracle } from "./oracle.js";
 export { ROOT, SHIP } from "./paths.js";
@@ -7,6 +8,7 @@ export { ORDINARY_USER, Program, run } from "./program.js";
 export { Replica } from "./replica.js";
 export { copyOfBuild, scratchFolder } from "./scratch.js";
 export { assertNeverSent } from "./settle.js";
+export { Subscriber } from "./subscriber.js";
 export { SECRET, secondsFromNow, tokenFor } from "./tokens.js";
 export { poll, until } from "./wait.js";
 export { world } from "./world.js";

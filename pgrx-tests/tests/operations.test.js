@@ -1,0 +1,132 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { CREWS, itemsOf, ON_HAND, onHand, takePart } from "../fixtures/index.js";
+import { poll, Writer, world } from "../harness/index.js";
+
+const MB = 1024 * 1024;
+const END_REPLICATION =
+  "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database()";
+
+test("E1: 200 clients that stop reading cost bounded memory, and hold up neither a reader nor the slot", async (t) => {
+  const { sql, value, database, fanout, subscribe, settle } = await world(t, {
+    schema: CREWS,
+    env: { SHIP_STREAM_BYTES: MB, SHIP_QUEUE_BYTES: 8 * MB, SHIP_HISTORY_BYTES: MB },
+  });
+  const reader = await subscribe("ana", [itemsOf("harbor")]);
+  const stalled = await Promise.all(Array.from({ length: 200 }, () => subscribe("ben", [itemsOf("harbor")])));
+  for (const client of stalled) client.stall();
+  const before = fanout.process.peakBytes();
+
+  // One copy of this would pass the bound below, let alone 200.
+  const ROUNDS = 640;
+  for (let round = 1; round <= ROUNDS; round++) {
+    await sql("UPDATE items SET title = $1, notes = repeat('x', $2) WHERE id = 'door'", [round, MB / 4]);
+    await reader.until(() => reader.bytes.includes(`"harbor","${round}"`));
+    reader.bytes = reader.bytes.slice(-100);
+  }
+  const grown = (fanout.process.peakBytes() - before) / MB;
+  t.diagnostic(`the fanout grew by ${grown.toFixed(0)} MB while ${ROUNDS / 4} MB went past 200 stalled clients`);
+  assert.ok(grown < 80, `the fanout grew by ${grown} MB`);
+  assert.deepEqual(reader.starts, ["load"]);
+  const written = await value("SELECT pg_current_wal_lsn()");
+  await database.reaches(
+    "SELECT confirmed_flush_lsn >= $1 FROM pg_replication_slots WHERE database = current_database()",
+    [written],
+  );
+
+  const returning = stalled.splice(0, 5);
+  for (const client of stalled) client.leave();
+  for (const client of returning) client.unstall();
+  await settle(reader, ...returning);
+});
+
+test("E1: a commit larger than a stream's queue still arrives, whole", async (t) => {
+  const { sql, subscribe, settle } = await world(t, { schema: CREWS, env: { SHIP_STREAM_BYTES: MB } });
+  const ana = await subscribe("ana", [itemsOf("harbor")]);
+  const counts = ana.watch(() => ana.rows().length);
+  await sql(
+    "INSERT INTO items SELECT 'bulk ' || n, 'harbor', 'Bulk', repeat('x', 400) FROM generate_series(1, 10000) n",
+  );
+  await settle(ana);
+  assert.deepEqual(counts, [1, 10001]);
+});
+
+test("E3: writes made while the replication connection is down leave no gap", async (t) => {
+  const { sql, database, fanout, subscribe, settle } = await world(t, { schema: CREWS });
+  const [online, offline] = await Promise.all(["ana", "ben"].map((user) => subscribe(user, ["my_items"])));
+  offline.leave();
+
+  fanout.freeze();
+  await sql(END_REPLICATION);
+  await database.reaches("SELECT count(*) = 0 FROM pg_replication_slots WHERE database = current_database()");
+  await sql("INSERT INTO items VALUES ('unseen', 'harbor', 'In the gap'); DELETE FROM items WHERE id = 'roof'");
+  fanout.thaw();
+
+  await settle(online);
+  await sql("INSERT INTO items VALUES ('later', 'harbor', 'After the gap')");
+  await settle(online, await offline.connect());
+  assert.deepEqual(online.column("id"), ["door", "later", "unseen"]);
+});
+
+test("E3: an invalidated slot is replaced, with no gap", async (t) => {
+  const { sql, value, database, fanout, subscribe, settle } = await world(t, {
+    schema: CREWS,
+    settings: { max_slot_wal_keep_size: "1MB" },
+  });
+  const ana = await subscribe("ana", ["my_stock"]);
+  const slot = await value("SELECT slot_name FROM pg_replication_slots");
+
+  fanout.freeze();
+  for (let n = 0; n < 3; n++) await sql("UPDATE stock SET on_hand = on_hand + 1; SELECT pg_switch_wal()");
+  await sql("CHECKPOINT");
+  await database.reaches("SELECT count(*) = 0 FROM pg_replication_slots WHERE wal_status <> 'lost'");
+  await sql("UPDATE stock SET on_hand = on_hand + 1");
+  fanout.thaw();
+
+  await settle(ana);
+  assert.equal(onHand(ana, "hinges"), 9);
+  assert.notEqual(await value("SELECT slot_name FROM pg_replication_slots"), slot);
+});
+
+test("E3: with no slot to be had, /readyz says why, writes still apply, and reads catch up later", async (t) => {
+  const { sql, value, database, fanout, subscribe, settle } = await world(t, {
+    schema: CREWS,
+    settings: { max_replication_slots: 1 },
+  });
+  const ana = await subscribe("ana", ["my_stock"]);
+  fanout.freeze();
+  await sql(END_REPLICATION);
+  await database.reaches("SELECT count(*) = 0 FROM pg_replication_slots");
+  await sql("SELECT pg_create_physical_replication_slot('in_the_way')");
+  fanout.thaw();
+
+  const saysWhy = async () => /slots are in use/.test((await fanout.request("GET", "/readyz")).text);
+  await poll(saysWhy, "/readyz to name the cause");
+  assert.equal((await fanout.request("GET", "/healthz")).status, 200);
+  assert.deepEqual(await new Writer(fanout, "ben").write([takePart("hinges")]), [undefined]);
+  assert.equal(await value(ON_HAND, ["hinges"]), 4);
+
+  await sql("SELECT pg_drop_replication_slot('in_the_way')");
+  await settle(ana);
+});
+
+test("the fanout and its clients outlast a crash of Postgres", async (t) => {
+  const { cluster, subscribe, settle } = await world(t, { schema: CREWS, settings: {} });
+  const ana = await subscribe("ana", ["my_stock"]);
+  await cluster.stop();
+  const taken = ana.mutate("take_part", { stock_id: "hinges" });
+  await cluster.resume();
+  assert.equal(await taken, undefined);
+  await settle(ana);
+  assert.equal(onHand(ana, "hinges"), 4);
+});
+
+for (const signal of ["SIGINT", "SIGTERM", "SIGKILL"]) {
+  test(`a fanout that ends by ${signal}, with a stream open, leaves no slot to hold WAL`, async (t) => {
+    const { database, fanout, subscribe } = await world(t, { schema: CREWS });
+    await subscribe("ana", ["my_stock"]);
+    const { code } = await fanout.process.stop(signal);
+    assert.equal(code, signal === "SIGKILL" ? null : 0);
+    await database.reaches("SELECT count(*) = 0 FROM pg_replication_slots WHERE database = current_database()");
+  });
+}
