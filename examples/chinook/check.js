@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { Cluster } from "../../pgrx-tests/harness/cluster.js";
 import { Fanout } from "../../pgrx-tests/harness/fanout.js";
 import { sorted, WIRE_TYPES } from "../../pgrx-tests/harness/oracle.js";
+import { assertNeverSent } from "../../pgrx-tests/harness/settle.js";
 import { Subscriber } from "../../pgrx-tests/harness/subscriber.js";
 
 const CATALOG = ["artist", "album", "genre", "media_type", "track", "playlist", "playlist_track"];
@@ -78,6 +79,8 @@ for (const { id, name } of await database.sql(
   );
   const ms = await timed(() => employee.connect());
   await verify(database, employee);
+  const others = await database.sql("SELECT email FROM customer WHERE support_rep_id <> $1", [id]);
+  assertNeverSent(employee, ...others.map(({ email }) => email));
   const count = (...tables) => tables.flatMap((table) => employee.rows(`all_${table}`)).length;
   const [customers, invoices, lines] = ["customer", "invoice", "invoice_line"].map((table) => count(table));
   report[`${id} ${name}`] = { catalog: count(...CATALOG), customers, invoices, lines, "load ms": ms };
