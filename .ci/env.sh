@@ -40,6 +40,13 @@ fail() {
   exit 1
 }
 
+# Every build of the extension in a profile writes the same library file, so they take turns.
+lock_extension() {
+  mkdir -p "target/$1"
+  exec 9>"target/$1/extension.lock"
+  flock 9
+}
+
 pg_major() {
   "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -71,7 +72,9 @@ impl Installation {
     pub fn hand_over(&self, command: &mut Command, path: &Path) -> anyhow::Result<OsString> {
         let Some(account) = &self.account else { return Ok(path.into()) };
         let file = File::open(path)?;
-        std::os::unix::fs::fchown(&file, Some(account.uid.as_raw()), Some(account.gid.as_raw()))?;
+        let owner = Uid::from_raw(file.metadata()?.uid());
+        ensure!(owner.is_root() || owner == account.uid, "{} is user {owner}'s: run ship dev as them", path.display());
+        fchown(&file, Some(account.uid.as_raw()), Some(account.gid.as_raw()))?;
         // The folders above it, such as root's home, may be closed to the account. A descriptor skips them.
         let name = format!("/proc/self/fd/{}", file.as_raw_fd());
         // SAFETY: `fcntl` is async-signal-safe, and the closure allocates nothing.
@@ -91,7 +94,8 @@ impl Installation {
 
     fn as_account(&self, program: &str) -> Command {
         let mut command = self.command(program);
-        command.current_dir("/").env("LC_ALL", "C");
+        // With RUST_BACKTRACE, pgrx takes a slow backtrace at every ordinary error and adds it to the DETAIL.
+        command.current_dir("/").env("LC_ALL", "C").env_remove("RUST_BACKTRACE");
         if let Some(account) = &self.account {
             command.uid(account.uid.as_raw()).gid(account.gid.as_raw());
         }
