@@ -1,9 +1,9 @@
 import { Backoff } from "./backoff.js";
 import { bind, plan } from "./call.js";
 import { Credentials, tokenFailure } from "./credentials.js";
-import { describe } from "./outbox.js";
 import { MAX_WRITE_BYTES } from "./protocol.js";
 import { Publisher } from "./publisher.js";
+import { describe } from "./queue.js";
 import { Session } from "./session.js";
 import { InvalidArgument } from "./states.js";
 import { byteLength } from "./text.js";

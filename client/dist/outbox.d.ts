@@ -1,4 +1,4 @@
-import type { DeadLetter, Write, WriteList } from "./api.js";
+import type { DeadLetter, WriteList } from "./api.js";
 import type { Link } from "./exchange.js";
 import type { CommitEvent } from "./protocol.js";
 import { Queue, type QueuedWrite } from "./queue.js";
@@ -32,4 +32,3 @@ export declare class Outbox {
     list(): WriteList;
     close(): void;
 }
-export declare function describe({ id, name, kind, args }: SavedWrite): Write;

@@ -1,5 +1,5 @@
 import { plan } from "./call.js";
-import { Queue } from "./queue.js";
+import { describe, Queue } from "./queue.js";
 import { hex } from "./text.js";
 import { Writer } from "./writer.js";
 /** Takes each of a user's writes from the call to its end: settled, failed or dead. */
@@ -85,11 +85,11 @@ export class Outbox {
         this.add({ name, args, json, kind, now });
     }
     list() {
-        const { version, queued, parked } = this.queue;
+        const { version, views, parked } = this.queue;
         if (this.#listed?.version !== version) {
             const ended = [...parked.values()];
             const list = {
-                queued: queued.map(describe),
+                queued: views.slice(),
                 failed: ended.filter(isFailed).map(letter),
                 dead: ended.filter((write) => !isFailed(write)).map(letter),
             };
@@ -128,9 +128,6 @@ export class Outbox {
         this.#replica.revise([], writes);
         this.#owner.publish();
     }
-}
-export function describe({ id, name, kind, args }) {
-    return { id, name, kind, args };
 }
 function letter(write) {
     return write.kind === "lost" ? write : { ...describe(write), failure: write.failure };

@@ -46,20 +46,21 @@ function apply(op, row) {
         return undefined;
     const next = { ...row, ...op.set };
     try {
-        for (const [amounts, sign] of [
-            [op.add, 1],
-            [op.subtract, -1],
-        ]) {
-            for (const [column, amount] of Object.entries(amounts ?? {})) {
-                if (row[column] == null)
-                    continue;
-                next[column] = amount === null ? null : typeOf(op.table, column).add?.(row[column], amount, sign);
-            }
-        }
+        if (op.add)
+            increment(next, op.table, op.add, 1);
+        if (op.subtract)
+            increment(next, op.table, op.subtract, -1);
     }
     catch {
         // The sum overflows, so Postgres will refuse it and leave the row as it is.
         return row;
     }
     return next;
+}
+function increment(row, table, amounts, sign) {
+    for (const column in amounts) {
+        const amount = amounts[column];
+        if (row[column] != null)
+            row[column] = amount === null ? null : typeOf(table, column).add?.(row[column], amount, sign);
+    }
 }

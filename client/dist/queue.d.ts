@@ -1,3 +1,4 @@
+import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
 import type { Failure } from "./states.js";
 import type { SavedLoss, SavedWrite, Store } from "./storage.js";
@@ -18,6 +19,8 @@ export declare class Queue {
     /** The last write that the stream has settled. */
     settled: number;
     queued: QueuedWrite[];
+    /** `queued` as the app sees it, kept in step so that a long queue is cheap to publish. */
+    views: Write[];
     /** What failed, until it is retried or dismissed. */
     readonly parked: Map<number, QueuedWrite | SavedLoss>;
     /** Rises with every change. */
@@ -38,3 +41,4 @@ export declare class Queue {
     recordLoss(count: number): SavedLoss;
     forget(id: number): void;
 }
+export declare function describe({ id, name, kind, args }: SavedWrite): Write;

@@ -4,6 +4,8 @@ export class Queue {
     /** The last write that the stream has settled. */
     settled;
     queued = [];
+    /** `queued` as the app sees it, kept in step so that a long queue is cheap to publish. */
+    views = [];
     /** What failed, until it is retried or dismissed. */
     parked = new Map();
     /** Rises with every change. */
@@ -29,6 +31,7 @@ export class Queue {
                 this.queued.push(revive(record));
             this.#lastId = record.id;
         }
+        this.views = this.queued.map(describe);
         this.#saved = { version: 0, lastId: this.#lastId, settled };
     }
     /** The server forgets refusals up to this number, so it may not run ahead of storage. */
@@ -43,12 +46,14 @@ export class Queue {
     push(draft) {
         const write = { ...draft, id: ++this.#lastId };
         this.queued.push(write);
+        this.views.push(describe(write));
         this.#put(write);
         return write;
     }
     /** Takes out the writes up to this number. */
     settle(number) {
         const writes = this.queued.splice(0, number - this.settled);
+        this.views.splice(0, writes.length);
         this.settled += writes.length;
         for (const { id } of writes)
             this.#change(id);
@@ -58,6 +63,7 @@ export class Queue {
     withdraw(writes) {
         const gone = new Set(writes);
         this.queued = this.queued.filter((write) => !gone.has(write));
+        this.views = this.queued.map(describe);
         this.#renumbered = this.#changed();
     }
     /** Numbers the queue from one again, under a name that the server has never seen. */
@@ -122,4 +128,7 @@ export class Queue {
         }
         this.#saving = false;
     }
+}
+export function describe({ id, name, kind, args }) {
+    return { id, name, kind, args };
 }

@@ -21,15 +21,8 @@ export class Replica {
     }
     /** Stops showing `gone`, and shows `failed` as they now are. */
     revise(gone, failed = []) {
-        const dropped = new Set(gone);
-        this.#eachRow([...gone, ...failed], (state, id, effects) => {
-            const left = effects.filter(({ intent }) => !dropped.has(intent));
-            if (left.length)
-                state.effects.set(id, left);
-            else
-                state.effects.delete(id);
-            predict(state, id);
-        });
+        this.#withdraw(gone, failed);
+        this.#predictOutdated();
     }
     /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
     fold(changes, applied = [], refused = []) {
@@ -51,27 +44,50 @@ export class Replica {
             }
             catch (error) {
                 folded.unreadable.set(scope, error.message);
-                this.drop(scope);
+                this.#state(scope.query.table).scopes.delete(scope);
+                this.#outdate(scope);
             }
         }
         for (const verdict of verdicts)
             verdict();
-        this.revise(applied, refused);
+        this.#withdraw(applied, refused);
         for (const [scope, ids] of folded.changed)
-            this.#rebase(scope, ids);
+            this.#outdate(scope, ids);
+        this.#predictOutdated();
         return folded;
     }
     drop(scope) {
         if (this.#state(scope.query.table).scopes.delete(scope))
-            this.#rebase(scope);
+            this.#outdate(scope);
+        this.#predictOutdated();
     }
-    #rebase({ query }, ids) {
-        const state = this.#state(query.table);
-        if (!state.effects.size)
-            return;
-        for (const id of ids ?? state.effects.keys())
-            if (state.effects.has(id))
-                predict(state, id);
+    #withdraw(gone, failed) {
+        const dropped = new Set(gone);
+        this.#eachRow([...gone, ...failed], (state, id, effects) => {
+            const left = effects.filter(({ intent }) => !dropped.has(intent));
+            if (left.length)
+                state.effects.set(id, left);
+            else
+                state.effects.delete(id);
+            state.outdated.add(id);
+        });
+    }
+    #outdate({ query }, ids) {
+        const { effects, outdated } = this.#state(query.table);
+        if (effects.size)
+            for (const id of ids ?? effects.keys())
+                if (effects.has(id))
+                    outdated.add(id);
+    }
+    #predictOutdated() {
+        for (const state of this.#tables.values()) {
+            for (const id of state.outdated) {
+                const row = confirmedRow(state, id);
+                for (const scope of state.scopes)
+                    scope.predict(id, row, state.effects.get(id) ?? []);
+            }
+            state.outdated.clear();
+        }
     }
     /** Visits each row that `intents` touch, once. */
     #eachRow(intents, visit) {
@@ -86,15 +102,10 @@ export class Replica {
             run();
     }
     #state(table) {
-        const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map() };
+        const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map(), outdated: new Set() };
         this.#tables.set(table, state);
         return state;
     }
-}
-function predict(state, id) {
-    const row = confirmedRow(state, id);
-    for (const scope of state.scopes)
-        scope.predict(id, row, state.effects.get(id) ?? []);
 }
 function confirmedRow({ scopes }, id) {
     for (const scope of scopes) {

@@ -1,8 +1,8 @@
-import type { DeadLetter, FailedWrite, Write, WriteList } from "./api.js";
+import type { DeadLetter, FailedWrite, WriteList } from "./api.js";
 import { plan } from "./call.js";
 import type { Link } from "./exchange.js";
 import type { CommitEvent } from "./protocol.js";
-import { Queue, type QueuedWrite } from "./queue.js";
+import { describe, Queue, type QueuedWrite } from "./queue.js";
 import type { Replica } from "./replica.js";
 import type { Schema } from "./schema.js";
 import type { Failure } from "./states.js";
@@ -108,11 +108,11 @@ export class Outbox {
   }
 
   list(): WriteList {
-    const { version, queued, parked } = this.queue;
+    const { version, views, parked } = this.queue;
     if (this.#listed?.version !== version) {
       const ended = [...parked.values()];
       const list = {
-        queued: queued.map(describe),
+        queued: views.slice(),
         failed: ended.filter(isFailed).map(letter) as FailedWrite[],
         dead: ended.filter((write) => !isFailed(write)).map(letter),
       };
@@ -151,10 +151,6 @@ export class Outbox {
     this.#replica.revise([], writes);
     this.#owner.publish();
   }
-}
-
-export function describe({ id, name, kind, args }: SavedWrite): Write {
-  return { id, name, kind, args };
 }
 
 function letter(write: QueuedWrite | SavedLoss): DeadLetter {

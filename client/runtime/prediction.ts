@@ -1,7 +1,7 @@
 // What one row looks like under the writes that the stream has not settled.
 
 import type { BoundOp } from "./call.js";
-import { type Op, type Row, typeOf } from "./schema.js";
+import { type Op, type Row, type Table, typeOf } from "./schema.js";
 import type { Entry, Failure } from "./states.js";
 import { identical } from "./type.js";
 
@@ -80,18 +80,19 @@ function apply(op: Op, row: Row | undefined): Row | undefined {
   if (op.verb === "delete") return undefined;
   const next = { ...row, ...op.set };
   try {
-    for (const [amounts, sign] of [
-      [op.add, 1],
-      [op.subtract, -1],
-    ] as const) {
-      for (const [column, amount] of Object.entries(amounts ?? {})) {
-        if (row[column] == null) continue;
-        next[column] = amount === null ? null : typeOf(op.table, column).add?.(row[column], amount, sign);
-      }
-    }
+    if (op.add) increment(next, op.table, op.add, 1);
+    if (op.subtract) increment(next, op.table, op.subtract, -1);
   } catch {
     // The sum overflows, so Postgres will refuse it and leave the row as it is.
     return row;
   }
   return next;
+}
+
+function increment(row: Record<string, unknown>, table: Table, amounts: Row, sign: 1 | -1): void {
+  for (const column in amounts) {
+    const amount = amounts[column];
+    if (row[column] != null)
+      row[column] = amount === null ? null : typeOf(table, column).add?.(row[column], amount, sign);
+  }
 }

@@ -1,3 +1,4 @@
+import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
 import type { Failure } from "./states.js";
 import type { SavedLoss, SavedRecord, SavedWrite, Store } from "./storage.js";
@@ -20,6 +21,8 @@ export class Queue {
   /** The last write that the stream has settled. */
   settled: number;
   queued: QueuedWrite[] = [];
+  /** `queued` as the app sees it, kept in step so that a long queue is cheap to publish. */
+  views: Write[] = [];
   /** What failed, until it is retried or dismissed. */
   readonly parked = new Map<number, QueuedWrite | SavedLoss>();
   /** Rises with every change. */
@@ -44,6 +47,7 @@ export class Queue {
       else this.queued.push(revive(record as SavedWrite));
       this.#lastId = record.id;
     }
+    this.views = this.queued.map(describe);
     this.#saved = { version: 0, lastId: this.#lastId, settled };
   }
 
@@ -61,6 +65,7 @@ export class Queue {
   push(draft: Omit<QueuedWrite, "id">): QueuedWrite {
     const write = { ...draft, id: ++this.#lastId };
     this.queued.push(write);
+    this.views.push(describe(write));
     this.#put(write);
     return write;
   }
@@ -68,6 +73,7 @@ export class Queue {
   /** Takes out the writes up to this number. */
   settle(number: number): QueuedWrite[] {
     const writes = this.queued.splice(0, number - this.settled);
+    this.views.splice(0, writes.length);
     this.settled += writes.length;
     for (const { id } of writes) this.#change(id);
     return writes;
@@ -77,6 +83,7 @@ export class Queue {
   withdraw(writes: readonly QueuedWrite[]): void {
     const gone = new Set(writes);
     this.queued = this.queued.filter((write) => !gone.has(write));
+    this.views = this.queued.map(describe);
     this.#renumbered = this.#changed();
   }
 
@@ -148,4 +155,8 @@ export class Queue {
     }
     this.#saving = false;
   }
+}
+
+export function describe({ id, name, kind, args }: SavedWrite): Write {
+  return { id, name, kind, args };
 }

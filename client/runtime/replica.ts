@@ -17,6 +17,8 @@ interface TableState {
   readonly scopes: Set<Scope>;
   /** For each row that an unsettled or failed write touches, what those do to it, in order. */
   readonly effects: Map<RowId, Effect[]>;
+  /** The rows to predict again before the step ends. */
+  readonly outdated: Set<RowId>;
 }
 
 /**
@@ -42,13 +44,8 @@ export class Replica {
 
   /** Stops showing `gone`, and shows `failed` as they now are. */
   revise(gone: readonly Intent[], failed: readonly Intent[] = []): void {
-    const dropped = new Set(gone);
-    this.#eachRow([...gone, ...failed], (state, id, effects) => {
-      const left = effects.filter(({ intent }) => !dropped.has(intent));
-      if (left.length) state.effects.set(id, left);
-      else state.effects.delete(id);
-      predict(state, id);
-    });
+    this.#withdraw(gone, failed);
+    this.#predictOutdated();
   }
 
   /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
@@ -69,23 +66,45 @@ export class Replica {
         this.#state(scope.query.table).scopes.add(scope);
       } catch (error) {
         folded.unreadable.set(scope, (error as Error).message);
-        this.drop(scope);
+        this.#state(scope.query.table).scopes.delete(scope);
+        this.#outdate(scope);
       }
     }
     for (const verdict of verdicts) verdict();
-    this.revise(applied, refused);
-    for (const [scope, ids] of folded.changed) this.#rebase(scope, ids);
+    this.#withdraw(applied, refused);
+    for (const [scope, ids] of folded.changed) this.#outdate(scope, ids);
+    this.#predictOutdated();
     return folded;
   }
 
   drop(scope: Scope): void {
-    if (this.#state(scope.query.table).scopes.delete(scope)) this.#rebase(scope);
+    if (this.#state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
+    this.#predictOutdated();
   }
 
-  #rebase({ query }: Scope, ids?: readonly RowId[]): void {
-    const state = this.#state(query.table);
-    if (!state.effects.size) return;
-    for (const id of ids ?? state.effects.keys()) if (state.effects.has(id)) predict(state, id);
+  #withdraw(gone: readonly Intent[], failed: readonly Intent[]): void {
+    const dropped = new Set(gone);
+    this.#eachRow([...gone, ...failed], (state, id, effects) => {
+      const left = effects.filter(({ intent }) => !dropped.has(intent));
+      if (left.length) state.effects.set(id, left);
+      else state.effects.delete(id);
+      state.outdated.add(id);
+    });
+  }
+
+  #outdate({ query }: Scope, ids?: readonly RowId[]): void {
+    const { effects, outdated } = this.#state(query.table);
+    if (effects.size) for (const id of ids ?? effects.keys()) if (effects.has(id)) outdated.add(id);
+  }
+
+  #predictOutdated(): void {
+    for (const state of this.#tables.values()) {
+      for (const id of state.outdated) {
+        const row = confirmedRow(state, id);
+        for (const scope of state.scopes) scope.predict(id, row, state.effects.get(id) ?? []);
+      }
+      state.outdated.clear();
+    }
   }
 
   /** Visits each row that `intents` touch, once. */
@@ -100,15 +119,10 @@ export class Replica {
   }
 
   #state(table: Table): TableState {
-    const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map() };
+    const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map(), outdated: new Set() };
     this.#tables.set(table, state);
     return state;
   }
-}
-
-function predict(state: TableState, id: RowId): void {
-  const row = confirmedRow(state, id);
-  for (const scope of state.scopes) scope.predict(id, row, state.effects.get(id) ?? []);
 }
 
 function confirmedRow({ scopes }: TableState, id: RowId): Row | undefined {

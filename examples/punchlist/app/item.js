@@ -39,6 +39,7 @@ export function itemRow(id, choosePart) {
     done.checked = item.status === "done";
     done.ariaLabel = `Done: ${item.title}`;
     block.ariaPressed = String(item.status === "blocked");
+    block.textContent = item.status === "blocked" ? "Blocked" : "Block";
     block.ariaLabel = `Blocked: ${item.title}`;
     use.ariaLabel = `Use part: ${item.title}`;
     drawNote(entry);

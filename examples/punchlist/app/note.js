@@ -11,7 +11,7 @@ export function addNote(row) {
   for (const action of ["retry", "dismiss"]) {
     note.querySelector(`.${action}`).onclick = () => {
       // The button is about to go, and would take the keyboard's place with it.
-      row.querySelector("input, .restock")?.focus();
+      row.querySelector("input")?.focus();
       db.writes[action](failure.write);
     };
   }

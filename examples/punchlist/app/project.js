@@ -20,18 +20,20 @@ export function showProject(project) {
   const previous = open;
   open = project && { ...project, stop: watch(project) };
   previous?.stop();
-  if (!project) drawStock([]);
+  if (project) return;
+  drawStock([]);
+  drawMarked([]);
 }
 
 function watch({ id, crew_id }) {
   const items = db.query.items_for_project({ project_id: id });
   const stock = db.query.stock_for_crew({ crew_id });
   function draw() {
-    const [entries, parts] = [items.get().data ?? [], stock.get().data ?? []];
+    const entries = items.get().data ?? [];
     drawItems(entries);
     drawTally(items.get());
-    drawStock(parts);
-    drawMarked([...entries, ...parts]);
+    drawStock(stock.get().data ?? []);
+    drawMarked(entries);
   }
   const stops = [stock.subscribe(draw), items.subscribe(draw)];
   return () => {

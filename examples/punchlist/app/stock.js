@@ -11,7 +11,8 @@ const drawParts = keyedList(byId("stock"), (id) => {
   restock.onclick = () => db.mutate.restock({ stock_id: id });
   function draw(entry) {
     restock.ariaLabel = `Restock ${drawPart(element, entry).sku}`;
-    drawNote(entry);
+    // The item that wanted the part tells of a failure, and once is enough.
+    drawNote(entry.failure ? { state: "confirmed" } : entry);
   }
   return { element, draw };
 });
@@ -50,7 +51,7 @@ function drawPart(element, entry) {
   const count = element.querySelector(".count");
   setText(element.querySelector(".sku"), part.sku);
   // A request that is about to be refused predicts less than none.
-  setText(count, part.on_hand > 0 ? `${part.on_hand} left` : "None left");
+  setText(count, `${Math.max(0, part.on_hand)} left`);
   count.classList.toggle("low", part.on_hand <= 1);
   return part;
 }

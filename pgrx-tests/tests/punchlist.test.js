@@ -1,0 +1,146 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { gate } from "../../client/tests/support/proxy.js";
+import { Fanout } from "../harness/fanout.js";
+import { assertNeverSent, chromium, ROOT, shipDev } from "../harness/index.js";
+import { settle } from "../harness/settle.js";
+import { Subscriber } from "../harness/subscriber.js";
+
+const PUNCHLIST = join(ROOT, "examples/punchlist");
+const [FRONT_DOOR, STAFF_DOOR] = ["Front door slams shut", "Staff room door does not latch"];
+
+async function punchlist(t, ...users) {
+  const parts = Object.entries({ schema: "schema.sql", seed: "seed.sql", app: "app" });
+  const { open, errors } = await chromium(t);
+  const { url, database } = await shipDev(
+    t,
+    parts.map(([flag, path]) => `--${flag}=${join(PUNCHLIST, path)}`),
+  );
+  const pages = await Promise.all(users.map((user) => open(`${url}/?user=${user}`)));
+  return { url, database, errors, pages };
+}
+
+/** The row of the item with this title, if it is in that state. */
+function item(page, title, state) {
+  const checkbox = page.getByRole("checkbox", { name: `Done: ${title}`, exact: true });
+  return page.locator(state ? `.item[data-state=${state}]` : ".item").filter({ has: checkbox });
+}
+
+/** Keeps the window's writes from the server until the returned function is called. */
+async function holdWrites(page) {
+  const { opened, open } = gate();
+  await page.route("**/v1/mutate", (route) => opened.then(() => route.continue()));
+  return open;
+}
+
+async function rename(page, from, to) {
+  const title = item(page, from).getByRole("textbox");
+  await title.fill(to);
+  await title.press("Enter");
+}
+
+/** Another crew's member, who asks for Harbor Finish's rows as well as her own. */
+async function outsider(t, url, database) {
+  const [{ id, crew_id }] = await database.sql("SELECT id, crew_id FROM projects WHERE code = 'HF-112'");
+  const queries = [
+    { name: "my_projects" },
+    { name: "items_for_project", args: { project_id: id } },
+    { name: "stock_for_crew", args: { crew_id } },
+  ];
+  const cleo = new Subscriber(Object.assign(new Fanout(), { url }), "cleo", queries);
+  t.after(() => cleo.leave());
+  return cleo.connect();
+}
+
+test("two windows share their edits and race for the last part, and another crew hears nothing", async (t) => {
+  const { url, database, errors, pages } = await punchlist(t, "ana", "ben");
+  const [ana, ben] = pages;
+  const cleo = await outsider(t, url, database);
+
+  const sendRename = await holdWrites(ana);
+  await rename(ana, "Touch up paint behind reception", "Repaint reception");
+  await item(ana, "Repaint reception", "saving").waitFor();
+  assert.equal(await item(ben, "Repaint reception").count(), 0);
+  sendRename();
+  for (const page of pages) await item(page, "Repaint reception", "confirmed").waitFor();
+
+  await database.sql("UPDATE items SET title = 'Repaint from SQL' WHERE title = 'Repaint reception'");
+  for (const page of pages) await item(page, "Repaint from SQL", "confirmed").waitFor();
+
+  const racers = [
+    { page: ana, title: FRONT_DOOR },
+    { page: ben, title: STAFF_DOOR },
+  ];
+  const starts = await Promise.all(pages.map(holdWrites));
+  for (const { page, title } of racers) {
+    await item(page, title).getByRole("button", { name: "Use part" }).click();
+    await page.getByRole("button", { name: "Door closer 1 left" }).click();
+    await item(page, title, "pending").waitFor();
+  }
+  for (const start of starts) start();
+  for (const { page, title } of racers) await item(page, title, "pending").waitFor({ state: "detached" });
+  await database.reaches("SELECT on_hand = 0 FROM stock WHERE sku = 'Door closer'");
+  const closed = await database.sql("SELECT title FROM items WHERE status = 'done' AND title IN ($1, $2)", [
+    FRONT_DOOR,
+    STAFF_DOOR,
+  ]);
+  assert.equal(closed.length, 1);
+  const [winner, loser] = closed[0].title === FRONT_DOOR ? racers : racers.toReversed();
+  for (const page of pages) assert.ok(await item(page, winner.title, "confirmed").getByRole("checkbox").isChecked());
+  const failed = item(loser.page, loser.title, "failed");
+  assert.match(await failed.innerText(), /someone else took the last one/);
+  assert.equal(await failed.getByRole("checkbox").isChecked(), false);
+
+  await winner.page.getByRole("button", { name: "Restock Door closer" }).click();
+  await loser.page.locator(".part", { hasText: "Door closer" }).getByText("1 left").waitFor();
+  await failed.getByRole("button", { name: "Retry" }).click();
+  for (const page of pages)
+    await item(page, loser.title, "confirmed").getByRole("checkbox", { checked: true }).waitFor();
+
+  await settle(database, cleo);
+  const theirs = await database.sql(`
+    SELECT unnest(ARRAY[items.id::text, title, projects.id::text, client_name, stock.id::text, sku]) AS text
+    FROM items JOIN projects ON projects.id = project_id JOIN stock USING (crew_id) WHERE code = 'HF-112'`);
+  assert.match(cleo.bytes, /Summit Climbing Gym/);
+  assertNeverSent(cleo, "Repaint", ...theirs.map(({ text }) => text));
+  assert.deepEqual(errors, []);
+});
+
+test("a draft survives other people's edits, and Escape gives it up", async (t) => {
+  const {
+    database,
+    pages: [ana],
+  } = await punchlist(t, "ana");
+  await item(ana, FRONT_DOOR).getByRole("textbox").fill("Half a thought");
+  await database.sql("UPDATE items SET title = 'Changed elsewhere' WHERE title = $1", [FRONT_DOOR]);
+  const title = item(ana, "Changed elsewhere").locator("textarea:focus");
+  assert.equal(await title.inputValue(), "Half a thought");
+  await title.press("Escape");
+  assert.equal(await title.inputValue(), "Changed elsewhere");
+});
+
+test("work done while the server is out of reach shows at once, and is sent when it is back", async (t) => {
+  const {
+    database,
+    errors,
+    pages: [ana, ben],
+  } = await punchlist(t, "ana", "ben");
+  await item(ana, FRONT_DOOR).waitFor();
+  await ana.route("**/v1/*", (route) => route.abort());
+  // This ends every stream, and Ana cannot open another.
+  await database.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_replication");
+  await ana.getByRole("textbox", { name: "New item" }).fill("<b>Oil the gate</b>");
+  await ana.keyboard.press("Enter");
+  await item(ana, "<b>Oil the gate</b>", "saving").getByRole("button", { name: "Blocked" }).press("Enter");
+  await ana.getByRole("status").filter({ hasText: "Offline · 2 to send" }).waitFor();
+  await ana.unrouteAll();
+  await item(ben, "<b>Oil the gate</b>").getByRole("button", { name: "Blocked", pressed: true }).waitFor();
+  await ana.getByRole("status").filter({ hasText: "Live" }).waitFor();
+
+  await ana.getByRole("link", { name: "Northgate Library" }).click();
+  await item(ana, "Patch the wall by the returns slot").waitFor();
+  await ana.getByRole("combobox", { name: "Signed in as" }).selectOption("dara");
+  await ana.getByRole("heading", { name: "Weir Road Primary School" }).waitFor();
+  assert.deepEqual(errors, []);
+});
