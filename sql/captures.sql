@@ -14,6 +14,13 @@ BEGIN
     SELECT member FROM family ORDER BY 1);
 END $$;
 
+-- The foreign keys that point at a table. pg_constraint has no index for that, and pg_depend has.
+CREATE FUNCTION ship.referrers(target oid) RETURNS SETOF pg_constraint STABLE ROWS 2 LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN QUERY SELECT * FROM pg_constraint WHERE confrelid = target AND oid = ANY (ARRAY(
+    SELECT objid FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, target)));
+END $$;
+
 -- What can change a table's rows with no row event: its partitions, column types and enum labels.
 CREATE FUNCTION ship.layout(target regclass, columns text[]) RETURNS text STABLE LANGUAGE plpgsql AS $$
 BEGIN
@@ -104,4 +111,4 @@ BEGIN
   ON CONFLICT (relation) DO UPDATE SET layout = excluded.layout WHERE layouts.layout <> excluded.layout;
 END $$;
 
-REVOKE ALL ON FUNCTION ship.family, ship.layout, ship.set_triggers, ship.settle FROM PUBLIC;
+REVOKE ALL ON FUNCTION ship.family, ship.referrers, ship.layout, ship.set_triggers, ship.settle FROM PUBLIC;

@@ -167,7 +167,7 @@ CREATE VIEW ship.queries WITH (security_barrier) AS
 SELECT name, function::regprocedure::text AS function
 FROM ship.declared_functions WHERE purpose = 'live' AND ship.may_inspect(current_user, owner);
 
-CREATE VIEW ship.mutations AS
+CREATE VIEW ship.mutations WITH (security_barrier) AS
 SELECT name, coalesce(kind, proof ->> 'kind') AS kind, proof ->> 'kind' AS provable_kind,
   ARRAY(SELECT jsonb_array_elements_text(proof -> 'reasons')) AS reasons, function::regprocedure::text AS function
 FROM ship.declared_functions, ship.proof(name) proof

@@ -58,7 +58,8 @@ BEGIN
         UPDATE ship.synced SET columns = array_remove(columns, gone.address_names[3]) WHERE relation = holder;
         PERFORM ship.drop_shorthand(relation, kind) FROM ship.shorthands
         WHERE (relation = holder AND own_column = gone.address_names[3])
-          OR (other = holder AND gone.address_names[3] IN (other_column, user_column));
+          OR (other = holder AND gone.address_names[3] IN (other_column, user_column))
+        ORDER BY kind DESC;
       WHEN 'table', 'view' THEN
         -- A body that is a string outlives its table, but means nothing without it.
         WITH orphan AS (
@@ -66,8 +67,11 @@ BEGIN
           WHERE function = subject AND object = holder AND is_target)
         DELETE FROM ship.functions USING orphan WHERE (functions.purpose, functions.name) = (orphan.purpose, orphan.name);
         DELETE FROM ship.synced WHERE relation = holder;
-        RETURN QUERY SELECT other::oid FROM ship.shorthands WHERE (relation, kind) = (holder, 'members');
-        PERFORM ship.drop_shorthand(relation, kind) FROM ship.shorthands WHERE holder IN (relation, other, roster);
+        RETURN QUERY SELECT unnest(ARRAY[relation, other]::oid[]) FROM ship.shorthands
+        WHERE holder IN (relation, other, roster) AND other IS NOT NULL;
+        -- A via goes before the members whose view it may read.
+        PERFORM ship.drop_shorthand(relation, kind) FROM ship.shorthands WHERE holder IN (relation, other, roster)
+        ORDER BY kind DESC;
       WHEN 'function' THEN
         DELETE FROM ship.functions USING ship.bindings
         WHERE function = holder AND (functions.purpose, functions.name) = (bindings.purpose, bindings.name);

@@ -42,17 +42,39 @@ JOIN pg_attribute own ON (own.attrelid, own.attnum) = (conrelid, conkey[1])
 JOIN pg_attribute its ON (its.attrelid, its.attnum) = (confrelid, confkey[1])
 WHERE contype = 'f' AND cardinality(conkey) = 1 AND conparentid = 0;
 
--- How a child finds out whether the caller may write a row of `parent`: he never may ('none'),
--- he may if he can read it ('same'), or Postgres must be asked by locking the row ('locking').
-CREATE FUNCTION ship.via_writes(parent regclass) RETURNS text LANGUAGE plpgsql AS $$
+-- How a via shorthand finds out whether the caller may write the parent row.
+--   none     He never may.
+--   same     He may if he can read it.
+--   listed   The same, and the parent's one policy is `members` as we wrote it. So the child can
+--            go straight to the memberships, which saves every statement a lookup or two.
+--   locking  The parent has other rules for writing, which Postgres applies to a row lock.
+CREATE FUNCTION ship.via_writes(via ship.shorthands) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  parent regclass := via.other;
 BEGIN
-  RETURN CASE
-    WHEN NOT has_any_column_privilege('ship_user', parent, 'UPDATE')
-      OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
-    THEN 'none'
-    WHEN EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polcmd IN ('r', 'w')) THEN 'locking'
-    ELSE 'same'
-  END;
+  IF NOT has_any_column_privilege('ship_user', parent, 'UPDATE')
+    OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
+  THEN
+    RETURN 'none';
+  ELSIF EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polcmd IN ('r', 'w')) THEN
+    RETURN 'locking';
+  END IF;
+  RETURN CASE WHEN has_column_privilege('ship_user', parent, via.other_column, 'SELECT') AND (
+    SELECT count(*) = 1 AND bool_and(
+      polroles = ARRAY['ship_user'::regrole::oid]
+      AND regexp_replace(pg_get_expr(polqual, polrelid), 'SELECT (\S+\.)?id\s+FROM', 'SELECT id FROM')
+        = format('(%I = ANY (ARRAY( SELECT id FROM %s)))', via.other_column, roster))
+    FROM pg_policy JOIN ship.shorthands ON (relation, kind) = (parent, 'members') WHERE polrelid = parent
+  ) THEN 'listed' ELSE 'same' END;
+END $$;
+
+-- How many via shorthands lie above a table, its own among them.
+CREATE FUNCTION ship.via_depth(target regclass) RETURNS bigint STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN (
+    WITH RECURSIVE chain (link) AS (
+      SELECT target UNION SELECT other FROM chain JOIN ship.shorthands ON (relation, kind) = (link, 'via'))
+    SELECT count(*) - 1 FROM chain);
 END $$;
 
 CREATE FUNCTION ship.add_members(target regclass, list regclass, given text) RETURNS void LANGUAGE plpgsql AS $$
@@ -138,6 +160,8 @@ BEGIN
     PERFORM ship.drop_policies(old);
   END IF;
   IF EXISTS (SELECT FROM pg_class WHERE oid = old.roster) THEN
+    -- The policies of children may read the view.
+    PERFORM ship.follow_parents(ARRAY[target::oid]);
     EXECUTE format('DROP VIEW %s', old.roster);
   END IF;
 END $$;
@@ -162,8 +186,8 @@ CREATE FUNCTION ship.write_policies(shorthand ship.shorthands) RETURNS void LANG
 DECLARE
   target regclass := shorthand.relation;
   policy text := 'ship_' || shorthand.kind;
-  mode text := CASE shorthand.kind WHEN 'public' THEN 'none' WHEN 'via' THEN ship.via_writes(shorthand.other) ELSE 'same' END;
-  among constant text := '%I = ANY (ARRAY(SELECT %I FROM %s))';
+  mode text := CASE shorthand.kind WHEN 'public' THEN 'none' WHEN 'via' THEN ship.via_writes(shorthand) ELSE 'same' END;
+  among constant text := '%I = ANY (ARRAY(SELECT id FROM %s))';
   lookup text;
   rule text;
 BEGIN
@@ -174,13 +198,13 @@ BEGIN
     WHEN 'owner' THEN
       rule := ship.is_caller(target, shorthand.own_column);
     WHEN 'members' THEN
-      rule := format(among, shorthand.own_column, 'id', shorthand.roster);
+      rule := format(among, shorthand.own_column, shorthand.roster);
       EXECUTE format('ALTER VIEW %s OWNER TO %s', shorthand.roster,
         (SELECT relowner::regrole FROM pg_class WHERE oid = shorthand.other));
       EXECUTE format('GRANT SELECT ON %s TO ship_user', shorthand.roster);
       EXECUTE format('CREATE POLICY %I ON %s FOR SELECT TO ship_user USING (%s)',
         (SELECT relname FROM pg_class WHERE oid = shorthand.roster), shorthand.other,
-        format(among, shorthand.other_column, 'id', shorthand.roster));
+        format(among, shorthand.other_column, shorthand.roster));
       PERFORM ship.open_table(shorthand.other, false);
     WHEN 'via' THEN
       UPDATE ship.shorthands SET writes = mode WHERE (relation, kind) = (target, 'via');
@@ -188,10 +212,12 @@ BEGIN
         shorthand.other, shorthand.other_column, target, shorthand.own_column);
       -- A user has few memberships, and a list of them lets a read use an index. Further down
       -- he may have any number of parents, and a write must not have to list them.
-      rule := CASE WHEN EXISTS (SELECT FROM ship.shorthands WHERE (relation, kind) = (shorthand.other, 'members'))
-          AND NOT EXISTS (SELECT FROM ship.shorthands WHERE relation = shorthand.other AND kind <> 'members')
-        THEN format(among, shorthand.own_column, shorthand.other_column, shorthand.other)
-        ELSE format('EXISTS (%s)', lookup) END;
+      rule := CASE mode
+        WHEN 'listed' THEN format(among, shorthand.own_column,
+          (SELECT roster FROM ship.shorthands WHERE (relation, kind) = (shorthand.other, 'members')))
+        -- Postgres plans an EXISTS twice, as a probe and as a hash, and all that is inside it with
+        -- each. OFFSET 0 leaves only the probe, or a long chain would never finish planning.
+        ELSE format('EXISTS (%s%s)', lookup, CASE WHEN ship.via_depth(target) > 3 THEN ' OFFSET 0' END) END;
   END CASE;
 
   -- Whoever could write a members list could add himself to it.
@@ -199,7 +225,7 @@ BEGIN
     mode := 'none';
   END IF;
   EXECUTE format('CREATE POLICY %I ON %s FOR %s TO ship_user USING (%s)',
-    policy, target, CASE mode WHEN 'same' THEN 'ALL' ELSE 'SELECT' END, rule);
+    policy, target, CASE WHEN mode IN ('same', 'listed') THEN 'ALL' ELSE 'SELECT' END, rule);
   IF mode = 'locking' THEN
     EXECUTE format('
       CREATE POLICY ship_via_insert ON %1$s FOR INSERT TO ship_user WITH CHECK (EXISTS (%2$s FOR KEY SHARE));
@@ -311,8 +337,11 @@ BEGIN
   WHILE parents <> '{}' LOOP
     changed := '{}';
     FOR shorthand IN
-      SELECT * FROM ship.shorthands WHERE other = ANY (parents) AND kind = 'via' AND writes <> ship.via_writes(other)
+      -- The running command may have dropped either table.
+      SELECT via.* FROM ship.shorthands via
+      WHERE other = ANY (parents) AND kind = 'via' AND (SELECT count(*) FROM pg_class WHERE oid IN (relation, other)) = 2
     LOOP
+      CONTINUE WHEN shorthand.writes = ship.via_writes(shorthand);
       PERFORM ship.write_policies(shorthand);
       changed := changed || shorthand.relation::oid;
       RETURN NEXT shorthand.relation;
@@ -322,7 +351,7 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION
-  ship.column_named, ship.is_caller, ship.via_writes, ship.add_members, ship.add_via, ship.drop_shorthand,
-  ship.drop_policies, ship.write_policies, ship.open_table, ship.set_shorthands, ship.clear_shorthands,
-  ship.open_schemas, ship.follow_parents
+  ship.column_named, ship.is_caller, ship.via_writes, ship.via_depth, ship.add_members, ship.add_via,
+  ship.drop_shorthand, ship.drop_policies, ship.write_policies, ship.open_table, ship.set_shorthands,
+  ship.clear_shorthands, ship.open_schemas, ship.follow_parents
 FROM PUBLIC;

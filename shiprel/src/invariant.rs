@@ -32,6 +32,8 @@ pub enum Nature {
         holds: Option<Expr>,
         /// Whether every stored row is known to pass, now and later.
         settled: bool,
+        /// Whether it is null, and so passes, when any of its columns is.
+        is_strict: bool,
     },
     /// A unique index or an exclusion constraint, other than the primary key.
     Unique,

@@ -163,9 +163,10 @@ impl Judge<'_> {
         let verb = self.change.verb;
         let is_touched = verb == Verb::Insert || self.change.touched(columns).is_some();
         match nature {
-            Nature::Check { holds, settled } => {
+            Nature::Check { holds, settled, is_strict } => {
                 let passes = match holds {
                     _ if verb == Verb::Delete || (*settled && !is_touched) => true,
+                    _ if *is_strict && columns.iter().any(|name| self.change.is_null(name)) => true,
                     Some(holds) => self.checks_at_call(name, holds) || (*settled && self.moves_away(holds)),
                     None => false,
                 };

@@ -92,6 +92,12 @@ pub fn is_mutable(expression: &Node) -> bool {
     with_raw(expression, |raw| unsafe { pg_sys::contain_mutable_functions(raw) })
 }
 
+/// Whether every function and operator in the expression gives null for null.
+pub fn is_strict(expression: &Node) -> bool {
+    // SAFETY: as for `type_of`.
+    with_raw(expression, |raw| unsafe { !pg_sys::contain_nonstrict_functions(raw) })
+}
+
 pub struct Constant {
     pub value: Value,
     /// As its type's input function reads it. Null has none.
@@ -118,11 +124,6 @@ pub fn constant(expression: &Node) -> Option<Constant> {
         Some(Constant { value: Codec::of(constant.consttype).read(datum), text })
     };
     expression.descendants().iter().all(is_safe).then(|| with_raw(expression, fold))?
-}
-
-pub fn current_role() -> Oid {
-    // SAFETY: a plain read of the current user.
-    unsafe { pg_sys::GetUserId() }
 }
 
 /// The `search_path` that sessions of this database start with.

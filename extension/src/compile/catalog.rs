@@ -221,6 +221,12 @@ impl Function {
         self.settings.iter().find_map(|setting| setting.strip_prefix("search_path="))
     }
 
+    pub fn changes_role(&self) -> bool {
+        self.settings
+            .iter()
+            .any(|setting| setting.starts_with("role=") || setting.starts_with("session_authorization="))
+    }
+
     /// Whether it has a `SET` clause for anything but the `search_path`.
     pub fn changes_settings(&self) -> bool {
         self.settings.len() > usize::from(self.search_path().is_some())

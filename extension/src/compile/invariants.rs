@@ -7,7 +7,7 @@ use shiprel::expr::Comparison;
 use shiprel::invariant::{Invariant, Invariants, Nature, Verb};
 use shiprel::manifest::Type;
 
-use super::analyzer::{constant, is_mutable, type_of};
+use super::analyzer::{constant, is_mutable, is_strict, type_of};
 use super::catalog::{Catalog, Policy, Table, is_builtin};
 use super::problem::Outcome;
 use super::scalar::Scalars;
@@ -18,6 +18,8 @@ use super::types::DomainCheck;
 #[derive(Deserialize)]
 struct Found {
     reached: Vec<Id>,
+    /// The columns that are `NOT NULL`, if only in a partition.
+    required: Vec<String>,
     checks: Vec<Check>,
     uniques: Vec<Unique>,
     foreign_keys: Vec<ForeignKey>,
@@ -47,17 +49,15 @@ struct ForeignKey {
     name: String,
     relation: Id,
     numbers: Vec<i64>,
-    parent: Id,
-    parent_numbers: Vec<i64>,
+    parent: String,
+    parent_columns: Vec<String>,
     cascades: bool,
 }
 
 pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants> {
-    let mut found: Vec<Found> = select!(include_str!("queries/invariants.sql"), table.oid.0);
+    let mut found: Vec<Found> = select!(include_str!("queries/invariants.sql"), table.oid.0, deletes);
     let found = found.pop().expect("the query gives one row");
-    if deletes {
-        found.reached.iter().for_each(|relation| catalog.depend_on(relation.0));
-    }
+    found.reached.iter().for_each(|relation| catalog.depend_on(relation.0));
     let mut all = Vec::new();
     let mut add = |name: &str, columns, nature| all.push(Invariant { name: name.to_owned(), columns, nature });
 
@@ -75,16 +75,10 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
         }
         add(name, catalog.table(relation.0).names(&numbers), Nature::Unique);
     }
-    for key in &found.foreign_keys {
-        let (holder, parent) = (catalog.table(key.relation.0), catalog.table(key.parent.0));
-        let in_order = |table: &Table, numbers: &[i64]| numbers.iter().flat_map(|one| table.names(&[*one])).collect();
-        let nature = Nature::ForeignKey {
-            parent: parent.sql.clone(),
-            parent_columns: in_order(&parent, &key.parent_numbers),
-            cascades: key.cascades,
-            is_tree: parent.oid == table.oid,
-        };
-        add(&key.name, in_order(&holder, &key.numbers), nature);
+    for ForeignKey { name, relation, numbers, parent, parent_columns, cascades } in found.foreign_keys {
+        let holder = catalog.table(relation.0);
+        let columns = numbers.into_iter().flat_map(|number| holder.names(&[number])).collect();
+        add(&name, columns, Nature::ForeignKey { is_tree: parent == table.sql, parent, parent_columns, cascades });
     }
     for (name, cascades) in found.referrers {
         add(&name, Vec::new(), Nature::Referrer { cascades });
@@ -106,7 +100,8 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
     if table.kind == 'p' {
         add(&table.name, Vec::new(), Nature::Partitioning);
     }
-    let columns = table.columns.iter().map(|column| catalog.column(column)).collect();
+    let mut columns: Vec<_> = table.columns.iter().map(|column| catalog.column(column)).collect();
+    columns.iter_mut().for_each(|column| column.nullable &= !found.required.contains(&column.name));
     Ok(Invariants {
         id: table.sql.clone(),
         table: table.name.clone(),
@@ -130,13 +125,17 @@ pub fn domain_checks(catalog: &Catalog, type_oid: Oid, value: &Expr) -> Outcome<
         && let Some(element) = catalog.type_entry(base).element
     {
         let limited = catalog.domains(element.0).into_iter().filter(|one| one.not_null || !one.checks.is_empty());
-        all.extend(limited.map(|domain| (domain.sql.clone(), Nature::Check { holds: None, settled: true })));
+        all.extend(
+            limited.map(|domain| (domain.sql.clone(), Nature::Check { holds: None, settled: true, is_strict: true })),
+        );
     }
     Ok(all)
 }
 
 fn check(scalars: Scalars, term: &Node, is_validated: bool) -> Nature {
-    Nature::Check { holds: scalars.translate(term).ok(), settled: is_validated && !is_mutable(term) }
+    // A search of an empty array is false even for null, and a whole row is not null when a column is.
+    let is_strict = is_strict(term) && !term.contains("SCALARARRAYOPEXPR") && !numbers_in(term).contains(&0);
+    Nature::Check { holds: scalars.translate(term).ok(), settled: is_validated && !is_mutable(term), is_strict }
 }
 
 fn policy_nature(policy: &Policy) -> Nature {

@@ -4,6 +4,8 @@
 
 pub mod access;
 pub mod analyzer;
+#[cfg(any(test, feature = "pg_test"))]
+mod cases;
 pub mod catalog;
 mod fit;
 mod invariants;
@@ -33,6 +35,7 @@ use self::problem::{Outcome, Problem, or_raise};
 use self::select::select;
 use self::signature::{Declaration, Purpose};
 use self::table::Needs;
+use crate::pg::session::current_role;
 use crate::plan::{LiveQuery, Mutation, Shape};
 
 /// What is captured from this table or partition, if anything.
@@ -47,13 +50,13 @@ pub fn shape(relation: Oid) -> Option<Shape> {
 
 /// Raises an error if there is no such live query, or `role` cannot safely run it.
 pub fn live_query(name: &str, role: Oid) -> LiveQuery {
-    or_raise(Declaration::find(Purpose::Live, name).and_then(|declaration| plan_query(&declaration, role)))
+    or_raise(Declaration::callable(Purpose::Live, name, role).and_then(|declaration| plan_query(&declaration, role)))
 }
 
-/// Raises an error if there is no such mutation, or its declared kind is no longer true.
+/// Raises an error if there is no such mutation, the current role may not call it, or its declared kind is no longer true.
 pub fn mutation(name: &str) -> Mutation {
     let catalog = Catalog::default();
-    let declaration = or_raise(Declaration::find(Purpose::Mutation, name));
+    let declaration = or_raise(Declaration::callable(Purpose::Mutation, name, current_role()));
     let (parameters, steps) = or_raise(Proved::of(&catalog, &declaration).and_then(Proved::verified)).into_steps();
     Mutation { parameters, steps, relations: catalog.relations() }
 }
@@ -90,17 +93,14 @@ fn check_privileges(declaration: &Declaration, table: &Table, role: Oid) -> Outc
         "SELECT to_json(format('column \"%s\" of table \"%s\"', name, relname))
          FROM ship.synced JOIN pg_class ON oid = relation, unnest(columns) name
          WHERE relation = $2
-           AND NOT (has_column_privilege($1, $2, name, 'SELECT') AND has_schema_privilege($1, relnamespace, 'USAGE'))
-         UNION ALL
-         SELECT to_json('its function'::text) WHERE NOT has_function_privilege($1, $3, 'EXECUTE')",
+           AND NOT (has_column_privilege($1, $2, name, 'SELECT') AND has_schema_privilege($1, relnamespace, 'USAGE'))",
         role,
-        table.oid.0,
-        declaration.function.0
+        table.oid.0
     );
     let Some(object) = denied.first() else { return Ok(()) };
     let message = format!("permission denied for live query \"{}\"", declaration.name);
     Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message)
-        .detail(format!("Role \"{}\" may not use {object}.", access::role_name(role)))
+        .detail(format!("Role \"{}\" may not select {object}.", access::role_name(role)))
         .hint("Grant it to the role, or leave a column out with ship.sync(columns => ...)."))
 }
 
@@ -120,7 +120,7 @@ fn index_conditions(table: &Table, predicate: &Expr, access: &Access) -> Vec<Str
         let set = &access.sets[*set];
         let is_useful = !set.watches.is_empty() && table.syncs(name) && !predicate.columns().contains(&name.as_str());
         let column = table.columns.iter().find(|column| column.name == *name).filter(|_| is_useful)?;
-        Some(format!("ship_row.{} = ANY (ARRAY({}))", column.sql, set.sql))
+        Some(format!("ship_row.{} IN ({})", column.sql, set.sql))
     };
     terms.iter().filter_map(condition).collect()
 }

@@ -1,6 +1,7 @@
 //! The compiler's own SQL, with rows that come back as Rust types.
 
 use std::cell::OnceCell;
+use std::ffi::CStr;
 
 use pgrx::IntoDatum;
 use pgrx::pg_sys::Oid;
@@ -8,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use shiprel::Value;
 
-use crate::pg::session::reading_catalog;
+use crate::pg::session::{reading_catalog, with_settings};
 use crate::pg::statement::{Argument, Statement};
 
 /// Reads the latest catalog as the extension's owner. The one column of each row is JSON.
@@ -35,6 +36,16 @@ macro_rules! prepared {
 }
 pub(crate) use {change, perform, prepared, select};
 
+/// Each of these statements looks up a few rows by key, in tables that one migration can grow a
+/// thousandfold before they are analysed. So it is planned once, and for an index.
+const PLANNING: [(&CStr, &CStr); 5] = [
+    (c"plan_cache_mode", c"force_generic_plan"),
+    (c"enable_seqscan", c"off"),
+    (c"enable_hashjoin", c"off"),
+    (c"enable_mergejoin", c"off"),
+    (c"jit", c"off"),
+];
+
 pub type Plan = OnceCell<&'static Statement>;
 
 pub fn typed<T: IntoDatum>(value: T) -> (Oid, Argument) {
@@ -44,7 +55,8 @@ pub fn typed<T: IntoDatum>(value: T) -> (Oid, Argument) {
 pub fn run<T: DeserializeOwned>(plan: &Plan, sql: &str, arguments: &[(Oid, Argument)], read_only: bool) -> Vec<T> {
     let (types, values): (Vec<_>, Vec<_>) = arguments.iter().copied().unzip();
     let statement = plan.get_or_init(|| Box::leak(Box::new(Statement::new(sql, types))));
-    let rows = reading_catalog(|| if read_only { statement.read(&values) } else { statement.write(&values) });
+    let execute = || if read_only { statement.read(&values) } else { statement.write(&values) };
+    let rows = reading_catalog(|| with_settings(&PLANNING, execute));
     let parse = |row: &Vec<Value>| {
         let json = match row.first() {
             Some(Value::Text(json)) if !json.is_empty() => json,

@@ -49,6 +49,17 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    /// We never call the function itself, so Postgres does not check that `role` may.
+    pub fn callable(purpose: Purpose, name: &str, role: Oid) -> Outcome<Self> {
+        let found = Self::find(purpose, name)?;
+        if holds(select!("SELECT to_json(has_function_privilege($1, $2, 'EXECUTE'))", role, found.function.0)) {
+            return Ok(found);
+        }
+        let message = format!("permission denied for {} \"{name}\"", purpose.noun());
+        Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message)
+            .hint("Grant EXECUTE on its function."))
+    }
+
     pub fn find(purpose: Purpose, name: &str) -> Outcome<Self> {
         let mut found: Vec<Self> = select!(
             "SELECT json_build_object('name', name, 'function', function, 'kind', initcap(kind), 'search_path',

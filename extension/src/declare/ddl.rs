@@ -117,7 +117,7 @@ fn rewritten() {
 
 fn dropped() {
     if is_armed() && holds(select!("SELECT to_json(EXISTS (TABLE ship.dropped_dependencies))")) {
-        review(true, || oids(change!("SELECT to_json(ship.forget_dropped())")));
+        review(true, || Review::of(oids(change!("SELECT to_json(ship.forget_dropped())"))));
     }
 }
 
@@ -128,26 +128,28 @@ fn altered(command: &Command) {
     match command {
         Command::Grant { on_tables } => granted(*on_tables),
         Command::RenameSchema { old, new } => renamed_schema(old, new),
-        _ => {
-            let touched: Vec<(Id, bool)> = change!(
-                "SELECT json_build_array(object, bool_or(loud)) FROM ship.altered_objects() altered
-                 WHERE EXISTS (SELECT FROM ship.dependencies WHERE object = altered.object) GROUP BY object"
-            );
-            if touched.is_empty() {
-                return;
-            }
-            let objects: Vec<_> = touched.iter().map(|(object, _)| object.0).collect();
-            let own: Vec<_> = touched.iter().filter(|(_, is_loud)| *is_loud).map(|(object, _)| object.0).collect();
-            review(!own.is_empty(), || {
-                if let Command::RenameColumn { old, new } = command {
-                    perform!("SELECT ship.follow_column($1, $2)", old.as_str(), new.as_str());
-                }
-                objects
-            });
-            if let Command::AlterTable { added, .. } = command {
-                announce(own, added.clone());
-            }
+        _ => touched(command),
+    }
+}
+
+fn touched(command: &Command) {
+    let objects: Vec<(Id, bool)> = change!(
+        "SELECT json_build_array(object, bool_or(loud)) FROM ship.altered_objects() altered
+         WHERE (SELECT true FROM ship.dependencies WHERE object = altered.object LIMIT 1) GROUP BY object"
+    );
+    if objects.is_empty() {
+        return;
+    }
+    let [loud, quiet]: [Vec<_>; 2] = [true, false]
+        .map(|wanted| objects.iter().filter(|(_, is_loud)| *is_loud == wanted).map(|(object, _)| object.0).collect());
+    review(!loud.is_empty(), || {
+        if let Command::RenameColumn { old, new } = command {
+            perform!("SELECT ship.follow_column($1, $2)", old.as_str(), new.as_str());
         }
+        Review::of(loud.clone()).with_constrained(quiet)
+    });
+    if let Command::AlterTable { added, .. } = command {
+        announce(loud, added.clone());
     }
 }
 
@@ -155,11 +157,12 @@ fn altered(command: &Command) {
 fn granted(on_tables: bool) {
     let parents = || {
         oids(change!(
-            "SELECT to_json(other::oid) FROM ship.shorthands WHERE kind = 'via' AND writes <> ship.via_writes(other)"
+            "SELECT to_json(other::oid) FROM ship.shorthands via
+             WHERE CASE kind WHEN 'via' THEN writes <> ship.via_writes(via) END"
         ))
     };
     if on_tables && !parents().is_empty() {
-        review(true, parents);
+        review(true, || Review::of(parents()));
     } else if holds(select!("SELECT to_json(EXISTS (TABLE ship.synced))")) {
         cache::redeclared();
     }
@@ -172,18 +175,18 @@ fn renamed_schema(old: &str, new: &str) {
             old,
             new
         );
-        oids(select!(
-            "SELECT to_json(objid) FROM pg_depend JOIN pg_namespace space ON (space.tableoid, space.oid) = (refclassid, refobjid)
-             WHERE nspname = $1",
+        Review::of(oids(select!(
+            "SELECT to_json(objid) FROM pg_depend
+             WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, quote_ident($1)::regnamespace)",
             new
-        ))
+        )))
     });
 }
 
-/// Checks the declarations that depend on the objects that `prepare` returns.
-fn review(is_loud: bool, prepare: impl FnOnce() -> Vec<Oid>) {
+/// `is_loud` says that subscribers must join again, whatever the review finds.
+fn review(is_loud: bool, prepare: impl FnOnce() -> Review) {
     exclusively(|| {
-        if Review::of(prepare()).run()? || is_loud {
+        if prepare().run()? || is_loud {
             cache::redeclared();
         }
         Ok(())

@@ -6,7 +6,6 @@ use shiprel::manifest::Kind;
 use shiprel::{Manifest, format};
 
 use super::review::ensure_armed;
-use crate::compile::analyzer::current_role;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
 use crate::compile::mutation::Proved;
@@ -14,6 +13,7 @@ use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{holds, oids, select};
 use crate::compile::signature::{Declaration, Purpose};
 use crate::compile::table;
+use crate::pg::session::current_role;
 
 #[pg_extern(sql = false)]
 fn manifest() -> Vec<u8> {

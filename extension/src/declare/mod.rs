@@ -12,9 +12,9 @@ use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgSqlErrorCode, extension_sql_file};
 
 use crate::compile::access::has_rights_of;
-use crate::compile::analyzer::current_role;
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::perform;
+use crate::pg::session::current_role;
 use crate::pg::statement::{Statement, arguments};
 
 extension_sql_file!("../../../sql/declarations.sql", name = "declarations");

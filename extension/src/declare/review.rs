@@ -22,6 +22,8 @@ const TABLE: &str = "table";
 /// One pass over the declarations that depend on some objects.
 pub struct Review {
     objects: Vec<Oid>,
+    /// Objects that have changed only in what a write to them can be refused for.
+    constrained: Vec<Oid>,
     tables: Vec<Oid>,
     /// A declaration that no longer holds gets a warning, and the rest go on.
     is_lenient: bool,
@@ -29,7 +31,11 @@ pub struct Review {
 
 impl Review {
     pub fn of(objects: Vec<Oid>) -> Self {
-        Self { objects, tables: Vec::new(), is_lenient: false }
+        Self { objects, constrained: Vec::new(), tables: Vec::new(), is_lenient: false }
+    }
+
+    pub fn with_constrained(self, constrained: Vec<Oid>) -> Self {
+        Self { constrained, ..self }
     }
 
     /// Also checks a table that may not have been checked before.
@@ -46,10 +52,12 @@ impl Review {
         let (tables, functions): (Vec<(String, Id)>, Vec<_>) = select!(
             "SELECT json_build_array(purpose, subject) FROM (
                SELECT purpose, subject FROM ship.dependencies WHERE object = ANY ($1)
+               UNION SELECT purpose, subject FROM ship.dependencies WHERE object = ANY ($4) AND purpose = 'mutation'
                UNION SELECT $3, unnest($2)) due ORDER BY subject",
             self.objects.clone(),
             self.tables.clone(),
-            TABLE
+            TABLE,
+            self.constrained.clone()
         )
         .into_iter()
         .partition(|(purpose, _)| purpose == TABLE);

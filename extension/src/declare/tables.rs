@@ -8,11 +8,11 @@ use pgrx::{PgSqlErrorCode, pg_extern};
 use super::review::Review;
 use super::{check_owner, exclusively, look_up, required};
 use crate::cache;
-use crate::compile::analyzer::current_role;
 use crate::compile::catalog::{Catalog, Table};
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{change, holds, oids, perform, select};
 use crate::compile::table::readers;
+use crate::pg::session::current_role;
 
 #[pg_extern(sql = false)]
 fn sync(

@@ -1,8 +1,8 @@
 //! Splits a policy into what depends on the row, and sets that depend on the caller.
 
 use pgrx::pg_sys::{ParamKind, SubLinkType};
-use shiprel::Expr;
 use shiprel::expr::Comparison;
+use shiprel::{Expr, Value};
 
 use super::{Compiler, read_policies};
 use crate::compile::analyzer::{constant, expression_sql, query_sql};
@@ -115,6 +115,7 @@ impl Compiler<'_> {
 
     /// `EXISTS (SELECT … WHERE theirs = own AND rest)`, which is `own IN (SELECT theirs … WHERE rest)`.
     fn exists(&mut self, query: &Node, place: Place) -> Outcome<Expr> {
+        let query = &without_idle_bounds(query);
         let (ties, rest): (Vec<_>, Vec<_>) = query.conditions().into_iter().partition(|term| !term.vars(1).is_empty());
         let scalars = Scalars::over(self.catalog, place.table, 1);
         let untied = || Problem::unsupported("its EXISTS is not tied to the row by one equality");
@@ -156,6 +157,14 @@ impl Compiler<'_> {
         self.check_nameable(query)?;
         Ok(Expr::Set(self.add_set(wrap(query_sql(query)), watches)))
     }
+}
+
+/// `LIMIT 1` and `OFFSET 0` do not change whether a query has rows.
+fn without_idle_bounds(query: &Node) -> Node {
+    [("limitCount", 1), ("limitOffset", 0)].into_iter().fold(query.clone(), |query, (field, idle)| {
+        let is_idle = query.get(field).and_then(constant).is_some_and(|bound| bound.value == Value::BigInt(idle));
+        if is_idle { query.with(field, Field::Absent) } else { query }
+    })
 }
 
 fn ignores_row(node: &Node) -> bool {

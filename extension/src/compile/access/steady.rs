@@ -54,6 +54,7 @@ pub fn is_builtin_steady(function: &Function) -> Outcome<bool> {
             unsupported!("it calls {name}(), whose answer can change with no write that we can see"; REMEDY)
         }
         'v' => unsupported!("it calls {name}(), which is VOLATILE"; "If it only reads tables, mark it STABLE."),
+        _ if function.changes_role() => unsupported!("it calls {name}(), which sets the role"; "Use SECURITY DEFINER."),
         _ => Ok(false),
     }
 }

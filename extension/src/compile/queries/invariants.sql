@@ -1,14 +1,12 @@
 -- The constraints, indexes, triggers and rules that a write to table $1 or its partitions meets.
+-- $2 says whether the write deletes.
 WITH RECURSIVE family AS (
   SELECT unnest(ship.family($1)) AS member
 ), reached (relation) AS (
   -- Deleting a row deletes from all these.
   SELECT member FROM family
   UNION
-  SELECT child FROM reached, LATERAL (
-    SELECT unnest(ship.family(conrelid)) AS child FROM pg_depend JOIN pg_constraint ON oid = objid
-    WHERE (refclassid, refobjid, classid) = ('pg_class'::regclass, relation, 'pg_constraint'::regclass)
-      AND confrelid = relation AND confdeltype = 'c') children
+  SELECT unnest(ship.family(conrelid)) FROM reached, ship.referrers(relation) WHERE $2 AND confdeltype = 'c'
 ), hooks AS (
   SELECT 'trigger' AS word, tgname AS name, relation, verb
   FROM reached JOIN pg_trigger ON tgrelid = relation
@@ -16,11 +14,12 @@ WITH RECURSIVE family AS (
   WHERE NOT tgisinternal AND tgfoid <> 'ship.capture'::regproc AND tgenabled IN ('O', 'A')
   UNION
   SELECT 'rule', rulename, relation, verb
-  FROM reached JOIN pg_rewrite ON ev_class = relation
+  FROM reached CROSS JOIN LATERAL (SELECT rulename, ev_type FROM pg_rewrite WHERE ev_class = relation OFFSET 0) rules
   JOIN (VALUES ('2', 'update'), ('3', 'insert'), ('4', 'delete')) event (code, verb) ON ev_type::text = code
 )
 SELECT json_build_object(
   'reached', ARRAY(SELECT relation FROM reached),
+  'required', ARRAY(SELECT DISTINCT attname FROM family JOIN pg_attribute ON attrelid = member WHERE attnotnull),
   'checks', ARRAY(
     SELECT json_build_object('name', conname, 'relation', conrelid, 'tree', conbin::text, 'is_validated', convalidated)
     FROM family JOIN pg_constraint ON conrelid = member WHERE contype = 'c' AND (conislocal OR member = $1)
@@ -30,17 +29,21 @@ SELECT json_build_object(
       'name', relname, 'relation', indrelid, 'numbers', (indkey::smallint[])[0:indnkeyatts - 1],
       'trees', array_remove(ARRAY[indexprs::text, indpred::text], NULL))
     FROM family JOIN pg_index ON indrelid = member JOIN pg_class ON oid = indexrelid
-    WHERE (indisunique OR indisexclusion) AND NOT indisprimary AND NOT relispartition ORDER BY relname),
+    WHERE (indisunique OR indisexclusion) AND NOT indisprimary AND NOT relispartition
+      -- One that is being built concurrently counts once it is done, when its command can still fail.
+      AND (indisvalid OR relkind = 'I')
+    ORDER BY relname),
   'foreign_keys', ARRAY(
     SELECT json_build_object(
-      'name', conname, 'relation', conrelid, 'numbers', conkey, 'parent', confrelid, 'parent_numbers', confkey,
-      'cascades', confdeltype = 'c')
+      'name', conname, 'relation', conrelid, 'numbers', conkey, 'parent', confrelid::regclass::text,
+      'parent_columns', ARRAY(
+        SELECT (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (confrelid, number))
+        FROM unnest(confkey) number),
+      -- MATCH FULL also refuses a key that is partly null.
+      'cascades', confdeltype = 'c' AND (confmatchtype <> 'f' OR cardinality(conkey) = 1))
     FROM family JOIN pg_constraint ON conrelid = member WHERE contype = 'f' AND conparentid = 0 ORDER BY conname),
   'referrers', ARRAY(
-    SELECT DISTINCT jsonb_build_array(conname, confdeltype = 'c')
-    FROM reached JOIN pg_depend
-      ON (refclassid, refobjid, classid) = ('pg_class'::regclass, relation, 'pg_constraint'::regclass)
-    JOIN pg_constraint ON oid = objid WHERE confrelid = relation),
+    SELECT DISTINCT jsonb_build_array(conname, confdeltype = 'c') FROM reached, ship.referrers(relation) WHERE $2),
   'hooks', ARRAY(
     SELECT json_build_array(word, name, array_agg(DISTINCT verb)) FROM hooks
     WHERE verb = 'delete' OR relation IN (SELECT member FROM family) GROUP BY word, name ORDER BY name))
