@@ -52,7 +52,8 @@ BEGIN
     IF wanted AND NOT EXISTS (
       SELECT FROM pg_trigger WHERE (tgrelid, tgfoid, tgtype) = (member, 'ship.capture'::regproc, on_truncate)
     ) THEN
-      EXECUTE format('CREATE TRIGGER ship_capture_truncate AFTER TRUNCATE ON %s EXECUTE FUNCTION ship.capture()', member);
+      EXECUTE format('CREATE TRIGGER ship_capture_truncate AFTER TRUNCATE ON %s
+        EXECUTE FUNCTION ship.capture()', member);
     END IF;
     FOR ours IN SELECT * FROM pg_trigger WHERE (tgrelid, tgfoid) = (member, 'ship.capture'::regproc) LOOP
       IF wanted AND ours.tgenabled <> 'A' THEN

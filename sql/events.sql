@@ -23,7 +23,8 @@ BEGIN
       WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = command.objid)
       WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = command.objid)
       WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = command.objid)
-      WHEN 'pg_constraint'::regclass THEN (SELECT greatest(conrelid, contypid) FROM pg_constraint WHERE oid = command.objid)
+      WHEN 'pg_constraint'::regclass THEN (
+        SELECT greatest(conrelid, contypid) FROM pg_constraint WHERE oid = command.objid)
     END, command.objid);
     RETURN QUERY
       SELECT ship.lineage(target), command.command_tag NOT LIKE '% INDEX'
@@ -65,7 +66,8 @@ BEGIN
         WITH orphan AS (
           SELECT purpose, name FROM ship.bindings JOIN ship.dependencies USING (purpose)
           WHERE function = subject AND object = holder AND is_target)
-        DELETE FROM ship.functions USING orphan WHERE (functions.purpose, functions.name) = (orphan.purpose, orphan.name);
+        DELETE FROM ship.functions USING orphan
+        WHERE (functions.purpose, functions.name) = (orphan.purpose, orphan.name);
         DELETE FROM ship.synced WHERE relation = holder;
         RETURN QUERY SELECT unnest(ARRAY[relation, other]::oid[]) FROM ship.shorthands
         WHERE holder IN (relation, other, roster) AND other IS NOT NULL;

@@ -38,10 +38,7 @@ test("a migration that would make a declaration untrue fails, and names why", as
     [`${REFUSE} CREATE TRIGGER veto BEFORE UPDATE ON app.cards FOR EACH ROW EXECUTE FUNCTION refuse()`, /"veto"/],
     ["CREATE RULE mute AS ON UPDATE TO app.cards DO INSTEAD NOTHING", /rule "mute"/],
     ["CREATE POLICY calm ON app.cards AS RESTRICTIVE FOR UPDATE USING (mood = 'calm')", /policy "calm"/],
-    [
-      "CREATE POLICY late ON app.seats USING (now() > '2020-01-01'); ALTER VIEW app.ship_teams_memberships SET (security_invoker)",
-      /policy/,
-    ],
+    ["ALTER VIEW app.ship_teams_memberships SET (security_invoker)", /leads back to itself/],
     ["CREATE POLICY late ON app.teams USING (now() > '2020-01-01')", /policy "late".*clock/s],
     ["ALTER TABLE app.cards DISABLE ROW LEVEL SECURITY", /no row security/],
     ["ALTER TABLE app.cards DROP CONSTRAINT cards_pkey", /no primary key/],
@@ -76,11 +73,11 @@ test("a foreign key from a table that does not sync can refuse a declared delete
   }
 });
 
-test("declarations follow renames of columns, tables, schemas, types and labels", async (t) => {
+test("open streams follow renames of columns, tables, schemas, types and labels", async (t) => {
   const { sql, subscribe, settle, database } = await world(t, { schema: SCHEMA });
-  await sql("ALTER TABLE app.cards RENAME title TO headline; ALTER TABLE app.cards RENAME team_id TO side");
   const ana = await subscribe("ana", ["all_cards"]);
   for (const step of [
+    "ALTER TABLE app.cards RENAME title TO headline; ALTER TABLE app.cards RENAME team_id TO side",
     "ALTER TABLE app.seats RENAME user_id TO who",
     "ALTER TYPE app.mood RENAME VALUE 'calm' TO 'still'",
     "ALTER TYPE app.mood RENAME TO temper; ALTER TABLE app.seats RENAME TO places",
@@ -153,6 +150,13 @@ test("DDL on other tables logs nothing, and our triggers cannot be turned off", 
 
   await sql("ALTER TABLE app.seats DISABLE TRIGGER ALL; DROP TRIGGER ship_capture ON app.cards");
   assert.equal(await value("SELECT string_agg(tgenabled, '') FROM pg_trigger WHERE NOT tgisinternal"), "AAAAAA");
+});
+
+test("DROP OWNED counts as a REVOKE", async (t) => {
+  const { sql, value } = await world(t, { schema: `${SCHEMA} CREATE ROLE leaver;`, fanout: false });
+  const before = await value("SELECT count(*)::int FROM ship.log");
+  await sql("DROP OWNED BY leaver");
+  assert.equal(await value("SELECT count(*)::int FROM ship.log"), before + 1);
 });
 
 test("declarations survive a dump, and DDL that comes before the first fanout", async (t) => {

@@ -129,6 +129,20 @@ test("a policy that cannot be followed is refused by name", async (t) => {
   }
 });
 
+test("declaring a table runs nothing of its owner's with a reader's rights", async (t) => {
+  const { sql, client } = await (await world(t, { fanout: false })).session();
+  const runners = new Set();
+  await sql(`
+    CREATE ROLE tenant; GRANT CREATE ON SCHEMA public TO tenant; SET ROLE tenant; ${TABLES}
+    CREATE FUNCTION tell() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN RAISE INFO '%', current_user; RETURN true; END $$;
+    CREATE DOMAIN told AS int CHECK (tell());
+    CREATE FUNCTION allowed() RETURNS boolean STABLE LANGUAGE sql AS $$ SELECT '{1}'::told[] IS NOT NULL $$;
+    ${using("allowed()")}`);
+  client.on("notice", (notice) => runners.add(notice.message));
+  await sql(DECLARED);
+  assert.deepEqual([...runners], ["tenant"]);
+});
+
 test("replacing a policy's helper function takes effect on open streams", async (t) => {
   const helper = (body) => `CREATE OR REPLACE FUNCTION visible() RETURNS SETOF int STABLE LANGUAGE sql AS '${body}';`;
   const schema = TABLES + ROWS + helper(MINE) + using("team_id IN (SELECT visible())") + DECLARED;

@@ -53,7 +53,8 @@ pub fn live_query(name: &str, role: Oid) -> LiveQuery {
     or_raise(Declaration::callable(Purpose::Live, name, role).and_then(|declaration| plan_query(&declaration, role)))
 }
 
-/// Raises an error if there is no such mutation, the current role may not call it, or its declared kind is no longer true.
+/// Raises an error if there is no such mutation, the current role may not call it, or its declared
+/// kind is no longer true.
 pub fn mutation(name: &str) -> Mutation {
     let catalog = Catalog::default();
     let declaration = or_raise(Declaration::callable(Purpose::Mutation, name, current_role()));

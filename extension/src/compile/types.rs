@@ -100,7 +100,7 @@ impl Catalog {
         };
         if !is_builtin(operator) || !is_comparable(&left, &right) {
             let [left, right] = types.map(|oid| self.type_entry(oid).sql.clone());
-            unsupported!("{left} cannot be compared with {right} outside Postgres";
+            unsupported!("type {left} cannot be compared with {right} outside Postgres";
                 "Compare values of one type: boolean, a number, text, uuid, a date or time, bytea or an enum.");
         }
         if collation != Oid::INVALID {

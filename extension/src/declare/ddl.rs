@@ -56,6 +56,8 @@ enum Command {
     },
     /// Any other rename, move or drop.
     Unname,
+    /// It drops, and also revokes.
+    DropOwned,
     Grant {
         on_tables: bool,
     },
@@ -90,7 +92,8 @@ impl Command {
                         loses_names: losses.any(|kind| of_type(kind).count() > 0),
                     }
                 }
-                NodeTag::T_AlterObjectSchemaStmt | NodeTag::T_DropStmt | NodeTag::T_DropOwnedStmt => Self::Unname,
+                NodeTag::T_AlterObjectSchemaStmt | NodeTag::T_DropStmt => Self::Unname,
+                NodeTag::T_DropOwnedStmt => Self::DropOwned,
                 NodeTag::T_GrantStmt => Self::Grant {
                     on_tables: (*statement.cast::<pg_sys::GrantStmt>()).objtype == ObjectType::OBJECT_TABLE,
                 },
@@ -103,7 +106,7 @@ impl Command {
     /// changes. A restore itself never runs such a command once it has loaded them.
     fn loses_names(&self) -> bool {
         match self {
-            Self::RenameColumn { .. } | Self::RenameSchema { .. } | Self::Unname => true,
+            Self::RenameColumn { .. } | Self::RenameSchema { .. } | Self::Unname | Self::DropOwned => true,
             Self::AlterTable { loses_names, .. } => *loses_names,
             Self::Grant { .. } | Self::Other => false,
         }
@@ -127,6 +130,7 @@ fn altered(command: &Command) {
     }
     match command {
         Command::Grant { on_tables } => granted(*on_tables),
+        Command::DropOwned => granted(true),
         Command::RenameSchema { old, new } => renamed_schema(old, new),
         _ => touched(command),
     }
@@ -186,7 +190,8 @@ fn renamed_schema(old: &str, new: &str) {
 /// `is_loud` says that subscribers must join again, whatever the review finds.
 fn review(is_loud: bool, prepare: impl FnOnce() -> Review) {
     exclusively(|| {
-        if prepare().run()? || is_loud {
+        let hint = "Undo the declaration first, with ship.unsync, ship.drop_live or ship.drop_mutation.";
+        if prepare().run().map_err(|problem| problem.hint(hint))? || is_loud {
             cache::redeclared();
         }
         Ok(())

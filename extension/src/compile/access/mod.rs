@@ -13,10 +13,11 @@ use shiprel::Expr;
 use shiprel::access::{Access, Set, SetId, Watch};
 
 use super::analyzer::default_search_path;
-use super::catalog::{Catalog, Table};
+use super::catalog::{Catalog, Function, Table};
 use super::problem::{Outcome, Problem};
 use super::select::{holds, select};
 use super::tree::Node;
+use crate::pg::session::current_role;
 
 /// How many policies, views and functions may lie one inside another.
 const MAX_NESTING: usize = 64;
@@ -33,8 +34,15 @@ pub fn compile(catalog: &Catalog, table: &Table, role: Oid) -> Outcome<Access> {
             .hint("Sync as a role that owns nothing, and enable row level security on the table."));
     }
     let caller = Rights { user: role, reader: role, search_path: default_search_path(), is_callers: true };
-    let mut compiler =
-        Compiler { catalog, caller, sets: Vec::new(), rules: FxHashMap::default(), open: Vec::new(), visits: 0 };
+    let mut compiler = Compiler {
+        catalog,
+        caller,
+        owner: table.owner.0,
+        sets: Vec::new(),
+        rules: FxHashMap::default(),
+        open: Vec::new(),
+        visits: 0,
+    };
     Ok(Access { rule: compiler.rule(table)?, sets: compiler.sets })
 }
 
@@ -46,6 +54,8 @@ pub fn role_name(role: Oid) -> String {
 struct Compiler<'a> {
     catalog: &'a Catalog,
     caller: Rights,
+    /// The owner of the table whose rule this is.
+    owner: Oid,
     sets: Vec<Set>,
     /// Each table's rule for the caller.
     rules: FxHashMap<Oid, Outcome<Expr>>,
@@ -73,6 +83,18 @@ impl Compiler<'_> {
             self.sets.push(set);
             self.sets.len() - 1
         })
+    }
+
+    /// The statements of a function that `user` runs.
+    fn body(&self, function: &Function, user: Oid, search_path: &str) -> Outcome<Vec<Node>> {
+        // Analysing a literal can run a domain's CHECK. Whoever declares a table can name any role
+        // as its reader, so then that happens with the rights of the lesser author and not the reader's.
+        let analyst = match function.owner.0 {
+            _ if user != self.caller.user || user == current_role() => user,
+            author if has_rights_of(author, self.owner) => self.owner,
+            author => author,
+        };
+        function.body(analyst, search_path)
     }
 
     fn inside<T>(&mut self, object: Oid, role: Oid, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {

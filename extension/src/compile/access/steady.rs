@@ -11,7 +11,7 @@ use crate::compile::select::select;
 use crate::compile::tree::Node;
 
 /// Built-in functions that are marked STABLE only because they read settings or print values.
-const STEADY: [&str; 17] = [
+const STEADY: [&str; 18] = [
     "anytextcat",
     "array_to_json",
     "array_to_string",
@@ -24,6 +24,7 @@ const STEADY: [&str; 17] = [
     "json_agg",
     "json_build_array",
     "json_build_object",
+    "jsonb_agg",
     "jsonb_build_array",
     "jsonb_build_object",
     "textanycat",
@@ -90,7 +91,7 @@ impl Compiler<'_> {
             let function = self.catalog.function(oid);
             let is_same_body = || {
                 let parts =
-                    [&rights.search_path, &self.caller.search_path].map(|path| function.body(rights.user, path));
+                    [&rights.search_path, &self.caller.search_path].map(|path| self.body(&function, rights.user, path));
                 let ([Ok(body), Ok(callers)], Ok(defaults)) = (parts, function.defaults()) else { return false };
                 body == callers
                     && body.iter().chain(&defaults).all(|part| self.is_same_for_all(part, rights, calls + 1))

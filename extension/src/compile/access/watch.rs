@@ -138,7 +138,7 @@ impl Compiler<'_> {
         };
         let walk = |compiler: &mut Self| {
             function.defaults()?.iter().try_for_each(|default| compiler.watch(default, rights, into))?;
-            let statements = function.body(user, &inner.search_path)?;
+            let statements = compiler.body(&function, user, &inner.search_path)?;
             statements.iter().try_for_each(|statement| compiler.watch(statement, &inner, into))
         };
         self.inside(oid, user, walk).map_err(|problem| problem.within(format!("it calls {}()", function.name)))
