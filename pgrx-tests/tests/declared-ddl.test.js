@@ -97,6 +97,17 @@ test("open streams follow renames of columns, tables, schemas, types and labels"
   assert.deepEqual(await sql("SELECT name, kind FROM ship.mutations"), [{ name: "reword", kind: "accepted" }]);
 });
 
+test("a first call that meets a migration waits for it, and is compiled for its result", async (t) => {
+  const { session, database, value } = await world(t, { schema: SCHEMA, fanout: false });
+  const migration = await session();
+  await migration.sql("BEGIN; ALTER TABLE app.cards RENAME title TO headline");
+  const call = database.as("ana", (client) => client.query(RETITLE));
+  await database.reaches("SELECT bool_or(NOT granted) FROM pg_locks");
+  await migration.sql("COMMIT");
+  await call;
+  assert.equal(await value("SELECT headline FROM app.cards WHERE id = 1"), "new");
+});
+
 test("a column that is added later stays on the server until the table is declared again", async (t) => {
   const { session, subscribe, settle } = await world(t, { schema: SCHEMA });
   const [ana, { client, sql }] = [await subscribe("ana", ["all_cards"]), await session()];

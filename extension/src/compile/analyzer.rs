@@ -126,6 +126,11 @@ pub fn constant(expression: &Node) -> Option<Constant> {
     expression.descendants().iter().all(is_safe).then(|| with_raw(expression, fold))?
 }
 
+pub fn lock_definition(relation: Oid) {
+    // SAFETY: any oid can be locked, and the transaction's end releases it.
+    unsafe { pg_sys::LockRelationOid(relation, pg_sys::AccessShareLock as _) }
+}
+
 /// The `search_path` that sessions of this database start with.
 pub fn default_search_path() -> String {
     // SAFETY: the setting exists, and everybody may read it.

@@ -22,6 +22,7 @@ pub struct Catalog {
     functions: Memo<Function>,
     types: Memo<TypeEntry>,
     others: RefCell<FxHashSet<Oid>>,
+    locks: bool,
 }
 
 type Memo<T> = RefCell<FxHashMap<Oid, Rc<T>>>;
@@ -32,8 +33,17 @@ fn recall<T>(memo: &Memo<T>, oid: Oid, read: impl FnOnce() -> Vec<T>) -> Rc<T> {
 }
 
 impl Catalog {
+    /// For a plan that is about to run: waits for DDL on each table, and keeps more away until the
+    /// transaction ends. A declaration must not, since it would deadlock as it raised these locks.
+    pub fn locking() -> Self {
+        Self { locks: true, ..Self::default() }
+    }
+
     /// A table or a view.
     pub fn table(&self, oid: Oid) -> Rc<Table> {
+        if self.locks {
+            analyzer::lock_definition(oid);
+        }
         recall(&self.tables, oid, || select!(include_str!("queries/table.sql"), oid))
     }
 

@@ -56,14 +56,14 @@ pub fn live_query(name: &str, role: Oid) -> LiveQuery {
 /// Raises an error if there is no such mutation, the current role may not call it, or its declared
 /// kind is no longer true.
 pub fn mutation(name: &str) -> Mutation {
-    let catalog = Catalog::default();
+    let catalog = Catalog::locking();
     let declaration = or_raise(Declaration::callable(Purpose::Mutation, name, current_role()));
     let (parameters, steps) = or_raise(Proved::of(&catalog, &declaration).and_then(Proved::verified)).into_steps();
     Mutation { parameters, steps, relations: catalog.relations() }
 }
 
 fn plan_query(declaration: &Declaration, role: Oid) -> Outcome<LiveQuery> {
-    let catalog = Catalog::default();
+    let catalog = Catalog::locking();
     let live = Live::of(&catalog, declaration)?;
     let table = &*live.table;
     check_privileges(declaration, table, role)?;
