@@ -1,10 +1,13 @@
 -- What is declared, and the functions and views that people use for it.
 
--- These five tables are dumped. So they hold names and regclass, and never a bare oid.
+-- These tables are dumped. So they hold names and regclass, and never a bare oid.
 
 CREATE TABLE ship.synced (
-  relation regclass PRIMARY KEY,
-  columns  text[] NOT NULL
+  relation     regclass PRIMARY KEY,
+  columns      text[] NOT NULL,
+  writable     text[] NOT NULL DEFAULT '{}',
+  server_fills text[],
+  soft_delete  text
 );
 
 CREATE TABLE ship.shorthands (
@@ -23,18 +26,6 @@ CREATE TABLE ship.shorthands (
 );
 CREATE INDEX ON ship.shorthands (other);
 
-CREATE TABLE ship.functions (
-  purpose     text CHECK (purpose IN ('live', 'mutation')),
-  name        text,
-  schema      text NOT NULL,
-  arguments   text NOT NULL,
-  -- Where the names in a body that is a string were found when it was declared.
-  search_path text[] NOT NULL,
-  -- Null asks for the strongest that is provable.
-  kind        text CHECK (kind IN ('accepted', 'request')),
-  PRIMARY KEY (purpose, name)
-);
-
 -- Append-only, since facts in the log name a shape for good.
 CREATE SEQUENCE ship.shape_id AS integer;
 CREATE TABLE ship.shapes (
@@ -52,7 +43,6 @@ CREATE TABLE ship.captures (
 
 SELECT pg_extension_config_dump('ship.synced', '');
 SELECT pg_extension_config_dump('ship.shorthands', '');
-SELECT pg_extension_config_dump('ship.functions', '');
 SELECT pg_extension_config_dump('ship.shape_id', '');
 SELECT pg_extension_config_dump('ship.shapes', '');
 SELECT pg_extension_config_dump('ship.captures', '');
@@ -107,20 +97,6 @@ COMMENT ON FUNCTION ship.sync IS 'Syncs a table, under its own row security or a
 CREATE FUNCTION ship.unsync("table" regclass) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'unsync_wrapper';
 COMMENT ON FUNCTION ship.unsync IS 'Undoes ship.sync, and leaves row security enabled';
 
-CREATE FUNCTION ship.live(function text) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'live_wrapper';
-COMMENT ON FUNCTION ship.live IS 'Lets clients subscribe to an SQL function';
-
-CREATE FUNCTION ship.drop_live(function text) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'drop_live_wrapper';
-COMMENT ON FUNCTION ship.drop_live IS 'Undoes ship.live, and keeps the function';
-
-CREATE FUNCTION ship.mutation(function text, kind text DEFAULT NULL) RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'mutation_wrapper';
-COMMENT ON FUNCTION ship.mutation IS 'Lets clients call an SQL function that writes';
-
-CREATE FUNCTION ship.drop_mutation(function text) RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'drop_mutation_wrapper';
-COMMENT ON FUNCTION ship.drop_mutation IS 'Undoes ship.mutation, and keeps the function';
-
 CREATE FUNCTION ship.manifest() RETURNS bytea LANGUAGE c AS 'MODULE_PATHNAME', 'manifest_wrapper';
 COMMENT ON FUNCTION ship.manifest IS 'Every declaration, encoded for ship generate';
 
@@ -128,9 +104,6 @@ CREATE FUNCTION ship.arm() RETURNS void SECURITY DEFINER LANGUAGE c AS 'MODULE_P
 COMMENT ON FUNCTION ship.arm IS 'Has DDL check the declarations again, after a restore or an upgrade';
 REVOKE ALL ON FUNCTION ship.arm FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION ship.arm TO ship_fanout;
-
-CREATE FUNCTION ship.proof(mutation text) RETURNS jsonb
-  STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'proof_wrapper';
 
 -- Whether a role may see the declarations of what `owner` owns.
 CREATE FUNCTION ship.may_inspect(role name, owner oid) RETURNS boolean
@@ -143,16 +116,6 @@ CREATE FUNCTION ship.type_list(types oidvector) RETURNS text
   STABLE SET search_path = pg_catalog, pg_temp
   RETURN oidvectortypes(types);
 
--- Each declared function with its oid, which is null if it is gone. A lookup by
--- regprocedure would need the caller to have USAGE on every schema.
-CREATE VIEW ship.declared_functions AS
-SELECT declared.*, found.oid AS function, found.proowner AS owner
-FROM ship.functions declared
-LEFT JOIN LATERAL (
-  SELECT proc.oid, proowner FROM pg_proc proc JOIN pg_namespace space ON space.oid = pronamespace
-  WHERE proname = declared.name::name AND nspname = declared.schema AND ship.type_list(proargtypes) = declared.arguments
-) found ON true;
-
 CREATE VIEW ship.tables WITH (security_barrier) AS
 SELECT relation AS name, columns, members, via, owner, public
 FROM ship.synced JOIN pg_class ON pg_class.oid = relation, LATERAL (
@@ -163,14 +126,4 @@ FROM ship.synced JOIN pg_class ON pg_class.oid = relation, LATERAL (
   FROM ship.shorthands WHERE shorthands.relation = synced.relation) options
 WHERE ship.may_inspect(current_user, relowner);
 
-CREATE VIEW ship.queries WITH (security_barrier) AS
-SELECT name, function::regprocedure::text AS function
-FROM ship.declared_functions WHERE purpose = 'live' AND ship.may_inspect(current_user, owner);
-
-CREATE VIEW ship.mutations WITH (security_barrier) AS
-SELECT name, coalesce(kind, proof ->> 'kind') AS kind, proof ->> 'kind' AS provable_kind,
-  ARRAY(SELECT jsonb_array_elements_text(proof -> 'reasons')) AS reasons, function::regprocedure::text AS function
-FROM ship.declared_functions, ship.proof(name) proof
-WHERE purpose = 'mutation' AND proof IS NOT NULL;
-
-GRANT SELECT ON ship.tables, ship.queries, ship.mutations TO PUBLIC;
+GRANT SELECT ON ship.tables TO PUBLIC;

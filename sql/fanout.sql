@@ -9,6 +9,9 @@ CREATE FUNCTION ship.join(bytea) RETURNS bytea
 CREATE FUNCTION ship.rows(bytea) RETURNS SETOF bytea
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'rows_wrapper';
 
+CREATE FUNCTION ship.fetch(bytea) RETURNS bytea
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'fetch_wrapper';
+
 CREATE FUNCTION ship.barrier(bytea) RETURNS void
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'barrier_wrapper';
 
@@ -39,5 +42,5 @@ CREATE FUNCTION ship.role_fingerprint(role name) RETURNS text
     SELECT string_agg((held.oid, held.rolname, held.rolsuper, held.rolbypassrls)::text, '' ORDER BY held.oid)
     FROM pg_roles held WHERE pg_has_role(role, held.oid, 'USAGE'));
 
-REVOKE ALL ON FUNCTION ship.apply, ship.join, ship.rows, ship.barrier, ship.publish FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION ship.apply, ship.join, ship.rows, ship.barrier, ship.publish TO ship_fanout;
+REVOKE ALL ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish TO ship_fanout;

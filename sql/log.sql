@@ -10,11 +10,11 @@ BEGIN
   END IF;
 
   -- Roles belong to the cluster, so another database may have made them, or be making them now.
-  FOREACH role IN ARRAY ARRAY['ship_user', 'ship_fanout'] LOOP
+  FOREACH role IN ARRAY ARRAY['ship_user', 'ship_guest', 'ship_fanout'] LOOP
     BEGIN
       EXECUTE format('CREATE ROLE %I NOLOGIN', role);
       IF role = 'ship_fanout' THEN
-        GRANT ship_user TO ship_fanout;
+        GRANT ship_user, ship_guest TO ship_fanout;
       END IF;
     EXCEPTION WHEN duplicate_object OR unique_violation THEN
       NULL;
@@ -27,6 +27,11 @@ GRANT USAGE ON SCHEMA ship TO PUBLIC;
 CREATE FUNCTION ship.user_id() RETURNS text
   STABLE PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'user_id_wrapper';
 COMMENT ON FUNCTION ship.user_id IS 'The "sub" claim of the caller''s token, or NULL';
+
+CREATE FUNCTION ship.share_token() RETURNS text
+  STABLE PARALLEL SAFE
+  RETURN nullif(current_setting('request.share_token', true), '');
+COMMENT ON FUNCTION ship.share_token IS 'The token of the share link that the caller presents, or NULL';
 
 CREATE SEQUENCE ship.log_id;
 CREATE TABLE ship.log (

@@ -5,20 +5,22 @@ CREATE TABLE ship.clients (
   user_id      text COLLATE "C",
   client       text COLLATE "C",
   settled      bigint NOT NULL DEFAULT 0,
-  has_refusals boolean NOT NULL DEFAULT false,
+  has_outcomes boolean NOT NULL DEFAULT false,
   -- The first four bytes of the SHA-256 of each of the latest writes, oldest first.
   recent       bytea NOT NULL DEFAULT '',
   PRIMARY KEY (user_id, client)
 ) WITH (fillfactor = 50);
 ALTER TABLE ship.clients ALTER recent SET STORAGE EXTERNAL;
 
--- Kept until the client acknowledges them. A settled write that is not here was applied.
-CREATE TABLE ship.refusals (
+-- Kept until the client acknowledges them. A settled write that is not here was applied, with no result.
+CREATE TABLE ship.outcomes (
   user_id         text COLLATE "C",
   client          text COLLATE "C",
   n               bigint,
-  sqlstate        text NOT NULL,
-  message         text NOT NULL,
+  -- Null for a result.
+  sqlstate        text,
+  -- A refusal's message, or a result's rows as JSON.
+  body            text NOT NULL,
   constraint_name text,
   PRIMARY KEY (user_id, client, n)
 );
@@ -29,14 +31,16 @@ CREATE TABLE ship.keys (
   user_id text COLLATE "C",
   key     text COLLATE "C",
   digest  bytea NOT NULL,
+  -- What the first call returned.
+  result  text,
   at      timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (role, user_id, key)
 );
 
 SELECT pg_extension_config_dump('ship.clients', '');
-SELECT pg_extension_config_dump('ship.refusals', '');
+SELECT pg_extension_config_dump('ship.outcomes', '');
 SELECT pg_extension_config_dump('ship.keys', '');
 
-CREATE FUNCTION ship.mutate(name text, args jsonb DEFAULT '{}', key text DEFAULT NULL) RETURNS void
+CREATE FUNCTION ship.mutate(name text, args jsonb DEFAULT '{}', key text DEFAULT NULL) RETURNS json
   LANGUAGE c AS 'MODULE_PATHNAME', 'ship_mutate';
-COMMENT ON FUNCTION ship.mutate IS 'Applies a declared mutation as the caller, at most once per key';
+COMMENT ON FUNCTION ship.mutate IS 'Applies a declared mutation as the caller, at most once per key. A server mutation returns its rows';

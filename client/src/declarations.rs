@@ -60,7 +60,7 @@ fn function(function: &str, params: &[Param], result: &str) -> String {
 fn server_filled<'a>(manifest: &'a Manifest, tables: &Tables<'a>) -> HashMap<&'a TableName, BTreeSet<&'a str>> {
     let mut filled = HashMap::<_, BTreeSet<_>>::new();
     for op in manifest.mutations.iter().flat_map(|mutation| &mutation.ops) {
-        let Op::Insert { table, values } = op else { continue };
+        let Op::Insert { table, values, .. } = op else { continue };
         for column in tables.get(table).into_iter().flat_map(|found| &found.table.columns) {
             if column.default.is_none() && values.iter().all(|(name, _)| *name != column.name) {
                 filled.entry(table).or_default().insert(column.name.as_str());

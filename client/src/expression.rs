@@ -43,7 +43,9 @@ impl Names<'_> {
             Expr::And(terms) => call("sql.and", all(terms)?),
             Expr::Or(terms) => call("sql.or", all(terms)?),
             Expr::Rank(inner, labels) => call("sql.rank", [self.code(inner)?, strings(labels)]),
-            Expr::Set(_) | Expr::Cell(_) | Expr::OneOf(..) => return Err(Problem::ServerOnly),
+            Expr::Item(_) | Expr::Set(_) | Expr::Asked(_) | Expr::Cell(_) | Expr::OneOf(..) => {
+                return Err(Problem::ServerOnly);
+            }
         })
     }
 

@@ -76,6 +76,7 @@ fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {
     let kind = match mutation.kind {
         Kind::Accepted => "accepted",
         Kind::Request => "request",
+        Kind::Server => "server",
     };
     Ok(object([
         property("kind", &string(kind)),

@@ -16,7 +16,7 @@ pub fn runtime(ty: &Type) -> String {
         Type::Float => "double",
         Type::Numeric(None) => "numeric",
         Type::Numeric(Some((precision, scale))) => &format!("decimal({precision}, {scale})"),
-        Type::Text(None) | Type::Other(_) => "text",
+        Type::Text(None) | Type::Interval | Type::Citext | Type::Other(_) => "text",
         Type::Text(Some(length)) => &format!("varchar({length})"),
         Type::Uuid => "uuid",
         Type::Date => "date",
@@ -24,7 +24,7 @@ pub fn runtime(ty: &Type) -> String {
         Type::Timestamp => "timestamp",
         Type::TimestampTz => "timestamptz",
         Type::Bytes => "bytea",
-        Type::Json => "json",
+        Type::Json | Type::Jsonb => "json",
         Type::Enum { labels, .. } => &format!("enumeration({})", strings(labels)),
         Type::Array(element) => &format!("array({})", runtime(element)),
     };
@@ -73,10 +73,12 @@ pub fn in_row(ty: &Type) -> String {
         Type::Bool => "boolean".into(),
         Type::SmallInt | Type::Int | Type::Real | Type::Float => "number".into(),
         Type::BigInt => "bigint".into(),
-        Type::Numeric(_) | Type::Text(_) | Type::Uuid | Type::Other(_) => "string".into(),
+        Type::Numeric(_) | Type::Text(_) | Type::Uuid | Type::Interval | Type::Citext | Type::Other(_) => {
+            "string".into()
+        }
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => "string".into(),
         Type::Bytes => "Uint8Array".into(),
-        Type::Json => "JsonText".into(),
+        Type::Json | Type::Jsonb => "JsonText".into(),
         Type::Enum { labels, .. } if labels.is_empty() => "never".into(),
         Type::Enum { labels, .. } => labels.iter().map(|label| string(label)).collect::<Vec<_>>().join(" | "),
         Type::Array(element) => format!("SqlArray<{}>", in_row(element)),

@@ -61,12 +61,20 @@ fn predicates(ty: &Type, constants: &[Value]) -> Vec<Expr> {
 }
 
 fn table(name: String, ty: Type) -> Table {
-    let columns = vec![Column { name: "cell".into(), ty, nullable: true, default: None }];
-    Table { name: TableName { schema: "public".into(), name }, columns, key: vec!["cell".into()] }
+    let columns = vec![Column { name: "cell".into(), ty, nullable: true, default: None, server_fills: false }];
+    Table { name: TableName { schema: "public".into(), name }, columns, key: vec!["cell".into()], patch: None }
 }
 
 fn query(name: String, table: &Table, predicate: Expr) -> Query {
-    Query { name, params: Vec::new(), table: table.name.clone(), predicate, order: Vec::new() }
+    Query {
+        name,
+        params: Vec::new(),
+        table: table.name.clone(),
+        predicate,
+        order: Vec::new(),
+        is_one: false,
+        includes: Vec::new(),
+    }
 }
 
 fn bound(expr: &Expr) -> Expr {
@@ -122,7 +130,7 @@ fn predicates_give_the_same_three_truth_values() {
 fn a_query_that_the_client_could_not_evaluate_is_an_error() {
     let table = table("items".into(), Type::Int);
     let hidden = query("open_items".into(), &table, Expr::IsNull(Expr::Column("secret".into()).into()));
-    let manifest = Manifest { tables: vec![table], queries: vec![hidden], mutations: Vec::new() };
+    let manifest = Manifest { tables: vec![table], queries: vec![hidden], ..Manifest::default() };
     let problem = Problem::UnknownColumn("secret".into());
     assert_eq!(generate(&manifest), Err(Error { function: "open_items".into(), problem }));
 }

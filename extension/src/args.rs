@@ -84,6 +84,19 @@ impl Input {
         Self { function, io_parameter, form: Form::of(type_oid), codec: Codec::of(type_oid) }
     }
 
+    /// For the JSON of a row's cell, where `json` travels inside a string.
+    pub fn of_cell(type_oid: Oid) -> Self {
+        let input = Self::of(type_oid);
+        Self { form: input.form.with_json_as_text(), ..input }
+    }
+
+    /// Reads back what `shiprel::wire` wrote.
+    pub fn cell(&self, json: &str) -> Argument {
+        let parsed = (json != "null").then(|| self.form.text(json, 0).and_then(|text| self.parse(&text)));
+        // The cause would quote a stored value.
+        parsed.transpose().unwrap_or_else(|_| refuse("a value that a policy reads does not fit its type".to_owned()))
+    }
+
     /// After an `Err`, the caller must raise an error.
     pub fn value(&self, text: &str) -> Result<shiprel::Value, String> {
         // SAFETY: the datum comes from this type's input function.
@@ -132,6 +145,14 @@ impl Form {
                     element => Self::Array(Box::new(Self::of(element)), ','),
                 },
             }
+        }
+    }
+
+    fn with_json_as_text(self) -> Self {
+        match self {
+            Self::Json => Self::Text,
+            Self::Array(element, delimiter) => Self::Array(element.with_json_as_text().into(), delimiter),
+            other => other,
         }
     }
 

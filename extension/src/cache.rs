@@ -91,6 +91,11 @@ pub fn redeclared() {
     log::record(&Fact::Redeclared);
 }
 
+/// Grows whenever the catalog changes.
+pub fn invalidations() -> usize {
+    INVALIDATIONS.with_borrow(|all| all.count)
+}
+
 /// Every entry depends on this table, so invalidating it empties every cache.
 fn declarations_marker() -> Oid {
     own_table(c"shapes")

@@ -7,21 +7,37 @@ use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
 use serde::Deserialize;
 use shiprel::rpc::Identity;
 
-use crate::c_text;
 use crate::pg::error::raise;
 use crate::pg::session::{as_role, with_settings};
+use crate::{c_text, pre_request};
 
-const CLAIMS: &CStr = c"request.jwt.claims";
+pub const CLAIMS: &CStr = c"request.jwt.claims";
+pub const SHARE: &CStr = c"request.share_token";
 
 thread_local! {
     /// The claims last parsed, and their subject. Policies ask for it several times a statement.
     static PARSED: RefCell<(CString, Option<String>)> = RefCell::default();
 }
 
-/// Runs `work` as the identity's role, with its claims.
+/// Runs `work` as the identity's role, with its claims and the settings that derive from them.
 pub fn assume<T>(identity: &Identity, work: impl FnOnce() -> T) -> T {
+    enter(identity, pre_request::run, work)
+}
+
+/// The same, where the answers will be remembered, so that all they depend on must be known.
+pub fn assume_for_join<T>(identity: &Identity, work: impl FnOnce() -> T) -> T {
+    enter(identity, pre_request::run_watched, work)
+}
+
+fn enter<T>(identity: &Identity, derive: fn(&str), work: impl FnOnce() -> T) -> T {
     let role = role(identity);
-    with_settings(&[(CLAIMS, &c_text(&identity.claims))], || as_role(role, work))
+    let (claims, share) = (c_text(&identity.claims), c_text(identity.share.as_deref().unwrap_or_default()));
+    with_settings(&[(CLAIMS, &claims), (SHARE, &share)], || {
+        as_role(role, || {
+            identity.pre_request.as_deref().into_iter().for_each(derive);
+            work()
+        })
+    })
 }
 
 /// The identity's role, if the current user may act as it and row security binds it.

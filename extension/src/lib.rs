@@ -7,11 +7,12 @@ mod codec;
 mod compile;
 mod declare;
 mod identity;
-mod join;
 mod log;
 mod pg;
 mod plan;
-mod snapshot;
+mod pre_request;
+mod read;
+mod result;
 mod write;
 
 use std::ffi::CString;

@@ -16,12 +16,23 @@ pub struct Shape {
     pub synced: usize,
 }
 
+impl Shape {
+    /// A column that is not captured would read as null, and that can grant access.
+    pub fn cell(&self, column: &str) -> usize {
+        let position = self.columns.iter().position(|name| name == column);
+        position.unwrap_or_else(|| panic!("column \"{column}\" is needed but not captured"))
+    }
+}
+
 /// A live query, for one role.
 pub struct LiveQuery {
     pub parameters: Vec<Parameter>,
     pub predicate: Expr,
     /// Selects the synced columns of the matching rows, in the shape's order, with `$1` and on.
     pub sql: String,
+    /// If present, `sql` takes one more parameter: the readable values of this column, as an
+    /// array of this type.
+    pub indexed_topic: Option<(String, Oid)>,
     pub shape: Shape,
     pub key: Vec<String>,
     pub access: Access,
@@ -33,9 +44,22 @@ pub struct LiveQuery {
 
 pub struct Mutation {
     pub parameters: Vec<Parameter>,
-    pub steps: Vec<Step>,
+    pub body: Body,
     /// The tables whose definitions this was compiled from.
     pub relations: Vec<Oid>,
+}
+
+pub enum Body {
+    Steps(Vec<Step>),
+    /// For a `server` mutation: calls the function with `$1` and on, and selects its result.
+    Call(String),
+}
+
+/// A function of `ship.query`.
+pub struct Fetch {
+    pub parameters: Vec<Parameter>,
+    /// Calls the function with `$1` and on, and selects its result.
+    pub sql: String,
 }
 
 /// One statement of a mutation, over `$1` and on.

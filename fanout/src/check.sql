@@ -1,4 +1,4 @@
--- The first reason why a fanout of version $2 cannot serve role $1 here, or NULL.
+-- The first reason why a fanout of version $2 cannot serve role $1 here with pre-request function $3, or NULL.
 SELECT CASE
   WHEN extension.oid IS NULL THEN
     format('database %I has no ship_sync extension. Run CREATE EXTENSION ship_sync', current_database())
@@ -18,6 +18,10 @@ SELECT CASE
     format('role %I bypasses row security. Set SHIP_ROLE to one that does not', $1)
   WHEN NOT pg_has_role(worker.oid, 'MEMBER') THEN
     format('role %1$I cannot act as %2$I. Run GRANT %2$I TO %1$I', login.rolname, $1)
+  WHEN $3::text IS NOT NULL AND to_regprocedure($3 || '()') IS NULL THEN
+    format('function %s(), which SHIP_PRE_REQUEST names, does not exist', $3)
+  WHEN NOT has_function_privilege(worker.oid, to_regprocedure($3 || '()'), 'EXECUTE') THEN
+    format('role %1$I cannot run SHIP_PRE_REQUEST. Run GRANT EXECUTE ON FUNCTION %2$s() TO %1$I', $1, $3)
 END
 FROM pg_roles login
 LEFT JOIN pg_roles worker ON worker.rolname = $1::text

@@ -12,7 +12,23 @@ pub struct Config {
 
     /// The HS256 secret that tokens are signed with, of at least 32 bytes
     #[arg(long, env = "SHIP_JWT_SECRET", hide_env_values = true)]
-    pub jwt_secret: String,
+    pub jwt_secret: Option<String>,
+
+    /// Where the public keys that tokens are signed with are published, in place of a secret
+    #[arg(long, env = "SHIP_JWKS_URL")]
+    pub jwks_url: Option<reqwest::Url>,
+
+    /// The "iss" claim that tokens must have
+    #[arg(long, env = "SHIP_JWT_ISSUER")]
+    pub jwt_issuer: Option<String>,
+
+    /// The "aud" claim that tokens must have
+    #[arg(long, env = "SHIP_JWT_AUDIENCE")]
+    pub jwt_audience: Option<String>,
+
+    /// A function with no parameters that derives other settings from a token's claims
+    #[arg(long, env = "SHIP_PRE_REQUEST", value_parser = function_name)]
+    pub pre_request: Option<String>,
 
     /// The address to listen on
     #[arg(long, env = "SHIP_LISTEN", default_value = "127.0.0.1:4700")]
@@ -26,13 +42,17 @@ pub struct Config {
     #[arg(long, env = "SHIP_CORS_ORIGINS", value_delimiter = ',', value_parser = origin)]
     pub cors_origins: Vec<HeaderValue>,
 
-    /// Connections for mutations, beside two for those that wait on locks
+    /// Connections for grouped mutations. As many serve `server` mutations, and two those that wait on locks
     #[arg(long, env = "SHIP_WRITE_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub write_connections: u16,
 
     /// Connections for joins
     #[arg(long, env = "SHIP_JOIN_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub join_connections: u16,
+
+    /// Connections for the functions of ship.query
+    #[arg(long, env = "SHIP_FETCH_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    pub fetch_connections: u16,
 
     /// A stream with more than this unsent is paused, and joins again once it has drained
     #[arg(long, env = "SHIP_STREAM_BYTES", default_value_t = 8 << 20)]
@@ -45,6 +65,10 @@ pub struct Config {
     /// How much of the latest commits is kept for replay
     #[arg(long, env = "SHIP_HISTORY_BYTES", default_value_t = 64 << 20)]
     pub history_bytes: usize,
+}
+
+fn function_name(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(text.trim().trim_end_matches("()").to_owned())
 }
 
 fn origin(text: &str) -> Result<HeaderValue, String> {

@@ -3,11 +3,11 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Pool};
+use deadpool_postgres::{Hook, HookError, Manager, Pool};
 use tokio_postgres::config::Host;
 use tokio_postgres::{Client, NoTls};
 
-use crate::Error;
+use crate::{Config, Error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -38,16 +38,27 @@ impl Database {
         Ok(client)
     }
 
-    pub(crate) fn pool(&self, size: usize) -> Pool {
+    /// Each connection runs `settings` as it opens.
+    pub(crate) fn pool(&self, size: usize, settings: &'static str) -> Pool {
+        let prepare = Hook::async_fn(move |client, _| {
+            Box::pin(async move { client.batch_execute(settings).await.map_err(HookError::Backend) })
+        });
         let manager = Manager::new(self.0.clone(), NoTls);
-        Pool::builder(manager).max_size(size).build().expect("a pool with no timeouts needs no runtime")
+        Pool::builder(manager)
+            .max_size(size)
+            .post_create(prepare)
+            .build()
+            .expect("a pool with no timeouts needs no runtime")
     }
 
     /// Finds what no retry would mend.
-    pub(crate) async fn check(&self, role: &str) -> Result<(), Error> {
+    pub(crate) async fn check(&self, config: &Config) -> Result<(), Error> {
         self.tcp_host()?;
-        let found =
-            self.connect().await?.query_one(include_str!("check.sql"), &[&role, &env!("CARGO_PKG_VERSION")]).await?;
+        let found = self
+            .connect()
+            .await?
+            .query_one(include_str!("check.sql"), &[&config.role, &env!("CARGO_PKG_VERSION"), &config.pre_request])
+            .await?;
         found.get::<_, Option<String>>(0).map_or(Ok(()), |problem| Err(Error::Database(problem)))
     }
 

@@ -5,9 +5,10 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 use shiprel::Value;
 use shiprel::digest::RowHash;
-use shiprel::fact::Refusal;
+use shiprel::fact::{Outcome, Refusal};
 use shiprel::rpc::{Progress, Scope};
 use shiprel::wire::write_array;
 
@@ -37,9 +38,9 @@ pub fn commit(cursor: Cursor, progress: Option<&Progress>) -> Bytes {
     struct Commit<'a> {
         cursor: String,
         #[serde(flatten)]
-        outcome: Option<Outcome<'a>>,
+        progress: Option<Settled<'a>>,
     }
-    event("commit", to_json(&Commit { cursor: cursor.to_string(), outcome: progress.map(Outcome::from) }))
+    event("commit", to_json(&Commit { cursor: cursor.to_string(), progress: progress.map(Settled::from) }))
 }
 
 pub fn error(error: &ApiError) -> Bytes {
@@ -47,15 +48,17 @@ pub fn error(error: &ApiError) -> Bytes {
 }
 
 /// The answer to a POST, which has the fields that a `commit` event does.
-pub fn outcome(progress: &Progress) -> String {
-    to_json(&Outcome::from(progress))
+pub fn settled(progress: &Progress) -> String {
+    to_json(&Settled::from(progress))
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
+struct Settled<'a> {
     settled: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     refusals: Vec<Refused<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    results: Vec<Returned<'a>>,
 }
 
 #[derive(Serialize)]
@@ -65,10 +68,22 @@ struct Refused<'a> {
     refusal: &'a Refusal,
 }
 
-impl<'a> From<&'a Progress> for Outcome<'a> {
+#[derive(Serialize)]
+struct Returned<'a> {
+    n: u64,
+    rows: Option<&'a RawValue>,
+}
+
+impl<'a> From<&'a Progress> for Settled<'a> {
     fn from(progress: &'a Progress) -> Self {
-        let refusals = progress.refusals.iter().map(|(n, refusal)| Refused { n: *n, refusal }).collect();
-        Self { settled: progress.settled, refusals }
+        let mut all = Self { settled: progress.settled, refusals: Vec::new(), results: Vec::new() };
+        for &(n, ref outcome) in &progress.outcomes {
+            match outcome {
+                Outcome::Refused(refusal) => all.refusals.push(Refused { n, refusal }),
+                Outcome::Returned(rows) => all.results.push(Returned { n, rows: serde_json::from_str(rows).ok() }),
+            }
+        }
+        all
     }
 }
 

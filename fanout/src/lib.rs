@@ -26,6 +26,8 @@ use crate::hub::Hub;
 use crate::token::Verifier;
 use crate::writes::Writes;
 
+const FETCH_SETTINGS: &str = "SET statement_timeout = '30s'";
+
 /// A node that has checked its database and holds its port.
 pub struct Fanout {
     listener: TcpListener,
@@ -41,14 +43,15 @@ struct Node {
     verifier: Verifier,
     hub: Arc<Hub>,
     writes: Arc<Writes>,
+    fetches: deadpool_postgres::Pool,
 }
 
 impl Fanout {
     /// Fails if the settings or the database cannot work. Otherwise it starts reading the log.
     pub async fn bind(config: Config) -> Result<Self, Error> {
-        let verifier = Verifier::new(&config)?;
+        let verifier = Verifier::new(&config).await?;
         let database: Database = config.database_url.parse()?;
-        database.check(&config.role).await?;
+        database.check(&config).await?;
         // Every stream is a socket, and the usual soft limit is 1,024.
         rlimit::increase_nofile_limit(u64::MAX).map_err(Error::OpenFiles)?;
         let listen = |source| Error::Listen { address: config.listen, source };
@@ -60,9 +63,11 @@ impl Fanout {
         let hub = Arc::new(Hub::new(&config, queue));
         let writes = Writes::start(&database, config.write_connections.into(), &mut tasks);
         joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
-        tasks.spawn(log::follow(database, config.role.clone(), hub.clone()));
+        let fetches = database.pool(config.fetch_connections.into(), FETCH_SETTINGS);
+        tasks.spawn(verifier.refresh_keys());
+        tasks.spawn(log::follow(database, config.clone(), hub.clone()));
         tasks.spawn(hub.clone().sweep());
-        Ok(Self { listener, address, node: Arc::new(Node { config, verifier, hub, writes }), _tasks: tasks })
+        Ok(Self { listener, address, node: Arc::new(Node { config, verifier, hub, writes, fetches }), _tasks: tasks })
     }
 
     pub fn address(&self) -> SocketAddr {

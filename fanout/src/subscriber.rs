@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use bytes::Bytes;
-use shiprel::rpc::Call;
+use shiprel::rpc::Subscription;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +16,7 @@ use crate::token::Caller;
 pub struct Request {
     pub caller: Caller,
     pub client: Option<String>,
-    pub queries: Vec<Call>,
+    pub queries: Vec<Subscription>,
     /// Whether it goes on after catching up.
     pub follows: bool,
     /// Closes the socket, which a stalled reader's response cannot do by ending.

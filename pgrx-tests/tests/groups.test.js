@@ -21,7 +21,7 @@ test("D4: writes that lock rows in opposite orders, through two nodes, all land"
   ]);
   assert.deepEqual(refusals.flat().filter(Boolean), []);
   assert.deepEqual([await value(ON_HAND, ["hinges"]), await value(ON_HAND, ["screws"])], [97, 103]);
-  assert.deepEqual(await sql("TABLE ship.refusals"), []);
+  assert.deepEqual(await sql("TABLE ship.outcomes"), []);
 });
 
 test("D4: writes behind a long lock keep their order, and nobody else waits for them", async (t) => {

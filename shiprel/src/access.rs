@@ -1,4 +1,6 @@
-//! A table's row security, in the form that routes by hash lookup.
+//! A table's row security, as sets that route by hash lookup, and asks where there is no such form.
+
+use std::collections::BTreeSet;
 
 use crate::Expr;
 use crate::fact::RelationId;
@@ -7,17 +9,29 @@ use crate::fact::RelationId;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Access {
     /// True exactly for the rows that Postgres shows the caller. It is built from `Column`,
-    /// `Const` and `Set`: a condition that ignores the row is `AnyOf(true, Set(n))`.
+    /// `Const`, `Set` and `Asked`: a condition that ignores the row is `AnyOf(true, Set(n))`.
     pub rule: Expr,
     /// Every set that `rule` or the guard of a watch names.
     pub sets: Vec<Set>,
+    /// Every ask that `rule` names.
+    pub asks: Vec<Ask>,
 }
 
 impl Access {
+    pub fn watches(&self) -> impl Iterator<Item = &Watch> {
+        self.sets.iter().flat_map(|set| &set.watches).chain(self.asks.iter().flat_map(|ask| &ask.watches))
+    }
+
+    /// The row's own columns that decide who reads it.
+    pub fn topic(&self) -> BTreeSet<&str> {
+        let asked = self.asks.iter().flat_map(|ask| &ask.test.columns).map(|(name, _)| name.as_str());
+        self.rule.columns().into_iter().chain(asked).collect()
+    }
+
     /// The column that `set` lists values of, if asking for that column's value is its only use.
     pub fn topic_of(&self, set: SetId) -> Option<&str> {
         let (mut uses, mut topics) = (0, Vec::new());
-        let guards = self.sets.iter().flat_map(|set| &set.watches).map(|watch| &watch.guard);
+        let guards = self.watches().map(|watch| &watch.guard);
         for expr in guards.chain([&self.rule]) {
             expr.visit(&mut |part| uses += usize::from(*part == Expr::Set(set)));
         }
@@ -37,16 +51,46 @@ impl Access {
 pub type SetId = usize;
 
 /// Values that depend on who is asking, and not on the row. Postgres computes them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Set {
-    /// A `SELECT` of one column with no parameters, to run as the caller.
+    /// A `SELECT` of one column, to run as the caller.
     pub sql: String,
+    /// Whether it takes the query's arguments, as `$1` and on.
+    pub reads_arguments: bool,
+    /// If present, `sql` only lists candidates.
+    pub sieve: Option<Sieve>,
     /// Each place where that `SELECT` reads a table, also through functions and policies, but
     /// not through the sets that these watches' guards name: those have their own.
     pub watches: Vec<Watch>,
 }
 
-/// Which changes to a table can alter a set.
+/// For a policy such as `role_in(workspace_id) = 'admin'`: the function's own query lists the
+/// values that it can find a row for, and the policy is tested on each of them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sieve {
+    /// The candidates are listed as the function would run: as this role, with this `search_path`.
+    pub role: u32,
+    pub search_path: String,
+    pub test: Test,
+}
+
+/// A part of a policy with no set form. Postgres answers it once per identity and topic.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ask {
+    pub test: Test,
+    pub watches: Vec<Watch>,
+}
+
+/// A condition on some of a row's columns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Test {
+    /// Each with the oid of its type.
+    pub columns: Vec<(String, u32)>,
+    /// Takes their values as `$1` and on, and selects true or false. It runs as the caller.
+    pub sql: String,
+}
+
+/// Which changes to a table can alter a set or an answer.
 ///
 /// A change counts if it inserts or deletes a row or alters one of `columns`, and `guard` is true
 /// of the row before or after. Counting too many is only slow; too few is a leak.

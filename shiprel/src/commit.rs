@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::fact::{Fact, Receipt, ShapeId, Version};
+use crate::fact::{Fact, Outcome, Receipt, ShapeId, Version};
 use crate::rpc::Tripwire;
 use crate::{Row, Value};
 
@@ -81,7 +81,8 @@ impl Collector {
             // Only a client's writes are waited for, and a call of the fanout holds few of those.
             Fact::Receipt(receipt) if receipt.write.is_none() => {}
             Fact::Receipt(receipt) => {
-                self.effects.size_bytes += size_of::<Receipt>() + receipt.user.len() + receipt.mutation.len();
+                let result = if let Some(Outcome::Returned(rows)) = &receipt.outcome { rows.len() } else { 0 };
+                self.effects.size_bytes += size_of::<Receipt>() + receipt.user.len() + receipt.mutation.len() + result;
                 self.effects.receipts.push(receipt);
             }
             Fact::Barrier(number) => self.effects.barriers.push(number),

@@ -12,7 +12,13 @@ impl Expr {
         match self {
             Self::Const(value) => Cow::Borrowed(value),
             Self::Cell(index) => Cow::Borrowed(row.get(*index).unwrap_or(&Value::Null)),
-            Self::Column(_) | Self::Param(_) | Self::Caller(_) | Self::Now | Self::Set(_) => truth(None),
+            Self::Column(_)
+            | Self::Param(_)
+            | Self::Item(_)
+            | Self::Caller(_)
+            | Self::Now
+            | Self::Set(_)
+            | Self::Asked(_) => truth(None),
             Self::Array(items) => {
                 Cow::Owned(Value::Array(items.iter().map(|item| item.eval(row).into_owned()).collect()))
             }
@@ -73,7 +79,7 @@ fn one_of(needle: &Value, sorted: &[Value]) -> Option<bool> {
 }
 
 /// Folds `OR` (settled by one true) or `AND` (settled by one false).
-fn settle(decisive: bool, answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+pub(crate) fn settle(decisive: bool, answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     let mut result = Some(!decisive);
     for answer in answers {
         match answer {

@@ -14,12 +14,17 @@ pub enum Expr {
     Column(String),
     /// A parameter of the function, counted from zero.
     Param(usize),
+    /// The element at hand of one of the arrays of an [`Op`](crate::manifest::Op).
+    Item(usize),
     /// `ship.user_id()`, cast to this type.
     Caller(Type),
     /// `now()`. It appears only in the values of ops.
     Now,
     /// The members of a set, as an array. It appears only in access rules.
     Set(SetId),
+    /// Whether an [`Ask`](crate::access::Ask) holds for the row. It appears only in access rules,
+    /// under nothing but `And` and `Or`.
+    Asked(usize),
     Array(Vec<Expr>),
     Compare(Box<Expr>, Comparison, Box<Expr>),
     /// `needle = ANY (array)`.
@@ -56,9 +61,11 @@ impl Expr {
             Self::Const(_)
             | Self::Column(_)
             | Self::Param(_)
+            | Self::Item(_)
             | Self::Caller(_)
             | Self::Now
             | Self::Set(_)
+            | Self::Asked(_)
             | Self::Cell(_) => Vec::new(),
             Self::Array(items) | Self::And(items) | Self::Or(items) => items.iter().collect(),
             Self::Compare(left, _, right) | Self::AnyOf(left, right) => vec![left, right],
@@ -75,9 +82,11 @@ impl Expr {
             Self::Const(_)
             | Self::Column(_)
             | Self::Param(_)
+            | Self::Item(_)
             | Self::Caller(_)
             | Self::Now
             | Self::Set(_)
+            | Self::Asked(_)
             | Self::Cell(_) => self.clone(),
             Self::Array(items) => Self::Array(all(items)),
             Self::And(items) => Self::And(all(items)),

@@ -57,7 +57,15 @@ pub struct Receipt {
     /// The client and its number for the write. A call of `ship.mutate` has none.
     pub write: Option<(String, u64)>,
     pub mutation: String,
-    pub refusal: Option<Refusal>,
+    /// Nothing, if it was applied and has no result.
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    Refused(Refusal),
+    /// The rows that a `server` mutation returned, as JSON.
+    Returned(String),
 }
 
 /// Why Postgres would not do something. It never holds a stored value.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::eval::settle;
 use crate::expr::Comparison;
 use crate::{Expr, Value};
 
@@ -16,7 +17,7 @@ pub type Anchor = (usize, Value);
 
 impl Filter {
     /// Fills in `predicate`. `input` turns each column into a `Cell`, and each parameter, caller
-    /// and set into a `Const`.
+    /// and set into a `Const`. It may leave an `Asked` as it is.
     pub fn bind(predicate: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Self {
         Self(fill(predicate, input))
     }
@@ -33,6 +34,15 @@ impl Filter {
 
     pub fn matches(&self, row: &[Value]) -> bool {
         self.0.truth(row) == Some(true)
+    }
+
+    /// Like `matches`, given what is known of each ask. Only those that can matter are looked up.
+    pub fn decide(&self, row: &[Value], asked: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
+        decide(&self.0, row, &mut |_| None).or_else(|| decide(&self.0, row, asked))
+    }
+
+    pub fn asks(&self) -> bool {
+        self.0.contains(|part| matches!(part, Expr::Asked(_)))
     }
 
     /// The rows that match both. Where `self` pins a cell, `other` keeps only what it says about
@@ -65,16 +75,39 @@ impl Filter {
     }
 }
 
+impl From<Filter> for Expr {
+    fn from(filter: Filter) -> Self {
+        filter.0
+    }
+}
+
+fn decide(expr: &Expr, row: &[Value], asked: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
+    match expr {
+        Expr::Asked(ask) => asked(*ask),
+        Expr::And(terms) => settle(false, terms.iter().map(|term| decide(term, row, asked))),
+        Expr::Or(terms) => settle(true, terms.iter().map(|term| decide(term, row, asked))),
+        _ => Some(expr.truth(row) == Some(true)),
+    }
+}
+
 fn fill(expr: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Expr {
     match expr {
-        Expr::Column(_) | Expr::Param(_) | Expr::Caller(_) | Expr::Now | Expr::Set(_) => input(expr),
+        Expr::Column(_)
+        | Expr::Param(_)
+        | Expr::Item(_)
+        | Expr::Caller(_)
+        | Expr::Now
+        | Expr::Set(_)
+        | Expr::Asked(_) => input(expr),
         _ => simplify(expr.map_children(|child| fill(child, input))),
     }
 }
 
 /// Simplifies one node whose operands are already simple, keeping all three truth values.
 fn simplify(expr: Expr) -> Expr {
-    if expr.children().iter().all(|child| matches!(child, Expr::Const(_))) && !matches!(expr, Expr::Cell(_)) {
+    if expr.children().iter().all(|child| matches!(child, Expr::Const(_)))
+        && !matches!(expr, Expr::Cell(_) | Expr::Asked(_))
+    {
         return Expr::Const(expr.eval(&[]).into_owned());
     }
     match expr {

@@ -35,7 +35,7 @@ impl Proof {
     /// Has the client verify `holds` at the call, unless it can never be false.
     pub fn require(&mut self, constraint: &str, holds: Expr) {
         let is_constant = !holds.contains(|part| matches!(part, Expr::Param(_) | Expr::Caller(_)));
-        let check = Check { constraint: constraint.to_owned(), holds };
+        let check = Check { constraint: constraint.to_owned(), holds, each: Vec::new() };
         if (!is_constant || check.holds.truth(&[]) == Some(false)) && !self.checks.contains(&check) {
             self.checks.push(check);
         }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::fact::{Receipt, Refusal, ShapeId};
+use crate::fact::{Outcome, Receipt, Refusal, ShapeId};
 use crate::filter::Filter;
+use crate::{Value, wire};
 
 /// Who is asking, as a verified token says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +15,10 @@ pub struct Identity {
     pub user: String,
     /// All claims, as JSON.
     pub claims: String,
+    /// The token of a share link.
+    pub share: Option<String>,
+    /// A function that derives other settings from the claims.
+    pub pre_request: Option<String>,
 }
 
 /// A query or mutation by name, with its arguments as a JSON object.
@@ -23,11 +28,27 @@ pub struct Call {
     pub args: String,
 }
 
+/// A live query's own rows, or those along one of its `include` paths.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subscription {
+    pub call: Call,
+    pub include: Option<String>,
+}
+
+/// `ship.fetch` takes this, and returns the function's rows as JSON, or a [`Refusal`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fetch {
+    pub identity: Identity,
+    pub call: Call,
+}
+
 /// `ship.apply` takes this, and returns one [`Applied`] per batch that it reached.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Group {
     pub batches: Vec<Batch>,
     pub lock_timeout_ms: u32,
+    /// It has one write, and nobody else waits for its connection.
+    pub is_alone: bool,
 }
 
 /// Consecutive writes of one client.
@@ -56,15 +77,15 @@ pub struct Applied {
 pub struct Progress {
     /// Every write up to this number has been applied or refused.
     pub settled: u64,
-    /// The refusals among them that the client has not acknowledged, by number.
-    pub refusals: Vec<(u64, Refusal)>,
+    /// The outcomes among them that the client has not acknowledged, by number.
+    pub outcomes: Vec<(u64, Outcome)>,
 }
 
 impl Progress {
     pub fn add(&mut self, receipt: &Receipt) {
         if let Some((_, n)) = receipt.write {
             self.settled = self.settled.max(n);
-            self.refusals.extend(receipt.refusal.clone().map(|refusal| (n, refusal)));
+            self.outcomes.extend(receipt.outcome.clone().map(|outcome| (n, outcome)));
         }
     }
 }
@@ -73,6 +94,8 @@ impl Progress {
 pub enum Stop {
     /// The next write met a lock, a deadlock or the like. The rest of the group was not tried.
     Transient(Refusal),
+    /// The next write is a `server` mutation, which may do anything and so shares no transaction.
+    MustBeAlone,
     /// The batch skips a number, or repeats one too old to be compared.
     OutOfOrder,
     /// The next write's number was already used for another.
@@ -84,7 +107,22 @@ pub enum Stop {
 pub struct Join {
     pub identity: Identity,
     pub client: Option<String>,
-    pub queries: Vec<Call>,
+    pub queries: Vec<(Subscription, Option<Questions>)>,
+}
+
+/// What the fanout could not decide for one scope. If that is no longer the query's scope, they go unanswered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Questions {
+    pub tag: String,
+    pub all: Vec<Question>,
+}
+
+/// Whether one [`Ask`](crate::access::Ask) holds for one topic.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Question {
+    pub ask: usize,
+    /// The values of the columns that it reads, as a JSON array.
+    pub topic: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,9 +143,11 @@ pub struct Grant {
     pub scope: Scope,
     /// The answer holds until a change trips one of these.
     pub tripwires: Vec<Tripwire>,
+    /// One for each question.
+    pub answers: Vec<bool>,
 }
 
-/// A set of rows, with no trace of who asked. Equal scopes share their snapshots and deltas.
+/// A set of rows. Unless it has `asks`, it bears no trace of who wants it. Equal scopes share their snapshots and deltas.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scope {
     pub shape: ShapeId,
@@ -117,9 +157,27 @@ pub struct Scope {
     pub columns: Vec<String>,
     /// The positions of the primary key.
     pub key: Vec<usize>,
+    /// Present if the filter has conditions that only Postgres can decide.
+    pub asks: Option<Asks>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Asks {
+    /// A hash of the identity and of the conditions, on which the answers depend.
+    pub context: [u8; 32],
+    /// For each ask, the cells that it reads.
+    pub topics: Vec<Vec<usize>>,
 }
 
 impl Scope {
+    /// Whether the row is in the scope. That is unknown if it turns on a question with no `answer`.
+    pub fn holds(&self, row: &[Value], mut answer: impl FnMut(Question) -> Option<bool>) -> Option<bool> {
+        self.filter.decide(row, &mut |ask| {
+            let cells = self.asks.as_ref()?.topics.get(ask)?;
+            answer(Question { ask, topic: wire::array_text(cells.iter().filter_map(|&cell| row.get(cell))) })
+        })
+    }
+
     /// A short name that any node gives to an equal scope.
     pub fn tag(&self) -> String {
         const_hex::encode(&Sha256::digest(crate::format::encode(self))[..8])
@@ -138,5 +196,7 @@ pub struct Tripwire {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Read {
     pub identity: Identity,
-    pub query: Call,
+    pub query: Subscription,
+    /// The scope's, which tells an index where to look.
+    pub filter: Filter,
 }

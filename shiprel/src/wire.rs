@@ -19,6 +19,12 @@ pub fn write_array<'a>(out: &mut Vec<u8>, values: impl IntoIterator<Item = &'a V
     out.push(b']');
 }
 
+pub fn array_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    let mut json = Vec::new();
+    write_array(&mut json, values);
+    String::from_utf8(json).expect("JSON is UTF-8")
+}
+
 pub fn write_value(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Null => out.extend_from_slice(b"null"),

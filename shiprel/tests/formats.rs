@@ -2,7 +2,7 @@
 
 use shiprel::Value;
 use shiprel::digest::{Digest, RowHash};
-use shiprel::fact::{Fact, Receipt, Refusal, ShapeId, Version};
+use shiprel::fact::{Fact, Outcome, Receipt, Refusal, ShapeId, Version};
 use shiprel::format::{self, FormatError, LOG_FORMAT};
 use shiprel::wire::{postgres_date_text, write_value};
 
@@ -47,8 +47,12 @@ fn a_log_row_of_format_1_still_reads() {
     let (shape, row) = (ShapeId(1), vec![Value::Int(1)]);
     let version = |offset| Version { file: 3, block: 4, offset };
     let refusal = Refusal { sqlstate: "23514".into(), message: "m".into(), constraint: Some("c".into()) };
-    let receipt =
-        Receipt { user: "u".into(), write: Some(("w".into(), 7)), mutation: "f".into(), refusal: Some(refusal) };
+    let receipt = Receipt {
+        user: "u".into(),
+        write: Some(("w".into(), 7)),
+        mutation: "f".into(),
+        outcome: Some(Outcome::Refused(refusal)),
+    };
     let (facts, stored): (Vec<_>, String) = [
         (Fact::Insert { shape, made: version(5), row: row.clone() }, "0002030405010202"),
         (
@@ -64,7 +68,7 @@ fn a_log_row_of_format_1_still_reads() {
         (Fact::Delete { shape, replaced: version(6), row }, "0202030406010202"),
         (Fact::Reset(shape), "0302"),
         (Fact::Redeclared, "04"),
-        (Fact::Receipt(receipt), "05017501017707016601053233353134016d010163"),
+        (Fact::Receipt(receipt), "0501750101770701660100053233353134016d010163"),
         (Fact::Barrier(9), "0609"),
     ]
     .into_iter()

@@ -101,6 +101,11 @@ pub struct Table {
     has_unseen_rows: bool,
     /// The columns that sync, if the table does.
     pub synced: Option<Vec<String>>,
+    pub writable: Option<Vec<String>>,
+    /// Present, even if empty, when the declaration vouches for the table's triggers.
+    pub server_fills: Option<Vec<String>>,
+    /// The column that is not null in trashed rows.
+    pub soft_delete: Option<String>,
     pub key: Vec<String>,
     pub columns: Vec<Attribute>,
     pub policies: Vec<Policy>,
@@ -164,6 +169,11 @@ impl Table {
             self.columns.iter().find(|column| column.name == *name).ok_or_else(missing)
         };
         names.iter().map(find).collect()
+    }
+
+    /// A column that the catalog or a compiled expression has named.
+    pub fn named(&self, name: &str) -> &Attribute {
+        self.columns.iter().find(|column| column.name == name).expect("the name came from this table")
     }
 
     pub fn syncs(&self, column: &str) -> bool {

@@ -54,6 +54,8 @@ impl Proved {
             kind: self.declared.unwrap_or(self.proof.kind()),
             ops: self.writes.into_iter().flat_map(|write| write.ops).collect(),
             checks: self.proof.checks,
+            queues_offline: true,
+            returns: None,
         }
     }
 
@@ -87,7 +89,15 @@ impl Proved {
         for (position, (param, parameter)) in signature.params.iter().zip(&signature.parameters).enumerate() {
             check_domain(catalog, position, param, parameter.type_oid, &mut proof)?;
         }
-        Ok(Self { proof, name: declaration.name.clone(), declared: declaration.kind, signature, writes })
+        Ok(Self {
+            proof,
+            name: declaration.name.clone(),
+            declared: declaration
+                .option::<String>("kind")
+                .map(|kind| if kind == "accepted" { Kind::Accepted } else { Kind::Request }),
+            signature,
+            writes,
+        })
     }
 }
 

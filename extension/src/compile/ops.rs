@@ -44,7 +44,12 @@ impl Write {
             CmdType::CMD_INSERT if rows.is_empty() => vec![writer.insert(&[])?],
             CmdType::CMD_INSERT => rows.iter().map(|row| writer.insert(row)).collect::<Outcome<_>>()?,
             CmdType::CMD_UPDATE => vec![writer.update()?],
-            _ => vec![writer.address().map(|(key, guard)| Op::Delete { table: table.table_name(), key, guard })?],
+            _ => vec![writer.address().map(|(key, guard)| Op::Delete {
+                table: table.table_name(),
+                each: Vec::new(),
+                key,
+                guard,
+            })?],
         };
         Ok(Self { table, ops })
     }
@@ -75,7 +80,7 @@ impl Writer<'_> {
             unsupported!("it leaves key column \"{}\" of table \"{}\" to the server", column.name, self.table.name;
                 "Pass the key as a parameter: a uuid that the client makes.");
         }
-        Ok(Op::Insert { table: self.table.table_name(), values })
+        Ok(Op::Insert { table: self.table.table_name(), each: Vec::new(), values, on_conflict: None })
     }
 
     fn update(&self) -> Outcome<Op> {
@@ -97,7 +102,7 @@ impl Writer<'_> {
             };
             fields.push((name.clone(), field));
         }
-        Ok(Op::Update { table: self.table.table_name(), key, guard, fields })
+        Ok(Op::Update { table: self.table.table_name(), each: Vec::new(), key, guard, fields })
     }
 
     /// The key that the `WHERE` clause gives, and the rest of that clause.

@@ -1,8 +1,8 @@
 //! The parts of an analysed query.
 
-use pgrx::pg_sys::{self, CmdType, JoinType, Oid, RTEKind};
+use pgrx::pg_sys::{self, CmdType, JoinType, Oid, ParamKind, RTEKind};
 
-use super::tree::Node;
+use super::tree::{Field, Node};
 
 /// The clauses that make a query's rows more than a filter of its tables' rows, with their SQL names.
 const RESHAPING: [(&str, &str); 10] = [
@@ -51,6 +51,27 @@ impl Node {
             }
         }
         Some(conditions)
+    }
+
+    /// The same tables, selecting `value` wherever `conditions` hold.
+    pub fn listing(&self, value: &Self, conditions: &[&Self]) -> Self {
+        let from = self.child("jointree").clone().with("quals", Self::all_of(conditions));
+        self.clone()
+            .with("jointree", Field::Node(from))
+            .with("targetList", Self::selecting(value))
+            .with("sortClause", Field::Absent)
+            .with("distinctClause", Field::Absent)
+    }
+
+    /// The parameters of the function that this stands in.
+    pub fn parameters(&self) -> Vec<&Self> {
+        self.descendants().into_iter().filter(|node| node.parameter().is_some()).collect()
+    }
+
+    /// Which of the function's parameters this is, from zero.
+    pub fn parameter(&self) -> Option<usize> {
+        (self.tag() == "PARAM" && self.is("paramkind", ParamKind::PARAM_EXTERN))
+            .then(|| self.int("paramid") as usize - 1)
     }
 
     /// The table or view of a range table entry.

@@ -180,7 +180,7 @@ impl Catalog {
             }
         };
         let nullable = !attribute.not_null && !domains.iter().any(|domain| domain.not_null);
-        Column { name: attribute.name.clone(), ty, nullable, default }
+        Column { name: attribute.name.clone(), ty, nullable, default, server_fills: false }
     }
 }
 

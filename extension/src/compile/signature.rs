@@ -5,7 +5,9 @@ use std::rc::Rc;
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use serde::Deserialize;
-use shiprel::manifest::{Kind, Param};
+use serde::de::DeserializeOwned;
+use shiprel::Value;
+use shiprel::manifest::Param;
 
 use super::analyzer::constant;
 use super::catalog::{Catalog, Function};
@@ -19,6 +21,7 @@ use crate::plan::{Omitted, Parameter};
 #[serde(rename_all = "lowercase")]
 pub enum Purpose {
     Live,
+    Query,
     Mutation,
 }
 
@@ -27,6 +30,7 @@ impl Purpose {
     pub fn key(self) -> &'static str {
         match self {
             Self::Live => "live",
+            Self::Query => "query",
             Self::Mutation => "mutation",
         }
     }
@@ -34,6 +38,7 @@ impl Purpose {
     pub fn noun(self) -> &'static str {
         match self {
             Self::Live => "live query",
+            Self::Query => "query",
             Self::Mutation => "mutation",
         }
     }
@@ -45,10 +50,15 @@ pub struct Declaration {
     pub name: String,
     pub function: Id,
     search_path: String,
-    pub kind: Option<Kind>,
+    options: serde_json::Value,
 }
 
 impl Declaration {
+    /// An argument that the declaration was given, other than null.
+    pub fn option<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        Option::deserialize(&self.options[name]).expect("the declaration stored it with this type")
+    }
+
     /// We never call the function itself, so Postgres does not check that `role` may.
     pub fn callable(purpose: Purpose, name: &str, role: Oid) -> Outcome<Self> {
         let found = Self::find(purpose, name)?;
@@ -62,7 +72,7 @@ impl Declaration {
 
     pub fn find(purpose: Purpose, name: &str) -> Outcome<Self> {
         let mut found: Vec<Self> = select!(
-            "SELECT json_build_object('name', name, 'function', function, 'kind', initcap(kind), 'search_path',
+            "SELECT json_build_object('name', name, 'function', function, 'options', options, 'search_path',
                array_to_string(ARRAY(SELECT quote_ident(unnest(search_path))) || 'pg_temp'::text, ', '))
              FROM ship.declared_functions WHERE (purpose, name) = ($1, $2) AND function IS NOT NULL",
             purpose.key(),
@@ -96,35 +106,43 @@ impl Signature {
         if function.has_modes {
             unsupported!("it has an OUT or VARIADIC parameter");
         }
-        let defaults = function.defaults()?;
-        let required = function.types.len() - defaults.len();
-        let (mut params, mut parameters) = (Vec::new(), Vec::new());
-        for (position, &Id(type_oid)) in function.types.iter().enumerate() {
-            let given = function.names.get(position).filter(|name| !name.is_empty());
-            let name = given.cloned().unwrap_or_else(|| format!("${}", position + 1));
-            if is_pseudo(type_oid) {
-                unsupported!("parameter \"{name}\" has a pseudo-type");
-            }
-            let default = match position.checked_sub(required).map(|index| constant(without_domain(&defaults[index]))) {
-                Some(None) => unsupported!("the default of parameter \"{name}\" is not a constant"),
-                default => default.flatten(),
-            };
-            let omitted = match &default {
-                None => Omitted::Refused,
-                Some(default) => default.text.clone().map_or(Omitted::Null, Omitted::Default),
-            };
-            if function.is_strict && matches!(omitted, Omitted::Null) {
-                unsupported!("it is STRICT, and parameter \"{name}\" may be null"; "Remove STRICT.");
-            }
-            let (ty, default) = (catalog.type_of(type_oid, -1), default.map(|default| default.value));
-            params.push(Param { name: name.clone(), ty, default });
-            parameters.push(Parameter { name, type_oid, omitted });
+        let (params, parameters) = parameters(catalog, &function)?;
+        if let Some(Param { name, .. }) =
+            params.iter().find(|param| function.is_strict && param.default == Some(Value::Null))
+        {
+            unsupported!("it is STRICT, and parameter \"{name}\" may be null"; "Remove STRICT.");
         }
         let statements = function.body(function.owner.0, &declaration.search_path)?;
         Ok(Self { function, params, parameters, statements })
     }
 }
 
-fn is_pseudo(type_oid: Oid) -> bool {
+/// A function's inputs, for the generator and for the parser of arguments.
+pub fn parameters(catalog: &Catalog, function: &Function) -> Outcome<(Vec<Param>, Vec<Parameter>)> {
+    let defaults = function.defaults()?;
+    let required = function.types.len() - defaults.len();
+    let (mut params, mut parameters) = (Vec::new(), Vec::new());
+    for (position, &Id(type_oid)) in function.types.iter().enumerate() {
+        let given = function.names.get(position).filter(|name| !name.is_empty());
+        let name = given.cloned().unwrap_or_else(|| format!("${}", position + 1));
+        if is_pseudo(type_oid) {
+            unsupported!("parameter \"{name}\" has a pseudo-type");
+        }
+        let default = match position.checked_sub(required).map(|index| constant(without_domain(&defaults[index]))) {
+            Some(None) => unsupported!("the default of parameter \"{name}\" is not a constant"),
+            default => default.flatten(),
+        };
+        let omitted = match &default {
+            None => Omitted::Refused,
+            Some(default) => default.text.clone().map_or(Omitted::Null, Omitted::Default),
+        };
+        let (ty, default) = (catalog.type_of(type_oid, -1), default.map(|default| default.value));
+        params.push(Param { name: name.clone(), ty, default });
+        parameters.push(Parameter { name, type_oid, omitted });
+    }
+    Ok((params, parameters))
+}
+
+pub fn is_pseudo(type_oid: Oid) -> bool {
     holds(select!("SELECT to_json(typtype = 'p') FROM pg_type WHERE oid = $1", type_oid))
 }

@@ -45,15 +45,15 @@ pub fn needs(catalog: &Catalog, table: &Table) -> Outcome<Needs> {
 }
 
 pub fn add_needs(needs: &mut Needs, table: &Table, access: &Access) {
-    needs.entry(table.oid.0.into()).or_default().extend(access.rule.columns().into_iter().map(str::to_owned));
-    for watch in access.sets.iter().flat_map(|set| &set.watches) {
+    needs.entry(table.oid.0.into()).or_default().extend(access.topic().into_iter().map(str::to_owned));
+    for watch in access.watches() {
         needs.entry(watch.relation.0).or_default().extend(watch.columns.iter().cloned());
     }
 }
 
 pub fn manifest(catalog: &Catalog, table: &Table) -> Outcome<manifest::Table> {
     let columns = table.synced_columns()?.into_iter().map(|column| catalog.column(column)).collect();
-    Ok(manifest::Table { name: table.table_name(), columns, key: table.key.clone() })
+    Ok(manifest::Table { name: table.table_name(), columns, key: table.key.clone(), patch: None })
 }
 
 fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {

@@ -100,6 +100,13 @@ impl Node {
         self
     }
 
+    /// A copy with each node that `replace` has another for swapped, at any depth.
+    pub fn replacing(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Self {
+        replace(self).unwrap_or_else(|| {
+            Self::new(&self.tag, self.fields.iter().map(|(name, field)| (name.as_str(), field.replacing(replace))))
+        })
+    }
+
     pub fn children(&self) -> Vec<&Self> {
         self.fields.iter().flat_map(|(_, field)| field.nodes()).collect()
     }
@@ -171,6 +178,14 @@ impl Node {
 }
 
 impl Field {
+    fn replacing(&self, replace: &impl Fn(&Node) -> Option<Node>) -> Self {
+        match self {
+            Self::Node(node) => Self::Node(node.replacing(replace)),
+            Self::List(items) => Self::List(items.iter().map(|item| item.replacing(replace)).collect()),
+            Self::Absent | Self::Words(_) => self.clone(),
+        }
+    }
+
     fn nodes(&self) -> Vec<&Node> {
         match self {
             Self::Node(node) => vec![node],

@@ -1,11 +1,10 @@
-//! `ship.live`, `ship.mutation` and their inverses.
+//! What declaring a function takes, whatever it is for.
 
 use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
-use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
+use pgrx::{PgSqlErrorCode, extension_sql_file};
 use shiprel::Value;
-use shiprel::manifest::Kind;
 
 use super::review::check_function;
 use super::{check_owner, exclusively, look_up, required};
@@ -13,52 +12,32 @@ use crate::cache;
 use crate::compile::catalog::{Catalog, Function};
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{change, holds, perform, select};
-use crate::compile::signature::Purpose;
+use crate::compile::signature::{Declaration, Purpose};
 use crate::pg::statement::Statement;
 
-#[pg_extern(sql = false)]
-fn live(function: Option<&str>) {
-    declare(Purpose::Live, function, None);
-}
+extension_sql_file!("../../../sql/functions.sql", name = "functions", requires = ["declarations"]);
 
-#[pg_extern(sql = false)]
-fn mutation(function: Option<&str>, kind: Option<&str>) {
-    if let Some(kind) = kind.filter(|kind| !["accepted", "request"].contains(kind)) {
-        Problem::new(
-            PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE,
-            format!("mutation kind \"{kind}\" is not supported"),
-        )
-        .hint("Use 'accepted' or 'request', or leave it out for the strongest that is provable.")
-        .raise();
-    }
-    declare(Purpose::Mutation, function, kind);
-}
-
-#[pg_extern(sql = false)]
-fn drop_live(function: Option<&str>) {
-    undeclare(Purpose::Live, function);
-}
-
-#[pg_extern(sql = false)]
-fn drop_mutation(function: Option<&str>) {
-    undeclare(Purpose::Mutation, function);
-}
-
-fn declare(purpose: Purpose, function: Option<&str>, kind: Option<&str>) {
+/// Stores and checks a declaration. `advise` then gets to warn about it.
+pub fn declare(
+    purpose: Purpose,
+    function: Option<&str>,
+    options: serde_json::Value,
+    advise: impl FnOnce(&Declaration) -> Outcome<()>,
+) {
     let function = or_raise(owned_function(function));
     let (name, oid, search_path) = (function.name.as_str(), function.oid.0, callers_search_path());
     exclusively(|| {
         check_name_is_free(purpose, name, oid)?;
         perform!(
             "INSERT INTO ship.functions
-             SELECT $1, proname, nspname, ship.type_list(proargtypes), $3, $4
+             SELECT $1, proname, nspname, ship.type_list(proargtypes), $3, $4::jsonb
              FROM pg_proc JOIN pg_namespace space ON space.oid = pronamespace WHERE pg_proc.oid = $2
-             ON CONFLICT (purpose, name) DO UPDATE SET (schema, arguments, search_path, kind)
-               = (excluded.schema, excluded.arguments, excluded.search_path, excluded.kind)",
+             ON CONFLICT (purpose, name) DO UPDATE SET (schema, arguments, search_path, options)
+               = (excluded.schema, excluded.arguments, excluded.search_path, excluded.options)",
             purpose.key(),
             oid,
             search_path,
-            kind
+            options.to_string()
         );
         perform!(
             "INSERT INTO ship.bindings VALUES ($1, $2, $3) ON CONFLICT (purpose, name) DO UPDATE SET function = $3",
@@ -66,18 +45,14 @@ fn declare(purpose: Purpose, function: Option<&str>, kind: Option<&str>) {
             name,
             oid
         );
-        if check_function(purpose, oid)? == Some(Kind::Accepted) && kind == Some("request") {
-            Problem::new(PgSqlErrorCode::ERRCODE_WARNING, format!("mutation \"{name}\" is declared weaker than it is"))
-                .detail("No invariant can refuse it, yet clients will show it as pending.")
-                .hint("Declare it with kind => 'accepted'.")
-                .report(PgLogLevel::WARNING);
-        }
+        check_function(purpose, oid)?;
+        advise(&Declaration::find(purpose, name)?)?;
         cache::redeclared();
         Ok(())
     });
 }
 
-fn undeclare(purpose: Purpose, function: Option<&str>) {
+pub fn undeclare(purpose: Purpose, function: Option<&str>) {
     let function = or_raise(owned_function(function));
     exclusively(|| {
         let was_declared = holds(change!(
@@ -97,7 +72,7 @@ fn undeclare(purpose: Purpose, function: Option<&str>) {
     });
 }
 
-fn owned_function(name: Option<&str>) -> Outcome<Rc<Function>> {
+pub fn owned_function(name: Option<&str>) -> Outcome<Rc<Function>> {
     let name = required(name, "function").trim();
     let oid = look_up(name, if name.ends_with(')') { "regprocedure" } else { "regproc" });
     // Those types also read any number, and a dash.

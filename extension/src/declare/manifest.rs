@@ -1,11 +1,10 @@
 //! What is declared, for the generator and for the views.
 
-use pgrx::{JsonB, PgSqlErrorCode, pg_extern};
-use serde_json::json;
-use shiprel::manifest::Kind;
+use pgrx::{PgSqlErrorCode, pg_extern};
 use shiprel::{Manifest, format};
 
 use super::review::ensure_armed;
+use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
 use crate::compile::mutation::Proved;
@@ -44,32 +43,11 @@ fn compile_all() -> Outcome<Manifest> {
         let declaration = Declaration::find(purpose, &name)?;
         match purpose {
             Purpose::Live => manifest.queries.push(Live::of(&catalog, &declaration)?.query),
+            Purpose::Query => manifest.fetches.push(Callable::of(&catalog, &declaration)?.into_fetch(name)),
             Purpose::Mutation => {
                 manifest.mutations.push(Proved::of(&catalog, &declaration)?.verified()?.into_manifest())
             }
         }
     }
     Ok(manifest)
-}
-
-/// A mutation's provable kind with the reasons for it, or null if the caller may not see it.
-#[pg_extern(sql = false)]
-fn proof(mutation: &str) -> Option<JsonB> {
-    let may_see = holds(select!(
-        "SELECT to_json(ship.may_inspect(pg_get_userbyid($1), owner)) FROM ship.declared_functions
-         WHERE (purpose, name) = ('mutation', $2)",
-        current_role(),
-        mutation
-    ));
-    let prove = || Proved::of(&Catalog::default(), &Declaration::find(Purpose::Mutation, mutation)?);
-    may_see.then(|| match prove() {
-        Ok(Proved { proof, .. }) => {
-            let kind = match proof.kind() {
-                Kind::Accepted => "accepted",
-                Kind::Request => "request",
-            };
-            JsonB(json!({ "kind": kind, "reasons": proof.reasons }))
-        }
-        Err(problem) => JsonB(json!({ "reasons": [problem.sentences()] })),
-    })
 }

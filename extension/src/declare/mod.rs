@@ -1,8 +1,11 @@
 //! Storing declarations, and keeping them true through DDL.
 
 mod ddl;
+mod depends;
 mod functions;
 mod manifest;
+mod mutations;
+mod queries;
 mod review;
 mod tables;
 

@@ -3,9 +3,9 @@
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgLogLevel, pg_extern};
 use shiprel::fact::{Fact, ShapeId, is_transient};
-use shiprel::manifest::Kind;
 
 use super::exclusively;
+use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
 use crate::compile::mutation::Proved;
@@ -52,7 +52,7 @@ impl Review {
         let (tables, functions): (Vec<(String, Id)>, Vec<_>) = select!(
             "SELECT json_build_array(purpose, subject) FROM (
                SELECT purpose, subject FROM ship.dependencies WHERE object = ANY ($1)
-               UNION SELECT purpose, subject FROM ship.dependencies WHERE object = ANY ($4) AND purpose = 'mutation'
+               UNION SELECT purpose, subject FROM ship.dependencies WHERE object = ANY ($4) AND purpose <> $3
                UNION SELECT $3, unnest($2)) due ORDER BY subject",
             self.objects.clone(),
             self.tables.clone(),
@@ -80,7 +80,7 @@ impl Review {
             changed |= self.attempt(|| Ok(settle(relation)))?.unwrap_or(false);
         }
         for (purpose, Id(function)) in functions {
-            let purpose = if purpose == Purpose::Live.key() { Purpose::Live } else { Purpose::Mutation };
+            let purpose = serde_json::from_value(purpose.into()).expect("ship.functions checks its purposes");
             self.attempt(|| check_function(purpose, function))?;
         }
         Ok(changed)
@@ -116,24 +116,20 @@ fn check_table(relation: Oid) -> Outcome<Vec<Oid>> {
     Ok(needs.into_keys().map(Oid::from).collect())
 }
 
-/// Returns the strongest kind that a mutation proves.
-pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<Option<Kind>> {
+pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
     let names: Vec<Option<String>> = change!("SELECT to_json(ship.follow_function($1, $2))", purpose.key(), function);
     let catalog = Catalog::default();
     let compile = |name: String| {
         let declaration = Declaration::find(purpose, &name)?;
         Ok(match purpose {
-            Purpose::Live => (vec![Live::of(&catalog, &declaration)?.table.oid.0], None),
-            Purpose::Mutation => {
-                let proved = Proved::of(&catalog, &declaration)?.verified()?;
-                (proved.targets(), Some(proved.proof.kind()))
-            }
+            Purpose::Live => Live::of(&catalog, &declaration)?.tables(),
+            Purpose::Query => Callable::of(&catalog, &declaration).map(|_| Vec::new())?,
+            Purpose::Mutation => Proved::of(&catalog, &declaration)?.verified()?.targets(),
         })
     };
-    let outcome: Outcome<_> = names.into_iter().flatten().next().map_or(Ok((Vec::new(), None)), compile);
-    let targets = outcome.as_ref().map(|(targets, _)| targets.clone()).unwrap_or_default();
-    store_dependencies(purpose.key(), function, &catalog, targets);
-    outcome.map(|(_, kind)| kind)
+    let targets: Outcome<_> = names.into_iter().flatten().next().map_or(Ok(Vec::new()), compile);
+    store_dependencies(purpose.key(), function, &catalog, targets.clone().unwrap_or_default());
+    targets.map(drop)
 }
 
 fn store_dependencies(purpose: &str, subject: Oid, catalog: &Catalog, targets: Vec<Oid>) {

@@ -9,6 +9,8 @@ use pgrx::pg_sys::panic::{CaughtError, ErrorReport};
 use pgrx::{PgLogLevel, PgMemoryContexts, PgSqlErrorCode, PgTryBuilder, pg_guard, pg_sys};
 use shiprel::fact::Refusal;
 
+use crate::cache;
+
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// Raises an SQL error.
@@ -32,12 +34,20 @@ pub struct Failure {
     /// The whole error, if Postgres raised it and not this extension.
     pub original: Option<NonNull<pg_sys::ErrorData>>,
     pub caught: CaughtError,
+    /// The catalog changed while the work ran.
+    met_migration: bool,
 }
 
 impl Failure {
     /// What a client may be told. `DETAIL` prints whole rows, so it is never included, and
     /// Postgres's messages about bad data quote a value, which may be a stored one.
     pub fn refusal(&self) -> Refusal {
+        // A statement that waited for a migration's lock is then parsed again from its old text.
+        // The next attempt compiles anew, and tells whether anything is really wrong.
+        if self.met_migration && ["42", "3F", "0A"].iter().any(|class| self.sqlstate.starts_with(class)) {
+            let message = "the schema changed meanwhile".to_owned();
+            return Refusal { sqlstate: "40001".to_owned(), message, constraint: None };
+        }
         let message = match &self.sqlstate[..] {
             _ if self.original.is_none() => &self.message,
             "22001" | "22012" => &self.message,
@@ -56,6 +66,7 @@ impl Failure {
 /// Runs `work`, and returns its error with the fields that pgrx drops: the constraint's name, and
 /// any SQLSTATE that is not built in.
 pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Box<Failure>> {
+    let invalidations = cache::invalidations();
     // SAFETY: the context callback is unlinked before `witness` goes out of scope. On an error,
     // pgrx restores the stack to what it was at the failing call, which has it on top.
     let witness = Witness { home: unsafe { pg_sys::CurrentMemoryContext }, last: Cell::new(None) };
@@ -66,15 +77,16 @@ pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Box<Failure>> {
             arg: (&raw const witness).cast_mut().cast(),
         };
         pg_sys::error_context_stack = &raw mut callback;
-        let outcome = PgTryBuilder::new(AssertUnwindSafe(|| Ok(work()))).catch_others(Err).execute();
+        let outcome =
+            PgTryBuilder::new(AssertUnwindSafe(|| Ok(work()))).catch_others(|caught| Err(Box::new(caught))).execute();
         pg_sys::error_context_stack = callback.previous;
         outcome
     };
     outcome.map_err(|caught| {
         let (CaughtError::PostgresError(report)
         | CaughtError::ErrorReport(report)
-        | CaughtError::RustPanic { ereport: report, .. }) = &caught;
-        let original = witness.last.get().filter(|_| matches!(caught, CaughtError::PostgresError(_)));
+        | CaughtError::RustPanic { ereport: report, .. }) = &*caught;
+        let original = witness.last.get().filter(|_| matches!(*caught, CaughtError::PostgresError(_)));
         // SAFETY: the copy lives in the caller's memory context.
         let data = original.map(|data| unsafe { data.as_ref() });
         Box::new(Failure {
@@ -82,7 +94,8 @@ pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Box<Failure>> {
             message: report.message().to_owned(),
             constraint: data.and_then(|data| optional_text(data.constraint_name)),
             original,
-            caught,
+            caught: *caught,
+            met_migration: cache::invalidations() != invalidations,
         })
     })
 }

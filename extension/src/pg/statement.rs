@@ -63,14 +63,19 @@ impl Statement {
         self.execute(arguments, false, || unsafe { pg_sys::SPI_processed })
     }
 
-    /// Starts a query in the active snapshot. The transaction's end closes it.
-    pub fn open(&self, arguments: &[Argument]) -> Cursor {
+    /// Starts a query, in the active snapshot if `read_only`. The transaction's end closes it.
+    pub fn open(&self, arguments: &[Argument], read_only: bool) -> Cursor {
         connected(|| {
             let (mut values, nulls) = self.split(arguments);
             // SAFETY: there is one value per parameter, and the portal's name is terminated.
             unsafe {
-                let portal =
-                    pg_sys::SPI_cursor_open(std::ptr::null(), self.plan(), values.as_mut_ptr(), nulls.as_ptr(), true);
+                let portal = pg_sys::SPI_cursor_open(
+                    std::ptr::null(),
+                    self.plan(),
+                    values.as_mut_ptr(),
+                    nulls.as_ptr(),
+                    read_only,
+                );
                 Cursor(CStr::from_ptr((*portal).name).to_owned())
             }
         })

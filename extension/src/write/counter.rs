@@ -1,7 +1,7 @@
-//! A client's counter and refusals, which make its writes apply once and in order.
+//! A client's counter and outcomes, which make its writes apply once and in order.
 
 use shiprel::Value;
-use shiprel::fact::Refusal;
+use shiprel::fact::{Outcome, Refusal};
 use shiprel::rpc::{Call, Progress};
 
 use crate::pg::statement::own_statement;
@@ -17,18 +17,18 @@ pub struct Counter<'a> {
     user: &'a str,
     client: &'a str,
     pub settled: u64,
-    has_refusals: bool,
+    has_outcomes: bool,
     recent: Vec<Mark>,
 }
 
 impl<'a> Counter<'a> {
     pub fn lock(user: &'a str, client: &'a str) -> Self {
         loop {
-            if let [Value::BigInt(settled), Value::Bool(has_refusals), Value::Bytes(recent)] =
+            if let [Value::BigInt(settled), Value::Bool(has_outcomes), Value::Bytes(recent)] =
                 &lock(user, client).concat()[..]
             {
                 let (settled, recent) = (settled.cast_unsigned(), recent.as_chunks().0.to_vec());
-                return Self { user, client, settled, has_refusals: *has_refusals, recent };
+                return Self { user, client, settled, has_outcomes: *has_outcomes, recent };
             }
             create(user, client);
         }
@@ -41,44 +41,42 @@ impl<'a> Counter<'a> {
     }
 
     /// Uses up the next number.
-    pub fn settle(&mut self, call: &Call, refusal: Option<&Refusal>) {
+    pub fn settle(&mut self, call: &Call, outcome: Option<&Outcome>) {
         self.settled += 1;
         self.recent.push(mark(call));
-        if let Some(Refusal { sqlstate, message, constraint }) = refusal {
-            insert_refusal(
-                self.user,
-                self.client,
-                self.settled.cast_signed(),
-                sqlstate,
-                message,
-                constraint.as_deref(),
-            );
-            self.has_refusals = true;
-        }
+        let (sqlstate, body, constraint) = match outcome {
+            None => return,
+            Some(Outcome::Refused(refusal)) => {
+                (Some(&*refusal.sqlstate), &refusal.message, refusal.constraint.as_deref())
+            }
+            Some(Outcome::Returned(rows)) => (None, rows, None),
+        };
+        insert_outcome(self.user, self.client, self.settled.cast_signed(), sqlstate, body, constraint);
+        self.has_outcomes = true;
     }
 
-    /// Stores the counter, forgets what was acknowledged, and reports the refusals from `first` on.
+    /// Stores the counter, forgets what was acknowledged, and reports the outcomes from `first` on.
     pub fn save(mut self, acknowledged: u64, first: u64) -> Progress {
-        let mut refusals = Vec::new();
-        if self.has_refusals {
+        let mut outcomes = Vec::new();
+        if self.has_outcomes {
             let acknowledged = acknowledged.min(self.settled).cast_signed();
-            self.has_refusals = forget_refusals(self.user, self.client, acknowledged) == [[Value::Bool(true)]];
-            refusals = as_refusals(refusals_now(self.user, self.client, first.cast_signed()));
+            self.has_outcomes = forget_outcomes(self.user, self.client, acknowledged) == [[Value::Bool(true)]];
+            outcomes = as_outcomes(outcomes_now(self.user, self.client, first.cast_signed()));
         }
         let keep = self.settled.saturating_sub(acknowledged).clamp(RECOGNISED.0, RECOGNISED.1) as usize;
         let recent = self.recent[self.recent.len().saturating_sub(keep)..].as_flattened();
-        update(self.user, self.client, self.settled.cast_signed(), self.has_refusals, recent);
-        Progress { settled: self.settled, refusals }
+        update(self.user, self.client, self.settled.cast_signed(), self.has_outcomes, recent);
+        Progress { settled: self.settled, outcomes }
     }
 }
 
 /// A client's progress in the active snapshot.
 pub fn progress(user: &str, client: &str) -> Progress {
-    let [Value::BigInt(settled), Value::Bool(has_refusals)] = select(user, client).concat()[..] else {
+    let [Value::BigInt(settled), Value::Bool(has_outcomes)] = select(user, client).concat()[..] else {
         return Progress::default();
     };
-    let refusals = if has_refusals { as_refusals(refusals_in_snapshot(user, client, 0)) } else { Vec::new() };
-    Progress { settled: settled.cast_unsigned(), refusals }
+    let outcomes = if has_outcomes { as_outcomes(outcomes_in_snapshot(user, client, 0)) } else { Vec::new() };
+    Progress { settled: settled.cast_unsigned(), outcomes }
 }
 
 fn mark(call: &Call) -> Mark {
@@ -86,15 +84,21 @@ fn mark(call: &Call) -> Mark {
     [a, b, c, d]
 }
 
-fn as_refusals(rows: Vec<shiprel::Row>) -> Vec<(u64, Refusal)> {
-    let refusal = |row: &shiprel::Row| match &row[..] {
-        [Value::BigInt(n), Value::Text(sqlstate), Value::Text(message), constraint] => {
-            let constraint = if let Value::Text(name) = constraint { Some(name.to_string()) } else { None };
-            (n.cast_unsigned(), Refusal { sqlstate: sqlstate.to_string(), message: message.to_string(), constraint })
-        }
-        _ => unreachable!("these are the columns of ship.refusals"),
+fn as_outcomes(rows: Vec<shiprel::Row>) -> Vec<(u64, Outcome)> {
+    let text = |value: &Value| if let Value::Text(text) = value { Some(text.to_string()) } else { None };
+    let outcome = |row: &shiprel::Row| {
+        let [Value::BigInt(n), sqlstate, Value::Text(body), constraint] = &row[..] else {
+            unreachable!("these are the columns of ship.outcomes");
+        };
+        let outcome = match text(sqlstate) {
+            Some(sqlstate) => {
+                Outcome::Refused(Refusal { sqlstate, message: body.to_string(), constraint: text(constraint) })
+            }
+            None => Outcome::Returned(body.to_string()),
+        };
+        (n.cast_unsigned(), outcome)
     };
-    rows.iter().map(refusal).collect()
+    rows.iter().map(outcome).collect()
 }
 
 macro_rules! of_client {
@@ -103,23 +107,23 @@ macro_rules! of_client {
     };
 }
 
-const REFUSALS: &str = of_client!(
-    "SELECT n, sqlstate, message, constraint_name FROM ship.refusals",
+const OUTCOMES: &str = of_client!(
+    "SELECT n, sqlstate, body, constraint_name FROM ship.outcomes",
     "AND n OPERATOR(pg_catalog.>=) $3 ORDER BY n"
 );
 
 own_statement!(fn create(user: &str, client: &str) -> write =
     "INSERT INTO ship.clients (user_id, client) VALUES ($1, $2) ON CONFLICT DO NOTHING");
 own_statement!(fn select(user: &str, client: &str) -> read =
-    of_client!("SELECT settled, has_refusals FROM ship.clients", ""));
+    of_client!("SELECT settled, has_outcomes FROM ship.clients", ""));
 own_statement!(fn lock(user: &str, client: &str) -> write =
-    of_client!("SELECT settled, has_refusals, recent FROM ship.clients", "FOR NO KEY UPDATE"));
-own_statement!(fn update(user: &str, client: &str, settled: i64, has_refusals: bool, recent: &[u8]) -> write =
-    of_client!("UPDATE ship.clients SET settled = $3, has_refusals = $4, recent = $5", ""));
-own_statement!(fn insert_refusal(user: &str, client: &str, n: i64, state: &str, message: &str, name: Option<&str>) -> write =
-    "INSERT INTO ship.refusals VALUES ($1, $2, $3, $4, $5, $6)");
-own_statement!(fn refusals_now(user: &str, client: &str, first: i64) -> write = REFUSALS);
-own_statement!(fn refusals_in_snapshot(user: &str, client: &str, first: i64) -> read = REFUSALS);
-own_statement!(fn forget_refusals(user: &str, client: &str, last: i64) -> write = concat!(
-    of_client!("WITH forgotten AS (DELETE FROM ship.refusals", "AND n OPERATOR(pg_catalog.<=) $3) "),
-    of_client!("SELECT EXISTS (SELECT FROM ship.refusals", "AND n OPERATOR(pg_catalog.>) $3)")));
+    of_client!("SELECT settled, has_outcomes, recent FROM ship.clients", "FOR NO KEY UPDATE"));
+own_statement!(fn update(user: &str, client: &str, settled: i64, has_outcomes: bool, recent: &[u8]) -> write =
+    of_client!("UPDATE ship.clients SET settled = $3, has_outcomes = $4, recent = $5", ""));
+own_statement!(fn insert_outcome(user: &str, client: &str, n: i64, state: Option<&str>, body: &str, name: Option<&str>) -> write =
+    "INSERT INTO ship.outcomes VALUES ($1, $2, $3, $4, $5, $6)");
+own_statement!(fn outcomes_now(user: &str, client: &str, first: i64) -> write = OUTCOMES);
+own_statement!(fn outcomes_in_snapshot(user: &str, client: &str, first: i64) -> read = OUTCOMES);
+own_statement!(fn forget_outcomes(user: &str, client: &str, last: i64) -> write = concat!(
+    of_client!("WITH forgotten AS (DELETE FROM ship.outcomes", "AND n OPERATOR(pg_catalog.<=) $3) "),
+    of_client!("SELECT EXISTS (SELECT FROM ship.outcomes", "AND n OPERATOR(pg_catalog.>) $3)")));

@@ -1,10 +1,11 @@
 //! `ship.apply`: the writes of several clients, in one transaction.
 
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
-use shiprel::fact::{Fact, Receipt, Refusal, is_transient};
+use shiprel::fact::{Fact, Outcome, Receipt, is_transient};
 use shiprel::format;
 use shiprel::rpc::{Applied, Batch, Call, Group, Stop};
 
+use super::Prepared;
 use super::counter::Counter;
 use crate::pg::error::{in_subtransaction, raise};
 use crate::pg::session::set_local;
@@ -27,7 +28,9 @@ fn apply(group: &[u8]) -> Vec<u8> {
         let mut counter = Counter::lock(&batch.identity.user, &batch.client);
         let mut count = 0;
         let steps = (batch.first..).zip(&batch.writes);
-        let stop = steps.map(|(n, call)| step(batch, &mut counter, n, call).map(|()| count += 1)).find_map(Result::err);
+        let stop = steps
+            .map(|(n, call)| step(&group, batch, &mut counter, n, call).map(|()| count += 1))
+            .find_map(Result::err);
         let is_blocked = matches!(stop, Some(Stop::Transient(_)));
         results.push(Applied { count, progress: counter.save(batch.acknowledged, batch.first), stop });
         if is_blocked {
@@ -37,7 +40,7 @@ fn apply(group: &[u8]) -> Vec<u8> {
     format::encode(&results)
 }
 
-fn step(batch: &Batch, counter: &mut Counter, n: u64, call: &Call) -> Result<(), Stop> {
+fn step(group: &Group, batch: &Batch, counter: &mut Counter, n: u64, call: &Call) -> Result<(), Stop> {
     if n <= counter.settled {
         return match counter.recognises(n, call) {
             Some(true) => Ok(()),
@@ -48,27 +51,32 @@ fn step(batch: &Batch, counter: &mut Counter, n: u64, call: &Call) -> Result<(),
     if n > counter.settled + 1 {
         return Err(Stop::OutOfOrder);
     }
-    let refusal = attempt(batch, call).err();
-    if let Some(cause) = refusal.as_ref().filter(|refusal| is_transient(&refusal.sqlstate)) {
-        return Err(Stop::Transient(cause.clone()));
-    }
-    counter.settle(call, refusal.as_ref());
+    let outcome = attempt(group, batch, call)?;
+    counter.settle(call, outcome.as_ref());
     let (user, write) = (batch.identity.user.clone(), Some((batch.client.clone(), n)));
-    log::record(&Fact::Receipt(Receipt { user, write, mutation: call.name.clone(), refusal }));
+    log::record(&Fact::Receipt(Receipt { user, write, mutation: call.name.clone(), outcome }));
     Ok(())
 }
 
-fn attempt(batch: &Batch, call: &Call) -> Result<(), Refusal> {
-    in_subtransaction(|| {
+fn attempt(group: &Group, batch: &Batch, call: &Call) -> Result<Option<Outcome>, Stop> {
+    let attempted = in_subtransaction(|| {
         identity::assume(&batch.identity, || {
-            super::run(call);
+            let mutation = Prepared::of(call);
+            if mutation.is_server() && !group.is_alone {
+                return Err(Stop::MustBeAlone);
+            }
+            let result = mutation.run(call);
             // Deferred constraints are checked now, as this user, so that they refuse this write and
             // not the commit. `SET CONSTRAINTS` would outlive the subtransaction.
             // SAFETY: no query that queues triggers is running. This reuses the queue's memory,
             // which a rollback can restore only because the queue was empty when the
             // subtransaction began: `apply` runs alone, and every write empties it.
             unsafe { pg_sys::AfterTriggerFireDeferred() };
-        });
+            Ok(result.map(Outcome::Returned))
+        })
+    });
+    attempted.unwrap_or_else(|failure| match failure.refusal() {
+        cause if is_transient(&cause.sqlstate) => Err(Stop::Transient(cause)),
+        refusal => Ok(Some(Outcome::Refused(refusal))),
     })
-    .map_err(|failure| failure.refusal())
 }

@@ -3,11 +3,12 @@
 use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Datum};
-use pgrx::{PgSqlErrorCode, pg_getarg, pg_getarg_datum};
+use pgrx::{IntoDatum, PgSqlErrorCode, pg_getarg, pg_getarg_datum};
 use shiprel::Value;
 use shiprel::fact::{Fact, Receipt};
 use shiprel::rpc::Call;
 
+use super::Prepared;
 use crate::codec::Codec;
 use crate::identity::user_id;
 use crate::log;
@@ -16,16 +17,20 @@ use crate::pg::statement::own_statement;
 
 const MAX_KEY_BYTES: usize = 256;
 
-fn mutate(call: &Call, key: Option<&str>) {
+/// Returns a `server` mutation's rows, which for a repeat are those of the first call.
+fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     let user = user_id().unwrap_or_default();
-    if key.is_none_or(|key| claim_key(&user, key, call)) {
-        super::run(call);
-        log::record(&Fact::Receipt(Receipt { user, write: None, mutation: call.name.clone(), refusal: None }));
-    }
-}
-
-/// Whether this is the key's first use. It waits for a transaction that is using it now.
-fn claim_key(user: &str, key: &str, call: &Call) -> bool {
+    let apply = || {
+        let result = Prepared::of(call).run(call);
+        log::record(&Fact::Receipt(Receipt {
+            user: user.clone(),
+            write: None,
+            mutation: call.name.clone(),
+            outcome: None,
+        }));
+        result
+    };
+    let Some(key) = key else { return apply() };
     if key.len() > MAX_KEY_BYTES {
         let message = format!("an idempotency key has at most {MAX_KEY_BYTES} bytes");
         raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
@@ -33,21 +38,31 @@ fn claim_key(user: &str, key: &str, call: &Call) -> bool {
     // SAFETY: the name is terminated, and lives in the current memory context.
     let role = unsafe { CStr::from_ptr(pg_sys::GetUserNameFromId(pg_sys::GetUserId(), false)) }.to_string_lossy();
     let digest = super::digest(call);
-    if !insert_key(&role, user, key, &digest).is_empty() {
-        return true;
+    // This waits for a transaction that is using the key now.
+    if !insert_key(&role, &user, key, &digest).is_empty() {
+        return apply().inspect(|result| drop(store_result(&role, &user, key, result)));
     }
-    if select_key(&role, user, key) != [[Value::Bytes(digest.into())]] {
-        let message = format!("idempotency key \"{key}\" was already used for another call");
-        raise(PgSqlErrorCode::ERRCODE_UNIQUE_VIOLATION, message, Some("Use a new key for each new write."));
+    match &select_key(&role, &user, key).concat()[..] {
+        [Value::Bytes(first), Value::Text(result)] if **first == digest => Some(result.to_string()),
+        [Value::Bytes(first), _] if **first == digest => None,
+        _ => {
+            let message = format!("idempotency key \"{key}\" was already used for another call");
+            raise(PgSqlErrorCode::ERRCODE_UNIQUE_VIOLATION, message, Some("Use a new key for each new write."))
+        }
     }
-    false
+}
+
+macro_rules! of_key {
+    ($start:literal) => {
+        concat!($start, " WHERE role OPERATOR(pg_catalog.=) $1 AND user_id OPERATOR(pg_catalog.=) $2 AND key OPERATOR(pg_catalog.=) $3")
+    };
 }
 
 own_statement!(fn insert_key(role: &str, user: &str, key: &str, digest: &[u8]) -> write = "
     INSERT INTO ship.keys (role, user_id, key, digest) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING 1");
-own_statement!(fn select_key(role: &str, user: &str, key: &str) -> write = "
-    SELECT digest FROM ship.keys
-    WHERE role OPERATOR(pg_catalog.=) $1 AND user_id OPERATOR(pg_catalog.=) $2 AND key OPERATOR(pg_catalog.=) $3");
+own_statement!(fn select_key(role: &str, user: &str, key: &str) -> write = of_key!("SELECT digest, result FROM ship.keys"));
+own_statement!(fn store_result(role: &str, user: &str, key: &str, result: &str) -> write =
+    of_key!("UPDATE ship.keys SET result = $4"));
 
 /// Not a `#[pg_extern]`, whose wrapper would strip a refusal of its constraint's name.
 #[unsafe(no_mangle)]
@@ -59,21 +74,21 @@ unsafe extern "C-unwind" fn ship_mutate(fcinfo: pg_sys::FunctionCallInfo) -> Dat
     // SAFETY: the arguments have the declared types. No Rust value with a destructor is left on
     // the stack when the error jumps over this frame.
     unsafe {
-        let original = pg_sys::panic::pgrx_extern_c_guard(|| {
+        let outcome = pg_sys::panic::pgrx_extern_c_guard(|| {
             let args = Codec::of(pg_sys::JSONBOID).read(pg_getarg_datum(fcinfo, 1));
             let (Some(name), Value::Text(args)) = (pg_getarg(fcinfo, 0), args) else {
                 let message = "ship.mutate needs a name and arguments that are not null".to_owned();
                 raise(PgSqlErrorCode::ERRCODE_NULL_VALUE_NOT_ALLOWED, message, None);
             };
             let key: Option<String> = pg_getarg(fcinfo, 2);
-            let failure = catch(|| mutate(&Call { name, args: args.into() }, key.as_deref())).err()?;
-            failure.original.or_else(|| failure.caught.rethrow())
+            let outcome = catch(|| mutate(&Call { name, args: args.into() }, key.as_deref()).into_datum());
+            outcome.map_err(|failure| failure.original.unwrap_or_else(|| failure.caught.rethrow()))
         });
-        if let Some(error) = original {
-            ReThrowError(error.as_ptr());
+        match outcome {
+            Ok(result) => result.unwrap_or_else(|| pgrx::pg_return_null(fcinfo)),
+            Err(error) => ReThrowError(error.as_ptr()),
         }
     }
-    Datum::null()
 }
 
 #[unsafe(no_mangle)]

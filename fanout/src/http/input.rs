@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::FromRequestParts;
-use axum::http::header::AUTHORIZATION;
+use axum::http::header::{AUTHORIZATION, HeaderName};
 use axum::http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
@@ -18,14 +18,22 @@ use crate::token::Caller;
 
 const MAX_BODY_BYTES: usize = 8 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_NAME_BYTES: usize = 128;
+const MAX_NAME_BYTES: usize = 512;
+
+/// Carries the token of a share link.
+pub const SHARE: HeaderName = HeaderName::from_static("ship-share");
 
 impl FromRequestParts<Arc<Node>> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self, ApiError> {
-        match parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => node.verifier.verify(token.trim()),
+        let text = |name| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
+        let share = text(SHARE).map(|share| checked_name("Ship-Share", share.to_owned())).transpose()?;
+        match (text(AUTHORIZATION).map(|value| value.split_once(' ')), share) {
+            (Some(Some((scheme, token))), share) if scheme.eq_ignore_ascii_case("bearer") => {
+                node.verifier.verify(token.trim(), share).await
+            }
+            (None, Some(share)) => Ok(Caller::guest(share)),
             _ => Err(Code::BadToken.because("the request needs a header \"Authorization: Bearer <token>\"")),
         }
     }
@@ -48,6 +56,20 @@ pub async fn read(body: Body) -> Result<Bytes, ApiError> {
 pub fn parse<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T, ApiError> {
     serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
         .map_err(|error| Code::BadRequest.because(format!("{what} is not the JSON that this endpoint takes: {error}")))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PostedCall<'a> {
+    name: String,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+}
+
+impl PostedCall<'_> {
+    pub fn checked(self) -> Result<Call, ApiError> {
+        call(self.name, self.args)
+    }
 }
 
 /// The arguments stay as they were sent. Postgres reads them, so one bad value fails one call.

@@ -1,5 +1,6 @@
 //! The endpoints of `docs/protocol.md`.
 
+mod fetch;
 mod input;
 mod mutate;
 mod server;
@@ -24,6 +25,7 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
         .route("/v1/stream", post(stream::stream))
         .route("/v1/deltas", get(stream::deltas))
         .route("/v1/mutate", post(mutate::mutate))
+        .route("/v1/fetch", post(fetch::fetch))
         .route("/v1/{*unknown}", any(not_found))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
@@ -31,7 +33,7 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
     let origins = node.config.cors_origins.clone();
     let cors = CorsLayer::new()
         .allow_methods([Method::GET, Method::POST])
-        .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE])
+        .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE, input::SHARE])
         .max_age(Duration::from_secs(7200));
     let api = if origins.is_empty() { api } else { api.layer(cors.allow_origin(origins)) };
     let api = api.with_state(node);

@@ -6,10 +6,9 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use shiprel::rpc::Batch;
 
-use super::input;
+use super::input::{self, PostedCall};
 use crate::error::{ApiError, Code};
 use crate::token::Caller;
 use crate::{Node, events};
@@ -26,18 +25,11 @@ struct Posted<'a> {
     #[serde(default)]
     acknowledged: u64,
     #[serde(borrow)]
-    writes: Vec<Write<'a>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Write<'a> {
-    name: String,
-    #[serde(borrow)]
-    args: Option<&'a RawValue>,
+    writes: Vec<PostedCall<'a>>,
 }
 
 pub async fn mutate(State(node): State<Arc<Node>>, caller: Caller, body: Body) -> Result<Response, ApiError> {
+    let identity = caller.signed_in()?;
     let batch = {
         let body = input::read(body).await?;
         let Posted { client, first, acknowledged, writes } = input::parse("the body", &body)?;
@@ -45,8 +37,8 @@ pub async fn mutate(State(node): State<Arc<Node>>, caller: Caller, body: Body) -
         if !(1..=MAX_NUMBER).contains(&first) {
             return Err(Code::BadRequest.because(format!("\"first\" must be from 1 to {MAX_NUMBER}")));
         }
-        let writes = writes.into_iter().map(|write| input::call(write.name, write.args)).collect::<Result<_, _>>()?;
-        Batch { identity: caller.identity, client: input::checked_name("client", client)?, acknowledged, first, writes }
+        let writes = writes.into_iter().map(PostedCall::checked).collect::<Result<_, _>>()?;
+        Batch { identity, client: input::checked_name("client", client)?, acknowledged, first, writes }
     };
-    Ok(super::json(events::outcome(&node.writes.apply(batch).await?)))
+    Ok(super::json(events::settled(&node.writes.apply(batch).await?)))
 }

@@ -17,6 +17,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use sha2::{Digest as _, Sha256};
 use shiprel::digest::Digest;
+use shiprel::rpc::Subscription;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -47,6 +48,7 @@ struct WantedQuery<'a> {
     name: String,
     #[serde(borrow)]
     args: Option<&'a RawValue>,
+    include: Option<String>,
     tag: Option<String>,
     hashes: Option<String>,
 }
@@ -92,8 +94,11 @@ pub async fn deltas(
     let Ok(events) = open(&node.hub, wanted, caller, connection, false)?.await?.collect().await;
     let body = events.to_bytes();
     let etag = format!("\"{}\"", const_hex::encode(&Sha256::digest(&body)[..16]));
-    let caching =
-        [(header::CACHE_CONTROL, "private, no-cache"), (header::VARY, "Authorization"), (header::ETAG, &etag)];
+    let caching = [
+        (header::CACHE_CONTROL, "private, no-cache"),
+        (header::VARY, "Authorization, Ship-Share"),
+        (header::ETAG, &etag),
+    ];
     if headers.get(header::IF_NONE_MATCH).is_some_and(|known| known == &etag) {
         return Ok((StatusCode::NOT_MODIFIED, caching).into_response());
     }
@@ -112,12 +117,18 @@ fn open(
     let cursor =
         |text: String| Cursor::parse(&text).ok_or_else(|| Code::BadRequest.because("\"after\" is not a cursor"));
     let after = wanted.after.map(cursor).transpose()?;
-    let client = wanted.client.map(|client| input::checked_name("client", client)).transpose()?;
+    let client =
+        wanted.client.filter(|_| !caller.is_guest()).map(|client| input::checked_name("client", client)).transpose()?;
     let (mut queries, mut held) = (Vec::new(), Vec::new());
-    for WantedQuery { name, args, tag, hashes } in wanted.queries {
+    for WantedQuery { name, args, include, tag, hashes } in wanted.queries {
         let digest = hashes.map(|hashes| hashes.parse::<Digest>().map(Arc::new)).transpose();
-        held.push(Held { tag, digest: digest.map_err(|error| Code::BadRequest.because(error.to_string()))? });
-        queries.push(input::call(name, args)?);
+        held.push(Held {
+            tag,
+            digest: digest.map_err(|error| Code::BadRequest.because(error.to_string()))?,
+            ..Held::default()
+        });
+        let include = include.map(|path| input::checked_name("include", path)).transpose()?;
+        queries.push(Subscription { call: input::call(name, args)?, include });
     }
 
     let (answer, first_join) = oneshot::channel();

@@ -1,14 +1,22 @@
 //! Makes joins take effect, when the stream of commits reaches their barrier.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use shiprel::rpc::Grant;
+
 use super::State;
-use super::catch_up::{CatchUp, Setback, Timeline};
+use super::catch_up::{Setback, Timeline};
+use super::frame::Frame;
 use super::history::Tick;
-use crate::events;
-use crate::joins::Answer;
+use super::streams::Streams;
+use crate::joins::{Answer, Held, Ticket};
 use crate::log::{Cursor, Visibility};
 use crate::outbox::Budget;
+
+/// The most answers that are kept for one scope, and the most that one join asks for. Past that,
+/// reading the rows again is quicker.
+const MAX_ANSWERS: usize = 4096;
 
 /// The joins that were read in one snapshot.
 pub struct Arrivals {
@@ -21,8 +29,8 @@ impl State {
     pub fn admit(&mut self, arrivals: Arrivals, barrier: Cursor, budget: &Budget) {
         let Arrivals { began, visibility, answers } = arrivals;
         let still_stands = self.history.end_join(began);
-        let unseen: Vec<_> = self.history.unseen_by(&visibility).collect();
-        let timeline = Timeline { history: &self.history, visibility: &visibility, unseen: &unseen, budget };
+        let unseen = self.history.unseen_by(&visibility).collect();
+        let timeline = Timeline { history: &self.history, visibility: &visibility, unseen, barrier };
         let now = SystemTime::now();
         for answer in answers.into_iter().filter(|answer| !answer.ticket.subscriber.outbox.has_ended()) {
             if let Err(expired) = answer.ticket.subscriber.request.caller.check(now) {
@@ -30,35 +38,52 @@ impl State {
                 continue;
             }
             match if still_stands { timeline.catch_up(&answer) } else { Err(Setback::Overtaken) } {
-                Ok(catch_up) => {
-                    send(&answer, &catch_up, barrier);
-                    if answer.ticket.subscriber.request.follows {
-                        let digests = catch_up.queries.into_iter().map(|part| part.digest);
-                        self.streams.go_live(answer.ticket.id, answer.joined.grants.into_iter().zip(digests));
-                    }
-                }
+                Ok(frame) => self.streams.advance(answer.ticket, answer.joined.grants, frame, barrier, budget),
                 Err(Setback::Overtaken) => self.streams.join(answer.ticket.set_back()),
-                Err(Setback::NoReplay) => {
-                    answer.ticket.without_replay().into_iter().for_each(|ticket| self.streams.join(ticket))
-                }
+                Err(Setback::NoReplay) => self.streams.join_without_replay(answer.ticket),
             }
         }
     }
 }
 
-fn send(answer: &Answer, catch_up: &CatchUp, barrier: Cursor) {
-    let subscriber = &answer.ticket.subscriber;
-    for (query, part) in catch_up.queries.iter().enumerate() {
-        part.scope_event.iter().for_each(|event| subscriber.outbox.push(event.clone()));
-        subscriber.push_rows(query, &part.chunks);
+impl Streams {
+    /// Nothing has tripped the grants since the ticket's cursor, so their answers hold from there on.
+    ///
+    /// A frame with open questions is owed until the next join has answered them. Each join thus
+    /// moves the stream one barrier on, however fast new topics arrive.
+    fn advance(&mut self, mut ticket: Ticket, grants: Vec<Grant>, frame: Frame, barrier: Cursor, budget: &Budget) {
+        ticket.held.iter_mut().zip(&grants).for_each(|(held, grant)| held.learn(grant));
+        if let Some(owed) = ticket.owed.take() {
+            if owed.send(&mut ticket, &grants, budget).is_err() {
+                return self.join_without_replay(ticket);
+            }
+            if !ticket.subscriber.request.follows {
+                return;
+            }
+        }
+        for held in ticket.held.iter_mut().filter(|held| held.answers.len() > MAX_ANSWERS) {
+            held.answers = Arc::default();
+        }
+        match frame.send(&mut ticket, &grants, budget) {
+            Ok(()) if ticket.subscriber.request.follows => self.go_live(ticket, grants),
+            Ok(()) => {}
+            Err(questions) if questions.iter().any(|all| all.len() > MAX_ANSWERS) => {
+                self.join_without_replay(ticket.set_back());
+            }
+            Err(questions) => {
+                for ((held, grant), all) in ticket.held.iter_mut().zip(&grants).zip(questions) {
+                    (held.tag, held.questions) = (Some(grant.scope.tag()), all.into_iter().collect());
+                }
+                self.join(Ticket { owed: Some(frame), after: Some(barrier), setbacks: 0, ..ticket });
+            }
+        }
     }
-    let progress = subscriber.request.client.as_ref().map(|_| &catch_up.progress);
-    if subscriber.request.follows {
-        subscriber.send(events::commit(barrier, progress));
-    } else {
-        // Every request has a barrier of its own, and naming it would defeat the ETag.
-        subscriber.send(events::commit(catch_up.last_change.or(answer.ticket.after).unwrap_or(barrier), progress));
-        subscriber.outbox.end();
+}
+
+impl Held {
+    fn learn(&mut self, grant: &Grant) {
+        if !self.questions.is_empty() {
+            Arc::make_mut(&mut self.answers).extend(self.questions.drain(..).zip(grant.answers.iter().copied()));
+        }
     }
-    subscriber.accept();
 }

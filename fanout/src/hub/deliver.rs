@@ -9,20 +9,27 @@ use shiprel::rpc::Progress;
 
 use super::delta::{Delta, Images};
 use super::routes::RouteId;
-use super::streams::{StreamId, Streams};
+use super::streams::{Member, StreamId, Streams};
 use crate::events;
-use crate::log::Commit;
+use crate::log::{Commit, Cursor};
 use crate::outbox::Budget;
 
 impl Streams {
-    /// A stream with more than `stream_bytes` unsent is suspended instead.
-    pub fn deliver(&mut self, commit: &Commit, stream_bytes: usize, budget: &Budget) {
+    /// `previous` is the commit before. A stream with more than `stream_bytes` unsent is suspended instead.
+    pub fn deliver(&mut self, commit: &Commit, previous: Option<Cursor>, stream_bytes: usize, budget: &Budget) {
         // First, so that nothing written with a revocation is routed under the old answer.
-        for id in self.voided_by(&commit.effects) {
-            self.suspend(id);
+        let voided = self.voided_by(&commit.effects);
+        for &(id, _) in &voided {
+            self.suspend_after(id, previous, |query| voided.contains(&(id, query)));
         }
 
-        let deltas = self.deltas(&commit.effects.changes);
+        let mut deltas = self.deltas(&commit.effects.changes);
+        let asking = deltas.iter().filter(|(_, delta)| !delta.unanswered.is_empty());
+        for (id, _) in asking.flat_map(|(&scope, _)| &self.scopes[scope].members).copied().collect::<Vec<_>>() {
+            self.suspend_after(id, previous, |_| false);
+        }
+        deltas.retain(|&scope, _| self.scopes.get_mut(scope).is_some());
+
         let mut audience: FxHashMap<StreamId, Option<Progress>> =
             deltas.keys().flat_map(|&scope| &self.scopes[scope].members).map(|(id, _)| (*id, None)).collect();
         for receipt in &commit.effects.receipts {
@@ -38,7 +45,7 @@ impl Streams {
         audience.retain(|&id, _| self.can_take_more(id, now, stream_bytes));
         for (scope, delta) in deltas {
             let Some(route) = self.scopes.get_mut(scope) else { continue };
-            let chunks = delta.finish(route.shared.as_mut().map(Arc::make_mut), budget);
+            let chunks = delta.finish(route.shared.digest.as_mut().map(Arc::make_mut), budget);
             for (id, query) in &route.members {
                 self.all[id].subscriber.push_rows(*query, &chunks);
             }
@@ -51,14 +58,12 @@ impl Streams {
         }
     }
 
-    fn voided_by(&self, effects: &Effects) -> FxHashSet<StreamId> {
-        if effects.redeclared {
-            return self.ids().into_iter().collect();
-        }
+    fn voided_by(&self, effects: &Effects) -> FxHashSet<Member> {
         let mut voided = FxHashSet::default();
-        if !effects.resets.is_empty() {
-            let scopes = self.scopes.iter().filter(|route| effects.resets.contains(&route.key.shape));
-            voided.extend(scopes.flat_map(|route| &route.members).map(|(id, _)| *id));
+        if effects.redeclared || !effects.resets.is_empty() {
+            let scopes =
+                self.scopes.iter().filter(|route| effects.redeclared || effects.resets.contains(&route.key.shape));
+            voided.extend(scopes.flat_map(|route| &route.members));
             let wires = self.tripwires.iter().filter(|route| effects.resets.contains(&route.key.shape));
             voided.extend(wires.flat_map(|route| &route.members));
         }
@@ -81,7 +86,8 @@ impl Streams {
             self.scopes.candidates(change, &mut candidates);
             images.clear();
             for &scope in &candidates {
-                deltas.entry(scope).or_default().add(&self.scopes[scope].key, change, &mut images);
+                let route = &self.scopes[scope];
+                deltas.entry(scope).or_default().add(&route.key, &route.shared.answers, change, &mut images);
             }
         }
         deltas.retain(|_, delta| !delta.is_empty());

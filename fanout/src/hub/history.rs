@@ -1,6 +1,7 @@
 //! The latest commits: for replay, and for joins whose snapshots do not see them yet.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use shiprel::commit::Effects;
 
@@ -33,7 +34,7 @@ pub struct History {
 }
 
 struct Entry {
-    commit: Commit,
+    commit: Arc<Commit>,
     /// The commits and changes up to and with this one.
     steps: u64,
 }
@@ -60,12 +61,12 @@ impl History {
 
     pub fn push(&mut self, commit: Commit) {
         self.steps += 1 + commit.effects.changes.len() as u64;
-        self.size_bytes += size_of::<Entry>() + commit.effects.size_bytes;
-        self.entries.push_back(Entry { commit, steps: self.steps });
+        self.size_bytes += size_of::<Commit>() + commit.effects.size_bytes;
+        self.entries.push_back(Entry { commit: Arc::new(commit), steps: self.steps });
         while self.size_bytes > self.limit_bytes && self.summarised + 1 < self.entries.len() {
-            let effects = &mut self.entries[self.summarised].commit.effects;
-            self.size_bytes -= size_of::<Entry>() + effects.size_bytes;
-            summarise(effects);
+            let commit = &mut self.entries[self.summarised].commit;
+            self.size_bytes -= size_of::<Commit>() + commit.effects.size_bytes;
+            *commit = Arc::new(summary(commit));
             self.summarised += 1;
         }
         self.trim();
@@ -92,13 +93,13 @@ impl History {
     }
 
     /// Every commit from the first that `visibility` does not see.
-    pub fn unseen_by(&self, visibility: &Visibility) -> impl Iterator<Item = &Commit> {
+    pub fn unseen_by(&self, visibility: &Visibility) -> impl Iterator<Item = &Arc<Commit>> {
         let commits = self.entries.range(self.visible..).map(|entry| &entry.commit);
         commits.skip_while(|commit| visibility.sees(commit.xid))
     }
 
     /// The commits after `cursor`, if this node streamed it, has them all, and they are few enough.
-    pub fn after(&self, cursor: Cursor) -> Option<impl Iterator<Item = &Commit> + Clone> {
+    pub fn after(&self, cursor: Cursor) -> Option<impl Iterator<Item = &Arc<Commit>> + Clone> {
         let index = self.entries.binary_search_by_key(&cursor.seq, |entry| entry.commit.cursor.seq).ok()?;
         let entry = &self.entries[index];
         let is_whole = entry.commit.cursor == cursor && index + 1 >= self.summarised && cursor.seq > self.replay_floor;
@@ -124,9 +125,10 @@ impl History {
 }
 
 /// A join that needed these rows sees a reset instead, and starts again.
-fn summarise(effects: &mut Effects) {
-    let changes = std::mem::take(&mut effects.changes);
-    effects.resets.extend(changes.iter().map(|change| change.shape));
+fn summary(&Commit { cursor, xid, ref effects }: &Commit) -> Commit {
+    let resets = effects.changes.iter().map(|change| change.shape).chain(effects.resets.iter().copied()).collect();
+    let (redeclared, receipts) = (effects.redeclared, effects.receipts.clone());
+    Commit { cursor, xid, effects: Effects { resets, redeclared, receipts, ..Effects::default() } }
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod admit;
 mod catch_up;
 mod deliver;
 mod delta;
+mod frame;
 mod history;
 mod routes;
 mod streams;
@@ -16,6 +17,8 @@ use rustc_hash::FxHashMap;
 use tokio::sync::watch;
 
 pub use self::admit::Arrivals;
+pub use self::delta::Answers;
+pub use self::frame::Frame;
 use self::history::History;
 pub use self::history::Tick;
 pub use self::streams::StreamId;
@@ -83,7 +86,7 @@ impl Hub {
         let state = &mut *self.lock();
         // Before this commit is queued, so that a stream that keeps up has nothing waiting.
         state.streams.shed(&self.budget, self.queue_bytes);
-        state.streams.deliver(&commit, self.stream_bytes, &self.budget);
+        state.streams.deliver(&commit, state.history.head(), self.stream_bytes, &self.budget);
         let (cursor, barriers) = (commit.cursor, std::mem::take(&mut commit.effects.barriers));
         state.history.push(commit);
         for number in barriers {
@@ -121,10 +124,11 @@ impl Hub {
             return Err(Code::Busy.because(format!("this node has its limit of {MAX_STREAMS} streams")));
         }
         let id = state.streams.open(subscriber.clone());
-        let ticket = Ticket { id, subscriber, held, after, setbacks: 0 };
-        let can_replay = after.is_some_and(|cursor| state.history.after(cursor).is_some());
-        if let Some(ticket) = if can_replay { Some(ticket) } else { ticket.without_replay() } {
+        let ticket = Ticket::new(id, subscriber, held, after);
+        if after.is_some_and(|cursor| state.history.after(cursor).is_some()) {
             state.streams.join(ticket);
+        } else {
+            state.streams.join_without_replay(ticket);
         }
         Ok(id)
     }

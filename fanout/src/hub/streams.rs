@@ -7,20 +7,31 @@ use rustc_hash::FxHashMap;
 use shiprel::digest::Digest;
 use shiprel::rpc::{Grant, Scope, Tripwire};
 
+use super::delta::Answers;
 use super::routes::{RouteId, Routes};
 use crate::error::ApiError;
 use crate::joins::{Held, Queue, Ticket};
+use crate::log::Cursor;
 use crate::subscriber::Subscriber;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StreamId(u64);
 
+/// A stream, and the position of one of its queries.
+pub type Member = (StreamId, usize);
+
+/// What the members of a scope have in common.
+#[derive(Default)]
+pub struct Shared {
+    /// Of the rows that they hold. It is unknown while all of them came by replay.
+    pub digest: Option<Arc<Digest>>,
+    pub answers: Arc<Answers>,
+}
+
 pub struct Streams {
     pub all: FxHashMap<StreamId, Stream>,
-    /// Each member is a stream and one of its queries. They share the digest of what they hold,
-    /// which is unknown while all of them came by replay.
-    pub scopes: Routes<Scope, (StreamId, usize), Option<Arc<Digest>>>,
-    pub tripwires: Routes<Tripwire, StreamId>,
+    pub scopes: Routes<Scope, Member, Shared>,
+    pub tripwires: Routes<Tripwire, Member>,
     /// Live streams, by user and then client.
     authors: HashMap<String, HashMap<String, Vec<StreamId>>>,
     joins: Queue,
@@ -38,7 +49,8 @@ pub struct Stream {
 
 struct Live {
     scopes: Vec<RouteId>,
-    tripwires: Vec<RouteId>,
+    /// Each with the query that it guards.
+    tripwires: Vec<(RouteId, usize)>,
 }
 
 impl Stream {
@@ -63,17 +75,21 @@ impl Streams {
         self.joins.submit(ticket);
     }
 
-    /// Starts routing to a stream that is current. Each grant comes with the digest of its rows.
-    pub fn go_live(&mut self, id: StreamId, grants: impl Iterator<Item = (Grant, Option<Arc<Digest>>)>) {
+    pub fn join_without_replay(&self, ticket: Ticket) {
+        ticket.without_replay().into_iter().for_each(|ticket| self.join(ticket));
+    }
+
+    /// Starts routing to a stream that is current.
+    pub fn go_live(&mut self, Ticket { id, held, .. }: Ticket, grants: Vec<Grant>) {
         let Some(stream) = self.all.get_mut(&id) else { return };
         let live = stream.live.insert(Live { scopes: Vec::new(), tripwires: Vec::new() });
-        for (query, (grant, digest)) in grants.enumerate() {
+        for (query, (grant, held)) in grants.into_iter().zip(held).enumerate() {
             let scope = self.scopes.add(grant.scope, (id, query));
-            if digest.is_some() {
-                self.scopes[scope].shared = digest;
-            }
+            let shared = &mut self.scopes[scope].shared;
+            *shared = Shared { digest: held.digest.or(shared.digest.take()), answers: held.answers };
             live.scopes.push(scope);
-            live.tripwires.extend(grant.tripwires.into_iter().map(|wire| self.tripwires.add(wire, id)));
+            live.tripwires
+                .extend(grant.tripwires.into_iter().map(|wire| (self.tripwires.add(wire, (id, query)), query)));
         }
         if let Some((user, client)) = stream.subscriber.request.author() {
             self.authors.entry(user.to_owned()).or_default().entry(client.to_owned()).or_default().push(id);
@@ -86,9 +102,23 @@ impl Streams {
 
     /// Stops routing to a stream until it has joined again, from the rows that it holds now.
     pub fn suspend(&mut self, id: StreamId) {
-        if let Some((subscriber, held)) = self.unroute(id) {
-            self.join(Ticket { id, subscriber, held, after: None, setbacks: 0 });
-        }
+        self.suspend_after(id, None, |_| true);
+    }
+
+    /// The same, but only the queries that `is_void` are read again. The rest replay from `after`.
+    pub fn suspend_after(&mut self, id: StreamId, after: Option<Cursor>, is_void: impl Fn(usize) -> bool) {
+        let Some(Stream { live: Some(live), subscriber, .. }) = self.all.get(&id) else { return };
+        let held = |(query, &scope): (usize, &RouteId)| {
+            let route = &self.scopes[scope];
+            let held = Held { digest: route.shared.digest.clone(), ..Held::default() };
+            if after.is_none() || is_void(query) {
+                return held;
+            }
+            Held { tag: Some(route.key.tag()), answers: route.shared.answers.clone(), ..held }
+        };
+        let ticket = Ticket::new(id, subscriber.clone(), live.scopes.iter().enumerate().map(held).collect(), after);
+        self.unroute(id);
+        self.join(Ticket { is_first: false, ..ticket });
     }
 
     pub fn fail(&mut self, id: StreamId, error: &ApiError) {
@@ -107,16 +137,14 @@ impl Streams {
         self.all.keys().copied().collect()
     }
 
-    fn unroute(&mut self, id: StreamId) -> Option<(Arc<Subscriber>, Vec<Held>)> {
-        let stream = self.all.get_mut(&id)?;
-        let live = stream.live.take()?;
-        let held =
-            live.scopes.iter().map(|&scope| Held { tag: None, digest: self.scopes[scope].shared.clone() }).collect();
+    fn unroute(&mut self, id: StreamId) {
+        let Some(stream) = self.all.get_mut(&id) else { return };
+        let Some(live) = stream.live.take() else { return };
         for (query, scope) in live.scopes.into_iter().enumerate() {
             self.scopes.remove(scope, &(id, query));
         }
-        for wire in live.tripwires {
-            self.tripwires.remove(wire, &id);
+        for (wire, query) in live.tripwires {
+            self.tripwires.remove(wire, &(id, query));
         }
         if let Some((user, client)) = stream.subscriber.request.author()
             && let Some(clients) = self.authors.get_mut(user)
@@ -130,6 +158,5 @@ impl Streams {
                 self.authors.remove(user);
             }
         }
-        Some((stream.subscriber.clone(), held))
     }
 }

@@ -24,6 +24,9 @@ use crate::{Database, Error};
 
 /// The most joins that share a snapshot and a barrier.
 const MAX_BATCH: usize = 64;
+/// A subquery in a policy is costed once per row though it runs hashed, and that would set off
+/// a compilation that takes longer than the query.
+const SETTINGS: &str = "SET jit = off";
 
 /// Joins are admitted in turn, by one worker per connection.
 pub fn start(
@@ -33,7 +36,7 @@ pub fn start(
     tickets: mpsc::UnboundedReceiver<Ticket>,
     tasks: &mut JoinSet<()>,
 ) {
-    let (pool, tickets) = (database.pool(workers), Arc::new(Mutex::new(tickets)));
+    let (pool, tickets) = (database.pool(workers, SETTINGS), Arc::new(Mutex::new(tickets)));
     for _ in 0..workers {
         tasks.spawn(work(pool.clone(), hub.clone(), tickets.clone()));
     }

@@ -8,10 +8,10 @@ use futures_util::TryStreamExt;
 use shiprel::Row;
 use shiprel::fact::{Refusal, is_transient};
 use shiprel::format::{self, CALL_FORMAT};
-use shiprel::rpc::{Join, JoinRefusal, Joined, Read, Scope};
+use shiprel::rpc::{Join, JoinRefusal, Joined, Questions, Read, Scope};
 
 use super::snapshot::{Rows, Snapshot, SnapshotBuilder};
-use super::ticket::Ticket;
+use super::ticket::{Held, Ticket};
 use crate::Error;
 use crate::error::{ApiError, Code};
 use crate::hub::Hub;
@@ -56,6 +56,7 @@ pub async fn read(
         match outcome {
             Ok((joined, rows)) => answers.push(Answer { ticket, joined, rows }),
             Err(Unanswered::Later) => hub.rejoin(ticket),
+            Err(Unanswered::Again) => hub.rejoin(ticket.set_back()),
             Err(Unanswered::NoReplay) => ticket.without_replay().into_iter().for_each(|ticket| hub.rejoin(ticket)),
             Err(Unanswered::Refused(_, refusal)) if is_transient(&refusal.sqlstate) => hub.rejoin(ticket.set_back()),
             Err(Unanswered::Refused(query, Refusal { sqlstate, message, .. })) => {
@@ -69,13 +70,18 @@ pub async fn read(
 
 enum Unanswered {
     Later,
+    Again,
     NoReplay,
     Refused(Option<usize>, Refusal),
 }
 
 fn as_join(ticket: &Ticket) -> Join {
     let request = &ticket.subscriber.request;
-    Join { identity: request.caller.identity.clone(), client: request.client.clone(), queries: request.queries.clone() }
+    let questions = |held: &Held| {
+        Some(Questions { tag: held.tag.clone().filter(|_| !held.questions.is_empty())?, all: held.questions.clone() })
+    };
+    let queries = request.queries.iter().cloned().zip(ticket.held.iter().map(questions)).collect();
+    Join { identity: request.caller.identity.clone(), client: request.client.clone(), queries }
 }
 
 struct Reader<'a> {
@@ -107,9 +113,15 @@ impl Reader<'_> {
             }
             if !self.snapshots.contains_key(scope) {
                 let request = &ticket.subscriber.request;
-                let read = Read { identity: request.caller.identity.clone(), query: request.queries[query].clone() };
+                let read = Read {
+                    identity: request.caller.identity.clone(),
+                    query: request.queries[query].clone(),
+                    filter: scope.filter.clone(),
+                };
                 match self.snapshot(&read, scope, room_bytes).await? {
                     Ok(snapshot) => drop(self.snapshots.insert(scope.clone(), snapshot)),
+                    // A migration can overtake the statement, and the next join compiles it anew.
+                    Err(_) if self.is_aborted && ticket.setbacks < 2 => return Ok(Err(Unanswered::Again)),
                     Err(refusal) => return Ok(Err(Unanswered::Refused(Some(query), refusal))),
                 }
             }
@@ -151,8 +163,11 @@ impl Reader<'_> {
             ),
             Err(Error::Postgres(ref error)) if let Some(code) = error.code() => {
                 self.is_aborted = true;
-                tracing::warn!(query = read.query.name, sqlstate = code.code(), "a live query failed");
-                refusal(code.code(), format!("Postgres could not run \"{}\"; its log has the cause", read.query.name))
+                tracing::warn!(query = read.query.call.name, sqlstate = code.code(), "a live query failed");
+                refusal(
+                    code.code(),
+                    format!("Postgres could not run \"{}\"; its log has the cause", read.query.call.name),
+                )
             }
             Err(error) => Err(error),
         }

@@ -52,6 +52,7 @@ pub struct Snapshot {
 }
 
 /// The events that turn what one client holds into a snapshot.
+#[derive(Clone)]
 pub struct Rows {
     pub scope_event: Bytes,
     pub chunks: Vec<Bytes>,

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use shiprel::digest::Digest;
+use shiprel::rpc::Question;
 use tokio::sync::mpsc;
 
 use crate::error::Code;
-use crate::hub::StreamId;
+use crate::hub::{Answers, Frame, StreamId};
 use crate::log::Cursor;
 use crate::subscriber::Subscriber;
 
@@ -20,18 +21,29 @@ pub struct Ticket {
     pub held: Vec<Held>,
     /// Where to replay from, for the queries that have a tag.
     pub after: Option<Cursor>,
+    /// Nothing has been sent yet, so `held` is the client's own account.
+    pub is_first: bool,
+    /// What brings the client up to `after`, once its questions are answered.
+    pub owed: Option<Frame>,
     /// How many joins in a row came to nothing.
     pub setbacks: u32,
 }
 
 /// What a client has of one query.
+#[derive(Default)]
 pub struct Held {
-    /// Names the scope that its rows came from.
+    /// Names the scope that its rows came from. With none, they are read again.
     pub tag: Option<String>,
     pub digest: Option<Arc<Digest>>,
+    pub answers: Arc<Answers>,
+    pub questions: Vec<Question>,
 }
 
 impl Ticket {
+    pub fn new(id: StreamId, subscriber: Arc<Subscriber>, held: Vec<Held>, after: Option<Cursor>) -> Self {
+        Self { id, subscriber, held, after, is_first: true, owed: None, setbacks: 0 }
+    }
+
     pub fn set_back(self) -> Self {
         Self { setbacks: self.setbacks.saturating_add(1), ..self }
     }
@@ -39,13 +51,14 @@ impl Ticket {
     /// Falls back on hashes. If the client sent none, it is told to.
     pub fn without_replay(mut self) -> Option<Self> {
         let lacks_hashes = self.held.iter().any(|held| held.tag.is_some() && held.digest.is_none());
-        if lacks_hashes || !self.subscriber.request.follows {
+        if (lacks_hashes && self.is_first && self.owed.is_none()) || !self.subscriber.request.follows {
             self.subscriber.fail(&Code::CursorExpired.because("this node cannot replay from that cursor: send hashes"));
             return None;
         }
-        self.after = None;
-        self.held.iter_mut().for_each(|held| held.tag = None);
-        Some(self)
+        for held in &mut self.held {
+            *held = Held { digest: held.digest.take(), ..Held::default() };
+        }
+        Some(Self { after: None, owed: None, ..self })
     }
 }
 

@@ -14,17 +14,17 @@ use tokio_postgres::{Client, Statement};
 pub use self::position::{Commit, Cursor, Visibility, Xid};
 use self::slot::Slot;
 use crate::hub::Hub;
-use crate::{Database, Error};
+use crate::{Config, Database, Error};
 
 const PULSE: Duration = Duration::from_secs(1);
 const PULSE_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_DELAYS: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
 
-pub async fn follow(database: Database, role: String, hub: Arc<Hub>) {
+pub async fn follow(database: Database, config: Config, hub: Arc<Hub>) {
     let mut delay = RETRY_DELAYS.0;
     loop {
         let started = Instant::now();
-        let Err(error) = session(&database, &role, &hub).await;
+        let Err(error) = session(&database, &config, &hub).await;
         tracing::warn!("not reading the log: {error}");
         hub.interrupt(&format!("not reading the log: {error}"));
         delay = if started.elapsed() > RETRY_DELAYS.1 { RETRY_DELAYS.0 } else { RETRY_DELAYS.1.min(delay * 2) };
@@ -33,13 +33,13 @@ pub async fn follow(database: Database, role: String, hub: Arc<Hub>) {
 }
 
 /// The life of one slot.
-async fn session(database: &Database, role: &str, hub: &Hub) -> Result<Infallible, Error> {
-    database.check(role).await?;
+async fn session(database: &Database, config: &Config, hub: &Hub) -> Result<Infallible, Error> {
+    database.check(config).await?;
     let client = database.connect().await?;
     // Both may write, and neither should wait for a standby that is away.
     client.batch_execute("SET synchronous_commit = local; SELECT ship.arm(); SELECT ship.publish()").await?;
     let names = client.query_one("SELECT session_user::text, current_database()::text", &[]).await?;
-    let monitor = Monitor { pulse: client.prepare(include_str!("pulse.sql")).await?, client, role, hub };
+    let monitor = Monitor { pulse: client.prepare(include_str!("pulse.sql")).await?, client, role: &config.role, hub };
 
     let slot = monitor.naming_blockers(Slot::create(database.replication(names.get(0), names.get(1))?)).await?;
     let first = monitor.naming_blockers(monitor.outlast_open_transactions()).await?;

@@ -1,6 +1,6 @@
 SELECT
   pg_current_snapshot()::text AS snapshot,
-  ship.role_fingerprint($1) AS fingerprint,
+  ship.role_fingerprint($1) || ship.role_fingerprint('ship_guest') AS fingerprint,
   CASE
     WHEN NOT ship.is_published() THEN 'the publication ship_sync no longer has the log'
     -- Postgres would take our acknowledgements for a standby's, and call commits safe that are not.

@@ -26,6 +26,7 @@ pub struct Job {
 
 pub enum Next {
     Continue,
+    RunAlone,
     RetryAlone,
     Reply(Outcome),
 }
@@ -60,7 +61,7 @@ impl Job {
         self.done += count;
         let (settled, next) = (progress.settled, self.batch.first + self.done as u64);
         self.progress.settled = settled;
-        self.progress.refusals.extend(progress.refusals.into_iter().filter(|(n, _)| *n < next));
+        self.progress.outcomes.extend(progress.outcomes.into_iter().filter(|(n, _)| *n < next));
         let conflict = |code: Code, message: String| {
             Next::Reply(Err(ApiError { settled: Some(settled), ..code.because(message) }))
         };
@@ -68,6 +69,7 @@ impl Job {
             None if self.remaining() == 0 => Next::Reply(Ok(std::mem::take(&mut self.progress))),
             None => Next::Continue,
             Some(Stop::Transient(cause)) => self.retry(&cause.message),
+            Some(Stop::MustBeAlone) => Next::RunAlone,
             Some(Stop::OutOfOrder) => {
                 conflict(Code::OutOfOrder, format!("write {next} is out of order: the next is {}", settled + 1))
             }

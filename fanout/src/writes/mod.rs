@@ -21,28 +21,30 @@ const MAX_GROUP_WRITES: usize = 32;
 const MAX_WAITING_BYTES: usize = 128 << 20;
 /// How long a group waits for a lock before it goes on without the write that needs it.
 const GROUP_LOCK_TIMEOUT_MS: u32 = 25;
-/// The same for a write that runs alone. Those that wait their turn share it.
-const ALONE_LOCK_TIMEOUT_MS: u32 = 500;
-const ALONE_CONNECTIONS: usize = 2;
+/// The same for a write that was blocked before. Those that wait their turn share it.
+const BLOCKED_LOCK_TIMEOUT_MS: u32 = 500;
+const BLOCKED_CONNECTIONS: usize = 2;
 const RETRY_PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Lane {
     Grouped,
-    /// For a write that was blocked, so that nobody else waits with it.
+    /// For `server` mutations, which may take long.
     Alone,
+    /// For a write that was blocked, so that nobody else waits with it.
+    Blocked,
 }
 
 pub struct Writes {
     state: Mutex<State>,
     /// By lane.
-    arrived: [Notify; 2],
+    arrived: [Notify; 3],
     pool: Pool,
 }
 
 #[derive(Default)]
 struct State {
-    lanes: [VecDeque<Job>; 2],
+    lanes: [VecDeque<Job>; 3],
     /// The clients that have a job in a lane or in Postgres, each with its later jobs.
     clients: HashMap<(String, String), VecDeque<Job>>,
     waiting_bytes: usize,
@@ -50,9 +52,11 @@ struct State {
 
 impl Writes {
     pub fn start(database: &Database, connections: usize, tasks: &mut JoinSet<()>) -> Arc<Self> {
-        let pool = database.pool(connections + ALONE_CONNECTIONS);
+        // Each is opened when it is first needed.
+        let pool = database.pool(connections * 2 + BLOCKED_CONNECTIONS, "");
         let writes = Arc::new(Self { state: Mutex::default(), arrived: Default::default(), pool });
-        for lane in std::iter::repeat_n(Lane::Grouped, connections).chain([Lane::Alone; ALONE_CONNECTIONS]) {
+        let lanes = [Lane::Grouped, Lane::Alone].repeat(connections);
+        for lane in lanes.into_iter().chain([Lane::Blocked; BLOCKED_CONNECTIONS]) {
             tasks.spawn(writes.clone().work(lane));
         }
         writes
@@ -88,7 +92,7 @@ impl Writes {
                 continue;
             };
             let result = self.call(&group).await;
-            if self.settle(jobs, result) && lane == Lane::Alone {
+            if self.settle(jobs, result) && lane == Lane::Blocked {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
         }
@@ -98,7 +102,8 @@ impl Writes {
         let queue = &mut self.lock().lanes[lane as usize];
         let (mut room, lock_timeout_ms) = match lane {
             Lane::Grouped => (MAX_GROUP_WRITES, GROUP_LOCK_TIMEOUT_MS),
-            Lane::Alone => (1, (ALONE_LOCK_TIMEOUT_MS / queue.len().max(1) as u32).max(5)),
+            Lane::Alone => (1, GROUP_LOCK_TIMEOUT_MS),
+            Lane::Blocked => (1, (BLOCKED_LOCK_TIMEOUT_MS / queue.len().max(1) as u32).max(5)),
         };
         let (mut jobs, mut batches) = (Vec::new(), Vec::new());
         while let Some(job) = queue.pop_front_if(|job| jobs.is_empty() || job.remaining().max(1) <= room) {
@@ -109,7 +114,7 @@ impl Writes {
         if !queue.is_empty() {
             self.arrived[lane as usize].notify_one();
         }
-        (!jobs.is_empty()).then_some((jobs, Group { batches, lock_timeout_ms }))
+        (!jobs.is_empty()).then_some((jobs, Group { batches, lock_timeout_ms, is_alone: lane != Lane::Grouped }))
     }
 
     async fn call(&self, group: &Group) -> Result<Vec<Applied>, Error> {
@@ -134,7 +139,8 @@ impl Writes {
         for (job, next) in jobs.into_iter().zip(steps) {
             match next {
                 Next::Continue => self.enqueue(&mut state, job, Lane::Grouped),
-                Next::RetryAlone => self.enqueue(&mut state, job, Lane::Alone),
+                Next::RunAlone => self.enqueue(&mut state, job, Lane::Alone),
+                Next::RetryAlone => self.enqueue(&mut state, job, Lane::Blocked),
                 Next::Reply(outcome) => {
                     let client = job.client();
                     state.waiting_bytes -= job.size_bytes;

@@ -1,7 +1,11 @@
 //! A table's row security, for one role, as a rule over the row's columns and over sets.
 //!
-//! `rule` finds that form, and `watch` finds every write that can change a set.
+//! `rule` finds that form, `ask` handles what has none, and `watch` finds every write that can
+//! change an answer.
 
+mod ask;
+mod declared;
+pub mod include;
 mod rule;
 mod steady;
 mod watch;
@@ -10,7 +14,7 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Expr;
-use shiprel::access::{Access, Set, SetId, Watch};
+use shiprel::access::{Access, Ask, Set, SetId};
 
 use super::analyzer::default_search_path;
 use super::catalog::{Catalog, Function, Table};
@@ -26,6 +30,10 @@ const MAX_VISITS: usize = 5000;
 
 /// What `role` may read of `table`.
 pub fn compile(catalog: &Catalog, table: &Table, role: Oid) -> Outcome<Access> {
+    Compiler::new(catalog, table, role).finish(table)
+}
+
+fn check_bound(table: &Table, role: Oid) -> Outcome<()> {
     if !is_bound(table, role) {
         let (role, table) = (role_name(role), &table.name);
         let message = format!("role \"{role}\" is not bound by the row security of table \"{table}\"");
@@ -33,17 +41,7 @@ pub fn compile(catalog: &Catalog, table: &Table, role: Oid) -> Outcome<Access> {
             .detail("It bypasses row security, or owns the table without FORCE, or row security is disabled.")
             .hint("Sync as a role that owns nothing, and enable row level security on the table."));
     }
-    let caller = Rights { user: role, reader: role, search_path: default_search_path(), is_callers: true };
-    let mut compiler = Compiler {
-        catalog,
-        caller,
-        owner: table.owner.0,
-        sets: Vec::new(),
-        rules: FxHashMap::default(),
-        open: Vec::new(),
-        visits: 0,
-    };
-    Ok(Access { rule: compiler.rule(table)?, sets: compiler.sets })
+    Ok(())
 }
 
 pub fn role_name(role: Oid) -> String {
@@ -57,6 +55,8 @@ struct Compiler<'a> {
     /// The owner of the table whose rule this is.
     owner: Oid,
     sets: Vec<Set>,
+    /// Those of every table that was reached.
+    asks: Vec<Ask>,
     /// Each table's rule for the caller.
     rules: FxHashMap<Oid, Outcome<Expr>>,
     /// The policies, views and functions being read, each with the role that reads it.
@@ -76,9 +76,44 @@ struct Rights {
     is_callers: bool,
 }
 
-impl Compiler<'_> {
-    fn add_set(&mut self, sql: String, watches: Vec<Watch>) -> SetId {
-        let set = Set { sql, watches };
+impl Rights {
+    /// The rights that the body of `function` runs with, when it is called with these.
+    fn inside(&self, function: &Function) -> Self {
+        let user = if function.is_definer { function.owner.0 } else { self.user };
+        Self {
+            user,
+            reader: user,
+            search_path: function.search_path().unwrap_or(&self.search_path).to_owned(),
+            is_callers: self.is_callers && !function.changes_settings(),
+        }
+    }
+}
+
+impl<'a> Compiler<'a> {
+    fn new(catalog: &'a Catalog, table: &Table, role: Oid) -> Self {
+        Self {
+            catalog,
+            caller: Rights { user: role, reader: role, search_path: default_search_path(), is_callers: true },
+            owner: table.owner.0,
+            sets: Vec::new(),
+            asks: Vec::new(),
+            rules: FxHashMap::default(),
+            open: Vec::new(),
+            visits: 0,
+        }
+    }
+
+    fn finish(mut self, table: &Table) -> Outcome<Access> {
+        check_bound(table, self.caller.user)?;
+        let mut asks = Vec::new();
+        let rule = ask::replace_asks(&self.rule(table)?, &mut |ask| {
+            asks.push(self.asks[ask].clone());
+            Expr::Asked(asks.len() - 1)
+        });
+        Ok(Access { rule, sets: self.sets, asks })
+    }
+
+    fn add_set(&mut self, set: Set) -> SetId {
         self.sets.iter().position(|known| *known == set).unwrap_or_else(|| {
             self.sets.push(set);
             self.sets.len() - 1
@@ -95,6 +130,24 @@ impl Compiler<'_> {
             author => author,
         };
         function.body(analyst, search_path)
+    }
+
+    /// The statements that a call runs, with the arguments filled in that are the same everywhere.
+    /// That lets `is_member(team_id, auth.uid())` be narrowed as well as `is_member(team_id)` is.
+    fn body_of_call(&self, call: &Node, rights: &Rights) -> Outcome<Vec<Node>> {
+        let function = self.catalog.function(call.oid("funcid"));
+        let (inner, arguments) = (rights.inside(&function), call.list("args"));
+        let is_fixed = |argument: &&Node| {
+            let is_closed = !["VAR", "PARAM", "NAMEDARGEXPR", "CASETESTEXPR"].iter().any(|tag| argument.contains(tag));
+            is_closed && inner.is_callers && [rights, &inner].iter().all(|at| self.is_same_for_all(argument, at, 0))
+        };
+        let fixed: Vec<_> = arguments.into_iter().map(|argument| Some(argument).filter(is_fixed)).collect();
+        let fill = |node: &Node| fixed.get(node.parameter()?).copied().flatten().cloned();
+        Ok(self
+            .body(&function, inner.user, &inner.search_path)?
+            .iter()
+            .map(|statement| statement.replacing(&fill))
+            .collect())
     }
 
     fn inside<T>(&mut self, object: Oid, role: Oid, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {

@@ -1,6 +1,7 @@
 //! Splits a policy into what depends on the row, and sets that depend on the caller.
 
 use pgrx::pg_sys::{ParamKind, SubLinkType};
+use shiprel::access::Set;
 use shiprel::expr::Comparison;
 use shiprel::{Expr, Value};
 
@@ -10,9 +11,6 @@ use crate::compile::catalog::Table;
 use crate::compile::problem::{Outcome, Problem, unsupported};
 use crate::compile::scalar::{Scalars, not, not_if};
 use crate::compile::tree::{Field, Node};
-
-const FORMS: &str = "Write the policy with column = value, column IN (SELECT ...), EXISTS tied to the row by one \
-                     equality, and conditions on the row's own columns.";
 
 /// Where in a policy a condition stands.
 #[derive(Clone, Copy)]
@@ -37,9 +35,7 @@ impl Compiler<'_> {
         let (mut any, mut all) = (Vec::new(), Vec::new());
         for policy in read_policies(table, self.caller.user)? {
             let term = self.condition(&policy.condition, Place { table, is_negated: false }).map_err(|problem| {
-                problem
-                    .hint(FORMS)
-                    .within(format!("policy \"{}\" on table \"{}\" cannot be synced", policy.name, table.name))
+                problem.within(format!("policy \"{}\" on table \"{}\" cannot be synced", policy.name, table.name))
             })?;
             if policy.is_permissive { &mut any } else { &mut all }.push(term);
         }
@@ -48,7 +44,16 @@ impl Compiler<'_> {
         Ok(if all.len() > 1 { Expr::And(all) } else { all.remove(0) })
     }
 
+    /// What has no set form is asked. Under a `NOT` that is left to the whole negation, so that an
+    /// answer is only ever true or not.
     fn condition(&mut self, node: &Node, place: Place) -> Outcome<Expr> {
+        match self.in_set_form(node, place) {
+            Err(_) if !place.is_negated && !matches!(node.word("boolop"), "and" | "or") => self.ask(node, place.table),
+            outcome => outcome,
+        }
+    }
+
+    fn in_set_form(&mut self, node: &Node, place: Place) -> Outcome<Expr> {
         if let Some(constant) = constant(node) {
             return Ok(Expr::Const(constant.value));
         }
@@ -124,12 +129,7 @@ impl Compiler<'_> {
             _ => return Err(untied()),
         };
         let (own, theirs) = if left.vars(1).is_empty() { (right, left) } else { (left, right) };
-        let members = query
-            .clone()
-            .with("jointree", Field::Node(query.child("jointree").clone().with("quals", Node::all_of(&rest))))
-            .with("targetList", Node::selecting(theirs))
-            .with("sortClause", Field::Absent)
-            .with("distinctClause", Field::Absent);
+        let members = query.listing(theirs, &rest);
         if how != Comparison::Eq || !own.vars(0).is_empty() || !ignores_row(&members) {
             return Err(untied());
         }
@@ -148,26 +148,26 @@ impl Compiler<'_> {
         self.watch(value, &self.caller.clone(), &mut watches)?;
         self.check_nameable(value)?;
         let sql = format!("SELECT {}", wrap(expression_sql(value, place.table.oid.0)));
-        Ok(Expr::Set(self.add_set(sql, watches)))
+        Ok(Expr::Set(self.add_set(Set { sql, watches, ..Set::default() })))
     }
 
     fn query_set(&mut self, query: &Node, place: Place, wrap: impl FnOnce(String) -> String) -> Outcome<Expr> {
         let mut watches = Vec::new();
         self.watch_query(query, &self.caller.clone(), (!place.is_negated).then_some(0), &mut watches)?;
         self.check_nameable(query)?;
-        Ok(Expr::Set(self.add_set(wrap(query_sql(query)), watches)))
+        Ok(Expr::Set(self.add_set(Set { sql: wrap(query_sql(query)), watches, ..Set::default() })))
     }
 }
 
 /// `LIMIT 1` and `OFFSET 0` do not change whether a query has rows.
-fn without_idle_bounds(query: &Node) -> Node {
+pub(super) fn without_idle_bounds(query: &Node) -> Node {
     [("limitCount", 1), ("limitOffset", 0)].into_iter().fold(query.clone(), |query, (field, idle)| {
         let is_idle = query.get(field).and_then(constant).is_some_and(|bound| bound.value == Value::BigInt(idle));
         if is_idle { query.with(field, Field::Absent) } else { query }
     })
 }
 
-fn ignores_row(node: &Node) -> bool {
+pub(super) fn ignores_row(node: &Node) -> bool {
     node.vars(0).is_empty()
 }
 

@@ -51,10 +51,13 @@ pub fn is_builtin_steady(function: &Function) -> Outcome<bool> {
         _ if function.is_user_id || (function.is_builtin && STEADY.contains(&name)) => Ok(true),
         _ if function.is_builtin && CLOCKS.contains(&name) => Err(clock()),
         'i' if is_compiled || function.is_builtin => Ok(true),
-        _ if function.language != "sql" || function.is_builtin => {
+        _ if function.is_builtin => {
             unsupported!("it calls {name}(), whose answer can change with no write that we can see"; REMEDY)
         }
-        'v' => unsupported!("it calls {name}(), which is VOLATILE"; "If it only reads tables, mark it STABLE."),
+        _ if function.language != "sql" => {
+            unsupported!("it calls {name}(), which is procedural, so we cannot see what it reads";
+                format!("List the tables that it reads: SELECT ship.depends('{name}', tables => '{{...}}')."))
+        }
         _ if function.changes_role() => unsupported!("it calls {name}(), which sets the role"; "Use SECURITY DEFINER."),
         _ => Ok(false),
     }
@@ -96,7 +99,9 @@ impl Compiler<'_> {
                 body == callers
                     && body.iter().chain(&defaults).all(|part| self.is_same_for_all(part, rights, calls + 1))
             };
-            is_builtin_steady(&function).is_ok_and(|is_steady| is_steady || (calls < MAX_CALLS && is_same_body()))
+            self.declared_reads(&function).is_none()
+                && is_builtin_steady(&function)
+                    .is_ok_and(|is_steady| is_steady || (calls < MAX_CALLS && is_same_body()))
         };
         value.descendants().iter().all(|node| {
             !matches!(node.tag(), "RANGETBLENTRY" | "SQLVALUEFUNCTION")

@@ -5,10 +5,12 @@
 
 use pgrx::pg_sys::{CmdType, Oid};
 use shiprel::Expr;
-use shiprel::access::Watch;
+use shiprel::access::{Set, Watch};
 use shiprel::expr::Comparison;
 use shiprel::fact::RelationId;
 
+use super::ask::replace_asks;
+use super::declared::reads_derived_setting;
 use super::rule::{any_of, of_row};
 use super::steady::{check_node, is_builtin_steady};
 use super::{Compiler, Rights, is_bound, read_policies};
@@ -36,7 +38,7 @@ impl Compiler<'_> {
         check_node(self.catalog, node)?;
         for field in ["funcid", "opfuncid", "aggfnoid", "winfnoid"] {
             if node.has(field) {
-                self.watch_function(node.oid(field), rights, into)?;
+                self.watch_function(node, node.oid(field), rights, into)?;
             }
         }
         node.children().into_iter().try_for_each(|child| self.watch(child, rights, into))
@@ -63,17 +65,17 @@ impl Compiler<'_> {
             match table.kind {
                 // Before Postgres 16, a view's query lists the view itself as OLD and NEW.
                 'v' if !entry.has("inFromCl") => {}
-                'v' => self.watch_view(&table, &occurrence, rights, into)?,
+                'v' => self.watch_view(&table, occurrence.yields, rights, into)?,
                 _ => self.watch_table(&table, &occurrence, rights, into)?,
             }
         }
         query.children().into_iter().try_for_each(|child| self.watch(child, rights, into))
     }
 
-    fn watch_view(&mut self, view: &Table, at: &Occurrence, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
+    fn watch_view(&mut self, view: &Table, yields: Option<i64>, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
         let query = Node::read(view.definition.as_deref().expect("a view has a query"))?;
         let reader = if view.is_invoker_view { rights.user } else { view.owner.0 };
-        let (rights, members) = (Rights { reader, ..rights.clone() }, at.yields.map(|number| number as usize - 1));
+        let (rights, members) = (Rights { reader, ..rights.clone() }, yields.map(|number| number as usize - 1));
         self.inside(view.oid.0, reader, |compiler| compiler.watch_query(&query, &rights, members, into))
     }
 
@@ -88,7 +90,7 @@ impl Compiler<'_> {
                 && (rights.user, rights.reader) == (role, role)
                 && rights.search_path == self.caller.search_path;
             match is_callers.then(|| self.rule(table)) {
-                Some(Ok(rule)) => guards.push(rule),
+                Some(Ok(rule)) => guards.push(self.as_guard(&rule, table, &mut numbers, into)),
                 _ => numbers.extend(self.watch_policies(table, rights, into)?),
             }
         }
@@ -111,6 +113,16 @@ impl Compiler<'_> {
         Ok(())
     }
 
+    /// A guard may admit too much, so what must be asked counts as true in it. The numbers of the
+    /// columns that those asks read go into `numbers`, and their watches into `into`.
+    pub(super) fn as_guard(&self, rule: &Expr, table: &Table, numbers: &mut Vec<i64>, into: &mut Vec<Watch>) -> Expr {
+        replace_asks(rule, &mut |ask| {
+            numbers.extend(self.asks[ask].test.columns.iter().map(|(name, _)| table.named(name).number));
+            into.extend(self.asks[ask].watches.iter().cloned());
+            Expr::TRUE
+        })
+    }
+
     /// Watches all that a table's policies read, and returns the numbers of its own columns among that.
     fn watch_policies(&mut self, table: &Table, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<Vec<i64>> {
         let mut numbers = Vec::new();
@@ -124,24 +136,39 @@ impl Compiler<'_> {
         Ok(numbers)
     }
 
-    fn watch_function(&mut self, oid: Oid, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
+    /// Watches all of a table, or all that a view reads.
+    pub(super) fn watch_whole(&mut self, table: &Table, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
+        if table.kind == 'v' {
+            return self.watch_view(table, None, rights, into);
+        }
+        table.check_capturable()?;
+        if is_bound(table, rights.reader) && !self.open.contains(&(table.oid.0, rights.reader)) {
+            self.watch_policies(table, rights, into)?;
+        }
+        let relation = RelationId(table.oid.0.into());
+        into.push(Watch { relation, columns: table.names(&[0]), guard: Expr::TRUE, yields: None });
+        Ok(())
+    }
+
+    fn watch_function(&mut self, call: &Node, oid: Oid, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
         let function = self.catalog.function(oid);
-        if is_builtin_steady(&function)? {
+        let (inner, declared) = (rights.inside(&function), self.declared_reads(&function));
+        if declared.is_some() || reads_derived_setting(&function, call) {
+            self.watch_settings(into)?;
+        }
+        if declared.is_none() && is_builtin_steady(&function)? {
             return Ok(());
         }
-        let user = if function.is_definer { function.owner.0 } else { rights.user };
-        let inner = Rights {
-            user,
-            reader: user,
-            search_path: function.search_path().unwrap_or(&rights.search_path).to_owned(),
-            is_callers: rights.is_callers && !function.changes_settings(),
-        };
         let walk = |compiler: &mut Self| {
             function.defaults()?.iter().try_for_each(|default| compiler.watch(default, rights, into))?;
-            let statements = compiler.body(&function, user, &inner.search_path)?;
+            let statements = match declared {
+                Some(tables) => return compiler.watch_declared(tables, &inner, into),
+                None if call.tag() == "FUNCEXPR" => compiler.body_of_call(call, rights)?,
+                None => compiler.body(&function, inner.user, &inner.search_path)?,
+            };
             statements.iter().try_for_each(|statement| compiler.watch(statement, &inner, into))
         };
-        self.inside(oid, user, walk).map_err(|problem| problem.within(format!("it calls {}()", function.name)))
+        self.inside(oid, inner.user, walk).map_err(|problem| problem.within(format!("it calls {}()", function.name)))
     }
 
     /// `column = value` as a guard, where the caller can work out the same value for himself.
@@ -152,7 +179,7 @@ impl Compiler<'_> {
         let is_closed = !value.contains("VAR") && !value.contains("PARAM");
         (is_closed && self.is_same_for_all(value, rights, 0) && self.check_nameable(value).is_ok()).then(|| {
             let sql = format!("SELECT {}", expression_sql(value, table.oid.0));
-            any_of(own, Expr::Set(self.add_set(sql, Vec::new())))
+            any_of(own, Expr::Set(self.add_set(Set { sql, ..Set::default() })))
         })
     }
 }

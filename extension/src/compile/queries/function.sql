@@ -13,7 +13,9 @@ SELECT json_build_object(
   'result', prorettype,
   'settings', coalesce(proconfig, '{}'),
   'types', proargtypes::oid[],
-  'names', coalesce(proargnames, '{}'),
+  'names', ARRAY(
+    SELECT name FROM unnest(proargnames, proargmodes) WITH ORDINALITY argument (name, mode, place)
+    WHERE name IS NOT NULL AND coalesce(mode, 'i') IN ('i', 'b', 'v') ORDER BY place),
   'has_modes', proargmodes IS NOT NULL,
   'defaults', proargdefaults::text,
   'analysed', prosqlbody::text,

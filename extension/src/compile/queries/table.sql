@@ -18,6 +18,9 @@ SELECT json_build_object(
     (relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = class.oid))
     OR EXISTS (SELECT FROM pg_class WHERE oid = ANY (ship.family(class.oid)) AND relkind = 'f')),
   'synced', (SELECT columns FROM ship.synced WHERE relation = class.oid),
+  'writable', (SELECT writable FROM ship.synced WHERE relation = class.oid),
+  'server_fills', (SELECT server_fills FROM ship.synced WHERE relation = class.oid),
+  'soft_delete', (SELECT soft_delete FROM ship.synced WHERE relation = class.oid),
   'key', ARRAY(
     SELECT attname FROM pg_constraint, unnest(conkey) WITH ORDINALITY part (number, place), pg_attribute
     WHERE conrelid = class.oid AND contype = 'p' AND (attrelid, attnum) = (class.oid, number) ORDER BY place),

@@ -4,8 +4,11 @@ use pgrx::iter::SetOfIterator;
 use pgrx::pg_extern;
 use shiprel::format::{self, CALL_FORMAT};
 use shiprel::rpc::Read;
+use shiprel::wire;
 
-use crate::{identity, join};
+use super::prepared::Prepared;
+use crate::args::Input;
+use crate::identity;
 
 const CHUNK_BYTES: usize = 256 * 1024;
 const MAX_ROWS_PER_FETCH: usize = 1024;
@@ -13,10 +16,15 @@ const MAX_ROWS_PER_FETCH: usize = 1024;
 /// Each chunk is sent as it is made, so neither side waits for the other or holds them all.
 #[pg_extern(sql = false)]
 fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
-    let Read { identity, query } = crate::decode(read);
+    let Read { identity, query, filter } = crate::decode(read);
     let mut cursor = Some(identity::assume(&identity, || {
-        let prepared = join::prepared(&query.name);
-        prepared.rows.open(&prepared.signature.parse(&query.args))
+        let prepared = Prepared::of(&query);
+        let mut arguments = prepared.signature.parse(&query.call.args);
+        if let Some((column, array)) = &prepared.plan.indexed_topic {
+            let topics = filter.pins(prepared.plan.shape.cell(column)).expect("the rule lists this column's values");
+            arguments.push(Input::of_cell(*array).cell(&wire::array_text(&topics)));
+        }
+        prepared.rows.open(&arguments, true)
     }));
     let mut count = 16;
     SetOfIterator::new(std::iter::from_fn(move || {

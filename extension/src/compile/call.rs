@@ -1,0 +1,65 @@
+//! A function that is called and not compiled: a `server` mutation, or one of `ship.query`.
+
+use pgrx::pg_sys;
+use serde::Deserialize;
+use shiprel::manifest::{Fetch, Param, Returns};
+
+use super::catalog::Catalog;
+use super::problem::{Outcome, unsupported};
+use super::select::{Id, select};
+use super::signature::{Declaration, is_pseudo, parameters};
+use crate::plan::Parameter;
+
+pub struct Callable {
+    pub params: Vec<Param>,
+    pub parameters: Vec<Parameter>,
+    pub returns: Returns,
+    /// Calls it with `$1` and on, and selects its result.
+    pub sql: String,
+}
+
+#[derive(Deserialize)]
+struct Found {
+    name: String,
+    is_variadic: bool,
+    /// The table or composite type that it returns.
+    relation: Option<Id>,
+    /// The name, type and modifier of each column, unless it returns one bare value.
+    columns: Vec<(String, Id, i32)>,
+}
+
+impl Callable {
+    pub fn of(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
+        Self::compile(catalog, declaration)
+            .map_err(|problem| problem.within(format!("clients cannot call function \"{}\"", declaration.name)))
+    }
+
+    pub fn into_fetch(self, name: String) -> Fetch {
+        Fetch { name, params: self.params, returns: self.returns }
+    }
+
+    fn compile(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
+        let function = catalog.function(declaration.function.0);
+        if !function.is_plain {
+            unsupported!("it is a procedure or an aggregate"; "Wrap it in a function.");
+        }
+        let (params, parameters) = parameters(catalog, &function)?;
+        let mut found: Vec<Found> = select!(include_str!("queries/call.sql"), function.oid.0);
+        let Found { name, is_variadic, relation, mut columns } = found.remove(0);
+        relation.into_iter().for_each(|relation| catalog.depend_on(relation.0));
+
+        let is_void = function.result.0 == pg_sys::VOIDOID;
+        let is_scalar = columns.is_empty() && relation.is_none() && !is_void;
+        if is_scalar {
+            if is_pseudo(function.result.0) {
+                unsupported!("its result has no fixed type"; "Use RETURNS TABLE, or name a type.");
+            }
+            columns.push((function.name.clone(), function.result, -1));
+        }
+        let columns = columns.into_iter().map(|(name, ty, modifier)| (name, catalog.type_of(ty.0, modifier))).collect();
+        let argument = |n| format!("{}${n}", if is_variadic && n == params.len() { "VARIADIC " } else { "" });
+        let arguments: Vec<_> = (1..=params.len()).map(argument).collect();
+        let sql = format!("SELECT {} FROM {name}({})", if is_void { "" } else { "*" }, arguments.join(", "));
+        Ok(Self { params, parameters, returns: Returns { columns, is_set: function.returns_set, is_scalar }, sql })
+    }
+}

@@ -1,0 +1,111 @@
+//! A live query, or one step of its includes, as a plan for one role.
+
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::Oid;
+use rustc_hash::FxHashMap;
+use shiprel::Expr;
+use shiprel::access::Access;
+use shiprel::fact::RelationId;
+
+use super::catalog::{Attribute, Catalog, Table};
+use super::live::Live;
+use super::problem::{Outcome, Problem};
+use super::select::{holds, oids, select};
+use super::signature::Declaration;
+use super::table::{self, Needs};
+use super::{access, shape};
+use crate::plan::LiveQuery;
+
+pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outcome<LiveQuery> {
+    let catalog = Catalog::locking();
+    let live = Live::of(&catalog, declaration)?;
+    let find = |path: &str| {
+        let message = format!("live query \"{}\" does not include \"{path}\"", declaration.name);
+        let step = live.query.includes.iter().position(|step| step.path == path);
+        step.ok_or_else(|| Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT, message))
+    };
+    let step = include.map(find).transpose()?;
+    let table = &*step.map_or(&live.own, |step| &live.included[step]).table;
+    check_privileges(declaration, table, role)?;
+    let (mut source, access) = access::include::source(&catalog, &live, step, role)?;
+
+    let mut needs = Needs::new();
+    table::add_needs(&mut needs, table, &access);
+    let mut watched = FxHashMap::default();
+    for (relation, columns) in needs {
+        let found = shape(relation.into()).filter(|shape| columns.iter().all(|name| shape.columns.contains(name)));
+        watched.insert(RelationId(relation), found.ok_or_else(|| uncaptured(table, &catalog.table(relation.into())))?);
+    }
+    let topic = indexed_topic(table, &source.predicate, &access).filter(|_| step.is_none());
+    let after_arguments = live.parameters.len() + 1;
+    source.conditions.extend(topic.map(|(column, _)| format!("ship_row.{} = ANY (${after_arguments})", column.sql)));
+    Ok(LiveQuery {
+        sql: source.select(&table.synced_columns()?),
+        indexed_topic: topic.map(|(column, array)| (column.name.clone(), array)),
+        shape: watched[&RelationId(table.oid.0.into())].clone(),
+        key: table.key.clone(),
+        parameters: live.parameters,
+        predicate: source.predicate,
+        access,
+        watched,
+        relations: catalog.relations(),
+    })
+}
+
+/// Deltas do not pass through Postgres's own check of these.
+fn check_privileges(declaration: &Declaration, table: &Table, role: Oid) -> Outcome<()> {
+    // A grant to PUBLIC and a policy for PUBLIC were not written with anonymous visitors in mind.
+    let is_closed_to_guest = holds(select!(
+        "SELECT to_json($1 = 'ship_guest'::regrole AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = $2 AND $1 = ANY (polroles)))",
+        role,
+        table.oid.0
+    ));
+    if is_closed_to_guest {
+        let message = format!("live query \"{}\" is not open to share links", declaration.name);
+        return Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message));
+    }
+    let denied: Vec<String> = select!(
+        "SELECT to_json(format('column \"%s\" of table \"%s\"', name, relname))
+         FROM ship.synced JOIN pg_class ON oid = relation, unnest(columns) name
+         WHERE relation = $2
+           AND NOT (has_column_privilege($1, $2, name, 'SELECT') AND has_schema_privilege($1, relnamespace, 'USAGE'))",
+        role,
+        table.oid.0
+    );
+    let Some(object) = denied.first() else { return Ok(()) };
+    let message = format!("permission denied for live query \"{}\"", declaration.name);
+    Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message)
+        .detail(format!("Role \"{}\" may not select {object}.", access::role_name(role)))
+        .hint("Grant it to the role, or leave a column out with ship.sync(columns => ...)."))
+}
+
+fn uncaptured(table: &Table, read: &Table) -> Problem {
+    let message = format!("the policies of table \"{}\" read more of \"{}\" than is captured", table.name, read.name);
+    Problem::new(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+        .hint(format!("Grant SELECT on {} to the role itself, then run ship.sync for it again.", table.sql))
+}
+
+/// A column whose readable values the sets list, and the type of an array of them. Postgres tests a
+/// policy's subquery or function row by row, so a query with no topic of its own would read every
+/// tenant's rows unless it is told these values.
+fn indexed_topic<'a>(table: &'a Table, predicate: &Expr, access: &Access) -> Option<(&'a Attribute, Oid)> {
+    fn lists(rule: &Expr, column: &str) -> bool {
+        match rule {
+            Expr::AnyOf(needle, set) => {
+                matches!((&**needle, &**set), (Expr::Column(name), Expr::Set(_)) if name == column)
+            }
+            Expr::And(terms) => terms.iter().any(|term| lists(term, column)),
+            Expr::Or(terms) => terms.iter().all(|term| lists(term, column)),
+            _ => false,
+        }
+    }
+    let is_useful = |name: &str| table.syncs(name) && !predicate.columns().contains(&name) && lists(&access.rule, name);
+    let column = table.columns.iter().find(|column| is_useful(&column.name))?;
+    // A set may hold values that a narrower type or a domain would refuse.
+    let array = oids(select!(
+        "SELECT to_json(CASE WHEN oid = ANY ('{int2,int4}'::regtype[]) THEN 'int8[]'::regtype::oid ELSE typarray END)
+         FROM pg_type WHERE oid = $1 AND oid = ANY ('{int2,int4,int8,uuid,text,varchar}'::regtype[])",
+        column.type_oid.0
+    ));
+    Some((column, *array.first()?))
+}

@@ -1,0 +1,149 @@
+//! Binds a live query for one identity: its scope, and what would change that.
+
+use std::collections::BTreeSet;
+
+use pgrx::{PgSqlErrorCode, pg_sys};
+use sha2::{Digest, Sha256};
+use shiprel::access::{Access, Set, Watch};
+use shiprel::filter::Filter;
+use shiprel::manifest::Type;
+use shiprel::rpc::{Asks, Grant, Identity, Questions, Scope, Subscription, Tripwire};
+use shiprel::{Expr, Value, format, wire};
+
+use super::prepared::{Prepared, Test};
+use crate::args::Input;
+use crate::identity;
+use crate::pg::error::raise;
+use crate::plan::{LiveQuery, Shape};
+
+/// A query that pins more topics than this has them asked one by one, as rows bring them.
+const MAX_PINNED_TOPICS: usize = 256;
+
+/// Serves the queries of one join, as its identity.
+pub struct Grantor<'a> {
+    identity: &'a Identity,
+    /// The sets that several queries may have in common, with their members.
+    known: Vec<(Set, Value)>,
+}
+
+impl<'a> Grantor<'a> {
+    pub fn new(identity: &'a Identity) -> Self {
+        Self { identity, known: Vec::new() }
+    }
+
+    pub fn grant(&mut self, subscription: &Subscription, questions: Option<&Questions>) -> Grant {
+        let query = Prepared::of(subscription);
+        let LiveQuery { predicate, shape, key, access, watched, .. } = &query.plan;
+        let datums = query.signature.parse(&subscription.call.args);
+        let sets =
+            access.sets.iter().zip(&query.sets).map(|(set, members)| self.recall(set, || members.read(set, &datums)));
+        let inputs = Inputs { arguments: query.signature.values(&datums), sets: sets.collect() };
+
+        let wanted = inputs.bind(predicate, shape);
+        let topics: Vec<Vec<_>> =
+            access.asks.iter().map(|ask| ask.test.columns.iter().map(|(name, _)| shape.cell(name)).collect()).collect();
+        let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
+            Expr::Asked(ask) => asked_now(&query.asks[ask], &topics[ask], &wanted).unwrap_or(Expr::Asked(ask)),
+            _ => inputs.fill(input, shape),
+        }));
+        let scope = Scope {
+            shape: shape.id,
+            asks: filter.asks().then(|| Asks { context: self.context(access), topics }),
+            filter,
+            columns: shape.columns[..shape.synced].to_vec(),
+            key: key.iter().map(|name| shape.cell(name)).collect(),
+        };
+
+        let tripwire = |watch: &Watch, pins: Option<&BTreeSet<Value>>| {
+            let of = &watched[&watch.relation];
+            let mut guard = inputs.bind(&watch.guard, of);
+            // A query on one project does not care which other projects its user can read.
+            if let (Some(column), Some(pins)) = (&watch.yields, pins) {
+                guard = guard.and(&Filter::among(of.cell(column), &(pins | &BTreeSet::from([Value::Null]))));
+            }
+            Tripwire { shape: of.id, cells: watch.columns.iter().map(|name| of.cell(name)).collect(), guard }
+        };
+        let mut tripwires: Vec<_> =
+            access.asks.iter().flat_map(|ask| &ask.watches).map(|watch| tripwire(watch, None)).collect();
+        for (id, set) in access.sets.iter().enumerate() {
+            let is_wanted_only = !predicate.contains(|part| *part == Expr::Set(id));
+            let pins = access.topic_of(id).filter(|_| is_wanted_only).and_then(|topic| wanted.pins(shape.cell(topic)));
+            tripwires.extend(set.watches.iter().map(|watch| tripwire(watch, pins.as_ref())));
+        }
+
+        let questions =
+            questions.filter(|questions| questions.tag == scope.tag()).into_iter().flat_map(|questions| &questions.all);
+        let answers = questions.map(|question| query.asks[question.ask].holds(&question.topic)).collect();
+        Grant { scope, tripwires, answers }
+    }
+
+    fn recall(&mut self, set: &Set, read: impl FnOnce() -> Vec<Value>) -> Value {
+        if let Some((_, members)) = self.known.iter().find(|(known, _)| known == set) {
+            return members.clone();
+        }
+        let members = Value::Array(read());
+        if !set.reads_arguments {
+            self.known.push((set.clone(), members.clone()));
+        }
+        members
+    }
+
+    fn context(&self, access: &Access) -> [u8; 32] {
+        let tests: Vec<_> = access.asks.iter().map(|ask| (&ask.test.columns, &ask.test.sql)).collect();
+        Sha256::digest(format::encode(&(self.identity, tests))).into()
+    }
+}
+
+struct Inputs {
+    arguments: Vec<Value>,
+    sets: Vec<Value>,
+}
+
+impl Inputs {
+    fn bind(&self, expr: &Expr, shape: &Shape) -> Filter {
+        Filter::bind(expr, &mut |input| self.fill(input, shape))
+    }
+
+    fn fill(&self, input: &Expr, shape: &Shape) -> Expr {
+        match input {
+            Expr::Column(name) => Expr::Cell(shape.cell(name)),
+            Expr::Param(position) => Expr::Const(self.arguments[*position].clone()),
+            Expr::Set(set) => Expr::Const(self.sets[*set].clone()),
+            Expr::Caller(ty) => Expr::Const(caller(ty)),
+            _ => unreachable!("the compiler admits no other input here"),
+        }
+    }
+}
+
+/// If the query pins every cell that an ask reads, the topics for which it holds. The scope then
+/// needs no more answers, and users who got the same ones share it.
+fn asked_now(test: &Test, cells: &[usize], wanted: &Filter) -> Option<Expr> {
+    let mut topics = vec![Vec::new()];
+    for &cell in cells {
+        // A policy can tell 1.0 from 1.00, and a pin admits both.
+        let has_one_spelling = |value: &Value| !matches!(value, Value::Numeric(_) | Value::Real(_) | Value::Float(_));
+        let pins = wanted.pins(cell).filter(|pins| pins.iter().all(has_one_spelling))?;
+        (topics.len() * pins.len() <= MAX_PINNED_TOPICS).then_some(())?;
+        let longer = |topic: &Vec<Value>| {
+            pins.iter().map(|pin| [&topic[..], std::slice::from_ref(pin)].concat()).collect::<Vec<_>>()
+        };
+        topics = topics.iter().flat_map(longer).collect();
+    }
+    let is_topic = |topic: Vec<Value>| {
+        Expr::And(cells.iter().zip(topic).map(|(&cell, value)| Filter::among(cell, &[value].into()).into()).collect())
+    };
+    Some(Expr::Or(topics.into_iter().filter(|topic| test.holds(&wire::array_text(topic))).map(is_topic).collect()))
+}
+
+fn caller(ty: &Type) -> Value {
+    let Some(user) = identity::user_id() else { return Value::Null };
+    let type_oid = match ty {
+        Type::Uuid => pg_sys::UUIDOID,
+        Type::SmallInt | Type::Int | Type::BigInt => pg_sys::INT8OID,
+        Type::Numeric(_) => pg_sys::NUMERICOID,
+        _ => pg_sys::TEXTOID,
+    };
+    Input::of(type_oid).value(&user).unwrap_or_else(|why| {
+        raise(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, format!("the token's \"sub\" does not fit: {why}"), None)
+    })
+}

@@ -1,0 +1,29 @@
+//! `ship.join`: what each identity may read of its queries, and how far its writes have come.
+
+use pgrx::pg_extern;
+use shiprel::format;
+use shiprel::rpc::{Join, JoinRefusal, Joined};
+
+use super::grant::Grantor;
+use crate::pg::error::in_subtransaction;
+use crate::{identity, write};
+
+#[pg_extern(sql = false)]
+fn join(joins: &[u8]) -> Vec<u8> {
+    let joins: Vec<Join> = crate::decode(joins);
+    format::encode(&joins.iter().map(join_one).collect::<Vec<_>>())
+}
+
+fn join_one(Join { identity, client, queries }: &Join) -> Result<Joined, JoinRefusal> {
+    let mut query = None;
+    in_subtransaction(|| {
+        let progress = client.as_ref().map(|client| write::progress(&identity.user, client)).unwrap_or_default();
+        let mut grantor = Grantor::new(identity);
+        let grants = queries.iter().enumerate().map(|(position, (subscription, questions))| {
+            query = Some(position);
+            grantor.grant(subscription, questions.as_ref())
+        });
+        Joined { progress, grants: identity::assume_for_join(identity, || grants.collect()) }
+    })
+    .map_err(|failure| JoinRefusal { query, refusal: failure.refusal() })
+}

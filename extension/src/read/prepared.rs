@@ -1,0 +1,90 @@
+//! A live query's statements, planned for one role.
+
+use std::rc::Rc;
+
+use pgrx::pg_sys::Oid;
+use serde_json::value::RawValue;
+use shiprel::access::{self, Set};
+use shiprel::rpc::Subscription;
+use shiprel::{Value, wire};
+
+use crate::args::{Input, Signature};
+use crate::cache::{Cache, cache};
+use crate::pg::session::{as_role, current_role, with_settings};
+use crate::pg::statement::{Argument, Statement};
+use crate::plan::LiveQuery;
+use crate::{c_text, compile};
+
+cache!(static QUERIES: Cache<(String, Option<String>, Oid), Prepared>);
+
+pub struct Prepared {
+    pub plan: LiveQuery,
+    pub signature: Signature,
+    pub rows: Statement,
+    pub sets: Vec<Members>,
+    pub asks: Vec<Test>,
+}
+
+impl Prepared {
+    /// For the current role.
+    pub fn of(Subscription { call, include }: &Subscription) -> Rc<Self> {
+        let role = current_role();
+        let prepare = || {
+            let mut plan = compile::live_query(&call.name, include.as_deref(), role);
+            let signature = Signature::new(&call.name, std::mem::take(&mut plan.parameters));
+            let topics = plan.indexed_topic.iter().map(|(_, array)| *array);
+            let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
+            let sets = plan.access.sets.iter().map(|set| Members::new(set, &signature)).collect();
+            let asks = plan.access.asks.iter().map(|ask| Test::new(&ask.test)).collect();
+            let relations = plan.relations.clone();
+            (Self { plan, signature, rows, sets, asks }, relations)
+        };
+        QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
+    }
+}
+
+/// Lists a set.
+pub struct Members {
+    list: Statement,
+    sieve: Option<Test>,
+}
+
+impl Members {
+    fn new(set: &Set, signature: &Signature) -> Self {
+        let types = if set.reads_arguments { signature.types() } else { Vec::new() };
+        Self { list: Statement::new(&set.sql, types), sieve: set.sieve.as_ref().map(|sieve| Test::new(&sieve.test)) }
+    }
+
+    pub fn read(&self, set: &Set, arguments: &[Argument]) -> Vec<Value> {
+        let list = || self.list.read(if set.reads_arguments { arguments } else { &[] }).concat();
+        let (Some(sieve), Some(test)) = (&set.sieve, &self.sieve) else { return list() };
+        let path = c_text(&sieve.search_path);
+        let mut candidates = as_role(sieve.role.into(), || with_settings(&[(c"search_path", &path)], list));
+        candidates.sort_unstable();
+        candidates.dedup();
+        candidates.retain(|value| !value.is_null() && test.holds(&wire::array_text([value])));
+        candidates
+    }
+}
+
+pub struct Test {
+    statement: Statement,
+    inputs: Vec<Input>,
+}
+
+impl Test {
+    fn new(test: &access::Test) -> Self {
+        let types: Vec<Oid> = test.columns.iter().map(|(_, type_oid)| Oid::from(*type_oid)).collect();
+        Self {
+            inputs: types.iter().copied().map(Input::of_cell).collect(),
+            statement: Statement::new(&test.sql, types),
+        }
+    }
+
+    /// `topic` is the JSON array of the columns' values.
+    pub fn holds(&self, topic: &str) -> bool {
+        let cells: Vec<&RawValue> = serde_json::from_str(topic).expect("shiprel wrote this array");
+        let arguments: Vec<_> = self.inputs.iter().zip(cells).map(|(input, cell)| input.cell(cell.get())).collect();
+        self.statement.read(&arguments) == [[Value::Bool(true)]]
+    }
+}

@@ -1,0 +1,61 @@
+//! The events that bring a stream up to one barrier, in one step.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use shiprel::rpc::{Grant, Progress, Question};
+
+use super::delta::Delta;
+use crate::events;
+use crate::joins::{Held, Rows, Ticket};
+use crate::log::{Commit, Cursor};
+use crate::outbox::Budget;
+
+pub struct Frame {
+    pub parts: Vec<Part>,
+    pub progress: Progress,
+    pub cursor: Cursor,
+}
+
+/// For one query: a snapshot, or else what the client holds, and then some commits.
+pub struct Part {
+    pub rows: Option<Rows>,
+    pub commits: Vec<Arc<Commit>>,
+}
+
+impl Frame {
+    /// Sends all of it and notes what the client then holds, or sends nothing and returns what
+    /// Postgres must be asked first, for each query.
+    pub fn send(&self, ticket: &mut Ticket, grants: &[Grant], budget: &Budget) -> Result<(), Vec<HashSet<Question>>> {
+        let deltas = |((part, grant), held): ((&Part, &Grant), &Held)| -> Vec<Delta> {
+            part.commits.iter().map(|commit| Delta::of(&grant.scope, &held.answers, &commit.effects.changes)).collect()
+        };
+        let all: Vec<_> = self.parts.iter().zip(grants).zip(&ticket.held).map(deltas).collect();
+        if all.iter().flatten().any(|delta| !delta.unanswered.is_empty()) {
+            let unanswered = |deltas: Vec<Delta>| deltas.into_iter().flat_map(|delta| delta.unanswered).collect();
+            return Err(all.into_iter().map(unanswered).collect());
+        }
+
+        let (subscriber, mut cursor) = (&ticket.subscriber, self.cursor);
+        for (query, ((part, deltas), held)) in self.parts.iter().zip(all).zip(&mut ticket.held).enumerate() {
+            // Others will share this digest, so it cannot be one that the client gave.
+            held.digest.take_if(|_| ticket.is_first);
+            if let Some(rows) = &part.rows {
+                subscriber.outbox.push(rows.scope_event.clone());
+                subscriber.push_rows(query, &rows.chunks);
+                held.digest = Some(rows.digest.clone());
+            }
+            for (commit, delta) in part.commits.iter().zip(deltas).filter(|(_, delta)| !delta.is_empty()) {
+                subscriber.push_rows(query, &delta.finish(held.digest.as_mut().map(Arc::make_mut), budget));
+                cursor = std::cmp::max_by_key(cursor, commit.cursor, |cursor| cursor.seq);
+            }
+        }
+        subscriber.send(events::commit(cursor, subscriber.request.author().map(|_| &self.progress)));
+        if !subscriber.request.follows {
+            subscriber.outbox.end();
+        }
+        subscriber.accept();
+        ticket.is_first = false;
+        Ok(())
+    }
+}
