@@ -3,6 +3,9 @@ import { poll } from "./wait.js";
 
 /** Connections to one database. */
 export class Database {
+  /** What `as` does before its work, as a fanout with SHIP_ROLE and SHIP_PRE_REQUEST would. */
+  role = "ship_user";
+  preRequest;
   #pool;
   #sessions = [];
 
@@ -40,8 +43,9 @@ export class Database {
   async as(user, work) {
     const client = await this.#pool.connect();
     try {
-      await client.query("BEGIN; SET LOCAL ROLE ship_user; SET LOCAL TimeZone = 'UTC'");
+      await client.query(`BEGIN; SET LOCAL ROLE ${this.role}; SET LOCAL TimeZone = 'UTC'`);
       await client.query("SELECT set_config('request.jwt.claims', $1, true)", [JSON.stringify({ sub: user })]);
+      if (this.preRequest) await client.query(`SELECT ${this.preRequest}()`);
       return await work(client);
     } finally {
       // COMMIT rolls a failed transaction back.

@@ -67,8 +67,10 @@ class Scope {
   /** By the JSON of the key. */
   #rows = new Map();
 
-  constructor({ name, args = {} }) {
-    this.query = { name, args };
+  /** `expected` names a function that returns what an `include` must hold. */
+  constructor({ name, args = {}, include, expected = name }) {
+    this.query = { name, args, include };
+    this.expected = { name: expected, args };
   }
 
   rows() {

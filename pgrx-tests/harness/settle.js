@@ -9,7 +9,7 @@ import { oracle } from "./oracle.js";
 export async function settle(database, subscriber) {
   const { scopes } = subscriber.replica;
   const expected = [];
-  for (const { query } of scopes) expected.push(await oracle(database, subscriber.user, query));
+  for (const scope of scopes) expected.push(await oracle(database, subscriber.user, scope.expected));
   const held = () => scopes.map((scope) => scope.rows());
 
   let compared;

@@ -23,6 +23,7 @@ export async function world(t, { schema = "", env, settings, fanout = true } = {
     made.assertNoCrash();
   });
   await cluster.psql(made.database, `CREATE EXTENSION ship_sync; ${schema}`);
+  Object.assign(made.database, { role: env?.SHIP_ROLE ?? "ship_user", preRequest: env?.SHIP_PRE_REQUEST });
   if (fanout) made.fanout = await made.startFanout(env);
   return made;
 }
