@@ -12,7 +12,7 @@ CREATE TABLE ship.synced (
 
 CREATE TABLE ship.shorthands (
   relation     regclass,
-  kind         text CHECK (kind IN ('members', 'via', 'owner', 'public')),
+  kind         text CHECK (kind IN ('members', 'via', 'owner', 'token', 'public')),
   -- The column of `relation` that the policy reads, and the one in `other` that must match it.
   own_column   text,
   other        regclass,
@@ -22,6 +22,8 @@ CREATE TABLE ship.shorthands (
   roster       regclass,
   -- For via: what ship.via_writes said when the policies were written.
   writes       text,
+  -- For via: whether a share link reached the parent then.
+  is_under_token boolean NOT NULL DEFAULT false,
   PRIMARY KEY (relation, kind)
 );
 CREATE INDEX ON ship.shorthands (other);
@@ -69,9 +71,12 @@ CREATE TABLE ship.dependencies (
   object    oid,
   -- The object is a table that the function's body names.
   is_target boolean NOT NULL,
+  -- For what a table's policies read: who owned it then.
+  owner     oid,
   PRIMARY KEY (subject, purpose, object)
 );
 CREATE INDEX ON ship.dependencies (object);
+CREATE INDEX ON ship.dependencies (object, owner) WHERE owner IS NOT NULL;
 
 -- The columns of `relation` that the policies of the synced table `reader` depend on.
 CREATE TABLE ship.needs (
@@ -90,7 +95,8 @@ CREATE TABLE ship.layouts (
 
 CREATE FUNCTION ship.sync(
   "table" regclass, members text DEFAULT NULL, via text DEFAULT NULL, owner text DEFAULT NULL,
-  public boolean DEFAULT false, columns text[] DEFAULT NULL
+  token text DEFAULT NULL, public boolean DEFAULT false, columns text[] DEFAULT NULL,
+  writable text[] DEFAULT NULL, server_fills text[] DEFAULT NULL, soft_delete text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'sync_wrapper';
 COMMENT ON FUNCTION ship.sync IS 'Syncs a table, under its own row security or a shorthand for it';
 
@@ -116,12 +122,18 @@ CREATE FUNCTION ship.type_list(types oidvector) RETURNS text
   STABLE SET search_path = pg_catalog, pg_temp
   RETURN oidvectortypes(types);
 
+-- Who owns a relation or a function.
+CREATE FUNCTION ship.owner_of(object oid) RETURNS oid
+  STABLE
+  RETURN coalesce((SELECT relowner FROM pg_class WHERE oid = object), (SELECT proowner FROM pg_proc WHERE oid = object));
+
 CREATE VIEW ship.tables WITH (security_barrier) AS
-SELECT relation AS name, columns, members, via, owner, public
+SELECT relation AS name, columns, members, via, owner, token, public, writable, server_fills, soft_delete
 FROM ship.synced JOIN pg_class ON pg_class.oid = relation, LATERAL (
   SELECT min(other::text || '.' || quote_ident(user_column)) AS members,
     min(own_column) FILTER (WHERE kind = 'via') AS via,
     min(own_column) FILTER (WHERE kind = 'owner') AS owner,
+    min(own_column) FILTER (WHERE kind = 'token') AS token,
     count(*) FILTER (WHERE kind = 'public') > 0 AS public
   FROM ship.shorthands WHERE shorthands.relation = synced.relation) options
 WHERE ship.may_inspect(current_user, relowner);

@@ -50,16 +50,19 @@ CREATE FUNCTION ship.forget_dropped() RETURNS SETOF oid LANGUAGE plpgsql AS $$
 DECLARE
   gone record;
   holder oid;
+  lost text;
 BEGIN
   FOR gone IN TABLE ship.dropped_dependencies LOOP
     holder := gone.holder;
     RETURN NEXT holder;
     CASE gone.object_type
       WHEN 'table column' THEN
-        UPDATE ship.synced SET columns = array_remove(columns, gone.address_names[3]) WHERE relation = holder;
+        lost := gone.address_names[3];
+        UPDATE ship.synced SET columns = array_remove(columns, lost), writable = array_remove(writable, lost),
+          server_fills = array_remove(server_fills, lost), soft_delete = nullif(soft_delete, lost)
+        WHERE relation = holder;
         PERFORM ship.drop_shorthand(relation, kind) FROM ship.shorthands
-        WHERE (relation = holder AND own_column = gone.address_names[3])
-          OR (other = holder AND gone.address_names[3] IN (other_column, user_column))
+        WHERE (relation = holder AND own_column = lost) OR (other = holder AND lost IN (other_column, user_column))
         ORDER BY kind DESC;
       WHEN 'table', 'view' THEN
         -- A body that is a string outlives its table, but means nothing without it.
@@ -87,7 +90,9 @@ CREATE FUNCTION ship.follow_column(old text, new text) RETURNS void LANGUAGE plp
 DECLARE
   tables oid[] := ARRAY(SELECT ship.lineage(objid) FROM pg_event_trigger_ddl_commands());
 BEGIN
-  UPDATE ship.synced SET columns = array_replace(columns, old, new) WHERE relation = ANY (tables);
+  UPDATE ship.synced SET columns = array_replace(columns, old, new), writable = array_replace(writable, old, new),
+    server_fills = array_replace(server_fills, old, new), soft_delete = CASE soft_delete WHEN old THEN new ELSE soft_delete END
+  WHERE relation = ANY (tables);
   UPDATE ship.shorthands SET own_column = new WHERE relation = ANY (tables) AND own_column = old;
   UPDATE ship.shorthands SET other_column = new WHERE other = ANY (tables) AND other_column = old;
   UPDATE ship.shorthands SET user_column = new WHERE other = ANY (tables) AND user_column = old;

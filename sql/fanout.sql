@@ -35,12 +35,27 @@ BEGIN
   END IF;
 END $$;
 
--- Changes to roles fire no event trigger, so the fanout compares this instead.
+-- Changes to roles and REASSIGN OWNED fire no event trigger, so the fanout compares this instead.
+-- Views and SECURITY DEFINER functions read as their owners, so those count beside `role`. An owner
+-- appears only if it is not the one that was checked, or each declaration would change the answer.
 CREATE FUNCTION ship.role_fingerprint(role name) RETURNS text
-  STABLE
+  STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
+BEGIN
   RETURN (
-    SELECT string_agg((held.oid, held.rolname, held.rolsuper, held.rolbypassrls)::text, '' ORDER BY held.oid)
-    FROM pg_roles held WHERE pg_has_role(role, held.oid, 'USAGE'));
+    WITH owned AS MATERIALIZED (
+      SELECT object, owner, ship.owner_of(object) AS present
+      FROM (SELECT DISTINCT object, owner FROM ship.dependencies WHERE owner IS NOT NULL) checked)
+    SELECT encode(sha256(convert_to(concat(
+      ARRAY(
+        SELECT (oid, rolname, rolsuper, rolbypassrls, pg_has_role(role, oid, 'USAGE')) FROM pg_roles
+        WHERE rolsuper OR rolbypassrls OR pg_has_role(role, oid, 'USAGE') ORDER BY oid),
+      ARRAY(SELECT (object, present) FROM owned WHERE present <> owner ORDER BY object),
+      ARRAY(
+        SELECT (holder.oid, held.oid) FROM pg_roles holder, pg_roles held
+        WHERE holder.oid IN (SELECT present FROM owned) AND NOT holder.rolsuper
+          AND held.oid <> holder.oid AND pg_has_role(holder.oid, held.oid, 'USAGE')
+        ORDER BY holder.oid, held.oid)), 'UTF8')), 'hex'));
+END $$;
 
 REVOKE ALL ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish TO ship_fanout;

@@ -3,14 +3,27 @@
 -- Only the extension calls these, as its owner and with a safe search_path, once it has checked
 -- that the caller owns the tables.
 
--- The condition that a column holds the caller, in a form that its index serves.
-CREATE FUNCTION ship.is_caller(target regclass, name text) RETURNS text LANGUAGE plpgsql AS $$
+-- A column's type, under any domains.
+CREATE FUNCTION ship.base_type(target regclass, name text) RETURNS regtype STABLE LANGUAGE plpgsql AS $$
 DECLARE
   base regtype := (SELECT atttypid FROM pg_attribute WHERE attrelid = target AND attname = name);
 BEGIN
   WHILE (SELECT typtype = 'd' FROM pg_type WHERE oid = base) LOOP
     base := (SELECT typbasetype FROM pg_type WHERE oid = base);
   END LOOP;
+  RETURN base;
+END $$;
+
+CREATE FUNCTION ship.is_members_list(target regclass) RETURNS boolean STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN EXISTS (SELECT FROM ship.shorthands WHERE (other, kind) = (target, 'members'));
+END $$;
+
+-- The condition that a column holds the caller, in a form that its index serves.
+CREATE FUNCTION ship.is_caller(target regclass, name text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  base regtype := ship.base_type(target, name);
+BEGIN
   IF base <> ALL ('{text,varchar,uuid,smallint,integer,bigint}'::regtype[]) THEN
     RAISE datatype_mismatch USING MESSAGE = format('column "%s" of table %s cannot hold a user', name, target),
       DETAIL = format('Its type is %s.', base), HINT = 'Use a column of type text, uuid or an integer type.';
@@ -33,7 +46,10 @@ BEGIN
     OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
   THEN
     RETURN 'none';
-  ELSIF EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polcmd IN ('r', 'w')) THEN
+  ELSIF EXISTS (
+    -- What a share link adds to reads does not count, since no write has one.
+    SELECT FROM pg_policy WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_guest')
+  ) THEN
     RETURN 'locking';
   END IF;
   RETURN CASE WHEN has_column_privilege('ship_user', parent, via.other_column, 'SELECT') AND (
@@ -54,13 +70,24 @@ BEGIN
     SELECT count(*) - 1 FROM chain);
 END $$;
 
+-- The condition that the caller can read a row's parent or, with `locks`, update it.
+CREATE FUNCTION ship.has_parent(via ship.shorthands, locks boolean DEFAULT false) RETURNS text
+STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN format('EXISTS (SELECT FROM %s ship_parent WHERE ship_parent.%I = %s.%I%s)',
+    via.other, via.other_column, via.relation, via.own_column,
+    -- Postgres plans an EXISTS twice, as a probe and as a hash, and all that is inside it with
+    -- each. OFFSET 0 leaves only the probe, or a long chain would never finish planning.
+    CASE WHEN locks THEN ' FOR KEY SHARE' WHEN ship.via_depth(via.relation) > 3 THEN ' OFFSET 0' END);
+END $$;
+
 CREATE FUNCTION ship.drop_policies(shorthand ship.shorthands) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   policy record;
 BEGIN
   FOR policy IN
     SELECT polname, polrelid::regclass FROM pg_policy
-    WHERE polrelid = shorthand.relation AND polname ~ format('^ship_%s(_insert|_update|_delete)?$', shorthand.kind)
+    WHERE polrelid = shorthand.relation AND polname ~ format('^ship_%s(_insert|_update|_delete|_parent)?$', shorthand.kind)
     UNION
     SELECT polname, polrelid::regclass FROM pg_policy JOIN pg_depend ON (classid, objid) = (pg_policy.tableoid, oid)
     WHERE polrelid = shorthand.other AND refobjid = shorthand.roster AND polname ~ '^ship_.*_memberships\d*$'
@@ -75,9 +102,9 @@ DECLARE
   target regclass := shorthand.relation;
   policy text := 'ship_' || shorthand.kind;
   mode text := CASE shorthand.kind
-    WHEN 'public' THEN 'none' WHEN 'via' THEN ship.via_writes(shorthand) ELSE 'same' END;
+    WHEN 'public' THEN 'none' WHEN 'token' THEN 'none' WHEN 'via' THEN ship.via_writes(shorthand) ELSE 'same' END;
   among constant text := '%I = ANY (ARRAY(SELECT id FROM %s))';
-  lookup text;
+  is_shared boolean := shorthand.kind = 'token';
   rule text;
 BEGIN
   PERFORM ship.drop_policies(shorthand);
@@ -86,6 +113,8 @@ BEGIN
       rule := 'ship.user_id() IS NOT NULL';
     WHEN 'owner' THEN
       rule := ship.is_caller(target, shorthand.own_column);
+    WHEN 'token' THEN
+      rule := ship.is_presented(target, shorthand.own_column);
     WHEN 'members' THEN
       rule := format(among, shorthand.own_column, shorthand.roster);
       EXECUTE format('ALTER VIEW %s OWNER TO %s', shorthand.roster,
@@ -96,33 +125,42 @@ BEGIN
         format(among, shorthand.other_column, shorthand.roster));
       PERFORM ship.open_table(shorthand.other, false);
     WHEN 'via' THEN
-      UPDATE ship.shorthands SET writes = mode WHERE (relation, kind) = (target, 'via');
-      lookup := format('SELECT FROM %s ship_parent WHERE ship_parent.%I = %s.%I',
-        shorthand.other, shorthand.other_column, target, shorthand.own_column);
+      is_shared := EXISTS (SELECT FROM ship.shares(shorthand.other));
+      UPDATE ship.shorthands SET (writes, is_under_token) = (mode, is_shared) WHERE (relation, kind) = (target, 'via');
       -- A user has few memberships, and a list of them lets a read use an index. Further down
       -- he may have any number of parents, and a write must not have to list them.
       rule := CASE mode
         WHEN 'listed' THEN format(among, shorthand.own_column,
           (SELECT roster FROM ship.shorthands WHERE (relation, kind) = (shorthand.other, 'members')))
-        -- Postgres plans an EXISTS twice, as a probe and as a hash, and all that is inside it with
-        -- each. OFFSET 0 leaves only the probe, or a long chain would never finish planning.
-        ELSE format('EXISTS (%s%s)', lookup, CASE WHEN ship.via_depth(target) > 3 THEN ' OFFSET 0' END) END;
+        ELSE ship.has_parent(shorthand) END;
+      -- Owning a row would be enough to put it under anybody's parent.
+      IF EXISTS (SELECT FROM ship.shorthands WHERE (relation, kind) = (target, 'owner')) THEN
+        EXECUTE format('CREATE POLICY ship_via_parent ON %s AS RESTRICTIVE TO ship_user WITH CHECK (%I IS NULL OR %s)',
+          target, shorthand.own_column, rule);
+      END IF;
+      -- A link would show a signed-in holder who the members are.
+      IF is_shared AND ship.is_members_list(target) THEN
+        rule := 'ship.share_token() IS NULL AND ' || rule;
+      END IF;
   END CASE;
 
   -- Whoever could write a members list could add himself to it.
-  IF EXISTS (SELECT FROM ship.shorthands WHERE (other, kind) = (target, 'members')) THEN
+  IF ship.is_members_list(target) THEN
     mode := 'none';
   END IF;
   EXECUTE format('CREATE POLICY %I ON %s FOR %s TO ship_user USING (%s)',
     policy, target, CASE WHEN mode IN ('same', 'listed') THEN 'ALL' ELSE 'SELECT' END, rule);
   IF mode = 'locking' THEN
     EXECUTE format('
-      CREATE POLICY ship_via_insert ON %1$s FOR INSERT TO ship_user WITH CHECK (EXISTS (%2$s FOR KEY SHARE));
-      CREATE POLICY ship_via_update ON %1$s FOR UPDATE TO ship_user USING (EXISTS (%2$s FOR KEY SHARE));
-      CREATE POLICY ship_via_delete ON %1$s FOR DELETE TO ship_user USING (EXISTS (%2$s FOR KEY SHARE))',
-      target, lookup);
+      CREATE POLICY ship_via_insert ON %1$s FOR INSERT TO ship_user WITH CHECK (%2$s);
+      CREATE POLICY ship_via_update ON %1$s FOR UPDATE TO ship_user USING (%2$s);
+      CREATE POLICY ship_via_delete ON %1$s FOR DELETE TO ship_user USING (%2$s)',
+      target, ship.has_parent(shorthand, locks => true));
   END IF;
   PERFORM ship.open_table(target, mode <> 'none');
+  IF is_shared OR shorthand.is_under_token THEN
+    PERFORM ship.write_guest_policies(target);
+  END IF;
 END $$;
 
 -- Puts a table under row security, and only then lets ship_user at it.
@@ -191,7 +229,8 @@ BEGIN
       WHERE other = ANY (parents) AND kind = 'via'
         AND (SELECT count(*) FROM pg_class WHERE oid IN (relation, other)) = 2
     LOOP
-      CONTINUE WHEN shorthand.writes = ship.via_writes(shorthand);
+      CONTINUE WHEN shorthand.writes = ship.via_writes(shorthand)
+        AND shorthand.is_under_token = EXISTS (SELECT FROM ship.shares(shorthand.other));
       PERFORM ship.write_policies(shorthand);
       changed := changed || shorthand.relation::oid;
       RETURN NEXT shorthand.relation;
@@ -201,6 +240,6 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION
-  ship.is_caller, ship.via_writes, ship.via_depth, ship.drop_policies, ship.write_policies, ship.open_table,
-  ship.open_schemas, ship.follow_parents
+  ship.base_type, ship.is_members_list, ship.is_caller, ship.via_writes, ship.via_depth, ship.has_parent,
+  ship.drop_policies, ship.write_policies, ship.open_table, ship.open_schemas, ship.follow_parents
 FROM PUBLIC;

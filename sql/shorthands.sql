@@ -108,6 +108,9 @@ BEGIN
   IF FOUND THEN
     PERFORM ship.drop_policies(old);
   END IF;
+  IF old.kind = 'token' OR old.is_under_token THEN
+    PERFORM ship.write_guest_policies(target);
+  END IF;
   IF EXISTS (SELECT FROM pg_class WHERE oid = old.roster) THEN
     -- The policies of children may read the view.
     PERFORM ship.follow_parents(ARRAY[target::oid]);
@@ -117,7 +120,7 @@ END $$;
 
 -- Replaces a table's shorthands. Returns the tables whose policies that changes.
 CREATE FUNCTION ship.set_shorthands(
-  target regclass, list regclass, list_column text, via text, owner text, public boolean
+  target regclass, list regclass, list_column text, via text, owner text, token text, public boolean
 ) RETURNS SETOF regclass LANGUAGE plpgsql AS $$
 DECLARE
   tables regclass[] := ARRAY[target, list] || ARRAY(
@@ -134,6 +137,10 @@ BEGIN
   IF owner IS NOT NULL THEN
     INSERT INTO ship.shorthands (relation, kind, own_column) VALUES (target, 'owner', ship.column_named(target, owner));
   END IF;
+  IF token IS NOT NULL THEN
+    PERFORM ship.check_token(target, ship.column_named(target, token));
+    INSERT INTO ship.shorthands (relation, kind, own_column) VALUES (target, 'token', ship.column_named(target, token));
+  END IF;
   IF public THEN
     INSERT INTO ship.shorthands (relation, kind) VALUES (target, 'public');
   END IF;
@@ -147,7 +154,7 @@ DECLARE
   had_any boolean := EXISTS (SELECT FROM ship.shorthands WHERE relation = target);
   changed regclass;
 BEGIN
-  FOR changed IN SELECT ship.set_shorthands(target, NULL, NULL, NULL, NULL, false) LOOP
+  FOR changed IN SELECT ship.set_shorthands(target, NULL, NULL, NULL, NULL, NULL, false) LOOP
     IF had_any AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = changed) THEN
       EXECUTE format('REVOKE SELECT, INSERT, UPDATE, DELETE ON %s FROM ship_user', changed);
     END IF;

@@ -48,8 +48,8 @@ CREATE INDEX ON stock (crew_id);
 
 -- Who sees what.
 SELECT ship.sync('crews', members => 'crew_members.user_id');
-SELECT ship.sync('projects', via => 'crew_id');
-SELECT ship.sync('items', via => 'project_id');
+SELECT ship.sync('projects', via => 'crew_id', token => 'share_token');
+SELECT ship.sync('items', via => 'project_id', soft_delete => 'archived_at', writable => '{title,status}');
 SELECT ship.sync('stock', via => 'crew_id');
 
 -- Reads.

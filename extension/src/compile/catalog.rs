@@ -163,12 +163,13 @@ impl Table {
             let problem = Problem::new(code, format!("table \"{}\" does not sync", self.name));
             return Err(problem.hint(format!("Run ship.sync for {} first.", self.sql)));
         };
-        let find = |name: &String| {
-            let missing =
-                || Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_COLUMN, format!("column \"{name}\" is gone"));
-            self.columns.iter().find(|column| column.name == *name).ok_or_else(missing)
-        };
-        names.iter().map(find).collect()
+        names.iter().map(|name| self.attribute(name)).collect()
+    }
+
+    /// A column that a declaration names, which a restore may not have brought back.
+    pub fn attribute(&self, name: &str) -> Outcome<&Attribute> {
+        let missing = || Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_COLUMN, format!("column \"{name}\" is gone"));
+        self.columns.iter().find(|column| column.name == name).ok_or_else(missing)
     }
 
     /// A column that the catalog or a compiled expression has named.
@@ -178,6 +179,10 @@ impl Table {
 
     pub fn syncs(&self, column: &str) -> bool {
         self.synced.iter().flatten().any(|name| name == column)
+    }
+
+    pub fn is_server_filled(&self, column: &str) -> bool {
+        self.server_fills.iter().flatten().any(|name| name == column)
     }
 
     /// Whether a trigger here would see every change to what a `SELECT` from here returns.

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use pgrx::pg_sys::Oid;
 use pgrx::{PgLogLevel, PgSqlErrorCode};
 use shiprel::access::Access;
-use shiprel::manifest;
+use shiprel::{Expr, Value, manifest};
 
 use super::access::{self, role_name};
-use super::catalog::{Catalog, Table};
+use super::catalog::{Attribute, Catalog, Table};
 use super::problem::{Outcome, Problem, unsupported};
-use super::select::{Id, select};
+use super::select::{Id, oids, select};
 
 /// The columns that access rules read, by the oid of their table.
 pub type Needs = BTreeMap<u32, BTreeSet<String>>;
@@ -52,7 +52,11 @@ pub fn add_needs(needs: &mut Needs, table: &Table, access: &Access) {
 }
 
 pub fn manifest(catalog: &Catalog, table: &Table) -> Outcome<manifest::Table> {
-    let columns = table.synced_columns()?.into_iter().map(|column| catalog.column(column)).collect();
+    let column = |attribute: &Attribute| manifest::Column {
+        server_fills: table.is_server_filled(&attribute.name),
+        ..catalog.column(attribute)
+    };
+    let columns = table.synced_columns()?.into_iter().map(column).collect();
     Ok(manifest::Table { name: table.table_name(), columns, key: table.key.clone(), patch: None })
 }
 
@@ -63,8 +67,9 @@ fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {
         return Err(unready("it has no primary key").hint("Add one. To replace one, do both in one ALTER TABLE."));
     }
     if !table.row_security {
-        return Err(unready("it has no row security")
-            .hint("Give ship.sync members, via, owner or public, or enable row level security and add policies."));
+        return Err(unready("it has no row security").hint(
+            "Give ship.sync members, via, owner, token or public, or enable row level security and add policies.",
+        ));
     }
     for column in table.synced_columns()? {
         table.column(column.number)?;
@@ -73,7 +78,45 @@ fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {
     if let Some(column) = table.key.iter().find(|column| !table.syncs(column)) {
         unsupported!("key column \"{column}\" does not sync"; "List it in columns, and let the role select it.");
     }
-    Ok(())
+    let token_indexes = oids(select!(
+        "SELECT to_json(ship.check_token(relation, own_column)) FROM ship.shorthands WHERE (relation, kind) = ($1, 'token')",
+        table.oid.0
+    ));
+    token_indexes.into_iter().for_each(|index| catalog.depend_on(index));
+    check_options(catalog, table)
+}
+
+/// Whether the columns in `writable`, `server_fills` and `soft_delete` can play those parts.
+fn check_options(catalog: &Catalog, table: &Table) -> Outcome<()> {
+    const SYNC_IT: &str = "List it in columns, and let the role select it.";
+    let refuse = |option: &str, name: &str, flaw: &str, hint: &str| {
+        let message = format!("{option} column \"{name}\" {flaw}");
+        Err(Problem::new(PgSqlErrorCode::ERRCODE_INVALID_COLUMN_DEFINITION, message).hint(hint))
+    };
+    for name in table.writable.iter().flatten() {
+        let column = table.attribute(name)?;
+        let (flaw, hint) = match () {
+            () if table.key.contains(name) => ("is part of the primary key", "Leave it out of writable."),
+            () if column.is_generated || column.is_identity => ("is generated", "Leave it out of writable."),
+            () if table.is_server_filled(name) => ("is also in server_fills", "Leave it out of one of them."),
+            () if !table.syncs(name) => ("does not sync", SYNC_IT),
+            () => continue,
+        };
+        return refuse("writable", name, flaw, hint);
+    }
+    if let Some(name) = table.key.iter().find(|name| table.is_server_filled(name)) {
+        let hint = "Let the client make the key, or insert with a server mutation.";
+        return refuse("server_fills", name, "is part of the primary key", hint);
+    }
+    let Some(name) = &table.soft_delete else { return Ok(()) };
+    let column = catalog.column(table.attribute(name)?);
+    let meaning = "Use a column such as deleted_at timestamptz, where null means that the row is not trashed.";
+    match column.default {
+        _ if !table.syncs(name) => refuse("soft_delete", name, "does not sync", SYNC_IT),
+        _ if !column.nullable => refuse("soft_delete", name, "cannot be null", meaning),
+        Some(Expr::Const(Value::Null)) => Ok(()),
+        _ => refuse("soft_delete", name, "is not null in a new row", meaning),
+    }
 }
 
 #[derive(serde::Deserialize)]

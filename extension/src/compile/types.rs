@@ -23,6 +23,7 @@ pub struct TypeEntry {
     modifier: i32,
     pub element: Option<Id>,
     labels: Option<Vec<String>>,
+    is_citext: bool,
     pub not_null: bool,
     pub default: Option<String>,
     pub checks: Vec<DomainCheck>,
@@ -55,13 +56,16 @@ impl Catalog {
             pg_sys::TIMESTAMPOID => Type::Timestamp,
             pg_sys::TIMESTAMPTZOID => Type::TimestampTz,
             pg_sys::BYTEAOID => Type::Bytes,
-            pg_sys::JSONOID | pg_sys::JSONBOID => Type::Json,
+            pg_sys::JSONOID => Type::Json,
+            pg_sys::JSONBOID => Type::Jsonb,
+            pg_sys::INTERVALOID => Type::Interval,
             _ => match &*self.type_entry(oid) {
                 TypeEntry { base: Some(base), modifier, .. } => self.type_of(base.0, *modifier),
                 TypeEntry { element: Some(element), .. } => Type::Array(self.type_of(element.0, modifier).into()),
                 TypeEntry { labels: Some(labels), name, .. } => {
                     Type::Enum { name: name.clone(), labels: labels.clone() }
                 }
+                TypeEntry { is_citext: true, .. } => Type::Citext,
                 TypeEntry { sql, .. } => Type::Other(sql.clone()),
             },
         }
@@ -115,7 +119,7 @@ pub fn is_comparable(left: &Type, right: &Type) -> bool {
     let is_text = |ty: &Type| matches!(ty, Type::Text(_)) || matches!(ty, Type::Other(name) if name == "name");
     match (left, right) {
         _ if is_text(left) => is_text(right),
-        (Type::Json | Type::Array(_) | Type::Other(_), _) => false,
+        (Type::Json | Type::Jsonb | Type::Interval | Type::Citext | Type::Array(_) | Type::Other(_), _) => false,
         (Type::SmallInt | Type::Int | Type::BigInt, other) => integer_range(other).is_some(),
         (Type::Real | Type::Float, other) => matches!(other, Type::Real | Type::Float),
         (Type::Numeric(_), other) => matches!(other, Type::Numeric(_)),

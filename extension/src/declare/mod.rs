@@ -23,6 +23,7 @@ use crate::pg::statement::{Statement, arguments};
 extension_sql_file!("../../../sql/declarations.sql", name = "declarations");
 extension_sql_file!("../../../sql/shorthands.sql", name = "shorthands", requires = ["declarations"]);
 extension_sql_file!("../../../sql/policies.sql", name = "policies", requires = ["declarations"]);
+extension_sql_file!("../../../sql/shares.sql", name = "shares", requires = ["declarations"]);
 extension_sql_file!("../../../sql/captures.sql", name = "captures", requires = ["declarations"]);
 extension_sql_file!("../../../sql/events.sql", name = "events", finalize);
 

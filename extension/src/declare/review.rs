@@ -135,13 +135,15 @@ pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
 fn store_dependencies(purpose: &str, subject: Oid, catalog: &Catalog, targets: Vec<Oid>) {
     perform!(
         "WITH stale AS (DELETE FROM ship.dependencies WHERE (subject, purpose) = ($2, $1) AND object <> ALL ($3))
-         INSERT INTO ship.dependencies SELECT DISTINCT $1, $2, object, object = ANY ($4) FROM unnest($3) object
-         ON CONFLICT (subject, purpose, object) DO UPDATE SET is_target = excluded.is_target
-         WHERE dependencies.is_target <> excluded.is_target",
+         INSERT INTO ship.dependencies SELECT DISTINCT $1, $2, object, object = ANY ($4),
+           CASE WHEN $1 = $5 THEN ship.owner_of(object) END FROM unnest($3) object
+         ON CONFLICT (subject, purpose, object) DO UPDATE SET is_target = excluded.is_target, owner = excluded.owner
+         WHERE (dependencies.is_target, dependencies.owner) IS DISTINCT FROM (excluded.is_target, excluded.owner)",
         purpose,
         subject,
         catalog.objects(),
-        targets
+        targets,
+        TABLE
     );
 }
 

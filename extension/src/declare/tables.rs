@@ -14,14 +14,22 @@ use crate::compile::select::{change, holds, oids, perform, select};
 use crate::compile::table::readers;
 use crate::pg::session::current_role;
 
+/// A list of columns, as people type them.
+type Names = Option<Vec<Option<String>>>;
+
 #[pg_extern(sql = false)]
+#[allow(clippy::too_many_arguments, reason = "these are the named parameters of the SQL function")]
 fn sync(
     table: Option<Oid>,
     members: Option<&str>,
     via: Option<&str>,
     owner: Option<&str>,
+    token: Option<&str>,
     public: Option<bool>,
-    columns: Option<Vec<Option<String>>>,
+    columns: Names,
+    writable: Names,
+    server_fills: Names,
+    soft_delete: Option<&str>,
 ) {
     let table = or_raise(owned_table(required(table, "table")));
     let refusal = |problem: Problem| problem.within(format!("table \"{}\" cannot sync", table.name));
@@ -31,23 +39,26 @@ fn sync(
     let (relation, public) = (table.oid.0, public.unwrap_or(false));
     exclusively(|| {
         let changed = oids(change!(
-            "SELECT to_json(ship.set_shorthands($1, $2, $3, $4, $5, $6)::oid)",
+            "SELECT to_json(ship.set_shorthands($1, $2, $3, $4, $5, $6, $7)::oid)",
             relation,
             list,
             list_column,
             via,
             owner,
+            token,
             public
         ));
         grant_schemas(relation)?;
-        let columns = match columns {
-            Some(given) => named_columns(relation, given),
-            None => selectable_columns(relation),
-        };
+        let named = |given: Names, parameter| given.map(|given| named_columns(relation, given, parameter));
         perform!(
-            "INSERT INTO ship.synced VALUES ($1, $2) ON CONFLICT (relation) DO UPDATE SET columns = excluded.columns",
+            "INSERT INTO ship.synced VALUES ($1, $2, $3, $4, CASE WHEN $5 IS NOT NULL THEN ship.column_named($1, $5) END)
+             ON CONFLICT (relation) DO UPDATE SET (columns, writable, server_fills, soft_delete)
+               = (excluded.columns, excluded.writable, excluded.server_fills, excluded.soft_delete)",
             relation,
-            columns
+            named(columns, "columns").unwrap_or_else(|| selectable_columns(relation)),
+            named(writable, "writable").unwrap_or_default(),
+            named(server_fills, "server_fills"),
+            soft_delete
         );
         Review::of(changed).with_table(relation).run()?;
         cache::redeclared();
@@ -119,8 +130,8 @@ fn grant_schemas(relation: Oid) -> Outcome<()> {
         .hint(format!("Have its owner run GRANT USAGE ON SCHEMA {schema} TO ship_user.")))
 }
 
-fn named_columns(relation: Oid, given: Vec<Option<String>>) -> Vec<String> {
-    let given: Vec<_> = given.into_iter().map(|name| required(name, "columns")).collect();
+fn named_columns(relation: Oid, given: Vec<Option<String>>, parameter: &str) -> Vec<String> {
+    let given: Vec<_> = given.into_iter().map(|name| required(name, parameter)).collect();
     change!(
         "WITH named AS MATERIALIZED (SELECT ship.column_named($1, given) AS name FROM unnest($2) given)
          SELECT to_json(attname) FROM pg_attribute WHERE attrelid = $1 AND attname IN (TABLE named) ORDER BY attnum",

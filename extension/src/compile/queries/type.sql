@@ -6,6 +6,7 @@ SELECT json_build_object(
   'element', CASE WHEN typlen = -1 AND typsubscript = 'array_subscript_handler'::regproc THEN typelem END,
   'labels', CASE typtype WHEN 'e' THEN ARRAY(
     SELECT enumlabel FROM pg_enum WHERE enumtypid = type.oid ORDER BY enumsortorder) END,
+  'is_citext', typtype = 'b' AND (SELECT prosrc = 'textin' AND proname = 'citextin' FROM pg_proc WHERE oid = typinput),
   'not_null', typnotnull,
   'default', typdefaultbin::text,
   'checks', ARRAY(
