@@ -56,5 +56,7 @@ export interface LostWrites {
 export type Predicted<Row, Filled extends keyof Row> = Omit<Row, Filled> & Partial<Pick<Row, Filled>>;
 /** A `json` or `jsonb` value as its text, since `JSON.parse` rounds numbers that Postgres keeps. */
 export type JsonText = string;
+/** An ISO 8601 duration, such as `P1DT2H30M`. */
+export type Interval = `P${string}`;
 /** Postgres lets any array hold nulls and have several dimensions. */
 export type SqlArray<T> = readonly (T | null | SqlArray<T>)[];

@@ -1,4 +1,3 @@
-import { json } from "./json.js";
 import { expected, identityOf, toJson } from "./type.js";
 const MAX_DIMENSIONS = 6;
 export function array(element) {
@@ -22,7 +21,7 @@ export function array(element) {
             const items = Array.isArray(input) ? input : expected("an array");
             const lengths = dimensions(items, 0);
             // The protocol would read the inner arrays as JSON values.
-            if (element === json && lengths.length > 1)
+            if (element.isJson && lengths.length > 1)
                 expected("an array of one dimension");
             return lengths.includes(0) ? [] : map(items, element.parse);
         },

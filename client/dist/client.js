@@ -1,12 +1,9 @@
 import { Backoff } from "./backoff.js";
-import { bind, plan } from "./call.js";
+import { bind, checkSize, plan } from "./call.js";
 import { Credentials, tokenFailure } from "./credentials.js";
-import { MAX_WRITE_BYTES } from "./protocol.js";
 import { Publisher } from "./publisher.js";
 import { describe } from "./queue.js";
 import { Session } from "./session.js";
-import { InvalidArgument } from "./states.js";
-import { byteLength } from "./text.js";
 import { Watches } from "./watches.js";
 /** The object that the app holds. It outlives sessions, which come and go with the token's user. */
 export function createClient(schema, options, host) {
@@ -98,10 +95,8 @@ export function createClient(schema, options, host) {
     function mutate(name, mutation, args) {
         assertOpen();
         const draft = { ...bind(name, mutation.params, args), kind: mutation.kind, now: now() };
-        if (byteLength(draft.json) > MAX_WRITE_BYTES) {
-            throw new InvalidArgument(`${name}: a write is limited to ${MAX_WRITE_BYTES} bytes`);
-        }
         const ops = plan(name, mutation, { args: draft.args, now: draft.now, user: session?.user ?? null });
+        checkSize(draft, ops);
         if (session)
             session.outbox.add(draft, ops);
         else

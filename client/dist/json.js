@@ -2,17 +2,25 @@ import { numeric } from "./numeric.js";
 import { byteLength, text } from "./text.js";
 import { expected, natural } from "./type.js";
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:[\]{}"]+/g;
-/** JSON stays text, so that no number passes through a float. It is sent as `jsonb` would print it. */
+/** JSON stays text, so that no number passes through a float. A `json` column keeps that text as it is. */
 export const json = {
     parse(input) {
         const source = typeof input === "string" ? input : expected("JSON text, such as JSON.stringify gives");
-        JSON.parse(source);
-        const tokens = source.match(TOKEN).reverse();
         // The protocol has one spelling for JSON's null and SQL's, and reads it as SQL's.
-        return tokens.length === 1 && tokens[0] === "null" ? expected("JSON other than a bare null") : respell(tokens);
+        if (JSON.parse(source) === null)
+            expected("JSON other than a bare null");
+        // The space around a value is not part of it in a request.
+        return text.parse(source.trim());
     },
     compare: natural,
     write: (value) => value,
+    isJson: true,
+};
+export const jsonb = {
+    parse: (input) => respell(json.parse(input).match(TOKEN).reverse()),
+    compare: natural,
+    write: (value) => value,
+    isJson: true,
 };
 /** Takes one value off `tokens`, which are valid JSON without its separators, last first. */
 function respell(tokens) {

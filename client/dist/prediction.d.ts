@@ -27,5 +27,11 @@ export type Selects = (row: Row | undefined) => boolean;
 export declare function unchanged(row: Row | undefined, selected: boolean): Prediction;
 export declare function advance(before: Prediction, { intent, op }: Effect, selects: Selects): Prediction;
 export declare function toEntry(prediction: Prediction, selects: Selects): Entry<Row> | undefined;
-/** The test of whether Postgres stored something other than what `effects` make of `base`. */
-export declare function expectation(base: Row | undefined, effects: readonly Effect[]): (stored: Row) => Row | undefined;
+/** What some writes make of a row, to be held against what Postgres stored. */
+export interface Expectation {
+    readonly row: Row | undefined;
+    /** The columns that the writes decide. The others may have been changed by someone else. */
+    readonly columns: ReadonlySet<string>;
+}
+export declare function expectation(base: Row | undefined, effects: readonly Effect[]): Expectation;
+export declare function isCorrected({ row, columns }: Expectation, stored: Row): boolean;

@@ -30,26 +30,43 @@ export function toEntry(prediction, selects) {
         return undefined;
     return state === "pending" ? { state, value, filtered_out: !selected } : { state: "saving", value };
 }
-/** The test of whether Postgres stored something other than what `effects` make of `base`. */
 export function expectation(base, effects) {
-    const predicted = effects.reduce((row, { op }) => apply(op, row), base);
-    // An accepted increment commutes with other people's, so a different sum is not a correction.
-    const columns = effects.flatMap(({ intent, op }) => Object.keys(intent.kind === "request" ? { ...op.set, ...op.add, ...op.subtract } : (op.set ?? {})));
-    return (stored) => predicted && columns.some((column) => !identical(predicted[column], stored[column])) ? predicted : undefined;
+    let row = base;
+    const columns = new Set();
+    for (const effect of effects) {
+        for (const column of decided(effect, row))
+            if (!effect.op.table.unpredictable?.includes(column))
+                columns.add(column);
+        row = apply(effect.op, row);
+    }
+    return { row, columns };
+}
+export function isCorrected({ row, columns }, stored) {
+    return row !== undefined && [...columns].some((column) => !identical(row[column], stored[column]));
+}
+function decided({ intent, op }, row) {
+    const { conflict } = op;
+    const { set = {}, add, subtract } = (row && conflict) || op;
+    if (intent.kind === "request")
+        return Object.keys({ ...set, ...add, ...subtract });
+    // An accepted write merges with other people's: a sum with theirs, and an upsert with a row that was not held.
+    const isCertain = (column) => row || !conflict || (!conflict.guard && identical(set[column], conflict.set?.[column]));
+    return Object.keys(set).filter(isCertain);
 }
 function apply(op, row) {
-    if (op.verb === "insert")
+    const change = op.verb === "insert" ? row && op.conflict : op;
+    if (!change)
         return op.set;
-    if (!row || (op.guard && op.guard(row) !== true))
+    if (!row || (change.guard && change.guard(row) !== true))
         return row;
     if (op.verb === "delete")
         return undefined;
-    const next = { ...row, ...op.set };
+    const next = { ...row, ...change.set };
     try {
-        if (op.add)
-            increment(next, op.table, op.add, 1);
-        if (op.subtract)
-            increment(next, op.table, op.subtract, -1);
+        if (change.add)
+            increment(next, op.table, change.add, 1);
+        if (change.subtract)
+            increment(next, op.table, change.subtract, -1);
     }
     catch {
         // The sum overflows, so Postgres will refuse it and leave the row as it is.

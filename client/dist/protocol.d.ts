@@ -33,8 +33,10 @@ export interface ServerError extends Failure {
     readonly settled?: number;
 }
 export declare const MAX_WRITES_PER_REQUEST = 500;
+/** A write that is larger than this travels alone. */
 export declare const MAX_REQUEST_BYTES = 1000000;
-export declare const MAX_WRITE_BYTES = 256000;
+export declare const MAX_WRITE_BYTES = 4194304;
+export declare const MAX_OP_BYTES = 262144;
 export declare function parseObject(json: string): object | undefined;
 /** The error in a response's body or an `error` event. A proxy may answer with anything. */
 export declare function parseError(body: string, status: number): ServerError;

@@ -1,7 +1,9 @@
 // The messages of docs/protocol.md.
 export const MAX_WRITES_PER_REQUEST = 500;
+/** A write that is larger than this travels alone. */
 export const MAX_REQUEST_BYTES = 1_000_000;
-export const MAX_WRITE_BYTES = 256_000;
+export const MAX_WRITE_BYTES = 4_194_304;
+export const MAX_OP_BYTES = 262_144;
 export function parseObject(json) {
     try {
         const value = JSON.parse(json);

@@ -1,12 +1,18 @@
 import { expectation } from "./prediction.js";
+import { identical } from "./type.js";
+/** With more writes than this on one row, predicting it again at each commit would make draining them quadratic. */
+const LONG_QUEUE = 64;
 /**
  * Every scope that has rows, under the writes that touch them. All the scopes are at one cursor, so a row that a
  * write moves into one of them can be taken from any other.
  */
 export class Replica {
     #tables = new Map();
+    /** A write that was restored with its effects already in the rows is never among these. */
+    #shown = new WeakSet();
     /** Shows a new write. */
     add(intent) {
+        this.#shown.add(intent);
         for (const op of intent.ops) {
             const state = this.#state(op.table);
             const effect = { intent, op };
@@ -21,20 +27,17 @@ export class Replica {
     }
     /** Stops showing `gone`, and shows `failed` as they now are. */
     revise(gone, failed = []) {
-        this.#withdraw(gone, failed);
+        for (const row of this.#touched(gone))
+            withdraw(row);
+        for (const { state, id } of this.#touched(failed))
+            state.outdated.add(id);
         this.#predictOutdated();
     }
     /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
     fold(changes, applied = [], refused = []) {
-        const settled = new Set(applied);
-        const verdicts = [];
-        this.#eachRow(applied, (state, id, effects) => {
-            const own = effects.filter(({ intent }) => settled.has(intent));
-            const differs = expectation(confirmedRow(state, id), own);
-            verdicts.push(() => {
-                for (const scope of state.scopes)
-                    scope.judge(id, differs);
-            });
+        const settling = this.#touched(applied).map((row) => {
+            const expected = expectation(confirmedRow(row.state, row.id), row.own);
+            return { row, expected, holders: row.effects.length > LONG_QUEUE ? holdersOf(row) : undefined };
         });
         const folded = { changed: new Map(), unreadable: new Map() };
         for (const [scope, events] of changes) {
@@ -48,29 +51,23 @@ export class Replica {
                 this.#outdate(scope);
             }
         }
-        for (const verdict of verdicts)
-            verdict();
-        this.#withdraw(applied, refused);
         for (const [scope, ids] of folded.changed)
             this.#outdate(scope, ids);
-        this.#predictOutdated();
+        for (const { row, expected, holders } of settling) {
+            for (const scope of row.state.scopes)
+                scope.judge(row.id, expected);
+            withdraw(row);
+            if (!folded.unreadable.size && holders === holdersOf(row) && wentAsPredicted(row, expected.row)) {
+                row.state.outdated.delete(row.id);
+            }
+        }
+        this.revise([], refused);
         return folded;
     }
     drop(scope) {
         if (this.#state(scope.query.table).scopes.delete(scope))
             this.#outdate(scope);
         this.#predictOutdated();
-    }
-    #withdraw(gone, failed) {
-        const dropped = new Set(gone);
-        this.#eachRow([...gone, ...failed], (state, id, effects) => {
-            const left = effects.filter(({ intent }) => !dropped.has(intent));
-            if (left.length)
-                state.effects.set(id, left);
-            else
-                state.effects.delete(id);
-            state.outdated.add(id);
-        });
     }
     #outdate({ query }, ids) {
         const { effects, outdated } = this.#state(query.table);
@@ -89,23 +86,57 @@ export class Replica {
             state.outdated.clear();
         }
     }
-    /** Visits each row that `intents` touch, once. */
-    #eachRow(intents, visit) {
+    /** Each row that `intents` touch, once. They must be in the order in which they were added. */
+    #touched(intents) {
         const rows = new Map();
-        for (const { table, id } of intents.flatMap((intent) => intent.ops)) {
-            const state = this.#state(table);
-            const effects = state.effects.get(id);
-            if (effects)
-                rows.set(effects, () => visit(state, id, effects));
+        for (const intent of intents.filter((intent) => this.#shown.has(intent))) {
+            for (const op of intent.ops) {
+                const state = this.#state(op.table);
+                const effects = state.effects.get(op.id);
+                if (!effects)
+                    continue;
+                if (!rows.has(effects))
+                    rows.set(effects, { state, id: op.id, effects, own: [] });
+                rows.get(effects)?.own.push({ intent, op });
+            }
         }
-        for (const run of rows.values())
-            run();
+        return [...rows.values()];
     }
     #state(table) {
         const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map(), outdated: new Set() };
         this.#tables.set(table, state);
         return state;
     }
+}
+/** Takes out a row's `own` effects, and looks no further than the last of them. */
+function withdraw({ state, id, effects, own }) {
+    const gone = new Set(own.map(({ intent }) => intent));
+    const kept = [];
+    for (const effect of effects) {
+        if (effect.op === own.at(-1)?.op)
+            break;
+        if (!gone.has(effect.intent))
+            kept.push(effect);
+    }
+    effects.splice(0, own.length);
+    Object.assign(effects, kept);
+    if (!effects.length)
+        state.effects.delete(id);
+    state.outdated.add(id);
+}
+/** Which of its table's scopes hold the row. */
+function holdersOf({ state, id }) {
+    return String(Array.from(state.scopes, (scope) => scope.confirmed(id) !== undefined));
+}
+/** Whether the row still looks the same under the effects that are left, now that its `own` have made `predicted`. */
+function wentAsPredicted({ state, id, effects, own }, predicted) {
+    const stored = confirmedRow(state, id);
+    const { columns, unpredictable } = own[0].op.table;
+    const isAsPredicted = (column) => unpredictable?.includes(column) || identical(predicted?.[column], stored?.[column]);
+    const isRequest = ({ intent }) => intent.kind === "request" && !intent.failure;
+    return (effects.length > LONG_QUEUE &&
+        Object.keys(columns).every(isAsPredicted) &&
+        (!own.some(isRequest) || effects.some(isRequest)));
 }
 function confirmedRow({ scopes }, id) {
     for (const scope of scopes) {

@@ -1,5 +1,5 @@
 import type { Call } from "./call.js";
-import { type Effect, type Prediction } from "./prediction.js";
+import { type Effect, type Expectation, type Prediction } from "./prediction.js";
 import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
 import type { Query, Row, RowId } from "./schema.js";
 import { type Place } from "./sorted.js";
@@ -32,8 +32,8 @@ export declare class Scope {
     predict(id: RowId, elsewhere: Row | undefined, effects: readonly Effect[]): void;
     /** Puts one more effect on a row that `predict` has shown, at a cost that the length of the queue does not raise. */
     extend(id: RowId, effect: Effect): boolean;
-    /** Marks a row whose write has settled, by whether `differs` finds it other than predicted. */
-    judge(id: RowId, differs: (stored: Row) => Row | undefined): void;
+    /** Marks a row whose write has settled, by whether it is as `expected`. */
+    judge(id: RowId, expected: Expectation): void;
     /** The same array until a row changes. */
     list(): readonly Entry<Row>[];
 }

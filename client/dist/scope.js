@@ -1,6 +1,6 @@
 import { decoder } from "./decoder.js";
 import { bucketOf } from "./digest.js";
-import { advance, toEntry, unchanged } from "./prediction.js";
+import { advance, isCorrected, toEntry, unchanged, } from "./prediction.js";
 import { orderOf, patch, sort } from "./sorted.js";
 import { identical } from "./type.js";
 /** The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order. */
@@ -67,13 +67,13 @@ export class Scope {
             this.#show(id, prediction, [effect]);
         return prediction !== undefined;
     }
-    /** Marks a row whose write has settled, by whether `differs` finds it other than predicted. */
-    judge(id, differs) {
+    /** Marks a row whose write has settled, by whether it is as `expected`. */
+    judge(id, expected) {
         const value = this.confirmed(id);
         if (!value)
             return;
         const slot = this.#edit(id);
-        const from = differs(value);
+        const from = isCorrected(expected, value) && expected.row;
         const predicted = slot.overlay?.entry?.value;
         slot.confirmed = from
             ? { state: "corrected", value, from }

@@ -1,11 +1,13 @@
 import { type Type } from "./type.js";
 export { array } from "./array.js";
 export { date, time, timestamp, timestamptz } from "./datetime.js";
-export { json } from "./json.js";
+export { interval } from "./interval.js";
+export { json, jsonb } from "./json.js";
 export { bigint, double, integer, real, smallint, widen } from "./numbers.js";
 export { decimal, numeric } from "./numeric.js";
 export { bytea, enumeration, text, uuid, varchar } from "./text.js";
 export type Truth = boolean | null;
+type Arrays = readonly (readonly unknown[] | null)[];
 export declare const boolean: Type<boolean>;
 export declare const eq: (type: Type, a: unknown, b: unknown) => Truth;
 export declare const ne: (type: Type, a: unknown, b: unknown) => Truth;
@@ -14,6 +16,14 @@ export declare const le: (type: Type, a: unknown, b: unknown) => Truth;
 export declare const gt: (type: Type, a: unknown, b: unknown) => Truth;
 export declare const ge: (type: Type, a: unknown, b: unknown) => Truth;
 export declare function anyOf(type: Type, needle: unknown, items: unknown): Truth;
+/** What `make` gives for each position of `arrays`, which are read as `unnest` reads them. */
+export declare function each<T>(arrays: Arrays, make: (item: readonly unknown[]) => T): T[];
+export declare function all(arrays: Arrays, holds: (item: readonly unknown[]) => Truth): Truth;
+/** Whether no two positions of `arrays`, whose elements have these `types`, are equal in all of them. */
+export declare function distinct(types: readonly Type[], arrays: Arrays): Truth;
+export declare function length(text: string | null): number | null;
+/** Unlike JavaScript's, it takes off only spaces. */
+export declare function trim(text: string | null): string | null;
 /** A predicted row lacks the columns that the server fills, and they read as null. */
 export declare function isNull(value: unknown): boolean;
 export declare function not(truth: Truth): Truth;

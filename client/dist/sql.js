@@ -1,8 +1,9 @@
 // What generated code calls: the types, and SQL's operators with their three truth values.
-import { expected, natural } from "./type.js";
+import { expected, identityOf, natural } from "./type.js";
 export { array } from "./array.js";
 export { date, time, timestamp, timestamptz } from "./datetime.js";
-export { json } from "./json.js";
+export { interval } from "./interval.js";
+export { json, jsonb } from "./json.js";
 export { bigint, double, integer, real, smallint, widen } from "./numbers.js";
 export { decimal, numeric } from "./numeric.js";
 export { bytea, enumeration, text, uuid, varchar } from "./text.js";
@@ -21,6 +22,33 @@ export function anyOf(type, needle, items) {
         return eq(type, needle, items);
     const answers = items.map((item) => anyOf(type, needle, item));
     return settle(true, answers);
+}
+/** What `make` gives for each position of `arrays`, which are read as `unnest` reads them. */
+export function each(arrays, make) {
+    const flat = arrays.map((items) => items?.flat(Number.POSITIVE_INFINITY) ?? []);
+    const length = Math.max(...flat.map((items) => items.length));
+    return Array.from({ length }, (_, at) => make(flat.map((items) => items[at] ?? null)));
+}
+export function all(arrays, holds) {
+    return settle(false, each(arrays, holds));
+}
+/** Whether no two positions of `arrays`, whose elements have these `types`, are equal in all of them. */
+export function distinct(types, arrays) {
+    const spell = (value, at) => (value === null ? null : String(identityOf(types[at], value)));
+    const keys = each(arrays, (item) => JSON.stringify(item.map(spell)));
+    return new Set(keys).size === keys.length;
+}
+export function length(text) {
+    return text == null ? null : [...text].length;
+}
+/** Unlike JavaScript's, it takes off only spaces. */
+export function trim(text) {
+    if (text == null)
+        return null;
+    let end = text.length;
+    while (text[end - 1] === " ")
+        end--;
+    return text.slice(0, end).replace(/^ +/, "");
 }
 /** A predicted row lacks the columns that the server fills, and they read as null. */
 export function isNull(value) {

@@ -14,6 +14,8 @@ export interface Type<T = unknown> {
     write?(value: T): string;
     /** A primitive that equal values share, where that is not the value itself. */
     identity?(value: T): string;
+    /** Whether an argument is sent as the JSON that it holds. */
+    readonly isJson?: true;
     add?(value: T, amount: unknown, sign: 1 | -1): T;
 }
 export declare function toJson(type: Type, value: unknown): string;

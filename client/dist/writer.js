@@ -69,7 +69,7 @@ export class Writer {
             if (!write)
                 break;
             bytes += byteLength(write.json) + 1;
-            if (bytes > MAX_REQUEST_BYTES)
+            if (bytes > MAX_REQUEST_BYTES && writes.length)
                 break;
             writes.push(write);
         }

@@ -69,5 +69,8 @@ export type Predicted<Row, Filled extends keyof Row> = Omit<Row, Filled> & Parti
 /** A `json` or `jsonb` value as its text, since `JSON.parse` rounds numbers that Postgres keeps. */
 export type JsonText = string;
 
+/** An ISO 8601 duration, such as `P1DT2H30M`. */
+export type Interval = `P${string}`;
+
 /** Postgres lets any array hold nulls and have several dimensions. */
 export type SqlArray<T> = readonly (T | null | SqlArray<T>)[];

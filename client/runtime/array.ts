@@ -1,4 +1,3 @@
-import { json } from "./json.js";
 import { type Cell, expected, identityOf, type Type, toJson } from "./type.js";
 
 type Items = readonly unknown[];
@@ -25,7 +24,7 @@ export function array(element: Type): Type<Items> {
       const items = Array.isArray(input) ? input : expected("an array");
       const lengths = dimensions(items, 0);
       // The protocol would read the inner arrays as JSON values.
-      if (element === json && lengths.length > 1) expected("an array of one dimension");
+      if (element.isJson && lengths.length > 1) expected("an array of one dimension");
       return lengths.includes(0) ? [] : map(items, element.parse);
     },
     compare,

@@ -1,5 +1,6 @@
 // Checks a call's arguments, and works out what a mutation will do with them.
 
+import { MAX_OP_BYTES, MAX_WRITE_BYTES } from "./protocol.js";
 import {
   type Inputs,
   identifier,
@@ -11,6 +12,7 @@ import {
   typeOf,
 } from "./schema.js";
 import { InvalidArgument } from "./states.js";
+import { byteLength } from "./text.js";
 import { type Type, toJson } from "./type.js";
 
 export interface Call {
@@ -27,6 +29,15 @@ export interface BoundOp extends Op {
 }
 
 export function bind(name: string, params: Params, given: unknown = {}): Call {
+  return toCall(name, ...bindValues(name, params, given));
+}
+
+export function toCall(name: string, args: Row, json: string): Call {
+  return { name, args, json: `{"name":${JSON.stringify(name)},"args":${json}}` };
+}
+
+/** An object of checked values, and its JSON. */
+export function bindValues(name: string, params: Params, given: unknown): [Row, string] {
   if (typeof given !== "object" || !given || Array.isArray(given)) {
     throw new InvalidArgument(`${name}: expected an object of arguments`);
   }
@@ -43,7 +54,7 @@ export function bind(name: string, params: Params, given: unknown = {}): Call {
     members.push(`${JSON.stringify(key)}:${toJson(param.type, checked)}`);
     return [key, checked];
   });
-  return { name, args: Object.fromEntries(args), json: `{"name":${JSON.stringify(name)},"args":{${members}}}` };
+  return [Object.fromEntries(args), `{${members}}`];
 }
 
 /** Throws where a check or a column's type would refuse the call. */
@@ -51,18 +62,43 @@ export function plan(name: string, mutation: Mutation, inputs: Inputs): BoundOp[
   for (const { constraint, holds } of mutation.checks) {
     if (holds(inputs) === false) throw new InvalidArgument(`${name}: violates constraint "${constraint}"`, constraint);
   }
-  return mutation.ops(inputs).map((op) => {
-    const { table, key } = op;
-    const stored = Object.entries(op.set ?? {}).map(([column, value]) => [
-      column,
-      check(`${name}: column "${column}"`, typeOf(table, column), value),
-    ]);
-    const set: Row = Object.fromEntries(stored);
-    const keyed = key
-      ? Object.fromEntries(table.key.map((column, at) => [column, asKey(typeOf(table, column), key[at])]))
-      : set;
-    return { ...op, set, id: identifier(table)(keyed) };
+  return mutation.ops(inputs).flatMap((statement) => {
+    const seen = new Set<RowId>();
+    // An update or a delete reaches a row once, however often its key is listed.
+    const isNew = ({ key, id }: BoundOp) => !key || (!seen.has(id) && seen.add(id));
+    return [statement]
+      .flat()
+      .map((op) => bindOp(name, op))
+      .filter(isNew);
   });
+}
+
+/** Throws if the call is too much for one request, or one of its ops for one row of the log. */
+export function checkSize({ name, json }: Call, ops: readonly BoundOp[]): void {
+  const bytes = byteLength(json);
+  if (bytes > MAX_WRITE_BYTES) throw new InvalidArgument(`${name}: a write is limited to ${MAX_WRITE_BYTES} bytes`);
+  for (const { table, set, conflict } of bytes > MAX_OP_BYTES ? ops : []) {
+    const values = Object.entries({ ...conflict?.set, ...set });
+    if (byteLength(values.map(([column, value]) => toJson(typeOf(table, column), value)).join()) > MAX_OP_BYTES) {
+      throw new InvalidArgument(`${name}: the change to one row is limited to ${MAX_OP_BYTES} bytes`);
+    }
+  }
+}
+
+function bindOp(name: string, op: Op): BoundOp {
+  const { table, key, conflict } = op;
+  const stored = (values: Row = {}): Row =>
+    Object.fromEntries(
+      Object.entries(values).map(([column, value]) => [
+        column,
+        check(`${name}: column "${column}"`, typeOf(table, column), value),
+      ]),
+    );
+  const set = stored(op.set);
+  const keyed = key
+    ? Object.fromEntries(table.key.map((column, at) => [column, asKey(typeOf(table, column), key[at])]))
+    : set;
+  return { ...op, set, conflict: conflict && { ...conflict, set: stored(conflict.set) }, id: identifier(table)(keyed) };
 }
 
 function check(place: string, type: Type, value: unknown): unknown {

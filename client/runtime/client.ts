@@ -1,16 +1,14 @@
 import type { Client, DeadLetter, LiveQuery, Options, WriteList } from "./api.js";
 import { Backoff } from "./backoff.js";
-import { bind, plan } from "./call.js";
+import { bind, checkSize, plan } from "./call.js";
 import { Credentials, tokenFailure } from "./credentials.js";
 import type { Host } from "./host.js";
 import type { Draft } from "./outbox.js";
-import { MAX_WRITE_BYTES } from "./protocol.js";
 import { Publisher } from "./publisher.js";
 import { describe } from "./queue.js";
 import type { Mutation, Query, Row, Schema } from "./schema.js";
 import { Session } from "./session.js";
-import { type Failure, InvalidArgument } from "./states.js";
-import { byteLength } from "./text.js";
+import type { Failure } from "./states.js";
 import { Watches } from "./watches.js";
 
 type Functions<Result> = Readonly<Record<string, (args?: unknown) => Result>>;
@@ -111,10 +109,8 @@ export function createClient(
   function mutate(name: string, mutation: Mutation, args: unknown): void {
     assertOpen();
     const draft = { ...bind(name, mutation.params, args), kind: mutation.kind, now: now() };
-    if (byteLength(draft.json) > MAX_WRITE_BYTES) {
-      throw new InvalidArgument(`${name}: a write is limited to ${MAX_WRITE_BYTES} bytes`);
-    }
     const ops = plan(name, mutation, { args: draft.args, now: draft.now, user: session?.user ?? null });
+    checkSize(draft, ops);
     if (session) session.outbox.add(draft, ops);
     else drafts.push(draft);
     draftList = undefined;

@@ -4,17 +4,25 @@ import { expected, natural, type Type } from "./type.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:[\]{}"]+/g;
 
-/** JSON stays text, so that no number passes through a float. It is sent as `jsonb` would print it. */
+/** JSON stays text, so that no number passes through a float. A `json` column keeps that text as it is. */
 export const json: Type<string> = {
   parse(input) {
     const source = typeof input === "string" ? input : expected("JSON text, such as JSON.stringify gives");
-    JSON.parse(source);
-    const tokens = (source.match(TOKEN) as string[]).reverse();
     // The protocol has one spelling for JSON's null and SQL's, and reads it as SQL's.
-    return tokens.length === 1 && tokens[0] === "null" ? expected("JSON other than a bare null") : respell(tokens);
+    if (JSON.parse(source) === null) expected("JSON other than a bare null");
+    // The space around a value is not part of it in a request.
+    return text.parse(source.trim());
   },
   compare: natural,
   write: (value) => value,
+  isJson: true,
+};
+
+export const jsonb: Type<string> = {
+  parse: (input) => respell((json.parse(input).match(TOKEN) as string[]).reverse()),
+  compare: natural,
+  write: (value) => value,
+  isJson: true,
 };
 
 /** Takes one value off `tokens`, which are valid JSON without its separators, last first. */

@@ -63,25 +63,47 @@ export function toEntry(prediction: Prediction, selects: Selects): Entry<Row> | 
   return state === "pending" ? { state, value, filtered_out: !selected } : { state: "saving", value };
 }
 
-/** The test of whether Postgres stored something other than what `effects` make of `base`. */
-export function expectation(base: Row | undefined, effects: readonly Effect[]): (stored: Row) => Row | undefined {
-  const predicted = effects.reduce((row, { op }) => apply(op, row), base);
-  // An accepted increment commutes with other people's, so a different sum is not a correction.
-  const columns = effects.flatMap(({ intent, op }) =>
-    Object.keys(intent.kind === "request" ? { ...op.set, ...op.add, ...op.subtract } : (op.set ?? {})),
-  );
-  return (stored) =>
-    predicted && columns.some((column) => !identical(predicted[column], stored[column])) ? predicted : undefined;
+/** What some writes make of a row, to be held against what Postgres stored. */
+export interface Expectation {
+  readonly row: Row | undefined;
+  /** The columns that the writes decide. The others may have been changed by someone else. */
+  readonly columns: ReadonlySet<string>;
+}
+
+export function expectation(base: Row | undefined, effects: readonly Effect[]): Expectation {
+  let row = base;
+  const columns = new Set<string>();
+  for (const effect of effects) {
+    for (const column of decided(effect, row))
+      if (!effect.op.table.unpredictable?.includes(column)) columns.add(column);
+    row = apply(effect.op, row);
+  }
+  return { row, columns };
+}
+
+export function isCorrected({ row, columns }: Expectation, stored: Row): boolean {
+  return row !== undefined && [...columns].some((column) => !identical(row[column], stored[column]));
+}
+
+function decided({ intent, op }: Effect, row: Row | undefined): string[] {
+  const { conflict } = op;
+  const { set = {}, add, subtract } = (row && conflict) || op;
+  if (intent.kind === "request") return Object.keys({ ...set, ...add, ...subtract });
+  // An accepted write merges with other people's: a sum with theirs, and an upsert with a row that was not held.
+  const isCertain = (column: string) =>
+    row || !conflict || (!conflict.guard && identical(set[column], conflict.set?.[column]));
+  return Object.keys(set).filter(isCertain);
 }
 
 function apply(op: Op, row: Row | undefined): Row | undefined {
-  if (op.verb === "insert") return op.set;
-  if (!row || (op.guard && op.guard(row) !== true)) return row;
+  const change = op.verb === "insert" ? row && op.conflict : op;
+  if (!change) return op.set;
+  if (!row || (change.guard && change.guard(row) !== true)) return row;
   if (op.verb === "delete") return undefined;
-  const next = { ...row, ...op.set };
+  const next = { ...row, ...change.set };
   try {
-    if (op.add) increment(next, op.table, op.add, 1);
-    if (op.subtract) increment(next, op.table, op.subtract, -1);
+    if (change.add) increment(next, op.table, change.add, 1);
+    if (change.subtract) increment(next, op.table, change.subtract, -1);
   } catch {
     // The sum overflows, so Postgres will refuse it and leave the row as it is.
     return row;

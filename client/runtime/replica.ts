@@ -2,6 +2,7 @@ import { type Effect, expectation, type Intent } from "./prediction.js";
 import type { RowsEvent, ScopeEvent } from "./protocol.js";
 import type { Row, RowId, Table } from "./schema.js";
 import type { Scope } from "./scope.js";
+import { identical } from "./type.js";
 
 /** The events of one commit, by the scope that they belong to. */
 export type Changes = ReadonlyMap<Scope, readonly (ScopeEvent | RowsEvent)[]>;
@@ -21,15 +22,29 @@ interface TableState {
   readonly outdated: Set<RowId>;
 }
 
+/** A row, with all the effects on it and those of the writes at hand. */
+interface Touched {
+  readonly state: TableState;
+  readonly id: RowId;
+  readonly effects: Effect[];
+  readonly own: Effect[];
+}
+
+/** With more writes than this on one row, predicting it again at each commit would make draining them quadratic. */
+const LONG_QUEUE = 64;
+
 /**
  * Every scope that has rows, under the writes that touch them. All the scopes are at one cursor, so a row that a
  * write moves into one of them can be taken from any other.
  */
 export class Replica {
   readonly #tables = new Map<Table, TableState>();
+  /** A write that was restored with its effects already in the rows is never among these. */
+  readonly #shown = new WeakSet<Intent>();
 
   /** Shows a new write. */
   add(intent: Intent): void {
+    this.#shown.add(intent);
     for (const op of intent.ops) {
       const state = this.#state(op.table);
       const effect = { intent, op };
@@ -44,20 +59,16 @@ export class Replica {
 
   /** Stops showing `gone`, and shows `failed` as they now are. */
   revise(gone: readonly Intent[], failed: readonly Intent[] = []): void {
-    this.#withdraw(gone, failed);
+    for (const row of this.#touched(gone)) withdraw(row);
+    for (const { state, id } of this.#touched(failed)) state.outdated.add(id);
     this.#predictOutdated();
   }
 
   /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
   fold(changes: Changes, applied: readonly Intent[] = [], refused: readonly Intent[] = []): Folded {
-    const settled = new Set(applied);
-    const verdicts: (() => void)[] = [];
-    this.#eachRow(applied, (state, id, effects) => {
-      const own = effects.filter(({ intent }) => settled.has(intent));
-      const differs = expectation(confirmedRow(state, id), own);
-      verdicts.push(() => {
-        for (const scope of state.scopes) scope.judge(id, differs);
-      });
+    const settling = this.#touched(applied).map((row) => {
+      const expected = expectation(confirmedRow(row.state, row.id), row.own);
+      return { row, expected, holders: row.effects.length > LONG_QUEUE ? holdersOf(row) : undefined };
     });
     const folded: Folded = { changed: new Map(), unreadable: new Map() };
     for (const [scope, events] of changes) {
@@ -70,26 +81,21 @@ export class Replica {
         this.#outdate(scope);
       }
     }
-    for (const verdict of verdicts) verdict();
-    this.#withdraw(applied, refused);
     for (const [scope, ids] of folded.changed) this.#outdate(scope, ids);
-    this.#predictOutdated();
+    for (const { row, expected, holders } of settling) {
+      for (const scope of row.state.scopes) scope.judge(row.id, expected);
+      withdraw(row);
+      if (!folded.unreadable.size && holders === holdersOf(row) && wentAsPredicted(row, expected.row)) {
+        row.state.outdated.delete(row.id);
+      }
+    }
+    this.revise([], refused);
     return folded;
   }
 
   drop(scope: Scope): void {
     if (this.#state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
     this.#predictOutdated();
-  }
-
-  #withdraw(gone: readonly Intent[], failed: readonly Intent[]): void {
-    const dropped = new Set(gone);
-    this.#eachRow([...gone, ...failed], (state, id, effects) => {
-      const left = effects.filter(({ intent }) => !dropped.has(intent));
-      if (left.length) state.effects.set(id, left);
-      else state.effects.delete(id);
-      state.outdated.add(id);
-    });
   }
 
   #outdate({ query }: Scope, ids?: readonly RowId[]): void {
@@ -107,15 +113,19 @@ export class Replica {
     }
   }
 
-  /** Visits each row that `intents` touch, once. */
-  #eachRow(intents: readonly Intent[], visit: (state: TableState, id: RowId, effects: Effect[]) => void): void {
-    const rows = new Map<Effect[], () => void>();
-    for (const { table, id } of intents.flatMap((intent) => intent.ops)) {
-      const state = this.#state(table);
-      const effects = state.effects.get(id);
-      if (effects) rows.set(effects, () => visit(state, id, effects));
+  /** Each row that `intents` touch, once. They must be in the order in which they were added. */
+  #touched(intents: readonly Intent[]): Touched[] {
+    const rows = new Map<Effect[], Touched>();
+    for (const intent of intents.filter((intent) => this.#shown.has(intent))) {
+      for (const op of intent.ops) {
+        const state = this.#state(op.table);
+        const effects = state.effects.get(op.id);
+        if (!effects) continue;
+        if (!rows.has(effects)) rows.set(effects, { state, id: op.id, effects, own: [] });
+        rows.get(effects)?.own.push({ intent, op });
+      }
     }
-    for (const run of rows.values()) run();
+    return [...rows.values()];
   }
 
   #state(table: Table): TableState {
@@ -123,6 +133,39 @@ export class Replica {
     this.#tables.set(table, state);
     return state;
   }
+}
+
+/** Takes out a row's `own` effects, and looks no further than the last of them. */
+function withdraw({ state, id, effects, own }: Touched): void {
+  const gone = new Set(own.map(({ intent }) => intent));
+  const kept: Effect[] = [];
+  for (const effect of effects) {
+    if (effect.op === own.at(-1)?.op) break;
+    if (!gone.has(effect.intent)) kept.push(effect);
+  }
+  effects.splice(0, own.length);
+  Object.assign(effects, kept);
+  if (!effects.length) state.effects.delete(id);
+  state.outdated.add(id);
+}
+
+/** Which of its table's scopes hold the row. */
+function holdersOf({ state, id }: Touched): string {
+  return String(Array.from(state.scopes, (scope) => scope.confirmed(id) !== undefined));
+}
+
+/** Whether the row still looks the same under the effects that are left, now that its `own` have made `predicted`. */
+function wentAsPredicted({ state, id, effects, own }: Touched, predicted: Row | undefined): boolean {
+  const stored = confirmedRow(state, id);
+  const { columns, unpredictable } = (own[0] as Effect).op.table;
+  const isAsPredicted = (column: string) =>
+    unpredictable?.includes(column) || identical(predicted?.[column], stored?.[column]);
+  const isRequest = ({ intent }: Effect) => intent.kind === "request" && !intent.failure;
+  return (
+    effects.length > LONG_QUEUE &&
+    Object.keys(columns).every(isAsPredicted) &&
+    (!own.some(isRequest) || effects.some(isRequest))
+  );
 }
 
 function confirmedRow({ scopes }: TableState, id: RowId): Row | undefined {

@@ -13,6 +13,8 @@ export interface Schema {
 export interface Table {
   readonly columns: Readonly<Record<string, Type>>;
   readonly key: readonly string[];
+  /** The columns whose values, or their spelling, only the server knows. Another value there is no correction. */
+  readonly unpredictable?: readonly string[];
 }
 
 export type Params = Readonly<Record<string, { readonly type: Type; readonly default?: unknown }>>;
@@ -35,15 +37,26 @@ export interface Query {
 export interface Mutation {
   readonly kind: "accepted" | "request";
   readonly params: Params;
-  readonly checks: readonly { readonly constraint: string; readonly holds: (inputs: Inputs) => Truth }[];
-  readonly ops: (inputs: Inputs) => readonly Op[];
+  readonly checks: readonly Check[];
+  /** An inner list holds the ops that one statement makes of its arrays. */
+  readonly ops: (inputs: Inputs) => readonly (Op | readonly Op[])[];
 }
 
-export interface Op {
+export interface Check {
+  readonly constraint: string;
+  readonly holds: (inputs: Inputs) => Truth;
+}
+
+export interface Op extends Change {
   readonly verb: "insert" | "update" | "delete";
   readonly table: Table;
   /** An insert has its key in `set`. */
   readonly key?: readonly unknown[];
+  /** What an insert does instead to a row that has its key. */
+  readonly conflict?: Change;
+}
+
+export interface Change {
   readonly guard?: (row: Row) => Truth;
   readonly set?: Row;
   readonly add?: Row;

@@ -1,7 +1,16 @@
 import type { Call } from "./call.js";
 import { type Decoder, decoder } from "./decoder.js";
 import { bucketOf } from "./digest.js";
-import { advance, type Effect, type Prediction, type Selects, toEntry, unchanged } from "./prediction.js";
+import {
+  advance,
+  type Effect,
+  type Expectation,
+  isCorrected,
+  type Prediction,
+  type Selects,
+  toEntry,
+  unchanged,
+} from "./prediction.js";
 import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
 import type { Query, Row, RowId } from "./schema.js";
 import { type Order, orderOf, type Place, patch, sort } from "./sorted.js";
@@ -86,12 +95,12 @@ export class Scope {
     return prediction !== undefined;
   }
 
-  /** Marks a row whose write has settled, by whether `differs` finds it other than predicted. */
-  judge(id: RowId, differs: (stored: Row) => Row | undefined): void {
+  /** Marks a row whose write has settled, by whether it is as `expected`. */
+  judge(id: RowId, expected: Expectation): void {
     const value = this.confirmed(id);
     if (!value) return;
     const slot = this.#edit(id);
-    const from = differs(value);
+    const from = isCorrected(expected, value) && expected.row;
     const predicted = slot.overlay?.entry?.value;
     slot.confirmed = from
       ? { state: "corrected", value, from }

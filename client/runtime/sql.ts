@@ -1,15 +1,17 @@
 // What generated code calls: the types, and SQL's operators with their three truth values.
 
-import { expected, natural, type Type } from "./type.js";
+import { expected, identityOf, natural, type Type } from "./type.js";
 
 export { array } from "./array.js";
 export { date, time, timestamp, timestamptz } from "./datetime.js";
-export { json } from "./json.js";
+export { interval } from "./interval.js";
+export { json, jsonb } from "./json.js";
 export { bigint, double, integer, real, smallint, widen } from "./numbers.js";
 export { decimal, numeric } from "./numeric.js";
 export { bytea, enumeration, text, uuid, varchar } from "./text.js";
 
 export type Truth = boolean | null;
+type Arrays = readonly (readonly unknown[] | null)[];
 
 export const boolean: Type<boolean> = {
   parse: (input) => (typeof input === "boolean" ? input : expected("a boolean")),
@@ -27,6 +29,36 @@ export function anyOf(type: Type, needle: unknown, items: unknown): Truth {
   if (!Array.isArray(items)) return eq(type, needle, items);
   const answers = items.map((item) => anyOf(type, needle, item));
   return settle(true, answers);
+}
+
+/** What `make` gives for each position of `arrays`, which are read as `unnest` reads them. */
+export function each<T>(arrays: Arrays, make: (item: readonly unknown[]) => T): T[] {
+  const flat = arrays.map((items) => items?.flat(Number.POSITIVE_INFINITY) ?? []);
+  const length = Math.max(...flat.map((items) => items.length));
+  return Array.from({ length }, (_, at) => make(flat.map((items) => items[at] ?? null)));
+}
+
+export function all(arrays: Arrays, holds: (item: readonly unknown[]) => Truth): Truth {
+  return settle(false, each(arrays, holds));
+}
+
+/** Whether no two positions of `arrays`, whose elements have these `types`, are equal in all of them. */
+export function distinct(types: readonly Type[], arrays: Arrays): Truth {
+  const spell = (value: unknown, at: number) => (value === null ? null : String(identityOf(types[at] as Type, value)));
+  const keys = each(arrays, (item) => JSON.stringify(item.map(spell)));
+  return new Set(keys).size === keys.length;
+}
+
+export function length(text: string | null): number | null {
+  return text == null ? null : [...text].length;
+}
+
+/** Unlike JavaScript's, it takes off only spaces. */
+export function trim(text: string | null): string | null {
+  if (text == null) return null;
+  let end = text.length;
+  while (text[end - 1] === " ") end--;
+  return text.slice(0, end).replace(/^ +/, "");
 }
 
 /** A predicted row lacks the columns that the server fills, and they read as null. */

@@ -82,7 +82,7 @@ export class Writer {
       const write = this.#queue.sendable(first + writes.length);
       if (!write) break;
       bytes += byteLength(write.json) + 1;
-      if (bytes > MAX_REQUEST_BYTES) break;
+      if (bytes > MAX_REQUEST_BYTES && writes.length) break;
       writes.push(write);
     }
     return writes;

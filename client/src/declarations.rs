@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use shiprel::Manifest;
 use shiprel::manifest::{Op, Param, TableName};
 
+use crate::ops::inserted;
 use crate::syntax::{name, object_type, string};
 use crate::tables::{Labelled, Tables};
 use crate::{Error, types};
@@ -56,13 +57,18 @@ fn function(function: &str, params: &[Param], result: &str) -> String {
     format!("readonly {}: ({args}) => {result}", name(function))
 }
 
-/// For each table, the columns that some insert leaves to the server.
+/// For each table, the columns that the server owns, or that some insert leaves to it.
 fn server_filled<'a>(manifest: &'a Manifest, tables: &Tables<'a>) -> HashMap<&'a TableName, BTreeSet<&'a str>> {
     let mut filled = HashMap::<_, BTreeSet<_>>::new();
+    for table in &manifest.tables {
+        for column in table.columns.iter().filter(|column| column.server_fills) {
+            filled.entry(&table.name).or_default().insert(column.name.as_str());
+        }
+    }
     for op in manifest.mutations.iter().flat_map(|mutation| &mutation.ops) {
         let Op::Insert { table, values, .. } = op else { continue };
         for column in tables.get(table).into_iter().flat_map(|found| &found.table.columns) {
-            if column.default.is_none() && values.iter().all(|(name, _)| *name != column.name) {
+            if inserted(column, values).is_none() {
                 filled.entry(table).or_default().insert(column.name.as_str());
             }
         }

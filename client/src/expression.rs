@@ -1,7 +1,7 @@
-//! ShipRel expressions as JavaScript, over `row`, `args`, `user` and `now`.
+//! ShipRel expressions as JavaScript, over `row`, `args`, `item`, `user` and `now`.
 
 use shiprel::Expr;
-use shiprel::expr::Comparison;
+use shiprel::expr::{Comparison, Function};
 use shiprel::manifest::{Param, Table, Type};
 
 use crate::syntax::{call, list, literal, member, object, strings};
@@ -13,15 +13,42 @@ use crate::{Problem, types};
 pub struct Names<'a> {
     pub params: &'a [Param],
     pub table: Option<&'a Table>,
+    /// The arrays whose elements are at hand.
+    pub each: &'a [Expr],
 }
 
-impl Names<'_> {
+impl<'a> Names<'a> {
+    pub fn of(params: &'a [Param]) -> Self {
+        Self { params, table: None, each: &[] }
+    }
+
+    pub fn over(self, table: &'a Table) -> Self {
+        Self { table: Some(table), ..self }
+    }
+
+    /// What `body` writes, or if there are arrays, a call of `function` that runs it for each of their positions.
+    pub fn repeated(
+        self,
+        function: &str,
+        each: &'a [Expr],
+        body: impl FnOnce(Self) -> Result<String, Problem>,
+    ) -> Result<String, Problem> {
+        let code = body(Self { each, ..self })?;
+        if each.is_empty() {
+            return Ok(code);
+        }
+        let arrays = each.iter().map(|array| self.code(array)).collect::<Result<Vec<_>, _>>()?;
+        let code = if code.starts_with('{') { format!("({code})") } else { code };
+        Ok(format!("{function}({}, (item) => {code})", list(arrays)))
+    }
+
     pub fn code(self, expr: &Expr) -> Result<String, Problem> {
         let all = |items: &[Expr]| items.iter().map(|item| self.code(item)).collect::<Result<Vec<_>, _>>();
         Ok(match expr {
             Expr::Const(value) => literal(value),
             Expr::Column(name) => self.type_of(expr).map(|_| member("row", name))?,
             Expr::Param(index) => member("args", &self.param(*index)?.name),
+            Expr::Item(index) => self.type_of(expr).map(|_| format!("item[{index}]"))?,
             Expr::Caller(Type::Text(None)) => "user".into(),
             Expr::Caller(ty) => call("sql.fromText", [types::runtime(ty), "user".into()]),
             Expr::Now => "now".into(),
@@ -43,7 +70,15 @@ impl Names<'_> {
             Expr::And(terms) => call("sql.and", all(terms)?),
             Expr::Or(terms) => call("sql.or", all(terms)?),
             Expr::Rank(inner, labels) => call("sql.rank", [self.code(inner)?, strings(labels)]),
-            Expr::Item(_) | Expr::Set(_) | Expr::Asked(_) | Expr::Cell(_) | Expr::OneOf(..) => {
+            Expr::Apply(Function::Length, text) => call("sql.length", [self.code(text)?]),
+            Expr::Apply(Function::Trim, text) => call("sql.trim", [self.code(text)?]),
+            Expr::Distinct(arrays) => {
+                let element =
+                    |array| Ok(self.type_of(array)?.map_or(Type::Text(None), |ty| types::element(&ty).clone()));
+                let types = arrays.iter().map(|array| element(array).map(|ty| types::runtime(&types::comparable(&ty))));
+                call("sql.distinct", [list(types.collect::<Result<Vec<_>, _>>()?), list(all(arrays)?)])
+            }
+            Expr::Set(_) | Expr::Asked(_) | Expr::Cell(_) | Expr::OneOf(..) => {
                 return Err(Problem::ServerOnly);
             }
         })
@@ -69,9 +104,14 @@ impl Names<'_> {
             Expr::Const(value) => types::of_value(value),
             Expr::Column(name) => Some(column(self.table.ok_or(Problem::ServerOnly)?, name)?.ty.clone()),
             Expr::Param(index) => Some(self.param(*index)?.ty.clone()),
+            Expr::Item(index) => {
+                let array = Self { each: &[], ..self }.type_of(self.each.get(*index).ok_or(Problem::ServerOnly)?)?;
+                array.map(|ty| types::element(&ty).clone())
+            }
             Expr::Caller(ty) => Some(ty.clone()),
             Expr::Now => Some(Type::TimestampTz),
-            Expr::Rank(..) => Some(Type::Int),
+            Expr::Rank(..) | Expr::Apply(Function::Length, _) => Some(Type::Int),
+            Expr::Apply(Function::Trim, _) => Some(Type::Text(None)),
             Expr::Array(items) => {
                 let known = items.iter().find_map(|item| self.type_of(item).transpose()).transpose()?;
                 known.map(|ty| Type::Array(types::element(&ty).clone().into()))

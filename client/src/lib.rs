@@ -2,6 +2,7 @@
 
 mod declarations;
 mod expression;
+mod ops;
 mod schema;
 mod syntax;
 mod tables;

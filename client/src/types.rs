@@ -16,7 +16,8 @@ pub fn runtime(ty: &Type) -> String {
         Type::Float => "double",
         Type::Numeric(None) => "numeric",
         Type::Numeric(Some((precision, scale))) => &format!("decimal({precision}, {scale})"),
-        Type::Text(None) | Type::Interval | Type::Citext | Type::Other(_) => "text",
+        Type::Text(None) | Type::Citext | Type::Other(_) => "text",
+        Type::Interval => "interval",
         Type::Text(Some(length)) => &format!("varchar({length})"),
         Type::Uuid => "uuid",
         Type::Date => "date",
@@ -24,7 +25,8 @@ pub fn runtime(ty: &Type) -> String {
         Type::Timestamp => "timestamp",
         Type::TimestampTz => "timestamptz",
         Type::Bytes => "bytea",
-        Type::Json | Type::Jsonb => "json",
+        Type::Json => "json",
+        Type::Jsonb => "jsonb",
         Type::Enum { labels, .. } => &format!("enumeration({})", strings(labels)),
         Type::Array(element) => &format!("array({})", runtime(element)),
     };
@@ -73,9 +75,8 @@ pub fn in_row(ty: &Type) -> String {
         Type::Bool => "boolean".into(),
         Type::SmallInt | Type::Int | Type::Real | Type::Float => "number".into(),
         Type::BigInt => "bigint".into(),
-        Type::Numeric(_) | Type::Text(_) | Type::Uuid | Type::Interval | Type::Citext | Type::Other(_) => {
-            "string".into()
-        }
+        Type::Numeric(_) | Type::Text(_) | Type::Uuid | Type::Citext | Type::Other(_) => "string".into(),
+        Type::Interval => "Interval".into(),
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => "string".into(),
         Type::Bytes => "Uint8Array".into(),
         Type::Json | Type::Jsonb => "JsonText".into(),

@@ -22,7 +22,10 @@ const SPELLINGS = [
   [sql.timestamptz, "0001-01-01T01:00:00.000001+05:30", "+000000-12-31T19:30:00.000001Z"],
   [sql.timestamptz, new Date(1), "1970-01-01T00:00:00.001000Z"],
   [sql.date, "+5874897-12-31", "+5874897-12-31"],
-  [sql.json, '{"bb":1e2,"c":[ "\\u00e9",null ],"bb":1.0}', '{"c": ["é", null], "bb": 1.0}'],
+  [sql.json, ' { "b":1e2,"b":"\\u0000" }\n', '{ "b":1e2,"b":"\\u0000" }'],
+  [sql.interval, "P14M2W-1DT90M-0.25S", "P1Y2M13DT1H29M59.75S"],
+  [sql.interval, "P0D", "PT0S"],
+  [sql.jsonb, '{"bb":1e2,"c":[ "\\u00e9",null ],"bb":1.0}', '{"c": ["é", null], "bb": 1.0}'],
   [sql.array(sql.bigint), [[1], [null]], [[1n], [null]]],
 ];
 
@@ -38,7 +41,9 @@ const REFUSED = [
   [sql.time, ["24:00:01", "9:30", "09:30:00.1234567"]],
   [sql.timestamptz, [new Date(Number.NaN), "+294277-01-01T00:00:00Z"]],
   [sql.bytea, ["\\x00", [0]]],
-  [sql.json, [{}, "{", '"\\u0000"', '"\\ud800"']],
+  [sql.interval, ["1 day", "P", "P1DT", "P1.5D", "P2147483648D", 1]],
+  [sql.json, [{}, "{", " null", '"\ud800"']],
+  [sql.jsonb, [{}, "{", '"\\u0000"', '"\\ud800"']],
   [sql.array(sql.json), [[["1"]]]],
   [sql.array(sql.integer), [1, [[1], [2, 3]], [1, [2]], [undefined]]],
 ];

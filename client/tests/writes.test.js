@@ -26,7 +26,7 @@ test("an invalid call throws, and leaves nothing behind", async () => {
     [() => db.mutate.rename({ id: 1, title: "" }), /violates constraint "items_title_check"/],
     [() => db.mutate.rename({ id: 2 ** 31, title: "a" }), /"id": expected an integer from/],
     [() => db.mutate.move({ id: 1, status: "lost" }), /expected one of/],
-    [() => db.mutate.note({ text: "é".repeat(128_000) }), /limited to 256000 bytes/],
+    [() => db.mutate.note({ text: "é".repeat(2 ** 21) }), /a write is limited to 4194304 bytes/],
     [() => db.mutate.close(1), /an object of arguments/],
     [() => db.query.items_in({ status: 3 }), /expected one of/],
   ];
