@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::expr::Comparison;
+use rustc_hash::FxHashSet;
+
+use crate::expr::{Comparison, Function};
 use crate::{Expr, Value};
 
 impl Expr {
@@ -30,6 +32,12 @@ impl Expr {
             Self::And(terms) => truth(settle(false, terms.iter().map(|term| term.truth(row)))),
             Self::Or(terms) => truth(settle(true, terms.iter().map(|term| term.truth(row)))),
             Self::Rank(inner, labels) => Cow::Owned(rank(&inner.eval(row), labels)),
+            Self::Apply(function, inner) => Cow::Owned(apply(*function, &inner.eval(row))),
+            Self::Distinct(arrays) => {
+                let arrays: Vec<_> = arrays.iter().map(|array| array.eval(row)).collect();
+                let mut seen = FxHashSet::default();
+                truth(Some(unnest(arrays.iter().map(|array| &**array)).into_iter().all(|items| seen.insert(items))))
+            }
         }
     }
 
@@ -39,6 +47,25 @@ impl Expr {
             Value::Bool(answer) => Some(answer),
             _ => None,
         }
+    }
+}
+
+/// The elements of `arrays` side by side, as `unnest` gives them.
+pub(crate) fn unnest<'a>(arrays: impl Iterator<Item = &'a Value>) -> Vec<Vec<&'a Value>> {
+    fn elements(value: &Value) -> Vec<&Value> {
+        if let Value::Array(items) = value { items.iter().flat_map(elements).collect() } else { vec![value] }
+    }
+    let columns: Vec<_> = arrays.map(|array| if array.is_null() { Vec::new() } else { elements(array) }).collect();
+    let length = columns.iter().map(Vec::len).max().unwrap_or(0);
+    let row = |index: usize| columns.iter().map(|column| column.get(index).copied().unwrap_or(&Value::Null)).collect();
+    (0..length).map(row).collect()
+}
+
+fn apply(function: Function, value: &Value) -> Value {
+    let Value::Text(text) = value else { return Value::Null };
+    match function {
+        Function::Length => Value::Int(text.chars().count() as i32),
+        Function::Trim => Value::Text(text.trim_matches(' ').into()),
     }
 }
 

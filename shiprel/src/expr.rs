@@ -39,6 +39,19 @@ pub enum Expr {
     Cell(usize),
     /// An `AnyOf` once bound: the values are sorted and distinct, with a null last.
     OneOf(Box<Expr>, Vec<Value>),
+    Apply(Function, Box<Expr>),
+    /// Whether no two positions of these arrays, taken side by side, hold equal elements in them
+    /// all. It appears only as a whole [`Check`](crate::manifest::Check), over parameters.
+    Distinct(Vec<Expr>),
+}
+
+/// A function of one text. Each gives null for null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Function {
+    /// The count of code points, as an `integer`.
+    Length,
+    /// Without the spaces (U+0020, and no other) at either end.
+    Trim,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -67,9 +80,13 @@ impl Expr {
             | Self::Set(_)
             | Self::Asked(_)
             | Self::Cell(_) => Vec::new(),
-            Self::Array(items) | Self::And(items) | Self::Or(items) => items.iter().collect(),
+            Self::Array(items) | Self::And(items) | Self::Or(items) | Self::Distinct(items) => items.iter().collect(),
             Self::Compare(left, _, right) | Self::AnyOf(left, right) => vec![left, right],
-            Self::IsNull(inner) | Self::Not(inner) | Self::Rank(inner, _) | Self::OneOf(inner, _) => {
+            Self::IsNull(inner)
+            | Self::Not(inner)
+            | Self::Rank(inner, _)
+            | Self::OneOf(inner, _)
+            | Self::Apply(_, inner) => {
                 vec![inner]
             }
         }
@@ -97,6 +114,8 @@ impl Expr {
             Self::Not(inner) => Self::Not(change(inner).into()),
             Self::Rank(inner, labels) => Self::Rank(change(inner).into(), labels.clone()),
             Self::OneOf(needle, values) => Self::OneOf(change(needle).into(), values.clone()),
+            Self::Apply(function, inner) => Self::Apply(*function, change(inner).into()),
+            Self::Distinct(arrays) => Self::Distinct(all(arrays)),
         }
     }
 

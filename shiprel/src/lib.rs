@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod commit;
+pub mod contract;
 pub mod digest;
 mod eval;
 pub mod expr;

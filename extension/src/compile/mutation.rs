@@ -48,6 +48,7 @@ impl Proved {
     }
 
     pub fn into_manifest(self) -> manifest::Mutation {
+        let provable_kind = self.proof.kind();
         manifest::Mutation {
             name: self.name,
             params: self.signature.params,
@@ -56,6 +57,9 @@ impl Proved {
             checks: self.proof.checks,
             queues_offline: true,
             returns: None,
+            provable_kind,
+            reasons: self.proof.reasons,
+            purges: false,
         }
     }
 

@@ -17,6 +17,12 @@ pub struct Mutation {
     pub queues_offline: bool,
     /// Present for a `server` mutation, which has no ops.
     pub returns: Option<Returns>,
+    /// The strongest kind that it could be declared with.
+    pub provable_kind: Kind,
+    /// Why `provable_kind` is not `accepted`, a sentence each.
+    pub reasons: Vec<String>,
+    /// It is declared to remove rows for good from a table that has a trash.
+    pub purges: bool,
 }
 
 /// The derived update of a table's `writable` columns.
@@ -37,6 +43,8 @@ pub struct PatchField {
     pub checks: Vec<Check>,
     /// Present if the column is a number.
     pub inc: Option<Kind>,
+    /// Why setting or incrementing it is not `accepted`, a sentence each.
+    pub reasons: Vec<String>,
 }
 
 /// How much of a mutation's outcome is known at the call, strongest first.
@@ -45,6 +53,22 @@ pub enum Kind {
     Accepted,
     Request,
     Server,
+}
+
+impl Kind {
+    /// As SQL spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Request => "request",
+            Self::Server => "server",
+        }
+    }
+
+    /// Reads a name in any case.
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Accepted, Self::Request, Self::Server].into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name))
+    }
 }
 
 /// A constraint, restated over the mutation's parameters. As in SQL, only false fails it.
@@ -87,6 +111,28 @@ pub enum Op {
     },
 }
 
+impl Op {
+    pub fn each(&self) -> &[Expr] {
+        let (Self::Insert { each, .. } | Self::Update { each, .. } | Self::Delete { each, .. }) = self;
+        each
+    }
+
+    pub fn table(&self) -> &TableName {
+        let (Self::Insert { table, .. } | Self::Update { table, .. } | Self::Delete { table, .. }) = self;
+        table
+    }
+
+    /// What it does to a row that is there already.
+    pub fn fields(&self) -> &[(String, FieldOp)] {
+        match self {
+            Self::Update { fields, .. } | Self::Insert { on_conflict: Some(Conflict::DoUpdate { fields, .. }), .. } => {
+                fields
+            }
+            Self::Insert { .. } | Self::Delete { .. } => &[],
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Conflict {
     DoNothing,
@@ -105,4 +151,12 @@ pub enum FieldOp {
         by: Expr,
         subtract: bool,
     },
+}
+
+impl FieldOp {
+    /// The new value, or the amount.
+    pub fn operand(&self) -> &Expr {
+        let (Self::Set(operand) | Self::Inc { by: operand, .. }) = self;
+        operand
+    }
 }
