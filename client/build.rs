@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 /// The runtime's insides stay sealed, so only these declarations ship.
-const PUBLIC_DECLARATIONS: [&str; 2] = ["api.d.ts", "states.d.ts"];
+const PUBLIC_DECLARATIONS: [&str; 4] = ["api.d.ts", "changes.d.ts", "live.d.ts", "states.d.ts"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=dist");

@@ -1,15 +1,19 @@
-import type { Entry, Failure, Synced } from "./states.js";
+import type { Failure } from "./states.js";
 export interface Options {
     /** Where `ship fanout` listens. In a browser it may be relative to the page. */
     readonly url: string;
-    /** Gives the user's JWT. It is called again when a token is refused and when the connection is lost. */
-    readonly token: () => string | Promise<string>;
+    /** Gives the user's JWT. It is called again before a token expires, when one is refused, and after an outage. */
+    readonly token?: () => string | Promise<string>;
+    /** The token of a share link. Queries also show what it does. With no `token`, the client is a guest and cannot write. */
+    readonly share?: string;
     /** Called once for each write that ends as a dead letter. The default logs it. */
     readonly onDeadLetter?: (letter: DeadLetter) => void;
 }
-export interface Client<Queries, Mutations> {
+export interface Client<Queries, Mutations, Fetches, Tables> {
     readonly query: Queries;
     readonly mutate: Mutations;
+    readonly fetch: Fetches;
+    readonly table: Tables;
     readonly writes: Writes;
     /** Ends every request and timer. Writes that are still queued are not sent. */
     close(): void;
@@ -20,7 +24,22 @@ export interface Readable<T> {
     /** Calls `listener` at once, then on every change, until the returned function is called. */
     subscribe(listener: (value: T) => void): () => void;
 }
-export type LiveQuery<Row, Guess = Row> = Readable<Synced<readonly Entry<Row, Guess>[]>>;
+/** An entry with the rows that its query includes. */
+export type Including<Parent, Included> = Parent & {
+    readonly included: Included;
+};
+/** What `set` gives. */
+export interface SetTo<T> {
+    readonly set: T;
+}
+/** What `inc` gives. */
+export interface IncBy<T> {
+    readonly inc: T;
+}
+/** A table with `writable` columns. */
+export interface Patchable<Key, Changes> {
+    update(key: Key, changes: Changes): void;
+}
 export interface Writes extends Readable<WriteList> {
     /** Replaces a failed or dead write with a new one, at the end of the queue. */
     retry(id: number): void;
@@ -38,7 +57,7 @@ export interface WriteList {
 export interface Write {
     readonly id: number;
     readonly name: string;
-    readonly kind: "accepted" | "request";
+    readonly kind: "accepted" | "request" | "server";
     readonly args: Readonly<Record<string, unknown>>;
 }
 export interface FailedWrite extends Write {

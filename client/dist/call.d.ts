@@ -15,6 +15,6 @@ export declare function toCall(name: string, args: Row, json: string): Call;
 /** An object of checked values, and its JSON. */
 export declare function bindValues(name: string, params: Params, given: unknown): [Row, string];
 /** Throws where a check or a column's type would refuse the call. */
-export declare function plan(name: string, mutation: Mutation, inputs: Inputs): BoundOp[];
+export declare function plan(name: string, mutation: Pick<Mutation, "checks" | "ops">, inputs: Inputs): BoundOp[];
 /** Throws if the call is too much for one request, or one of its ops for one row of the log. */
 export declare function checkSize({ name, json }: Call, ops: readonly BoundOp[]): void;

@@ -1,13 +1,16 @@
 import { Backoff } from "./backoff.js";
 import { bind, checkSize, plan } from "./call.js";
 import { Credentials, tokenFailure } from "./credentials.js";
+import { CLOSED, OFFLINE } from "./outbox.js";
 import { Publisher } from "./publisher.js";
 import { describe } from "./queue.js";
 import { Session } from "./session.js";
+import { CallFailed } from "./states.js";
 import { Watches } from "./watches.js";
 /** The object that the app holds. It outlives sessions, which come and go with the token's user. */
 export function createClient(schema, options, host) {
-    const credentials = new Credentials(options.token);
+    const credentials = new Credentials(options);
+    const { share } = options;
     const publisher = new Publisher(host.report);
     const backoff = new Backoff(host);
     let session;
@@ -17,6 +20,7 @@ export function createClient(schema, options, host) {
     /** Writes made before the token said whose they are. */
     const drafts = [];
     let draftList;
+    const core = { host, credentials, closers: new Set(), assertSignedIn, write };
     const watches = new Watches(host, {
         want: (call, query) => session?.want(call, query),
         release(call) {
@@ -37,10 +41,10 @@ export function createClient(schema, options, host) {
         try {
             const { user } = await identity;
             problem = (error) => ({ code: "storage", message: String(error) });
-            const store = await host.storage.open(user);
+            const store = await host.storage.open(JSON.stringify([user, share]));
             if (closed)
                 return;
-            start(new Session(schema, { host, credentials, user, onOtherUser }, store, { deadLetter, publish }));
+            start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, { deadLetter, publish }));
         }
         catch (error) {
             if (closed)
@@ -49,6 +53,8 @@ export function createClient(schema, options, host) {
             const found = problem(error);
             if (backoff.retry(found, signIn))
                 failure = found;
+            if (failure)
+                abandonDrafts(OFFLINE, (draft) => draft.perishable);
         }
         publish();
     }
@@ -59,13 +65,14 @@ export function createClient(schema, options, host) {
         for (const { call, query } of watches.all())
             next.want(call, query);
         // A stored scope that nobody asks for lingers, then goes.
-        for (const { call, query } of next.scopes())
+        for (const { call, query } of next.views())
             watches.retain(call, query)();
         for (const draft of drafts)
             next.outbox.add(draft);
         if (drafts.length)
             next.reader.refresh();
-        clearDrafts();
+        drafts.length = 0;
+        draftList = undefined;
     }
     function onOtherUser() {
         session?.close();
@@ -73,16 +80,12 @@ export function createClient(schema, options, host) {
         void signIn();
         publish();
     }
-    function clearDrafts() {
-        drafts.length = 0;
-        draftList = undefined;
-    }
     function now() {
         return new Date(host.now()).toISOString().replace("Z", "000Z");
     }
     function assertOpen() {
         if (closed)
-            throw new Error("the client is closed");
+            throw new CallFailed({ code: "closed", message: "the client is closed" });
     }
     function query(name, definition, args) {
         const call = bind(name, definition.params, args);
@@ -92,11 +95,22 @@ export function createClient(schema, options, host) {
         };
         return publisher.readable(() => watches.get(call), retain);
     }
-    function mutate(name, mutation, args) {
+    function assertSignedIn() {
         assertOpen();
-        const draft = { ...bind(name, mutation.params, args), kind: mutation.kind, now: now() };
-        const ops = plan(name, mutation, { args: draft.args, now: draft.now, user: session?.user ?? null });
-        checkSize(draft, ops);
+        if (!options.token)
+            throw new CallFailed({ code: "guest", message: "a guest can only read live queries" });
+    }
+    function mutate(name, mutation, args) {
+        const start = (waiter) => write(bind(name, mutation.params, args), mutation, waiter);
+        return mutation.promise ? mutation.promise(start) : start();
+    }
+    function write(call, mutation, waiter) {
+        assertSignedIn();
+        const draft = { ...call, kind: mutation.kind, now: now(), perishable: mutation.onlineOnly, waiter };
+        const ops = plan(call.name, mutation, { args: call.args, now: draft.now, user: session?.user ?? null });
+        checkSize(call, ops);
+        if (draft.perishable && isOffline())
+            throw new CallFailed(OFFLINE);
         if (session)
             session.outbox.add(draft, ops);
         else
@@ -104,10 +118,25 @@ export function createClient(schema, options, host) {
         draftList = undefined;
         wrote();
     }
+    function isOffline() {
+        return session ? session.reader.connection.state === "lost" : failure !== undefined;
+    }
     /** Only the stream settles a write, so one must be open even if no query is. */
     function wrote() {
         session?.reader.refresh();
-        publish();
+        publisher.publishWrite();
+    }
+    /** Ends the drafts that `ends` picks. */
+    function abandonDrafts(failure, ends) {
+        for (const [at, draft] of drafts.splice(0).entries()) {
+            if (!ends(draft))
+                drafts.push(draft);
+            else if (draft.waiter)
+                draft.waiter(failure);
+            else
+                deadLetter({ ...describe({ ...draft, id: at + 1 }), failure });
+        }
+        draftList = undefined;
     }
     function writeList() {
         if (session)
@@ -119,24 +148,31 @@ export function createClient(schema, options, host) {
         if (closed)
             return;
         closed = true;
-        const message = "the client was closed before this write was confirmed, so it may not have applied";
-        for (const write of writeList().queued)
-            deadLetter({ ...write, failure: { code: "closed", message } });
+        abandonDrafts(CLOSED, () => true);
+        for (const write of session?.outbox.queue.queued ?? []) {
+            if (!write.waiter)
+                deadLetter({ ...describe(write), failure: CLOSED });
+        }
         for (const part of [session, watches, publisher])
             part?.close();
+        for (const closer of core.closers)
+            closer();
         backoff.cancel();
         session = undefined;
-        clearDrafts();
         publish();
     }
     void signIn();
     return {
-        query: functions(schema.queries, query),
-        mutate: functions(schema.mutations, mutate),
+        query: mapValues(schema.queries, (definition, name) => (args) => query(name, definition, args)),
+        mutate: mapValues(schema.mutations, (mutation, name) => (args) => mutate(name, mutation, args)),
+        fetch: mapValues(schema.fetches, (fetch, name) => (args) => fetch(core, name, args)),
+        table: mapValues(schema.patches, (patch) => patch.open(core)),
         writes: {
             ...publisher.readable(writeList),
             retry(id) {
                 session?.outbox.retry(id, now());
+                if (isOffline())
+                    session?.outbox.disconnected();
                 wrote();
             },
             dismiss(id) {
@@ -147,6 +183,6 @@ export function createClient(schema, options, host) {
         close,
     };
 }
-function functions(definitions, run) {
-    return Object.fromEntries(Object.entries(definitions).map(([name, definition]) => [name, (args) => run(name, definition, args)]));
+function mapValues(from, make) {
+    return Object.fromEntries(Object.entries(from).map(([name, value]) => [name, make(value, name)]));
 }

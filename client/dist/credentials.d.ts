@@ -1,16 +1,20 @@
 import type { Options } from "./api.js";
 export interface Identity {
-    readonly token: string;
-    /** The `sub` claim. The server verifies it; here it only keeps users' data apart. */
-    readonly user: string;
+    readonly token?: string;
+    /** The `sub` claim, or null for a guest. The server verifies it; here it only keeps users' data apart. */
+    readonly user: string | null;
+    /** Milliseconds since 1970. */
+    readonly expires?: number;
 }
 /** Asks the app for a token, and keeps it until it is in doubt. */
 export declare class Credentials {
     #private;
-    constructor(source: Options["token"]);
+    constructor({ token, share }: Options);
     get(): Promise<Identity>;
     /** Requests that fail together share one new token. */
     forget(identity: Promise<Identity>): void;
+    /** Whether the app has a newer token than `old`, which stays in use until it does. */
+    renew(old: Identity): Promise<boolean>;
 }
 export declare function tokenFailure(error: unknown): {
     readonly code: "bad_token";

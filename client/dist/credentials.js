@@ -2,13 +2,17 @@
 export class Credentials {
     #source;
     #current;
-    constructor(source) {
-        if (typeof source !== "function")
+    constructor({ token, share }) {
+        if (share !== undefined && (typeof share !== "string" || !/^[!-~]+$/.test(share))) {
+            throw new TypeError("connect: share must be the token of a share link");
+        }
+        if (typeof token !== "function" && (token !== undefined || !share)) {
             throw new TypeError("connect: token must be a function that gives a JWT");
-        this.#source = source;
+        }
+        this.#source = token;
     }
     get() {
-        this.#current ??= (async () => identify(await this.#source()))();
+        this.#current ??= this.#ask();
         return this.#current;
     }
     /** Requests that fail together share one new token. */
@@ -16,13 +20,24 @@ export class Credentials {
         if (this.#current === identity)
             this.#current = undefined;
     }
+    /** Whether the app has a newer token than `old`, which stays in use until it does. */
+    async renew(old) {
+        const next = this.#ask();
+        const { token } = await next.catch(() => old);
+        if (token !== old.token)
+            this.#current = next;
+        return token !== old.token;
+    }
+    async #ask() {
+        return this.#source ? identify(await this.#source()) : { user: null };
+    }
 }
 function identify(token) {
     try {
         const payload = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-        const { sub } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
+        const { sub, exp } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
         if (typeof sub === "string")
-            return { token, user: sub };
+            return { token, user: sub, expires: exp * 1000 };
     }
     catch { }
     throw new Error("the token is not a JWT with a sub claim");

@@ -11,6 +11,10 @@ export const time = {
     parse: (input) => clock(String(input)) ?? expected("a time such as 09:30:00"),
     compare: natural,
 };
+/** The timestamp that equals a date. */
+export function midnight(day) {
+    return day.endsWith("infinity") ? day : `${day}T00:00:00.000000`;
+}
 function calendar(form, lastYear, spell, zoned) {
     return {
         compare,

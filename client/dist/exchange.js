@@ -4,17 +4,24 @@ import { isTokenError, parseError } from "./protocol.js";
 const HEAD_TIMEOUT_MS = 120_000;
 /** A stream is never silent for more than 15 seconds. */
 const STALL_TIMEOUT_MS = 40_000;
+/** A token is renewed this long before it expires, or halfway there if that is later. */
+const RENEWAL_LEAD_MS = 30_000;
+/** Timers overflow at 25 days. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Makes one authorised request, under a watchdog. */
-export function exchange({ host, credentials, user, onOtherUser }, request) {
+export function exchange(link, request) {
+    const { host, credentials } = link;
     const identity = credentials.get();
     let over = false;
     let status = 0;
     let errorBody = "";
     let stopRequest;
     let stopWatchdog;
+    let stopRenewal;
     function cancel() {
         over = true;
         stopWatchdog?.();
+        stopRenewal?.();
         stopRequest?.();
     }
     function end(error) {
@@ -30,13 +37,25 @@ export function exchange({ host, credentials, user, onOtherUser }, request) {
         stopWatchdog?.();
         stopWatchdog = host.after(ms, () => end({ code: "network", message: `no answer for ${ms / 1000} seconds` }));
     }
+    function renewInTime(old) {
+        const left = (old.expires ?? 0) - host.now();
+        // By a clock that runs ahead, every token is about to expire.
+        if (!(left > 1000))
+            return;
+        stopRenewal = host.after(Math.min(LONGEST_TIMER_MS, Math.max(left - RENEWAL_LEAD_MS, left / 2)), async () => {
+            if ((await credentials.renew(old)) && !over)
+                request.renewed?.();
+        });
+    }
     watch(HEAD_TIMEOUT_MS);
     identity.then((given) => {
         if (over)
             return;
-        if (given.user !== user)
-            return onOtherUser();
-        stopRequest = host.network.post(request.path, given.token, request.body, {
+        if ("user" in link && given.user !== link.user)
+            return link.onOtherUser();
+        if (request.renewed)
+            renewInTime(given);
+        stopRequest = host.network.post(request.path, { token: given.token, share: request.share }, request.body, {
             head(code) {
                 status = code;
                 watch(STALL_TIMEOUT_MS);

@@ -15,7 +15,12 @@ export interface Host {
 }
 export interface Network {
     /** Never calls `response` before it returns, nor after it is cancelled. */
-    post(path: string, token: string, body: string, response: ResponseListener): Cancel;
+    post(path: string, access: Access, body: string, response: ResponseListener): Cancel;
+}
+/** A JWT, the token of a share link, or both. */
+export interface Access {
+    readonly token: string | undefined;
+    readonly share: string | undefined;
 }
 export interface ResponseListener {
     head(status: number): void;

@@ -4,7 +4,5 @@ export declare const integer: Type<number>;
 export declare const bigint: Type<bigint>;
 export declare const double: Type<number>;
 export declare const real: Type<number>;
-/** The `double precision` that Postgres makes of a `real`, or of each in an array. */
-export declare function widen(value: unknown): unknown;
 /** The nearest float, with NaN where Postgres sorts it. */
 export declare function magnitude(value: number | string): number;

@@ -8,10 +8,6 @@ export const bigint = {
 };
 export const double = /* @__PURE__ */ float((value) => value);
 export const real = /* @__PURE__ */ float(shortestReal);
-/** The `double precision` that Postgres makes of a `real`, or of each in an array. */
-export function widen(value) {
-    return Array.isArray(value) ? value.map(widen) : typeof value === "number" ? Math.fround(value) : value;
-}
 /** The nearest float, with NaN where Postgres sorts it. */
 export function magnitude(value) {
     const nearest = Number(value);

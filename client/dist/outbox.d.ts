@@ -4,10 +4,14 @@ import type { CommitEvent } from "./protocol.js";
 import { Queue, type QueuedWrite } from "./queue.js";
 import type { Replica } from "./replica.js";
 import type { Schema } from "./schema.js";
-import type { SavedWrite, Store } from "./storage.js";
+import type { Failure } from "./states.js";
+import type { Store } from "./storage.js";
 /** A write that has no place in a queue yet. */
-export type Draft = Omit<SavedWrite, "id">;
+export type Draft = Omit<QueuedWrite, "id" | "ops">;
+export declare const CLOSED: Failure;
+export declare const OFFLINE: Failure;
 export interface OutboxOwner {
+    isConnected(): boolean;
     deadLetter(letter: DeadLetter): void;
     /** The queue has a new client name, which the stream must report on. */
     renamed(): void;
@@ -22,11 +26,13 @@ export declare class Outbox {
     /** Whether the server's count of this client's writes is one that this client cannot have caused. */
     diverges({ settled }: CommitEvent): boolean;
     /** Takes out the writes that `commit` decides. The caller drops their predictions as it folds the rows. */
-    settle({ settled, refusals, }: CommitEvent): [applied: QueuedWrite[], refused: QueuedWrite[]];
+    settle({ settled, refusals, results, }: CommitEvent): [applied: QueuedWrite[], refused: QueuedWrite[]];
     /** Writes numbered above the server's count have not applied, so they are safe to send under a new name. */
     restart(serverSettled: number): void;
     /** Sends what the server may not have. */
     resume(): void;
+    /** Ends the writes that may not wait for a connection. */
+    disconnected(): void;
     dismiss(id: number): void;
     retry(id: number, now: string): void;
     list(): WriteList;

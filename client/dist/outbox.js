@@ -2,6 +2,11 @@ import { plan } from "./call.js";
 import { describe, Queue } from "./queue.js";
 import { hex } from "./text.js";
 import { Writer } from "./writer.js";
+export const CLOSED = {
+    code: "closed",
+    message: "the client was closed before this write was confirmed, so it may not have applied",
+};
+export const OFFLINE = { code: "offline", message: "this write needs a connection, and there is none" };
 /** Takes each of a user's writes from the call to its end: settled, failed or dead. */
 export class Outbox {
     queue;
@@ -21,6 +26,7 @@ export class Outbox {
             unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
         });
         this.#writer = new Writer(link, this.queue, {
+            isConnected: owner.isConnected,
             rejected: (write, failure) => this.#abandon([write], failure),
             diverged: (settled) => this.restart(settled),
         });
@@ -41,13 +47,17 @@ export class Outbox {
         return settled !== undefined && (settled < queue.settled || settled > queue.settled + queue.queued.length);
     }
     /** Takes out the writes that `commit` decides. The caller drops their predictions as it folds the rows. */
-    settle({ settled = this.queue.settled, refusals = [], }) {
+    settle({ settled = this.queue.settled, refusals = [], results = [], }) {
         const first = this.queue.settled + 1;
         const writes = this.queue.settle(settled);
         for (const { n, sqlstate, message, constraint } of refusals) {
             const write = writes[n - first];
             if (write && !write.failure)
                 this.#fail(write, { code: "refused", message, sqlstate, ...(constraint && { constraint }) });
+        }
+        for (const [at, write] of writes.entries()) {
+            if (!write.failure)
+                write.waiter?.(results.find(({ n }) => n === first + at)?.rows ?? []);
         }
         return [writes.filter((write) => !write.failure), writes.filter((write) => write.failure)];
     }
@@ -69,6 +79,11 @@ export class Outbox {
     resume() {
         this.#writer.rewind();
     }
+    /** Ends the writes that may not wait for a connection. */
+    disconnected() {
+        this.#abandon(this.queue.queued.filter((write) => write.perishable), OFFLINE);
+        this.#writer.send();
+    }
     dismiss(id) {
         const write = this.queue.parked.get(id);
         if (write)
@@ -82,7 +97,7 @@ export class Outbox {
             return;
         const { name, args, json, kind } = write;
         this.dismiss(id);
-        this.add({ name, args, json, kind, now });
+        this.add({ name, args, json, kind, now, perishable: this.#schema.mutations[name]?.onlineOnly });
     }
     list() {
         const { version, views, parked } = this.queue;
@@ -99,6 +114,8 @@ export class Outbox {
     }
     close() {
         this.#writer.close();
+        for (const write of this.queue.queued)
+            write.waiter?.(CLOSED);
     }
     #newName() {
         return hex(this.#link.host.randomBytes(16));
@@ -107,7 +124,7 @@ export class Outbox {
     #planned(write) {
         const { name, args, now } = write;
         try {
-            const mutation = this.#schema.mutations[name];
+            const mutation = this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
             if (mutation)
                 return { ...write, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
         }
@@ -115,6 +132,12 @@ export class Outbox {
         return { ...write, ops: [] };
     }
     #fail(write, failure) {
+        if (write.waiter) {
+            // The promise tells of it, so there is nothing to retry or dismiss.
+            write.failure = failure;
+            write.waiter(failure);
+            return;
+        }
         this.queue.park(write, failure);
         if (!isFailed(write))
             this.#owner.deadLetter(letter(write));

@@ -1,9 +1,10 @@
+import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
 import { type Op, type Row } from "./schema.js";
 import type { Entry, Failure } from "./states.js";
 /** A write, as far as rows are concerned. */
 export interface Intent {
-    readonly kind: "accepted" | "request";
+    readonly kind: Write["kind"];
     readonly ops: readonly BoundOp[];
     readonly failure?: Failure;
 }

@@ -21,6 +21,10 @@ export interface CommitEvent {
     readonly cursor: string;
     readonly settled?: number;
     readonly refusals?: readonly Refusal[];
+    readonly results?: readonly {
+        readonly n: number;
+        readonly rows: readonly Cells[];
+    }[];
 }
 export interface Refusal {
     readonly n: number;
@@ -40,6 +44,8 @@ export declare const MAX_OP_BYTES = 262144;
 export declare function parseObject(json: string): object | undefined;
 /** The error in a response's body or an `error` event. A proxy may answer with anything. */
 export declare function parseError(body: string, status: number): ServerError;
+/** Joins two JSON objects as text, since parsing an argument could round it. */
+export declare function splice(first: string, second: string): string;
 export declare function isTokenError({ code }: Failure): boolean;
 /** Whether sending the same request again is pointless. */
 export declare function isRejection({ code }: Failure): boolean;

@@ -21,6 +21,10 @@ export function parseError(body, status) {
     const code = status === 401 ? "bad_token" : status === 413 ? "too_large" : "unavailable";
     return { code, message: `the server answered with status ${status}` };
 }
+/** Joins two JSON objects as text, since parsing an argument could round it. */
+export function splice(first, second) {
+    return `${first.slice(0, -1)},${second.slice(1)}`;
+}
 export function isTokenError({ code }) {
     return code === "bad_token" || code === "token_expired";
 }

@@ -8,5 +8,7 @@ export declare class Publisher {
     /** Runs `notice` when the step is over. */
     later(notice: () => void): void;
     publish(): void;
+    /** Publishes a write. Each publication copies the lists that changed, so the tail of a burst shares one. */
+    publishWrite(): void;
     close(): void;
 }

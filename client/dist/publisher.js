@@ -1,3 +1,4 @@
+const MAX_BURST = 32;
 /** Calls the app back, only ever between steps, and one callback at a time. */
 export class Publisher {
     #report;
@@ -5,6 +6,8 @@ export class Publisher {
     #subscribers = new Set();
     #notices = [];
     #state = "idle";
+    /** The count of writes in this tick. */
+    #burst = 0;
     constructor(report) {
         this.#report = report;
     }
@@ -46,6 +49,19 @@ export class Publisher {
         }
         if (!nested)
             this.#state = "idle";
+    }
+    /** Publishes a write. Each publication copies the lists that changed, so the tail of a burst shares one. */
+    publishWrite() {
+        if (this.#burst++ === 0) {
+            void Promise.resolve().then(() => {
+                const isOwed = this.#burst > MAX_BURST;
+                this.#burst = 0;
+                if (isOwed)
+                    this.publish();
+            });
+        }
+        if (this.#burst <= MAX_BURST)
+            this.publish();
     }
     close() {
         this.#subscribers.clear();

@@ -1,10 +1,14 @@
 import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
+import type { Waiter } from "./schema.js";
 import type { Failure } from "./states.js";
 import type { SavedLoss, SavedWrite, Store } from "./storage.js";
 export interface QueuedWrite extends SavedWrite {
     readonly ops: readonly BoundOp[];
     failure?: Failure;
+    /** It may not wait for a connection. Once it is sent it may have applied, so it has to. */
+    perishable?: boolean;
+    waiter?: Waiter;
 }
 export interface QueueOwner {
     /** More of the queue may be sent. */

@@ -64,6 +64,8 @@ export class Queue {
         const gone = new Set(writes);
         this.queued = this.queued.filter((write) => !gone.has(write));
         this.views = this.queued.map(describe);
+        for (const { id } of writes)
+            this.#change(id);
         this.#renumbered = this.#changed();
     }
     /** Numbers the queue from one again, under a name that the server has never seen. */
@@ -89,7 +91,7 @@ export class Queue {
         this.parked.delete(id);
         this.#change(id);
     }
-    #put({ ops: _, ...saved }) {
+    #put({ ops: _, perishable: _p, waiter: _w, ...saved }) {
         this.#change(saved.id, saved);
     }
     #change(id, record) {

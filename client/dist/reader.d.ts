@@ -12,7 +12,8 @@ export type Connection = {
     readonly failure: Failure;
 };
 export interface Subscription {
-    readonly client: string;
+    /** A guest has no writes to hear of. */
+    readonly client: string | undefined;
     readonly cursor: string | undefined;
     readonly scopes: readonly Scope[];
 }
@@ -22,6 +23,7 @@ export interface ReaderOwner {
     refuse(scope: Scope, failure: Failure): void;
     /** The stream is back after an outage. */
     recovered(): void;
+    lost(): void;
     publish(): void;
 }
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */

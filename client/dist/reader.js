@@ -1,7 +1,7 @@
 import { Backoff } from "./backoff.js";
 import { digest } from "./digest.js";
 import { exchange } from "./exchange.js";
-import { isRejection, parseError, parseObject, } from "./protocol.js";
+import { isRejection, parseError, parseObject, splice, } from "./protocol.js";
 import { eventParser } from "./sse.js";
 import { confirmedCells } from "./storage.js";
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */
@@ -51,6 +51,9 @@ export class Reader {
             ...exchange(this.#link, {
                 path: "v1/stream",
                 body: requestBody(subscription, hashed),
+                share: this.#link.share,
+                // A stream that is still loading would start over, so it is left to run until its token expires.
+                renewed: () => stream.current && this.reopen(),
                 accepted: () => {
                     if (this.connection.state !== "lost")
                         return;
@@ -119,6 +122,7 @@ export class Reader {
         }
         else if (this.#backoff.retry(error, () => this.reopen())) {
             this.connection = { state: "lost", failure };
+            this.#owner.lost();
         }
     }
 }
@@ -151,9 +155,5 @@ function requestBody({ client, cursor, scopes }, hashed) {
         return splice(call.json, JSON.stringify({ tag: layout.tag, hashes }));
     });
     const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
-    return splice(JSON.stringify({ client, after }), `{"queries":[${queries}]}`);
-}
-/** Joins two JSON objects as text, since parsing an argument could round it. */
-function splice(first, second) {
-    return `${first.slice(0, -1)},${second.slice(1)}`;
+    return JSON.stringify({ client, after, queries: [] }).replace(/\]}$/, () => `${queries}]}`);
 }

@@ -1,10 +1,37 @@
+import type { Patchable, Write } from "./api.js";
+import type { Call } from "./call.js";
+import type { Channel } from "./exchange.js";
+import type { Cells } from "./protocol.js";
+import type { Scope } from "./scope.js";
 import type { Truth } from "./sql.js";
+import type { Entry, Failure } from "./states.js";
 import { type Type } from "./type.js";
 export type Row = Readonly<Record<string, unknown>>;
 export interface Schema {
     readonly queries: Readonly<Record<string, Query>>;
     readonly mutations: Readonly<Record<string, Mutation>>;
+    readonly fetches: Readonly<Record<string, Fetch>>;
+    /** By the label of their table. */
+    readonly patches: Readonly<Record<string, Patch>>;
 }
+/**
+ * What the client lends to fetches and patches. Their code comes with their definitions, as does that of includes and
+ * of `server` mutations, so an app's bundle has only what the app declares.
+ */
+export interface Core extends Channel {
+    /** Each is called when the client closes. */
+    readonly closers: Set<() => void>;
+    /** Throws unless the client is open and has a user. */
+    assertSignedIn(): void;
+    write(call: Call, mutation: Mutation, waiter?: Waiter): void;
+}
+export type Fetch = (core: Core, name: string, args: unknown) => Promise<unknown>;
+export interface Patch extends Omit<Mutation, "kind" | "params"> {
+    readonly name: string;
+    readonly open: (core: Core) => Patchable<unknown, unknown>;
+}
+/** Hears how a write ended: with the rows that it returned, or with a failure. */
+export type Waiter = (outcome: readonly Cells[] | Failure) => void;
 export interface Table {
     readonly columns: Readonly<Record<string, Type>>;
     readonly key: readonly string[];
@@ -31,9 +58,25 @@ export interface Query {
         readonly descending?: true;
         readonly nullsFirst?: true;
     }[];
+    /** It gives its first row or none. */
+    readonly one?: true;
+    readonly includes?: Includes;
+}
+export interface Includes {
+    /** Each is a query of its own on the stream. */
+    readonly steps: readonly {
+        readonly path: string;
+        readonly query: Query;
+    }[];
+    /** Given a scope for each step, makes the function that puts their rows on the query's entries. */
+    readonly joiner: (scopes: readonly Scope[]) => (entries: readonly Entry<Row>[]) => readonly Entry<Row>[];
 }
 export interface Mutation {
-    readonly kind: "accepted" | "request";
+    readonly kind: Write["kind"];
+    /** It may not wait in the queue for a connection. */
+    readonly onlineOnly?: true;
+    /** Makes the promise that a call returns. */
+    readonly promise?: (start: (waiter: Waiter) => void) => Promise<unknown>;
     readonly params: Params;
     readonly checks: readonly Check[];
     /** An inner list holds the ops that one statement makes of its arrays. */

@@ -22,7 +22,7 @@ export declare class Scope {
     readonly call: Call;
     readonly query: Query;
     readonly rows: Map<unknown, Slot>;
-    constructor(call: Call, query: Query, user: string);
+    constructor(call: Call, query: Query, user: string | null);
     /** There is none until the first rows have arrived. */
     get layout(): Layout | undefined;
     confirmed(id: RowId): Row | undefined;

@@ -1,8 +1,8 @@
 import { Outbox } from "./outbox.js";
 import { Reader } from "./reader.js";
 import { Replica } from "./replica.js";
-import { Scope } from "./scope.js";
 import { confirmedCells } from "./storage.js";
+import { View } from "./view.js";
 /** Everything that belongs to one user: their scopes, their writes and their stream. */
 export class Session {
     user;
@@ -12,8 +12,9 @@ export class Session {
     #store;
     #replica = new Replica();
     /** Both by the JSON of the call. */
-    #scopes = new Map();
+    #views = new Map();
     #refused = new Map();
+    #scopes = new Map();
     #cursor;
     #asOf = 0;
     constructor(schema, link, store, owner) {
@@ -22,43 +23,52 @@ export class Session {
         this.#store = store;
         if (store.replica)
             this.#restore(schema, store.replica);
-        this.outbox = new Outbox(schema, link, store, this.#replica, { ...owner, renamed: () => this.reader.reopen() });
+        this.outbox = new Outbox(schema, link, store, this.#replica, {
+            ...owner,
+            isConnected: () => this.reader.connection.state === "live",
+            renamed: () => this.reader.reopen(),
+        });
         this.reader = new Reader(link, {
-            subscription: () => ({ client: this.outbox.queue.client, cursor: this.#cursor, scopes: this.scopes() }),
+            subscription: () => ({
+                client: link.user === null ? undefined : this.outbox.queue.client,
+                cursor: this.#cursor,
+                scopes: [...this.#scopes.keys()],
+            }),
             commit: (changes, commit) => this.#commit(changes, commit),
             refuse: (scope, failure) => this.#refuse(scope, failure),
             recovered: () => this.outbox.resume(),
+            lost: () => this.outbox.disconnected(),
             publish: owner.publish,
         });
         if (this.outbox.queue.queued.length)
             this.reader.refresh();
     }
-    scopes() {
-        return [...this.#scopes.values()];
+    views() {
+        return [...this.#views.values()];
     }
     want(call, query) {
-        if (!this.#scopes.has(call.json))
-            this.#scopes.set(call.json, new Scope(call, query, this.user));
+        if (!this.#views.has(call.json))
+            this.#hold(new View(call, query, this.user));
         this.reader.refresh();
     }
     release({ json }) {
-        const scope = this.#scopes.get(json);
+        const view = this.#views.get(json);
         this.#refused.delete(json);
-        if (!scope)
+        if (!view)
             return;
-        this.#scopes.delete(json);
-        this.#replica.drop(scope);
+        this.#views.delete(json);
+        this.#drop(view);
         this.#save(new Map());
         this.reader.refresh();
     }
     result({ json }) {
-        const scope = this.#scopes.get(json);
+        const view = this.#views.get(json);
         const { connection } = this.reader;
-        if (!scope?.layout) {
+        if (!view?.isLoaded) {
             const failure = this.#refused.get(json) ?? (connection.state === "lost" && connection.failure);
             return failure ? { state: "failure", failure } : { state: "loading" };
         }
-        const data = scope.list();
+        const data = view.data();
         switch (connection.state) {
             case "live":
                 return { state: "success", data, as_of: this.#asOf };
@@ -73,7 +83,7 @@ export class Session {
         this.outbox.close();
     }
     #commit(changes, commit) {
-        const wanted = new Map([...changes].filter(([scope]) => this.#holds(scope)));
+        const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
         const diverged = this.outbox.diverges(commit);
         const [applied, refused] = diverged ? [] : this.outbox.settle(commit);
         const { changed, unreadable } = this.#replica.fold(wanted, applied, refused);
@@ -86,36 +96,55 @@ export class Session {
         if (diverged)
             this.outbox.restart(commit.settled);
     }
-    #holds(scope) {
-        return this.#scopes.get(scope.call.json) === scope;
+    #hold(view) {
+        this.#views.set(view.call.json, view);
+        for (const scope of view.scopes)
+            this.#scopes.set(scope, view);
+    }
+    #drop({ scopes }) {
+        for (const scope of scopes) {
+            this.#scopes.delete(scope);
+            this.#replica.drop(scope);
+        }
     }
     #refuse(scope, failure) {
-        if (!this.#holds(scope))
+        const view = this.#scopes.get(scope);
+        if (!view)
             return;
-        this.release(scope.call);
-        this.#refused.set(scope.call.json, failure);
+        this.release(view.call);
+        this.#refused.set(view.call.json, failure);
     }
     #save(changed) {
         if (this.#cursor === undefined)
             return;
         const { client, settled } = this.outbox.queue;
-        const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: this.scopes() };
+        const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: [...this.#scopes.keys()] };
         this.#store.saveReplica(replica, changed).catch(this.#link.host.report);
     }
     #restore({ queries }, saved) {
-        for (const stored of saved.scopes) {
-            const { call, layout } = stored;
+        const left = new Map(saved.scopes.map((stored) => [stored.call.json, stored]));
+        // A query's own scope is saved before those of its includes, which it takes from `left`.
+        for (const { call } of left.values()) {
             const query = Object.hasOwn(queries, call.name) && queries[call.name];
-            if (!query || !layout)
+            if (!query)
                 continue;
-            const scope = new Scope(call, query, this.user);
-            const put = confirmedCells(stored);
-            const events = [
-                { ...layout, query: 0, buckets: 1, clear: [] },
-                { query: 0, put },
-            ];
-            if (this.#replica.fold(new Map([[scope, events]])).changed.size)
-                this.#scopes.set(call.json, scope);
+            const view = new View(call, query, this.user);
+            const changes = new Map();
+            for (const scope of view.scopes) {
+                const stored = left.get(scope.call.json);
+                left.delete(scope.call.json);
+                if (!stored?.layout)
+                    continue;
+                const put = confirmedCells(stored);
+                changes.set(scope, [
+                    { ...stored.layout, query: 0, buckets: 1, clear: [] },
+                    { query: 0, put },
+                ]);
+            }
+            if (this.#replica.fold(changes).changed.size === view.scopes.length)
+                this.#hold(view);
+            else
+                this.#drop(view);
         }
         this.#cursor = saved.cursor;
         this.#asOf = saved.asOf;

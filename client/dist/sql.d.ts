@@ -1,10 +1,13 @@
 import { type Type } from "./type.js";
 export { array } from "./array.js";
-export { date, time, timestamp, timestamptz } from "./datetime.js";
+export { date, midnight, time, timestamp, timestamptz } from "./datetime.js";
+export { includes } from "./includes.js";
 export { interval } from "./interval.js";
 export { json, jsonb } from "./json.js";
-export { bigint, double, integer, real, smallint, widen } from "./numbers.js";
+export { bigint, double, integer, real, smallint } from "./numbers.js";
 export { decimal, numeric } from "./numeric.js";
+export { patch } from "./patch.js";
+export { fetched, server } from "./results.js";
 export { bytea, enumeration, text, uuid, varchar } from "./text.js";
 export type Truth = boolean | null;
 type Arrays = readonly (readonly unknown[] | null)[];
@@ -21,6 +24,8 @@ export declare function each<T>(arrays: Arrays, make: (item: readonly unknown[])
 export declare function all(arrays: Arrays, holds: (item: readonly unknown[]) => Truth): Truth;
 /** Whether no two positions of `arrays`, whose elements have these `types`, are equal in all of them. */
 export declare function distinct(types: readonly Type[], arrays: Arrays): Truth;
+/** A value, or each in an array, as the wider type that it is compared with. */
+export declare function widen(value: unknown, convert: (value: never) => unknown): unknown;
 export declare function length(text: string | null): number | null;
 /** Unlike JavaScript's, it takes off only spaces. */
 export declare function trim(text: string | null): string | null;

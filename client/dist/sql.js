@@ -1,11 +1,14 @@
-// What generated code calls: the types, and SQL's operators with their three truth values.
+// What generated code calls: the types, the optional parts, and SQL's operators with their three truth values.
 import { expected, identityOf, natural } from "./type.js";
 export { array } from "./array.js";
-export { date, time, timestamp, timestamptz } from "./datetime.js";
+export { date, midnight, time, timestamp, timestamptz } from "./datetime.js";
+export { includes } from "./includes.js";
 export { interval } from "./interval.js";
 export { json, jsonb } from "./json.js";
-export { bigint, double, integer, real, smallint, widen } from "./numbers.js";
+export { bigint, double, integer, real, smallint } from "./numbers.js";
 export { decimal, numeric } from "./numeric.js";
+export { patch } from "./patch.js";
+export { fetched, server } from "./results.js";
 export { bytea, enumeration, text, uuid, varchar } from "./text.js";
 export const boolean = {
     parse: (input) => (typeof input === "boolean" ? input : expected("a boolean")),
@@ -37,6 +40,12 @@ export function distinct(types, arrays) {
     const spell = (value, at) => (value === null ? null : String(identityOf(types[at], value)));
     const keys = each(arrays, (item) => JSON.stringify(item.map(spell)));
     return new Set(keys).size === keys.length;
+}
+/** A value, or each in an array, as the wider type that it is compared with. */
+export function widen(value, convert) {
+    if (value == null)
+        return null;
+    return Array.isArray(value) ? value.map((item) => widen(item, convert)) : convert(value);
 }
 export function length(text) {
     return text == null ? null : [...text].length;

@@ -7,13 +7,19 @@ export interface Failure {
     /** For a write, the id that `db.writes.retry` and `db.writes.dismiss` take. */
     readonly write?: number;
 }
-type FailureCode = ("network" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost") | ("bad_request" | "query_refused" | "bad_token" | "token_expired" | "not_found" | "wrong_method") | ("out_of_order" | "number_reused" | "cursor_expired" | "too_large" | "busy" | "unavailable");
+type FailureCode = ("network" | "offline" | "guest" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost") | ("bad_request" | "query_refused" | "bad_token" | "token_expired" | "not_found" | "wrong_method") | ("out_of_order" | "number_reused" | "cursor_expired" | "too_large" | "busy" | "unavailable");
 /** Thrown at the call, before anything is shown, stored or sent. */
 export declare class InvalidArgument extends TypeError {
     readonly name = "InvalidArgument";
     /** The constraint that the arguments would break, if that is the cause. */
     readonly constraint: string | undefined;
     constructor(message: string, constraint?: string);
+}
+/** A call that gave no result, or a write that is not available now. */
+export declare class CallFailed extends Error {
+    readonly name = "CallFailed";
+    readonly failure: Failure;
+    constructor(failure: Failure);
 }
 /** A query's result. At `as_of`, in milliseconds since 1970, `data` was known to be current. */
 export type Synced<T> = {
@@ -59,8 +65,8 @@ export type Entry<Row, Guess = Row> = {
 };
 type Cases<Union extends {
     readonly state: string;
-}, Result> = {
-    readonly [State in Union["state"]]: (value: Extract<Union, {
+}, Result, States extends string = Union["state"]> = {
+    readonly [State in States]: (value: Extract<Union, {
         readonly state: State;
     }>) => Result;
 };
@@ -68,6 +74,6 @@ export declare const Synced: {
     readonly match: <T, Result>(synced: Synced<T>, cases: Cases<Synced<T>, Result>) => Result;
 };
 export declare const Entry: {
-    readonly match: <Row, Guess, Result>(entry: Entry<Row, Guess>, cases: Cases<Entry<Row, Guess>, Result>) => Result;
+    readonly match: <E extends Entry<unknown>, Result>(entry: E, cases: Cases<E, Result, Entry<unknown>["state"]>) => Result;
 };
 export {};

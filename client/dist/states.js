@@ -8,6 +8,15 @@ export class InvalidArgument extends TypeError {
         this.constraint = constraint;
     }
 }
+/** A call that gave no result, or a write that is not available now. */
+export class CallFailed extends Error {
+    name = "CallFailed";
+    failure;
+    constructor(failure) {
+        super(failure.message);
+        this.failure = failure;
+    }
+}
 function match(value, cases) {
     return cases[value.state](value);
 }

@@ -1,9 +1,11 @@
+import type { Write } from "./api.js";
 import type { Call } from "./call.js";
 import type { Cells, Layout } from "./protocol.js";
 import type { RowId } from "./schema.js";
 import type { Failure } from "./states.js";
 export interface Storage {
-    open(user: string): Promise<Store>;
+    /** `owner` names the user and the share link that the rows were read with. */
+    open(owner: string): Promise<Store>;
 }
 /** Each save is atomic, and saves of one kind land in order. The queue is kept apart, so it survives a lost replica. */
 export interface Store {
@@ -39,7 +41,7 @@ export interface SavedQueue {
 /** A write. Those with no failure are numbered on from the queue's `settled`, in the order of their ids. */
 export interface SavedWrite extends Call {
     readonly id: number;
-    readonly kind: "accepted" | "request";
+    readonly kind: Write["kind"];
     /** What `now()` is predicted to be. */
     readonly now: string;
     readonly failure?: Failure;

@@ -6,9 +6,9 @@ export function confirmedCells({ rows }) {
 export function memoryStorage() {
     const stores = new Map();
     return {
-        async open(user) {
-            const store = stores.get(user) ?? memoryStore();
-            stores.set(user, store);
+        async open(owner) {
+            const store = stores.get(owner) ?? memoryStore();
+            stores.set(owner, store);
             return store;
         },
     };

@@ -1,3 +1,4 @@
+import { looksSame } from "./live.js";
 /** Going back to a page, or mounting a component twice, should not cost a new stream. */
 const LINGER_MS = 5000;
 const IDLE = { state: "idle" };
@@ -37,7 +38,7 @@ export class Watches {
         if (!watch)
             return IDLE;
         const result = this.#owner.result(call);
-        if (!same(watch.last, result))
+        if (!looksSame(watch.last, result))
             watch.last = result;
         return watch.last;
     }
@@ -50,8 +51,4 @@ export class Watches {
         this.#watches.delete(call.json);
         this.#owner.release(call);
     }
-}
-/** A heartbeat moves only `as_of`, which is no reason to draw again. */
-function same(a, b) {
-    return a.state === b.state && a.data === b.data && a.failure === b.failure;
 }

@@ -2,6 +2,7 @@ import { type Link } from "./exchange.js";
 import type { Queue, QueuedWrite } from "./queue.js";
 import type { Failure } from "./states.js";
 export interface WriterOwner {
+    isConnected(): boolean;
     /** The server will not even read a request that holds only this write. */
     rejected(write: QueuedWrite, failure: Failure): void;
     /** The server's count of this client's writes is one that this client cannot have caused. */

@@ -66,11 +66,12 @@ export class Writer {
         const writes = [];
         for (let bytes = ENVELOPE_BYTES; writes.length < this.#batchLimit;) {
             const write = this.#queue.sendable(first + writes.length);
-            if (!write)
+            if (!write || (write.perishable && !this.#owner.isConnected()))
                 break;
             bytes += byteLength(write.json) + 1;
             if (bytes > MAX_REQUEST_BYTES && writes.length)
                 break;
+            write.perishable = false;
             writes.push(write);
         }
         return writes;

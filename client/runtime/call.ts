@@ -58,7 +58,7 @@ export function bindValues(name: string, params: Params, given: unknown): [Row, 
 }
 
 /** Throws where a check or a column's type would refuse the call. */
-export function plan(name: string, mutation: Mutation, inputs: Inputs): BoundOp[] {
+export function plan(name: string, mutation: Pick<Mutation, "checks" | "ops">, inputs: Inputs): BoundOp[] {
   for (const { constraint, holds } of mutation.checks) {
     if (holds(inputs) === false) throw new InvalidArgument(`${name}: violates constraint "${constraint}"`, constraint);
   }

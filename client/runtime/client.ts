@@ -1,25 +1,23 @@
-import type { Client, DeadLetter, LiveQuery, Options, WriteList } from "./api.js";
+import type { Client, DeadLetter, Options, Readable, WriteList } from "./api.js";
 import { Backoff } from "./backoff.js";
-import { bind, checkSize, plan } from "./call.js";
+import { bind, type Call, checkSize, plan } from "./call.js";
 import { Credentials, tokenFailure } from "./credentials.js";
 import type { Host } from "./host.js";
-import type { Draft } from "./outbox.js";
+import { CLOSED, type Draft, OFFLINE } from "./outbox.js";
 import { Publisher } from "./publisher.js";
 import { describe } from "./queue.js";
-import type { Mutation, Query, Row, Schema } from "./schema.js";
-import { Session } from "./session.js";
-import type { Failure } from "./states.js";
+import type { Core, Mutation, Query, Row, Schema, Waiter } from "./schema.js";
+import { type Result, Session } from "./session.js";
+import { CallFailed, type Failure } from "./states.js";
 import { Watches } from "./watches.js";
 
 type Functions<Result> = Readonly<Record<string, (args?: unknown) => Result>>;
+type Untyped = Client<Functions<Readable<Result>>, Functions<unknown>, Functions<Promise<unknown>>, Row>;
 
 /** The object that the app holds. It outlives sessions, which come and go with the token's user. */
-export function createClient(
-  schema: Schema,
-  options: Options,
-  host: Host,
-): Client<Functions<LiveQuery<Row>>, Functions<void>> {
-  const credentials = new Credentials(options.token);
+export function createClient(schema: Schema, options: Options, host: Host): Untyped {
+  const credentials = new Credentials(options);
+  const { share } = options;
   const publisher = new Publisher(host.report);
   const backoff = new Backoff(host);
   let session: Session | undefined;
@@ -30,6 +28,7 @@ export function createClient(
   const drafts: Draft[] = [];
   let draftList: WriteList | undefined;
 
+  const core: Core = { host, credentials, closers: new Set(), assertSignedIn, write };
   const watches = new Watches(host, {
     want: (call, query) => session?.want(call, query),
     release(call) {
@@ -53,14 +52,15 @@ export function createClient(
     try {
       const { user } = await identity;
       problem = (error) => ({ code: "storage", message: String(error) });
-      const store = await host.storage.open(user);
+      const store = await host.storage.open(JSON.stringify([user, share]));
       if (closed) return;
-      start(new Session(schema, { host, credentials, user, onOtherUser }, store, { deadLetter, publish }));
+      start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, { deadLetter, publish }));
     } catch (error) {
       if (closed) return;
       credentials.forget(identity);
       const found = problem(error);
       if (backoff.retry(found, signIn)) failure = found;
+      if (failure) abandonDrafts(OFFLINE, (draft) => draft.perishable);
     }
     publish();
   }
@@ -71,10 +71,11 @@ export function createClient(
     backoff.succeeded();
     for (const { call, query } of watches.all()) next.want(call, query);
     // A stored scope that nobody asks for lingers, then goes.
-    for (const { call, query } of next.scopes()) watches.retain(call, query)();
+    for (const { call, query } of next.views()) watches.retain(call, query)();
     for (const draft of drafts) next.outbox.add(draft);
     if (drafts.length) next.reader.refresh();
-    clearDrafts();
+    drafts.length = 0;
+    draftList = undefined;
   }
 
   function onOtherUser(): void {
@@ -84,20 +85,15 @@ export function createClient(
     publish();
   }
 
-  function clearDrafts(): void {
-    drafts.length = 0;
-    draftList = undefined;
-  }
-
   function now(): string {
     return new Date(host.now()).toISOString().replace("Z", "000Z");
   }
 
   function assertOpen(): void {
-    if (closed) throw new Error("the client is closed");
+    if (closed) throw new CallFailed({ code: "closed", message: "the client is closed" });
   }
 
-  function query(name: string, definition: Query, args: unknown): LiveQuery<Row> {
+  function query(name: string, definition: Query, args: unknown): Readable<Result> {
     const call = bind(name, definition.params, args);
     const retain = () => {
       assertOpen();
@@ -106,21 +102,46 @@ export function createClient(
     return publisher.readable(() => watches.get(call), retain);
   }
 
-  function mutate(name: string, mutation: Mutation, args: unknown): void {
+  function assertSignedIn(): void {
     assertOpen();
-    const draft = { ...bind(name, mutation.params, args), kind: mutation.kind, now: now() };
-    const ops = plan(name, mutation, { args: draft.args, now: draft.now, user: session?.user ?? null });
-    checkSize(draft, ops);
+    if (!options.token) throw new CallFailed({ code: "guest", message: "a guest can only read live queries" });
+  }
+
+  function mutate(name: string, mutation: Mutation, args: unknown): unknown {
+    const start = (waiter?: Waiter) => write(bind(name, mutation.params, args), mutation, waiter);
+    return mutation.promise ? mutation.promise(start) : start();
+  }
+
+  function write(call: Call, mutation: Mutation, waiter?: Waiter): void {
+    assertSignedIn();
+    const draft = { ...call, kind: mutation.kind, now: now(), perishable: mutation.onlineOnly, waiter };
+    const ops = plan(call.name, mutation, { args: call.args, now: draft.now, user: session?.user ?? null });
+    checkSize(call, ops);
+    if (draft.perishable && isOffline()) throw new CallFailed(OFFLINE);
     if (session) session.outbox.add(draft, ops);
     else drafts.push(draft);
     draftList = undefined;
     wrote();
   }
 
+  function isOffline(): boolean {
+    return session ? session.reader.connection.state === "lost" : failure !== undefined;
+  }
+
   /** Only the stream settles a write, so one must be open even if no query is. */
   function wrote(): void {
     session?.reader.refresh();
-    publish();
+    publisher.publishWrite();
+  }
+
+  /** Ends the drafts that `ends` picks. */
+  function abandonDrafts(failure: Failure, ends: (draft: Draft) => unknown): void {
+    for (const [at, draft] of drafts.splice(0).entries()) {
+      if (!ends(draft)) drafts.push(draft);
+      else if (draft.waiter) draft.waiter(failure);
+      else deadLetter({ ...describe({ ...draft, id: at + 1 }), failure });
+    }
+    draftList = undefined;
   }
 
   function writeList(): WriteList {
@@ -132,23 +153,28 @@ export function createClient(
   function close(): void {
     if (closed) return;
     closed = true;
-    const message = "the client was closed before this write was confirmed, so it may not have applied";
-    for (const write of writeList().queued) deadLetter({ ...write, failure: { code: "closed", message } });
+    abandonDrafts(CLOSED, () => true);
+    for (const write of session?.outbox.queue.queued ?? []) {
+      if (!write.waiter) deadLetter({ ...describe(write), failure: CLOSED });
+    }
     for (const part of [session, watches, publisher]) part?.close();
+    for (const closer of core.closers) closer();
     backoff.cancel();
     session = undefined;
-    clearDrafts();
     publish();
   }
 
   void signIn();
   return {
-    query: functions(schema.queries, query),
-    mutate: functions(schema.mutations, mutate),
+    query: mapValues(schema.queries, (definition, name) => (args?: unknown) => query(name, definition, args)),
+    mutate: mapValues(schema.mutations, (mutation, name) => (args?: unknown) => mutate(name, mutation, args)),
+    fetch: mapValues(schema.fetches, (fetch, name) => (args?: unknown) => fetch(core, name, args)),
+    table: mapValues(schema.patches, (patch) => patch.open(core)),
     writes: {
       ...publisher.readable(writeList),
       retry(id) {
         session?.outbox.retry(id, now());
+        if (isOffline()) session?.outbox.disconnected();
         wrote();
       },
       dismiss(id) {
@@ -160,11 +186,6 @@ export function createClient(
   };
 }
 
-function functions<Definition, Result>(
-  definitions: Readonly<Record<string, Definition>>,
-  run: (name: string, definition: Definition, args: unknown) => Result,
-): Functions<Result> {
-  return Object.fromEntries(
-    Object.entries(definitions).map(([name, definition]) => [name, (args?: unknown) => run(name, definition, args)]),
-  );
+function mapValues<From, To>(from: Readonly<Record<string, From>>, make: (value: From, name: string) => To) {
+  return Object.fromEntries(Object.entries(from).map(([name, value]) => [name, make(value, name)]));
 }

@@ -1,9 +1,11 @@
 import type { Options } from "./api.js";
 
 export interface Identity {
-  readonly token: string;
-  /** The `sub` claim. The server verifies it; here it only keeps users' data apart. */
-  readonly user: string;
+  readonly token?: string;
+  /** The `sub` claim, or null for a guest. The server verifies it; here it only keeps users' data apart. */
+  readonly user: string | null;
+  /** Milliseconds since 1970. */
+  readonly expires?: number;
 }
 
 /** Asks the app for a token, and keeps it until it is in doubt. */
@@ -11,13 +13,18 @@ export class Credentials {
   readonly #source: Options["token"];
   #current: Promise<Identity> | undefined;
 
-  constructor(source: Options["token"]) {
-    if (typeof source !== "function") throw new TypeError("connect: token must be a function that gives a JWT");
-    this.#source = source;
+  constructor({ token, share }: Options) {
+    if (share !== undefined && (typeof share !== "string" || !/^[!-~]+$/.test(share))) {
+      throw new TypeError("connect: share must be the token of a share link");
+    }
+    if (typeof token !== "function" && (token !== undefined || !share)) {
+      throw new TypeError("connect: token must be a function that gives a JWT");
+    }
+    this.#source = token;
   }
 
   get(): Promise<Identity> {
-    this.#current ??= (async () => identify(await this.#source()))();
+    this.#current ??= this.#ask();
     return this.#current;
   }
 
@@ -25,13 +32,25 @@ export class Credentials {
   forget(identity: Promise<Identity>): void {
     if (this.#current === identity) this.#current = undefined;
   }
+
+  /** Whether the app has a newer token than `old`, which stays in use until it does. */
+  async renew(old: Identity): Promise<boolean> {
+    const next = this.#ask();
+    const { token } = await next.catch(() => old);
+    if (token !== old.token) this.#current = next;
+    return token !== old.token;
+  }
+
+  async #ask(): Promise<Identity> {
+    return this.#source ? identify(await this.#source()) : { user: null };
+  }
 }
 
 function identify(token: string): Identity {
   try {
     const payload = atob((token.split(".")[1] as string).replaceAll("-", "+").replaceAll("_", "/"));
-    const { sub } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
-    if (typeof sub === "string") return { token, user: sub };
+    const { sub, exp } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
+    if (typeof sub === "string") return { token, user: sub, expires: exp * 1000 };
   } catch {}
   throw new Error("the token is not a JWT with a sub claim");
 }

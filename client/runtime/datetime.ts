@@ -24,6 +24,11 @@ export const time: Type<string> = {
   compare: natural,
 };
 
+/** The timestamp that equals a date. */
+export function midnight(day: string): string {
+  return day.endsWith("infinity") ? day : `${day}T00:00:00.000000`;
+}
+
 function calendar(
   form: string,
   lastYear: number,

@@ -1,4 +1,4 @@
-import { type Credentials, tokenFailure } from "./credentials.js";
+import { type Credentials, type Identity, tokenFailure } from "./credentials.js";
 import type { Cancel, Host } from "./host.js";
 import { isTokenError, parseError, type ServerError } from "./protocol.js";
 
@@ -7,11 +7,21 @@ const HEAD_TIMEOUT_MS = 120_000;
 /** A stream is never silent for more than 15 seconds. */
 const STALL_TIMEOUT_MS = 40_000;
 
-/** The way to the server, for one user. */
-export interface Link {
+/** A token is renewed this long before it expires, or halfway there if that is later. */
+const RENEWAL_LEAD_MS = 30_000;
+/** Timers overflow at 25 days. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** The way to the server, for whoever the token names. */
+export interface Channel {
   readonly host: Host;
   readonly credentials: Credentials;
-  readonly user: string;
+}
+
+/** The way to the server, for one user or a guest. */
+export interface Link extends Channel {
+  readonly user: string | null;
+  readonly share: string | undefined;
   /** Called in place of sending anything with another user's token. */
   readonly onOtherUser: () => void;
 }
@@ -19,6 +29,9 @@ export interface Link {
 export interface Request {
   readonly path: string;
   readonly body: string;
+  readonly share?: string;
+  /** Called when the request's token is about to expire, and a newer one is at hand. */
+  readonly renewed?: () => void;
   readonly accepted?: () => void;
   readonly text: (chunk: string) => void;
   /** Called once, unless the exchange is cancelled. */
@@ -32,17 +45,20 @@ export interface Exchange {
 }
 
 /** Makes one authorised request, under a watchdog. */
-export function exchange({ host, credentials, user, onOtherUser }: Link, request: Request): Exchange {
+export function exchange(link: Channel | Link, request: Request): Exchange {
+  const { host, credentials } = link;
   const identity = credentials.get();
   let over = false;
   let status = 0;
   let errorBody = "";
   let stopRequest: Cancel | undefined;
   let stopWatchdog: Cancel | undefined;
+  let stopRenewal: Cancel | undefined;
 
   function cancel(): void {
     over = true;
     stopWatchdog?.();
+    stopRenewal?.();
     stopRequest?.();
   }
 
@@ -59,12 +75,22 @@ export function exchange({ host, credentials, user, onOtherUser }: Link, request
     stopWatchdog = host.after(ms, () => end({ code: "network", message: `no answer for ${ms / 1000} seconds` }));
   }
 
+  function renewInTime(old: Identity): void {
+    const left = (old.expires ?? 0) - host.now();
+    // By a clock that runs ahead, every token is about to expire.
+    if (!(left > 1000)) return;
+    stopRenewal = host.after(Math.min(LONGEST_TIMER_MS, Math.max(left - RENEWAL_LEAD_MS, left / 2)), async () => {
+      if ((await credentials.renew(old)) && !over) request.renewed?.();
+    });
+  }
+
   watch(HEAD_TIMEOUT_MS);
   identity.then(
     (given) => {
       if (over) return;
-      if (given.user !== user) return onOtherUser();
-      stopRequest = host.network.post(request.path, given.token, request.body, {
+      if ("user" in link && given.user !== link.user) return link.onOtherUser();
+      if (request.renewed) renewInTime(given);
+      stopRequest = host.network.post(request.path, { token: given.token, share: request.share }, request.body, {
         head(code) {
           status = code;
           watch(STALL_TIMEOUT_MS);

@@ -11,11 +11,6 @@ export const bigint: Type<bigint> = {
 export const double = /* @__PURE__ */ float((value) => value);
 export const real = /* @__PURE__ */ float(shortestReal);
 
-/** The `double precision` that Postgres makes of a `real`, or of each in an array. */
-export function widen(value: unknown): unknown {
-  return Array.isArray(value) ? value.map(widen) : typeof value === "number" ? Math.fround(value) : value;
-}
-
 /** The nearest float, with NaN where Postgres sorts it. */
 export function magnitude(value: number | string): number {
   const nearest = Number(value);

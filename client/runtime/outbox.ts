@@ -6,14 +6,22 @@ import { describe, Queue, type QueuedWrite } from "./queue.js";
 import type { Replica } from "./replica.js";
 import type { Schema } from "./schema.js";
 import type { Failure } from "./states.js";
-import type { SavedLoss, SavedWrite, Store } from "./storage.js";
+import type { SavedLoss, Store } from "./storage.js";
 import { hex } from "./text.js";
 import { Writer } from "./writer.js";
 
 /** A write that has no place in a queue yet. */
-export type Draft = Omit<SavedWrite, "id">;
+export type Draft = Omit<QueuedWrite, "id" | "ops">;
+
+export const CLOSED: Failure = {
+  code: "closed",
+  message: "the client was closed before this write was confirmed, so it may not have applied",
+};
+
+export const OFFLINE: Failure = { code: "offline", message: "this write needs a connection, and there is none" };
 
 export interface OutboxOwner {
+  isConnected(): boolean;
   deadLetter(letter: DeadLetter): void;
   /** The queue has a new client name, which the stream must report on. */
   renamed(): void;
@@ -40,6 +48,7 @@ export class Outbox {
       unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
     });
     this.#writer = new Writer(link, this.queue, {
+      isConnected: owner.isConnected,
       rejected: (write, failure) => this.#abandon([write], failure),
       diverged: (settled) => this.restart(settled),
     });
@@ -63,6 +72,7 @@ export class Outbox {
   settle({
     settled = this.queue.settled,
     refusals = [],
+    results = [],
   }: CommitEvent): [applied: QueuedWrite[], refused: QueuedWrite[]] {
     const first = this.queue.settled + 1;
     const writes = this.queue.settle(settled);
@@ -70,6 +80,9 @@ export class Outbox {
       const write = writes[n - first];
       if (write && !write.failure)
         this.#fail(write, { code: "refused", message, sqlstate, ...(constraint && { constraint }) });
+    }
+    for (const [at, write] of writes.entries()) {
+      if (!write.failure) write.waiter?.(results.find(({ n }) => n === first + at)?.rows ?? []);
     }
     return [writes.filter((write) => !write.failure), writes.filter((write) => write.failure)];
   }
@@ -93,6 +106,15 @@ export class Outbox {
     this.#writer.rewind();
   }
 
+  /** Ends the writes that may not wait for a connection. */
+  disconnected(): void {
+    this.#abandon(
+      this.queue.queued.filter((write) => write.perishable),
+      OFFLINE,
+    );
+    this.#writer.send();
+  }
+
   dismiss(id: number): void {
     const write = this.queue.parked.get(id);
     if (write) this.queue.forget(id);
@@ -104,7 +126,7 @@ export class Outbox {
     if (!write || write.kind === "lost") return;
     const { name, args, json, kind } = write;
     this.dismiss(id);
-    this.add({ name, args, json, kind, now });
+    this.add({ name, args, json, kind, now, perishable: this.#schema.mutations[name]?.onlineOnly });
   }
 
   list(): WriteList {
@@ -123,6 +145,7 @@ export class Outbox {
 
   close(): void {
     this.#writer.close();
+    for (const write of this.queue.queued) write.waiter?.(CLOSED);
   }
 
   #newName(): string {
@@ -133,13 +156,20 @@ export class Outbox {
   #planned<T extends Draft>(write: T): T & Pick<QueuedWrite, "ops"> {
     const { name, args, now } = write;
     try {
-      const mutation = this.#schema.mutations[name];
+      const mutation =
+        this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
       if (mutation) return { ...write, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
     } catch {}
     return { ...write, ops: [] };
   }
 
   #fail(write: QueuedWrite, failure: Failure): void {
+    if (write.waiter) {
+      // The promise tells of it, so there is nothing to retry or dismiss.
+      write.failure = failure;
+      write.waiter(failure);
+      return;
+    }
     this.queue.park(write, failure);
     if (!isFailed(write)) this.#owner.deadLetter(letter(write));
   }

@@ -8,9 +8,13 @@ export function platformHost(url: string): Host {
   if (!/^https?:$/.test(base.protocol)) throw new TypeError("connect: url must start with http:// or https://");
   return {
     network: {
-      post(path, token, body, listener) {
+      post(path, { token, share }, body, listener) {
         const abort = new AbortController();
-        const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+        const headers = {
+          "content-type": "application/json",
+          ...(token && { authorization: `Bearer ${token}` }),
+          ...(share && { "ship-share": share }),
+        };
         let finished = false;
         void relay(new URL(path, base), { method: "POST", headers, body, signal: abort.signal }, listener, () => {
           finished = true;

@@ -1,5 +1,6 @@
 // What one row looks like under the writes that the stream has not settled.
 
+import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
 import { type Op, type Row, type Table, typeOf } from "./schema.js";
 import type { Entry, Failure } from "./states.js";
@@ -7,7 +8,7 @@ import { identical } from "./type.js";
 
 /** A write, as far as rows are concerned. */
 export interface Intent {
-  readonly kind: "accepted" | "request";
+  readonly kind: Write["kind"];
   readonly ops: readonly BoundOp[];
   readonly failure?: Failure;
 }

@@ -28,6 +28,7 @@ export interface CommitEvent {
   readonly cursor: string;
   readonly settled?: number;
   readonly refusals?: readonly Refusal[];
+  readonly results?: readonly { readonly n: number; readonly rows: readonly Cells[] }[];
 }
 
 export interface Refusal {
@@ -63,6 +64,11 @@ export function parseError(body: string, status: number): ServerError {
   if (typeof error?.code === "string" && typeof error.message === "string") return error;
   const code = status === 401 ? "bad_token" : status === 413 ? "too_large" : "unavailable";
   return { code, message: `the server answered with status ${status}` };
+}
+
+/** Joins two JSON objects as text, since parsing an argument could round it. */
+export function splice(first: string, second: string): string {
+  return `${first.slice(0, -1)},${second.slice(1)}`;
 }
 
 export function isTokenError({ code }: Failure): boolean {

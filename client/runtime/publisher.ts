@@ -1,5 +1,7 @@
 import type { Readable } from "./api.js";
 
+const MAX_BURST = 32;
+
 /** Calls the app back, only ever between steps, and one callback at a time. */
 export class Publisher {
   readonly #report: (error: unknown) => void;
@@ -7,6 +9,8 @@ export class Publisher {
   readonly #subscribers = new Set<() => void>();
   readonly #notices: (() => void)[] = [];
   #state: "idle" | "publishing" | "outdated" = "idle";
+  /** The count of writes in this tick. */
+  #burst = 0;
 
   constructor(report: (error: unknown) => void) {
     this.#report = report;
@@ -47,6 +51,18 @@ export class Publisher {
       for (const notice of this.#notices.splice(0)) this.#guard(notice);
     }
     if (!nested) this.#state = "idle";
+  }
+
+  /** Publishes a write. Each publication copies the lists that changed, so the tail of a burst shares one. */
+  publishWrite(): void {
+    if (this.#burst++ === 0) {
+      void Promise.resolve().then(() => {
+        const isOwed = this.#burst > MAX_BURST;
+        this.#burst = 0;
+        if (isOwed) this.publish();
+      });
+    }
+    if (this.#burst <= MAX_BURST) this.publish();
   }
 
   close(): void {

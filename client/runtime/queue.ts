@@ -1,11 +1,15 @@
 import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
+import type { Waiter } from "./schema.js";
 import type { Failure } from "./states.js";
 import type { SavedLoss, SavedRecord, SavedWrite, Store } from "./storage.js";
 
 export interface QueuedWrite extends SavedWrite {
   readonly ops: readonly BoundOp[];
   failure?: Failure;
+  /** It may not wait for a connection. Once it is sent it may have applied, so it has to. */
+  perishable?: boolean;
+  waiter?: Waiter;
 }
 
 export interface QueueOwner {
@@ -84,6 +88,7 @@ export class Queue {
     const gone = new Set(writes);
     this.queued = this.queued.filter((write) => !gone.has(write));
     this.views = this.queued.map(describe);
+    for (const { id } of writes) this.#change(id);
     this.#renumbered = this.#changed();
   }
 
@@ -114,7 +119,7 @@ export class Queue {
     this.#change(id);
   }
 
-  #put({ ops: _, ...saved }: QueuedWrite): void {
+  #put({ ops: _, perishable: _p, waiter: _w, ...saved }: QueuedWrite): void {
     this.#change(saved.id, saved);
   }
 

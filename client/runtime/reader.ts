@@ -9,6 +9,7 @@ import {
   type RowsEvent,
   type ScopeEvent,
   type ServerError,
+  splice,
 } from "./protocol.js";
 import type { Changes } from "./replica.js";
 import type { Scope } from "./scope.js";
@@ -23,7 +24,8 @@ export type Connection =
   | { readonly state: "lost"; readonly failure: Failure };
 
 export interface Subscription {
-  readonly client: string;
+  /** A guest has no writes to hear of. */
+  readonly client: string | undefined;
   readonly cursor: string | undefined;
   readonly scopes: readonly Scope[];
 }
@@ -34,6 +36,7 @@ export interface ReaderOwner {
   refuse(scope: Scope, failure: Failure): void;
   /** The stream is back after an outage. */
   recovered(): void;
+  lost(): void;
   publish(): void;
 }
 
@@ -91,6 +94,9 @@ export class Reader {
       ...exchange(this.#link, {
         path: "v1/stream",
         body: requestBody(subscription, hashed),
+        share: this.#link.share,
+        // A stream that is still loading would start over, so it is left to run until its token expires.
+        renewed: () => stream.current && this.reopen(),
         accepted: () => {
           if (this.connection.state !== "lost") return;
           this.connection = { state: "catching_up" };
@@ -153,6 +159,7 @@ export class Reader {
       this.reopen();
     } else if (this.#backoff.retry(error, () => this.reopen())) {
       this.connection = { state: "lost", failure };
+      this.#owner.lost();
     }
   }
 }
@@ -183,10 +190,5 @@ function requestBody({ client, cursor, scopes }: Subscription, hashed: boolean):
     return splice(call.json, JSON.stringify({ tag: layout.tag, hashes }));
   });
   const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
-  return splice(JSON.stringify({ client, after }), `{"queries":[${queries}]}`);
-}
-
-/** Joins two JSON objects as text, since parsing an argument could round it. */
-function splice(first: string, second: string): string {
-  return `${first.slice(0, -1)},${second.slice(1)}`;
+  return JSON.stringify({ client, after, queries: [] }).replace(/\]}$/, () => `${queries}]}`);
 }

@@ -39,7 +39,7 @@ export class Scope {
   /** The slots that may differ from `#list`. */
   readonly #outdated: Slot[] = [];
 
-  constructor(call: Call, query: Query, user: string) {
+  constructor(call: Call, query: Query, user: string | null) {
     this.call = call;
     this.query = query;
     this.#order = orderOf(query);

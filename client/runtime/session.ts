@@ -2,15 +2,16 @@ import type { DeadLetter } from "./api.js";
 import type { Call } from "./call.js";
 import type { Link } from "./exchange.js";
 import { Outbox } from "./outbox.js";
-import type { CommitEvent } from "./protocol.js";
+import type { CommitEvent, RowsEvent, ScopeEvent } from "./protocol.js";
 import { Reader } from "./reader.js";
 import { type Changes, Replica } from "./replica.js";
-import type { Query, Row, Schema } from "./schema.js";
-import { Scope } from "./scope.js";
-import type { Entry, Failure, Synced } from "./states.js";
+import type { Query, Schema } from "./schema.js";
+import type { Scope } from "./scope.js";
+import type { Failure, Synced } from "./states.js";
 import { confirmedCells, type SavedReplica, type Store } from "./storage.js";
+import { View } from "./view.js";
 
-export type Result = Synced<readonly Entry<Row>[]>;
+export type Result = Synced<ReturnType<View["data"]>>;
 
 export interface SessionOwner {
   deadLetter(letter: DeadLetter): void;
@@ -19,15 +20,16 @@ export interface SessionOwner {
 
 /** Everything that belongs to one user: their scopes, their writes and their stream. */
 export class Session {
-  readonly user: string;
+  readonly user: string | null;
   readonly outbox: Outbox;
   readonly reader: Reader;
   readonly #link: Link;
   readonly #store: Store;
   readonly #replica = new Replica();
   /** Both by the JSON of the call. */
-  readonly #scopes = new Map<string, Scope>();
+  readonly #views = new Map<string, View>();
   readonly #refused = new Map<string, Failure>();
+  readonly #scopes = new Map<Scope, View>();
   #cursor: string | undefined;
   #asOf = 0;
 
@@ -36,44 +38,53 @@ export class Session {
     this.#link = link;
     this.#store = store;
     if (store.replica) this.#restore(schema, store.replica);
-    this.outbox = new Outbox(schema, link, store, this.#replica, { ...owner, renamed: () => this.reader.reopen() });
+    this.outbox = new Outbox(schema, link, store, this.#replica, {
+      ...owner,
+      isConnected: () => this.reader.connection.state === "live",
+      renamed: () => this.reader.reopen(),
+    });
     this.reader = new Reader(link, {
-      subscription: () => ({ client: this.outbox.queue.client, cursor: this.#cursor, scopes: this.scopes() }),
+      subscription: () => ({
+        client: link.user === null ? undefined : this.outbox.queue.client,
+        cursor: this.#cursor,
+        scopes: [...this.#scopes.keys()],
+      }),
       commit: (changes, commit) => this.#commit(changes, commit),
       refuse: (scope, failure) => this.#refuse(scope, failure),
       recovered: () => this.outbox.resume(),
+      lost: () => this.outbox.disconnected(),
       publish: owner.publish,
     });
     if (this.outbox.queue.queued.length) this.reader.refresh();
   }
 
-  scopes(): Scope[] {
-    return [...this.#scopes.values()];
+  views(): View[] {
+    return [...this.#views.values()];
   }
 
   want(call: Call, query: Query): void {
-    if (!this.#scopes.has(call.json)) this.#scopes.set(call.json, new Scope(call, query, this.user));
+    if (!this.#views.has(call.json)) this.#hold(new View(call, query, this.user));
     this.reader.refresh();
   }
 
   release({ json }: Call): void {
-    const scope = this.#scopes.get(json);
+    const view = this.#views.get(json);
     this.#refused.delete(json);
-    if (!scope) return;
-    this.#scopes.delete(json);
-    this.#replica.drop(scope);
+    if (!view) return;
+    this.#views.delete(json);
+    this.#drop(view);
     this.#save(new Map());
     this.reader.refresh();
   }
 
   result({ json }: Call): Result {
-    const scope = this.#scopes.get(json);
+    const view = this.#views.get(json);
     const { connection } = this.reader;
-    if (!scope?.layout) {
+    if (!view?.isLoaded) {
       const failure = this.#refused.get(json) ?? (connection.state === "lost" && connection.failure);
       return failure ? { state: "failure", failure } : { state: "loading" };
     }
-    const data = scope.list();
+    const data = view.data();
     switch (connection.state) {
       case "live":
         return { state: "success", data, as_of: this.#asOf };
@@ -90,7 +101,7 @@ export class Session {
   }
 
   #commit(changes: Changes, commit: CommitEvent): void {
-    const wanted = new Map([...changes].filter(([scope]) => this.#holds(scope)));
+    const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
     const diverged = this.outbox.diverges(commit);
     const [applied, refused] = diverged ? [] : this.outbox.settle(commit);
     const { changed, unreadable } = this.#replica.fold(wanted, applied, refused);
@@ -102,35 +113,52 @@ export class Session {
     if (diverged) this.outbox.restart(commit.settled as number);
   }
 
-  #holds(scope: Scope): boolean {
-    return this.#scopes.get(scope.call.json) === scope;
+  #hold(view: View): void {
+    this.#views.set(view.call.json, view);
+    for (const scope of view.scopes) this.#scopes.set(scope, view);
+  }
+
+  #drop({ scopes }: View): void {
+    for (const scope of scopes) {
+      this.#scopes.delete(scope);
+      this.#replica.drop(scope);
+    }
   }
 
   #refuse(scope: Scope, failure: Failure): void {
-    if (!this.#holds(scope)) return;
-    this.release(scope.call);
-    this.#refused.set(scope.call.json, failure);
+    const view = this.#scopes.get(scope);
+    if (!view) return;
+    this.release(view.call);
+    this.#refused.set(view.call.json, failure);
   }
 
   #save(changed: Parameters<Store["saveReplica"]>[1]): void {
     if (this.#cursor === undefined) return;
     const { client, settled } = this.outbox.queue;
-    const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: this.scopes() };
+    const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: [...this.#scopes.keys()] };
     this.#store.saveReplica(replica, changed).catch(this.#link.host.report);
   }
 
   #restore({ queries }: Schema, saved: SavedReplica): void {
-    for (const stored of saved.scopes) {
-      const { call, layout } = stored;
+    const left = new Map(saved.scopes.map((stored) => [stored.call.json, stored]));
+    // A query's own scope is saved before those of its includes, which it takes from `left`.
+    for (const { call } of left.values()) {
       const query = Object.hasOwn(queries, call.name) && queries[call.name];
-      if (!query || !layout) continue;
-      const scope = new Scope(call, query, this.user);
-      const put = confirmedCells(stored);
-      const events = [
-        { ...layout, query: 0, buckets: 1, clear: [] },
-        { query: 0, put },
-      ];
-      if (this.#replica.fold(new Map([[scope, events]])).changed.size) this.#scopes.set(call.json, scope);
+      if (!query) continue;
+      const view = new View(call, query, this.user);
+      const changes = new Map<Scope, (ScopeEvent | RowsEvent)[]>();
+      for (const scope of view.scopes) {
+        const stored = left.get(scope.call.json);
+        left.delete(scope.call.json);
+        if (!stored?.layout) continue;
+        const put = confirmedCells(stored);
+        changes.set(scope, [
+          { ...stored.layout, query: 0, buckets: 1, clear: [] },
+          { query: 0, put },
+        ]);
+      }
+      if (this.#replica.fold(changes).changed.size === view.scopes.length) this.#hold(view);
+      else this.#drop(view);
     }
     this.#cursor = saved.cursor;
     this.#asOf = saved.asOf;

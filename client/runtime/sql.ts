@@ -1,13 +1,16 @@
-// What generated code calls: the types, and SQL's operators with their three truth values.
+// What generated code calls: the types, the optional parts, and SQL's operators with their three truth values.
 
 import { expected, identityOf, natural, type Type } from "./type.js";
 
 export { array } from "./array.js";
-export { date, time, timestamp, timestamptz } from "./datetime.js";
+export { date, midnight, time, timestamp, timestamptz } from "./datetime.js";
+export { includes } from "./includes.js";
 export { interval } from "./interval.js";
 export { json, jsonb } from "./json.js";
-export { bigint, double, integer, real, smallint, widen } from "./numbers.js";
+export { bigint, double, integer, real, smallint } from "./numbers.js";
 export { decimal, numeric } from "./numeric.js";
+export { patch } from "./patch.js";
+export { fetched, server } from "./results.js";
 export { bytea, enumeration, text, uuid, varchar } from "./text.js";
 
 export type Truth = boolean | null;
@@ -47,6 +50,12 @@ export function distinct(types: readonly Type[], arrays: Arrays): Truth {
   const spell = (value: unknown, at: number) => (value === null ? null : String(identityOf(types[at] as Type, value)));
   const keys = each(arrays, (item) => JSON.stringify(item.map(spell)));
   return new Set(keys).size === keys.length;
+}
+
+/** A value, or each in an array, as the wider type that it is compared with. */
+export function widen(value: unknown, convert: (value: never) => unknown): unknown {
+  if (value == null) return null;
+  return Array.isArray(value) ? value.map((item) => widen(item, convert)) : convert(value as never);
 }
 
 export function length(text: string | null): number | null {

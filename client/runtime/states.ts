@@ -9,7 +9,7 @@ export interface Failure {
 }
 
 type FailureCode =
-  | ("network" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost")
+  | ("network" | "offline" | "guest" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost")
   | ("bad_request" | "query_refused" | "bad_token" | "token_expired" | "not_found" | "wrong_method")
   | ("out_of_order" | "number_reused" | "cursor_expired" | "too_large" | "busy" | "unavailable");
 
@@ -22,6 +22,17 @@ export class InvalidArgument extends TypeError {
   constructor(message: string, constraint?: string) {
     super(message);
     this.constraint = constraint;
+  }
+}
+
+/** A call that gave no result, or a write that is not available now. */
+export class CallFailed extends Error {
+  override readonly name = "CallFailed";
+  readonly failure: Failure;
+
+  constructor(failure: Failure) {
+    super(failure.message);
+    this.failure = failure;
   }
 }
 
@@ -42,8 +53,8 @@ export type Entry<Row, Guess = Row> =
   | { readonly state: "corrected"; readonly value: Row; readonly from: Guess }
   | { readonly state: "failed"; readonly value: Guess; readonly base: Guess | null; readonly failure: Failure };
 
-type Cases<Union extends { readonly state: string }, Result> = {
-  readonly [State in Union["state"]]: (value: Extract<Union, { readonly state: State }>) => Result;
+type Cases<Union extends { readonly state: string }, Result, States extends string = Union["state"]> = {
+  readonly [State in States]: (value: Extract<Union, { readonly state: State }>) => Result;
 };
 
 function match<Union extends { readonly state: string }, Result>(value: Union, cases: Cases<Union, Result>): Result {
@@ -55,5 +66,8 @@ export const Synced: {
 } = { match };
 
 export const Entry: {
-  readonly match: <Row, Guess, Result>(entry: Entry<Row, Guess>, cases: Cases<Entry<Row, Guess>, Result>) => Result;
+  readonly match: <E extends Entry<unknown>, Result>(
+    entry: E,
+    cases: Cases<E, Result, Entry<unknown>["state"]>,
+  ) => Result;
 } = { match };

@@ -1,12 +1,14 @@
 // Where a user's replica and queue outlive the session that made them.
 
+import type { Write } from "./api.js";
 import type { Call } from "./call.js";
 import type { Cells, Layout } from "./protocol.js";
 import type { RowId } from "./schema.js";
 import type { Failure } from "./states.js";
 
 export interface Storage {
-  open(user: string): Promise<Store>;
+  /** `owner` names the user and the share link that the rows were read with. */
+  open(owner: string): Promise<Store>;
 }
 
 /** Each save is atomic, and saves of one kind land in order. The queue is kept apart, so it survives a lost replica. */
@@ -48,7 +50,7 @@ export interface SavedQueue {
 /** A write. Those with no failure are numbered on from the queue's `settled`, in the order of their ids. */
 export interface SavedWrite extends Call {
   readonly id: number;
-  readonly kind: "accepted" | "request";
+  readonly kind: Write["kind"];
   /** What `now()` is predicted to be. */
   readonly now: string;
   readonly failure?: Failure;
@@ -67,9 +69,9 @@ export type SavedRecord = SavedWrite | SavedLoss;
 export function memoryStorage(): Storage {
   const stores = new Map<string, Store>();
   return {
-    async open(user) {
-      const store = stores.get(user) ?? memoryStore();
-      stores.set(user, store);
+    async open(owner) {
+      const store = stores.get(owner) ?? memoryStore();
+      stores.set(owner, store);
       return store;
     },
   };

@@ -1,5 +1,6 @@
 import type { Call } from "./call.js";
 import type { Cancel, Host } from "./host.js";
+import { looksSame } from "./live.js";
 import type { Query } from "./schema.js";
 import type { Result } from "./session.js";
 
@@ -57,7 +58,7 @@ export class Watches {
     const watch = this.#watches.get(call.json);
     if (!watch) return IDLE;
     const result = this.#owner.result(call);
-    if (!same(watch.last, result)) watch.last = result;
+    if (!looksSame(watch.last, result)) watch.last = result;
     return watch.last;
   }
 
@@ -70,9 +71,4 @@ export class Watches {
     this.#watches.delete(call.json);
     this.#owner.release(call);
   }
-}
-
-/** A heartbeat moves only `as_of`, which is no reason to draw again. */
-function same(a: Result & { data?: unknown; failure?: unknown }, b: typeof a): boolean {
-  return a.state === b.state && a.data === b.data && a.failure === b.failure;
 }

@@ -9,6 +9,7 @@ import { byteLength } from "./text.js";
 const ENVELOPE_BYTES = 200;
 
 export interface WriterOwner {
+  isConnected(): boolean;
   /** The server will not even read a request that holds only this write. */
   rejected(write: QueuedWrite, failure: Failure): void;
   /** The server's count of this client's writes is one that this client cannot have caused. */
@@ -80,9 +81,10 @@ export class Writer {
     const writes: QueuedWrite[] = [];
     for (let bytes = ENVELOPE_BYTES; writes.length < this.#batchLimit; ) {
       const write = this.#queue.sendable(first + writes.length);
-      if (!write) break;
+      if (!write || (write.perishable && !this.#owner.isConnected())) break;
       bytes += byteLength(write.json) + 1;
       if (bytes > MAX_REQUEST_BYTES && writes.length) break;
+      write.perishable = false;
       writes.push(write);
     }
     return writes;

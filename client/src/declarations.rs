@@ -3,43 +3,104 @@
 use std::collections::{BTreeSet, HashMap};
 
 use shiprel::Manifest;
-use shiprel::manifest::{Op, Param, TableName};
+use shiprel::manifest::{Column, Include, Op, Param, Patch, Query, Returns, Table, TableName};
 
 use crate::ops::inserted;
 use crate::syntax::{name, object_type, string};
-use crate::tables::{Labelled, Tables};
-use crate::{Error, types};
+use crate::tables::{Labelled, Tables, column};
+use crate::{Error, Problem, types};
 
 pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     let unknown = server_filled(manifest, tables);
-    let mut queries = Vec::new();
-    for query in &manifest.queries {
-        let label = &tables.get(&query.table).map_err(|problem| problem.within(&query.name))?.label;
-        let row = format!("Rows[{}]", string(label));
-        let entry = match unknown.get(&query.table) {
-            Some(columns) => {
-                let columns: Vec<_> = columns.iter().map(|column| string(column)).collect();
-                format!("{row}, Predicted<{row}, {}>", columns.join(" | "))
-            }
-            None => row,
-        };
-        queries.push(function(&query.name, &query.params, &format!("LiveQuery<{entry}>")));
-    }
-    let mutations = manifest.mutations.iter().map(|mutation| function(&mutation.name, &mutation.params, "void"));
+    let queries = manifest.queries.iter().map(|each| query(each, tables).map_err(|problem| problem.within(&each.name)));
+    let mutations = manifest.mutations.iter().map(|mutation| {
+        function(&mutation.name, &mutation.params, &mutation.returns.as_ref().map_or("void".into(), promise))
+    });
+    let fetches = manifest.fetches.iter().map(|fetch| function(&fetch.name, &fetch.params, &promise(&fetch.returns)));
+    let patches = tables.patches().map(|(Labelled { label, table }, patch)| {
+        let patchable = patchable(table, patch).map_err(|problem| problem.within(&patch.name))?;
+        Ok(format!("readonly {}: {patchable}", name(label)))
+    });
     Ok(format!(
         include_str!("index.d.ts.in"),
         rows = object_type(tables.iter().map(row)),
-        queries = object_type(queries),
+        entries = object_type(tables.iter().map(|each| entry(&each.label, unknown.get(&each.table.name)))),
+        queries = object_type(queries.collect::<Result<Vec<_>, _>>()?),
         mutations = object_type(mutations),
+        fetches = object_type(fetches),
+        patches = object_type(patches.collect::<Result<Vec<_>, _>>()?),
     ))
 }
 
 fn row(Labelled { label, table }: &Labelled) -> String {
-    let columns = table.columns.iter().map(|column| {
-        let null = if column.nullable { " | null" } else { "" };
-        format!("readonly {}: {}{null}", name(&column.name), types::in_row(&column.ty))
+    let cell =
+        |column: &Column| format!("readonly {}: {}{}", name(&column.name), types::in_row(&column.ty), null(column));
+    format!("{}: {}", name(label), object_type(table.columns.iter().map(cell)))
+}
+
+fn null(column: &Column) -> &'static str {
+    if column.nullable { " | null" } else { "" }
+}
+
+fn entry(label: &str, unknown: Option<&BTreeSet<&str>>) -> String {
+    let row = format!("Rows[{}]", string(label));
+    let guess = unknown.map_or(String::new(), |columns| {
+        let columns: Vec<_> = columns.iter().map(|column| string(column)).collect();
+        format!(", Predicted<{row}, {}>", columns.join(" | "))
     });
-    format!("{}: {}", name(label), object_type(columns))
+    format!("{}: Entry<{row}{guess}>", name(label))
+}
+
+fn query(query: &Query, tables: &Tables) -> Result<String, Problem> {
+    let data = data(&query.table, !query.is_one, None, &query.includes, tables)?;
+    Ok(function(&query.name, &query.params, &format!("Live<{data}>")))
+}
+
+/// The entries of `table` with the steps that follow `position`, as a list or as one.
+fn data(
+    table: &TableName,
+    is_many: bool,
+    position: Option<usize>,
+    steps: &[Include],
+    tables: &Tables,
+) -> Result<String, Problem> {
+    let mut included = Vec::new();
+    for (at, step) in steps.iter().enumerate().filter(|(_, step)| step.parent == position) {
+        let rows = data(&step.table, step.is_many, Some(at), steps, tables)?;
+        included.push(format!("readonly {}: {rows}", name(&step.name)));
+    }
+    let entry = format!("Entries[{}]", string(&tables.get(table)?.label));
+    let entry = if included.is_empty() { entry } else { format!("Including<{entry}, {}>", object_type(included)) };
+    Ok(if is_many { format!("readonly {entry}[]") } else { format!("{entry} | null") })
+}
+
+/// Postgres promises of no result that it is not null.
+fn promise(Returns { columns, is_set, is_scalar }: &Returns) -> String {
+    let cell = |ty| format!("{} | null", types::in_row(ty));
+    let row = match &columns[..] {
+        [] => return "Promise<void>".into(),
+        [(_, ty)] if *is_scalar => cell(ty),
+        _ => object_type(columns.iter().map(|(column, ty)| format!("{}: {}", name(column), cell(ty)))),
+    };
+    if *is_set { format!("Promise<Array<{row}>>") } else { format!("Promise<{row}>") }
+}
+
+fn patchable(table: &Table, patch: &Patch) -> Result<String, Problem> {
+    let argument = |name: &str| column(table, name).map(|column| types::in_argument(&column.ty));
+    let key = match &table.key[..] {
+        [only] => argument(only)?,
+        several => {
+            let members = several.iter().map(|part| Ok(format!("{}: {}", name(part), argument(part)?)));
+            object_type(members.collect::<Result<Vec<_>, _>>()?)
+        }
+    };
+    let mut changes = Vec::new();
+    for field in &patch.fields {
+        let (value, null) = (argument(&field.column)?, null(column(table, &field.column)?));
+        let inc = field.inc.map_or(String::new(), |_| format!(" | IncBy<{value}>"));
+        changes.push(format!("{}?: SetTo<{value}{null}>{inc}", name(&field.column)));
+    }
+    Ok(format!("Patchable<{key}, {}>", object_type(changes)))
 }
 
 /// A property rather than a method, since a method named `new` would declare a constructor.

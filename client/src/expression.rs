@@ -85,18 +85,22 @@ impl<'a> Names<'a> {
     }
 
     fn comparison(self, function: &str, left: &Expr, right: &Expr) -> Result<String, Problem> {
-        let sides = [(left, self.type_of(left)?), (right, self.type_of(right)?)];
-        let known = || sides.iter().filter_map(|(_, ty)| ty.as_ref());
-        let ty = known().next().map_or(Type::Text(None), types::comparable);
-        // A `real` is held as the number that its digits spell, which is not what Postgres widens it to.
-        let widens = known().any(|ty| *types::element(ty) == Type::Float);
-        let mut arguments = vec![types::runtime(&ty)];
-        for (side, ty) in &sides {
-            let code = self.code(side)?;
-            let is_real = ty.as_ref().is_some_and(|ty| *types::element(ty) == Type::Real);
-            arguments.push(if widens && is_real { call("sql.widen", [code]) } else { code });
+        let known = [self.type_of(left)?, self.type_of(right)?].into_iter().flatten().collect::<Vec<_>>();
+        let ty = known.first().map_or(Type::Text(None), types::comparable);
+        let ty = known.iter().fold(ty, types::widest);
+        Ok(call(function, [types::runtime(&ty), self.widened(left, &ty)?, self.widened(right, &ty)?]))
+    }
+
+    /// `expr` in the form that values of `ty` have.
+    fn widened(self, expr: &Expr, ty: &Type) -> Result<String, Problem> {
+        if let Expr::Array(items) = expr {
+            return Ok(list(items.iter().map(|item| self.widened(item, ty)).collect::<Result<Vec<_>, _>>()?));
         }
-        Ok(call(function, arguments))
+        let code = self.code(expr)?;
+        Ok(match self.type_of(expr)?.and_then(|from| types::widening(&from, ty)) {
+            Some(function) => call("sql.widen", [code, function.into()]),
+            None => code,
+        })
     }
 
     fn type_of(self, expr: &Expr) -> Result<Option<Type>, Problem> {
@@ -113,7 +117,8 @@ impl<'a> Names<'a> {
             Expr::Rank(..) | Expr::Apply(Function::Length, _) => Some(Type::Int),
             Expr::Apply(Function::Trim, _) => Some(Type::Text(None)),
             Expr::Array(items) => {
-                let known = items.iter().find_map(|item| self.type_of(item).transpose()).transpose()?;
+                let known = items.iter().map(|item| self.type_of(item)).collect::<Result<Vec<_>, _>>()?;
+                let known = known.into_iter().flatten().reduce(|ty, other| types::widest(ty, &other));
                 known.map(|ty| Type::Array(types::element(&ty).clone().into()))
             }
             _ => Some(Type::Bool),

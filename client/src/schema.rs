@@ -1,10 +1,10 @@
-//! Writes `schema.js`: the tables, queries and mutations in the form of `runtime/schema.ts`.
+//! Writes `schema.js`: the declarations in the form of `runtime/schema.ts`.
 
-use shiprel::Manifest;
-use shiprel::manifest::{Kind, Mutation, Param, Query, SortTerm, Table, Type};
+use shiprel::manifest::{Include, Mutation, Param, Patch, Query, Returns, SortTerm, Table, Type};
+use shiprel::{Expr, Manifest};
 
 use crate::expression::{Names, inputs};
-use crate::syntax::{list, literal, member, object, property, string, strings};
+use crate::syntax::{call, list, literal, member, object, property, string, strings};
 use crate::tables::{Labelled, Tables, column};
 use crate::{Error, Problem, ops, types};
 
@@ -15,12 +15,21 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     };
     let queries = manifest.queries.iter().map(|each| named(&each.name, query(each, tables)));
     let mutations = manifest.mutations.iter().map(|each| named(&each.name, mutation(each, tables)));
+    let fetches =
+        manifest.fetches.iter().map(|each| property(&each.name, &remote("sql.fetched", &each.params, &each.returns)));
+    let patches = tables.patches().map(|(table, each)| match patch(table, each) {
+        Ok(code) => Ok(property(&table.label, &code)),
+        Err(problem) => Err(problem.within(&each.name)),
+    });
     Ok(format!(
-        "import * as sql from \"./runtime/sql.js\";\n\n\
-         const tables = {};\n\nexport const queries = {};\n\nexport const mutations = {};\n",
+        "import * as sql from \"./runtime/sql.js\";\n\nconst tables = {};\n\n\
+         export const queries = {};\n\nexport const mutations = {};\n\n\
+         export const fetches = {};\n\nexport const patches = {};\n",
         object(tables.iter().map(|each| property(&each.label, &table(each.table)))),
         object(queries.collect::<Result<Vec<_>, _>>()?),
         object(mutations.collect::<Result<Vec<_>, _>>()?),
+        object(fetches),
+        object(patches.collect::<Result<Vec<_>, _>>()?),
     ))
 }
 
@@ -44,39 +53,89 @@ fn params(params: &[Param]) -> String {
 }
 
 fn query(query: &Query, tables: &Tables) -> Result<String, Problem> {
-    let Labelled { label, table } = tables.get(&query.table)?;
-    let predicate = Names::of(&query.params).over(table).code(&query.predicate)?;
-    let call = inputs([&query.predicate]).map_or(String::new(), |pattern| format!(", {pattern}"));
+    let table = tables.get(&query.table)?;
+    let mut properties = selection(table, &query.params, &query.predicate, &query.order)?;
+    properties.extend(flag("one", query.is_one));
+    if !query.includes.is_empty() {
+        let steps = query.includes.iter().map(|each| step(each, &query.params, tables));
+        let arguments = [member("tables", &table.label), list(steps.collect::<Result<Vec<_>, _>>()?)];
+        properties.push(property("includes", &call("sql.includes", arguments)));
+    }
+    Ok(object(properties))
+}
+
+fn selection(
+    Labelled { label, table }: &Labelled,
+    given: &[Param],
+    predicate: &Expr,
+    order: &[SortTerm],
+) -> Result<Vec<String>, Problem> {
+    let code = Names::of(given).over(table).code(predicate)?;
+    let call = inputs([predicate]).map_or(String::new(), |pattern| format!(", {pattern}"));
     let by_key = table.key.iter().map(|name| SortTerm { column: name.clone(), descending: false, nulls_first: false });
-    let terms = query.order.iter().cloned().chain(by_key).map(|term| sort_term(table, &term));
-    Ok(object([
-        params(&query.params),
+    let terms = order.iter().cloned().chain(by_key).map(|term| sort_term(table, &term));
+    Ok(vec![
+        params(given),
         property("table", &member("tables", label)),
-        property("where", &format!("(row{call}) => {predicate}")),
+        property("where", &format!("(row{call}) => {code}")),
         property("order", &list(terms.collect::<Result<Vec<_>, _>>()?)),
-    ]))
+    ])
 }
 
 fn sort_term(table: &Table, term: &SortTerm) -> Result<String, Problem> {
     let mut properties = vec![property("column", &string(&column(table, &term.column)?.name))];
-    properties.extend(term.descending.then(|| property("descending", "true")));
-    properties.extend(term.nulls_first.then(|| property("nullsFirst", "true")));
+    properties.extend(flag("descending", term.descending));
+    properties.extend(flag("nullsFirst", term.nulls_first));
+    Ok(object(properties))
+}
+
+fn step(step: &Include, given: &[Param], tables: &Tables) -> Result<String, Problem> {
+    let mut properties = vec![property("path", &string(&step.path)), property("name", &string(&step.name))];
+    properties.extend(step.parent.map(|parent| property("parent", &parent.to_string())));
+    let pairs = step.on.iter().map(|(earlier, here)| list([string(earlier), string(here)]));
+    properties.push(property("on", &list(pairs)));
+    properties.extend(flag("many", step.is_many));
+    properties.push(property("query", &object(selection(tables.get(&step.table)?, given, &step.predicate, &[])?)));
     Ok(object(properties))
 }
 
 fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {
-    Ok(object([
-        property("kind", &kind(mutation.kind)),
+    if let Some(returns) = &mutation.returns {
+        return Ok(remote("sql.server", &mutation.params, returns));
+    }
+    let mut properties = vec![property("kind", &string(mutation.kind.name()))];
+    properties.extend(flag("onlineOnly", !mutation.queues_offline));
+    properties.extend([
         params(&mutation.params),
         property("checks", &ops::checks(&mutation.params, &mutation.checks)?),
         property("ops", &ops::ops(&mutation.params, &mutation.ops, tables)?),
-    ]))
+    ]);
+    Ok(object(properties))
 }
 
-fn kind(kind: Kind) -> String {
-    string(match kind {
-        Kind::Accepted => "accepted",
-        Kind::Request => "request",
-        Kind::Server => "server",
-    })
+/// A function that only the server can run.
+fn remote(maker: &str, given: &[Param], returns: &Returns) -> String {
+    let columns = returns.columns.iter().map(|(name, ty)| list([string(name), types::runtime(ty)]));
+    let mut properties = vec![params(given), property("columns", &list(columns))];
+    properties.extend(flag("many", returns.is_set));
+    properties.extend(flag("scalar", returns.is_scalar));
+    format!("{maker}({})", object(properties))
+}
+
+fn patch(Labelled { label, table }: &Labelled, patch: &Patch) -> Result<String, Problem> {
+    let mut fields = Vec::new();
+    for field in &patch.fields {
+        let column = column(table, &field.column)?;
+        let value = [Param { name: "value".into(), ty: column.ty.clone(), default: None }];
+        let mut properties = vec![property("set", &string(field.set.name()))];
+        properties.extend(field.inc.map(|kind| property("inc", &string(kind.name()))));
+        properties.extend(flag("nullable", column.nullable));
+        properties.push(property("checks", &ops::checks(&value, &field.checks)?));
+        fields.push(property(&field.column, &object(properties)));
+    }
+    Ok(call("sql.patch", [string(&patch.name), member("tables", label), object(fields)]))
+}
+
+fn flag(name: &str, is_set: bool) -> Option<String> {
+    is_set.then(|| property(name, "true"))
 }

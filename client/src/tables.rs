@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use shiprel::Manifest;
-use shiprel::manifest::{Column, Table, TableName};
+use shiprel::manifest::{Column, Patch, Table, TableName};
 
 use crate::Problem;
 
@@ -40,6 +40,11 @@ impl<'a> Tables<'a> {
 
     pub fn iter(&self) -> impl Iterator<Item = &Labelled<'a>> {
         self.0.values()
+    }
+
+    /// The tables that have `writable` columns.
+    pub fn patches(&self) -> impl Iterator<Item = (&Labelled<'a>, &'a Patch)> {
+        self.iter().filter_map(|labelled| Some((labelled, labelled.table.patch.as_ref()?)))
     }
 }
 

@@ -43,6 +43,26 @@ pub fn comparable(ty: &Type) -> Type {
     }
 }
 
+/// The runtime's function that spells a value of `from` as the equal one of `to`, if they are spelled differently.
+pub fn widening(from: &Type, to: &Type) -> Option<&'static str> {
+    match (element(from), element(to)) {
+        // A `real` is held as the number that its digits spell, which is not what Postgres widens it to.
+        (Type::Real, Type::Float) => Some("Math.fround"),
+        (Type::SmallInt | Type::Int | Type::BigInt, Type::Numeric(_)) => Some("String"),
+        (Type::Date, Type::Timestamp) => Some("sql.midnight"),
+        _ => None,
+    }
+}
+
+/// `ty`, with the elements of `other` if its own widen to those.
+pub fn widest(ty: Type, other: &Type) -> Type {
+    match ty {
+        Type::Array(inner) => Type::Array(widest(*inner, other).into()),
+        _ if widening(&ty, other).is_some() => comparable(element(other)),
+        _ => ty,
+    }
+}
+
 /// The type of a constant, unless it holds nothing but nulls.
 pub fn of_value(value: &Value) -> Option<Type> {
     Some(match value {

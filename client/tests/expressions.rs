@@ -14,6 +14,7 @@ const LABELS: [&str; 3] = ["open", "blocked", "done"];
 fn cases() -> Vec<(Type, Vec<Value>, Vec<Value>)> {
     let texts = |texts: &[&str]| texts.iter().map(|text| Value::Text((*text).into())).collect::<Vec<_>>();
     let numerics = ["-Infinity", "-1.5", "0", "1.0", "1.00", "1.000000000000000000001", "NaN"];
+    let mixed = ["7.0", "7.5", "9007199254740992", "NaN"];
     let ints = |items: &[Value]| Value::Array(items.to_vec());
     let alone = |ty, values| (ty, values, Vec::new());
     vec![
@@ -24,6 +25,21 @@ fn cases() -> Vec<(Type, Vec<Value>, Vec<Value>)> {
         alone(Type::Float, [-0.0, 0.0, 1e21, f64::NEG_INFINITY, f64::NAN].map(Value::Float).into()),
         alone(Type::Numeric(None), numerics.map(|text| Value::Numeric(text.into())).into()),
         alone(Type::Text(None), texts(&["", "Zz", "a0", "\u{ff5e}", "😀", "</script>\u{2028}\"\\"])),
+        (
+            Type::BigInt,
+            [7, (1 << 53) + 1].map(Value::BigInt).into(),
+            mixed.map(|text| Value::Numeric(text.into())).into(),
+        ),
+        (
+            Type::Numeric(None),
+            mixed.map(|text| Value::Numeric(text.into())).into(),
+            vec![Value::Int(7), Value::BigInt(1 << 53)],
+        ),
+        (
+            Type::Date,
+            [i32::MIN, 0, 1, 2_000_000_000].map(Value::Date).into(),
+            [i64::MIN, 0, 1].map(Value::Timestamp).into(),
+        ),
         alone(Type::Uuid, [[0; 16], [0xa0; 16], [9; 16]].map(Value::Uuid).into()),
         alone(Type::Date, [i32::MIN, -800_000, -730_120, 0, 4_000_000, i32::MAX].map(Value::Date).into()),
         alone(Type::Time, [0, 130_000, 131_000].map(Value::Time).into()),

@@ -130,7 +130,7 @@ test("law 7: after a restart, hashes spare all but the rows that changed", async
 test("a token that expires is replaced, and the query stays current", async (t) => {
   const { connect, sql } = await liveWorld(t, SCHEMA);
   let tokens = 0;
-  const db = connect("ana", () => tokenFor("ana", { exp: secondsFromNow(++tokens === 1 ? 2 : 3600) }));
+  const db = connect("ana", { token: () => tokenFor("ana", { exp: secondsFromNow(++tokens === 1 ? 3 : 3600) }) });
   const parts = await loaded(db.query.my_parts());
   const states = new Set();
   parts.subscribe(({ state }) => states.add(state));

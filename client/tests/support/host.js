@@ -5,8 +5,8 @@ import { memoryStorage } from "../../dist/storage.js";
 /** Lets every promise that is ready run. No time passes. */
 export const tick = () => new Promise(setImmediate);
 
-export function tokenFor(sub, serial = 0) {
-  return `e30.${Buffer.from(JSON.stringify({ sub, serial })).toString("base64url")}.signature`;
+export function tokenFor(sub, serial = 0, exp = undefined) {
+  return `e30.${Buffer.from(JSON.stringify({ sub, serial, exp })).toString("base64url")}.signature`;
 }
 
 /** Numbers from 0 up to 1, the same for the same seed. */
@@ -36,8 +36,8 @@ export class FakeHost {
   }
 
   network = {
-    post: (path, token, text, listener) => {
-      const request = new FakeRequest(path, token, text, listener);
+    post: (path, access, text, listener) => {
+      const request = new FakeRequest(path, access, text, listener);
       this.requests.push(request);
       return () => {
         request.open = false;
@@ -79,8 +79,8 @@ class FakeRequest {
   #headed = false;
   #listener;
 
-  constructor(path, token, text, listener) {
-    Object.assign(this, { path, token, text, body: JSON.parse(text) });
+  constructor(path, access, text, listener) {
+    Object.assign(this, { path, ...access, text, body: JSON.parse(text) });
     this.#listener = listener;
   }
 

@@ -5,13 +5,14 @@ import { inspect } from "node:util";
 import { generateClient, tokenFor, until, world } from "../../../pgrx-tests/harness/index.js";
 import { FanoutProxy } from "./proxy.js";
 
-/** A world for `schema`, with its generated client and a proxy. `connect(user)` goes through that proxy. */
+/** A world for `schema`, with its generated client and a proxy. `connect(user, options)` goes through that proxy. */
 export async function liveWorld(t, schema) {
   const made = await world(t, { schema });
   const { folder, module } = await generateClient(made.database);
   const proxy = await FanoutProxy.start(t, made.fanout.url);
-  function connect(user, token = () => tokenFor(user)) {
-    const db = module.connect({ url: proxy.url, token, onDeadLetter: () => {} });
+  function connect(user, options) {
+    const token = user && (() => tokenFor(user));
+    const db = module.connect({ url: proxy.url, token, onDeadLetter: () => {}, ...options });
     t.after(() => db.close());
     return db;
   }

@@ -39,5 +39,9 @@ export const schema = {
     close: mutation("request", { id }, (args) => update(args, { set: { status: "done" }, subtract: { count: 1 } })),
     remove: mutation("request", { id }, (args) => [{ verb: "delete", table: items, key: [args.id] }]),
     note: mutation("accepted", { text: { type: sql.text } }, () => []),
+    sign: { ...mutation("accepted", { id }, (args) => update(args, { set: { title: "Signed" } })), onlineOnly: true },
+    recount: sql.server({ params: {}, columns: [["total", sql.bigint]], scalar: true }),
   },
+  fetches: { titles: sql.fetched({ params: {}, columns: [["title", sql.text]], many: true }) },
+  patches: {},
 };
