@@ -102,13 +102,13 @@ fn declarations_marker() -> Oid {
 }
 
 pub fn register_callbacks() {
-    use SysCacheIdentifier::{AUTHMEMROLEMEM, AUTHOID};
+    use SysCacheIdentifier::{AUTHMEMROLEMEM, AUTHOID, PROCOID};
     // SAFETY: the functions live as long as the process. Other DDL reaches `redeclared` through
-    // the event triggers, which do not fire for roles.
+    // the event triggers, which do not fire for roles or for `REASSIGN OWNED`.
     unsafe {
         pg_sys::CacheRegisterRelcacheCallback(Some(on_relation), Datum::null());
-        for catalog in [AUTHOID, AUTHMEMROLEMEM] {
-            pg_sys::CacheRegisterSyscacheCallback(catalog as _, Some(on_role), Datum::null());
+        for catalog in [AUTHOID, AUTHMEMROLEMEM, PROCOID] {
+            pg_sys::CacheRegisterSyscacheCallback(catalog as _, Some(on_catalog), Datum::null());
         }
     }
 }
@@ -129,6 +129,6 @@ unsafe extern "C-unwind" fn on_relation(_argument: Datum, relation: Oid) {
 }
 
 #[pg_guard]
-unsafe extern "C-unwind" fn on_role(_argument: Datum, _cache: i32, _hash: u32) {
+unsafe extern "C-unwind" fn on_catalog(_argument: Datum, _cache: i32, _hash: u32) {
     note(Oid::INVALID);
 }

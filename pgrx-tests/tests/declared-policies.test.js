@@ -52,6 +52,19 @@ const POLICIES = {
     CREATE POLICY q ON seats TO clerk USING (team_id IN (SELECT id FROM teams WHERE is_open));
     CREATE VIEW mine AS ${MINE}; ALTER VIEW mine OWNER TO clerk; GRANT SELECT ON mine TO ship_user;
     ${using("team_id IN (TABLE mine)")}`,
+  "a function of the row's own columns": using("lower(author) = me() OR team_id % 2 = 0"),
+  "EXISTS tied by two equalities": using(
+    "EXISTS (SELECT FROM seats WHERE seats.team_id = docs.team_id AND who = author)",
+  ),
+  "a function that looks one column up": `${secured("seats", "false")}
+    CREATE FUNCTION sits(name text, team int) RETURNS boolean STABLE SECURITY DEFINER LANGUAGE sql
+      AS 'SELECT EXISTS (SELECT FROM seats WHERE who = name AND team_id = team AND is_active)';
+    ${using("sits(me(), team_id)")}`,
+  "a procedural function of the whole row": `
+    CREATE FUNCTION may_read(doc docs) RETURNS boolean LANGUAGE plpgsql
+      AS 'BEGIN RETURN doc.author = me() OR EXISTS (${MINE} AND team_id = doc.team_id); END';
+    SELECT ship.depends('may_read', tables => '{seats}');
+    ${using("may_read(docs)")}`,
   "restrictive policies and other roles' policies": `CREATE ROLE auditor;
     ${using(`team_id IN (${MINE})`)}
     CREATE POLICY audit ON docs TO auditor USING (true);
@@ -109,10 +122,9 @@ test("a policy that cannot be followed is refused by name", async (t) => {
     [using("team_id IN (SELECT id FROM teams)") + secured("teams", "random() < 0.5"), /policy "q".*random\(\)/],
     [helper("STABLE LANGUAGE plpgsql", "BEGIN RETURN true; END") + using("allowed()"), /allowed\(\)/],
     [helper("IMMUTABLE LANGUAGE plpgsql", "BEGIN RETURN true; END") + using("allowed()"), /allowed\(\)/],
-    [helper("LANGUAGE sql", "SELECT true") + using("allowed()"), /VOLATILE/],
+    [helper("LANGUAGE sql", "DELETE FROM teams RETURNING true") + using("allowed()"), /writes or locks/],
     [helper("STABLE LANGUAGE sql", "SELECT true").replace("NULL", "now()") + using("allowed()"), /clock/],
-    [using("lower(author) = me()"), /lower\(\)/],
-    [using("EXISTS (SELECT FROM seats WHERE seats.team_id = docs.team_id AND who = author)"), /one equality/],
+    [using("lower(author) = to_char(now(), 'Day')"), /clock|to_char/],
     [using("team_id IN (SELECT team_id FROM docs)"), /leads back to itself/],
     [using("author IN (SELECT rolname FROM pg_roles)"), /not an ordinary table/],
     [

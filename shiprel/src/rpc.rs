@@ -102,7 +102,7 @@ pub enum Stop {
     Reused,
 }
 
-/// `ship.join` takes a list of these, and returns a [`Joined`] or a [`JoinRefusal`] for each.
+/// `ship.join` takes a list of these, and returns a [`Joined`] or a [`JoinRefusal`] for each that it reached.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Join {
     pub identity: Identity,

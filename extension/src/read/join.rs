@@ -1,6 +1,7 @@
 //! `ship.join`: what each identity may read of its queries, and how far its writes have come.
 
 use pgrx::pg_extern;
+use shiprel::fact::is_transient;
 use shiprel::format;
 use shiprel::rpc::{Join, JoinRefusal, Joined};
 
@@ -11,7 +12,15 @@ use crate::{identity, write};
 #[pg_extern(sql = false)]
 fn join(joins: &[u8]) -> Vec<u8> {
     let joins: Vec<Join> = crate::decode(joins);
-    format::encode(&joins.iter().map(join_one).collect::<Vec<_>>())
+    let mut results = Vec::new();
+    for join in &joins {
+        results.push(join_one(join));
+        // The rest might each wait as long, while this transaction holds what a migration needs.
+        if matches!(results.last(), Some(Err(JoinRefusal { refusal, .. })) if is_transient(&refusal.sqlstate)) {
+            break;
+        }
+    }
+    format::encode(&results)
 }
 
 fn join_one(Join { identity, client, queries }: &Join) -> Result<Joined, JoinRefusal> {

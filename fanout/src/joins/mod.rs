@@ -24,9 +24,12 @@ use crate::{Database, Error};
 
 /// The most joins that share a snapshot and a barrier.
 const MAX_BATCH: usize = 64;
-/// A subquery in a policy is costed once per row though it runs hashed, and that would set off
-/// a compilation that takes longer than the query.
-const SETTINGS: &str = "SET jit = off";
+/// - A subquery in a policy is costed once per row though it runs hashed, and that would set off a
+///   compilation that takes longer than the query.
+/// - A join gives way to a migration before Postgres looks for a deadlock and aborts either.
+/// - A node that hangs in the middle of a join does not hold its locks for good.
+const SETTINGS: &str = "SET jit = off; SET lock_timeout = '200ms';
+    SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'";
 
 /// Joins are admitted in turn, by one worker per connection.
 pub fn start(

@@ -65,6 +65,7 @@ pub async fn read(
             }
         }
     }
+    tickets.drain(..).rev().for_each(|ticket| hub.rejoin(ticket));
     Ok(visibility)
 }
 
