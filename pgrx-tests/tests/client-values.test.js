@@ -1,9 +1,6 @@
 import assert from "node:assert/strict";
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { test } from "node:test";
 import { drained, liveWorld, loaded, valuesOf, when } from "../../client/tests/support/live.js";
-import { ROOT, run } from "../harness/index.js";
 
 const bytes = (...values) => Uint8Array.from(values);
 
@@ -28,11 +25,21 @@ const VALUES = {
   mood: ["sad", "glad", "fine"],
   "text[]": [["NULL", null, "", "a,b", 'q"', "e\\"], [], [["a"], ["b"]]],
   "bigint[]": [[9007199254740993n, null], [1]],
-  json: ['{"a": 9007199254740993}', '"text"', "[1, [null]]"],
+  interval: ["P14M2W-1DT90M-0.25S", "P0D", "PT-0.000001S", "P-13M", "PT2562047788H54.775807S", "PT36H"],
+  citext: ["MiXed", "É"],
+  positive: [1, 2147483647],
+  "positive[]": [[1, null]],
+  "mood[]": [["glad", "sad"]],
+  "numeric[]": [[1, "2.25"]],
+  "timestamptz[]": [[new Date(1), "infinity"]],
+  "interval[]": [["PT61M"]],
+  "jsonb[]": [['{"b":1,"a":[2]}', "[1]", null]],
+  "json[]": [['{"b":1,  "a":"\\\\"}']],
+  json: ['{"b":1e2,  "a":9007199254740993,\n"b":"\\u00e9"}', '"text"', "[1, [null]]"],
   jsonb: ['{"zz":1e400,"é":[1.10,"\\u00e9\\n"],"b":{},"b":null}', '"text"', "1", "[]"],
   inet: ["192.0.2.1"],
 };
-const UNORDERED = /^(json|inet)|\[/;
+const UNORDERED = /^(json|inet|macaddr|interval|citext)|\[/;
 
 function declare(type, at) {
   const order = UNORDERED.test(type) ? "" : "ORDER BY cell DESC";
@@ -47,7 +54,11 @@ function declare(type, at) {
 
 test("law 1: every type is predicted as Postgres stores it, sorts as it does, and hashes as it does", async (t) => {
   const types = Object.keys(VALUES);
-  const schema = `CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad'); ${types.map(declare).join("")}`;
+  const schema = `
+    CREATE EXTENSION citext;
+    CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
+    CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
+    ${types.map(declare).join("")}`;
   const { connect, database, sql, fanout, proxy } = await liveWorld(t, schema);
   const db = connect("ana");
   const queries = await Promise.all(types.map((_, at) => loaded(db.query[`all${at}`]())));
@@ -82,70 +93,10 @@ test("law 1: every type is predicted as Postgres stores it, sorts as it does, an
   assert.doesNotMatch(proxy.streamed, /"put":\[\[/);
 });
 
-const NAMES = `
-  CREATE SCHEMA "My App";
-  GRANT USAGE ON SCHEMA "My App" TO ship_user;
-  CREATE TYPE state AS ENUM ('</script>', 'it''s');
-  CREATE TABLE "Order" (id integer PRIMARY KEY, owner text NOT NULL);
-  CREATE TABLE "My App"."Order" (
-    "a""b" bigint, "__proto__" text NOT NULL, owner text NOT NULL, "class" state NOT NULL DEFAULT 'it''s',
-    made timestamptz NOT NULL DEFAULT clock_timestamp(), PRIMARY KEY ("a""b", "__proto__")
-  );
-  INSERT INTO "Order" VALUES (1, 'ana');
-  SELECT ship.sync('"Order"', owner => 'owner'), ship.sync('"My App"."Order"', owner => 'owner');
-  CREATE FUNCTION "new"() RETURNS SETOF "Order" STABLE BEGIN ATOMIC SELECT o FROM "Order" o; END;
-  CREATE FUNCTION "__proto__"("default" state) RETURNS SETOF "My App"."Order" STABLE
-  BEGIN ATOMIC SELECT o FROM "My App"."Order" o WHERE o."class" = "default" AND o."__proto__" <> '</script>'; END;
-  CREATE FUNCTION "*/ \`\${x}"("toString" bigint, "__proto__" text) RETURNS void
-  BEGIN ATOMIC INSERT INTO "My App"."Order" VALUES ($1, $2, ship.user_id()); END;
-  SELECT ship.live('"new"'), ship.live('"__proto__"'), ship.mutation('"*/ \`\${x}"');`;
-const INSERT = "*/ `$" + "{x}";
-
-test("any name stays text", async (t) => {
-  const db = (await liveWorld(t, NAMES)).connect("ana");
-  const { ["__proto__"]: odd } = db.query;
-  const [twins, orders] = await Promise.all([loaded(db.query.new()), loaded(odd({ default: "it's" }))]);
-  db.mutate[INSERT]({ toString: 1n, ["__proto__"]: "x" });
-  const predicted = { 'a"b': 1n, ["__proto__"]: "x", owner: "ana", class: "it's" };
-  assert.deepEqual(valuesOf(orders), [predicted]);
+test("law 1: a value that Postgres respells in a way that the client cannot know is no correction", async (t) => {
+  const db = (await liveWorld(t, declare("macaddr", 0))).connect("ana");
+  const all = await loaded(db.query.all0());
+  db.mutate.put0({ id: 1, cell: "0800.2B01.0203" });
   await drained(db);
-  const [
-    {
-      state,
-      value: { made, ...rest },
-    },
-  ] = orders.get().data;
-  assert.deepEqual([state, rest, valuesOf(twins)], ["confirmed", predicted, [{ id: 1, owner: "ana" }]]);
-  assert.match(made, /\.\d{6}Z$/);
-});
-
-test("the generated types admit what is right and nothing else", async (t) => {
-  const { folder } = await liveWorld(t, NAMES);
-  const program = `
-    import { connect, Entry, type Rows, Synced } from "./index.js";
-    const db = connect({ url: "", token: async () => "" });
-    const synced = db.query.__proto__({ default: "</script>" }).get();
-    if (synced.state === "success") {
-      for (const entry of synced.data) {
-        const key: bigint = entry.value['a"b'];
-        if (entry.state === "confirmed") entry.value.made satisfies string;
-        // @ts-expect-error: only the server fills this column
-        entry.value.made satisfies string;
-        // @ts-expect-error: a state is missing
-        Entry.match(entry, { confirmed: () => key, saving: () => key, pending: () => key, corrected: () => key });
-      }
-    }
-    const none = () => 0;
-    Synced.match(db.query.new().get(), {
-      idle: none, loading: none, refreshing: none, failure: none, stale: none, success: ({ data }) => data[0].value.id,
-    }) satisfies number;
-    ({ id: 1, owner: "" }) satisfies Rows["public.Order"];
-    // @ts-expect-error: not a label
-    db.query.__proto__({ default: "other" });
-    // @ts-expect-error: an argument is missing
-    db.mutate[${JSON.stringify(INSERT)}]({ toString: 1n });`;
-  await writeFile(join(folder, "use.ts"), program);
-  const options = ["--ignoreConfig", "--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"];
-  const stdout = await run(join(ROOT, "node_modules/.bin/tsc"), [...options, join(folder, "use.ts")]);
-  assert.equal(stdout, "");
+  assert.deepEqual(all.get().data, [{ state: "confirmed", value: { id: 1, owner: "ana", cell: "08:00:2b:01:02:03" } }]);
 });

@@ -5,6 +5,8 @@ import { inspect } from "node:util";
 import { generateClient, tokenFor, until, world } from "../../../pgrx-tests/harness/index.js";
 import { FanoutProxy } from "./proxy.js";
 
+export { failsWith } from "./world.js";
+
 /** A world for `schema`, with its generated client and a proxy. `connect(user, options)` goes through that proxy. */
 export async function liveWorld(t, schema) {
   const made = await world(t, { schema });

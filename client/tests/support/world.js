@@ -9,6 +9,9 @@ export const DOOR = [1, "Door", "open", 1];
 export const ROOF = [2, "Roof", "open", 5];
 export const CHECK_VIOLATION = { sqlstate: "23514", message: "violates a check", constraint: "items_count_check" };
 
+/** For `assert.throws` and `assert.rejects`. */
+export const failsWith = (code) => (error) => error.name === "CallFailed" && error.failure.code === code;
+
 export class World {
   deadLetters = [];
   #commits = 0;

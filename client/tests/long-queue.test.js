@@ -1,0 +1,46 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import * as sql from "../dist/sql.js";
+import { tick } from "./support/host.js";
+import { DOOR, showing } from "./support/world.js";
+
+const door = (count, title = "Door", status = "open") => [{ put: [[1, title, status, count]] }];
+
+test("a burst of writes is in `get` at once, and its tail reaches subscribers together", async () => {
+  const { db, all } = await showing([DOOR]);
+  for (let write = 0; write < 1000; write++) db.mutate.restock({ id: 1 });
+  assert.equal(all.entry(1).value.count, 1001);
+  await tick();
+  assert.deepEqual([all.seen.length < 40, all.seen.at(-1).data[0].value.count], [true, 1001]);
+});
+
+test("draining the writes on one row takes a few sums for each", async (t) => {
+  const { world, db, all } = await showing([DOOR]);
+  const { add } = sql.integer;
+  let sums = 0;
+  sql.integer.add = (...terms) => ++sums && add(...terms);
+  t.after(() => Object.assign(sql.integer, { add }));
+  for (let write = 0; write < 5000; write++) db.mutate.restock({ id: 1 });
+  for (let settled = 1; settled <= 5000; settled++) {
+    world.commit(door(1 + settled), { settled });
+    assert.equal(all.entry(1).value.count, 5001);
+  }
+  assert.deepEqual(all.summary(), ["Door confirmed"]);
+  assert.ok(sums < 3 * 5000, `${sums} sums`);
+});
+
+test("a long queue still follows other people's edits, refusals and the end of a request", async () => {
+  const { world, db, all } = await showing([DOOR]);
+  const shown = () => `${all.summary()} ${all.entry(1).value.count}`;
+  db.mutate.close({ id: 1 });
+  for (let write = 0; write < 200; write++) db.mutate.restock({ id: 1 });
+  assert.equal(shown(), "Door pending 200");
+  world.commit(door(0, "Door", "done"), { settled: 1 });
+  assert.equal(shown(), "Door saving 200");
+  world.commit(door(11, "Gate", "done"), { settled: 2 });
+  assert.equal(shown(), "Gate saving 210");
+  world.commit(door(12, "Gate", "done"), { settled: 4, refusals: [{ n: 3, sqlstate: "42501", message: "denied" }] });
+  assert.deepEqual([all.entry(1).state, all.entry(1).base.count], ["failed", 209]);
+  world.commit([{ remove: [[1]] }], { settled: 5 });
+  assert.deepEqual(all.get().data, []);
+});
