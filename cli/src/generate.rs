@@ -30,14 +30,17 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
 /// The client for the database's current declarations.
 pub async fn client_of(database: &Database) -> anyhow::Result<Vec<File>> {
-    let row = match database.connect().await?.query_one("SELECT ship.manifest()", &[]).await {
+    Ok(ship_client::generate(&manifest_of(&database.connect().await?).await?)?)
+}
+
+pub async fn manifest_of(client: &tokio_postgres::Client) -> anyhow::Result<Manifest> {
+    let row = match client.query_one("SELECT ship.manifest()", &[]).await {
         Err(error) if error.code() == Some(&SqlState::INVALID_SCHEMA_NAME) => {
             bail!("this database has no ship_sync extension: run CREATE EXTENSION ship_sync in it")
         }
         row => row.context("cannot read the declarations")?,
     };
-    let manifest: Manifest = shiprel::format::decode(row.try_get(0)?).context("cannot read the declarations")?;
-    Ok(ship_client::generate(&manifest)?)
+    shiprel::format::decode(row.try_get(0)?).context("cannot read the declarations")
 }
 
 /// Leaves unchanged files alone, so that tools which watch the folder stay quiet.

@@ -4,6 +4,7 @@ mod dev;
 mod fanout;
 mod generate;
 mod signal;
+mod sync;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -21,6 +22,9 @@ enum Command {
     Fanout(ship_fanout::Config),
     /// Write the client for a database's declarations
     Generate(generate::Options),
+    /// Show what the declarations promise to clients, and what a migration does to that
+    #[command(subcommand)]
+    Sync(sync::Command),
 }
 
 #[tokio::main]
@@ -33,16 +37,15 @@ async fn main() -> ExitCode {
         .with_target(false)
         .init();
 
+    let succeeded = |()| ExitCode::SUCCESS;
     let outcome = match command {
-        Command::Dev(options) => dev::run(options).await,
-        Command::Fanout(config) => fanout::run(config).await,
-        Command::Generate(options) => generate::run(options).await,
+        Command::Dev(options) => dev::run(options).await.map(succeeded),
+        Command::Fanout(config) => fanout::run(config).await.map(succeeded),
+        Command::Generate(options) => generate::run(options).await.map(succeeded),
+        Command::Sync(command) => sync::run(command).await,
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
 }

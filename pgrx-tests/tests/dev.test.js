@@ -197,3 +197,30 @@ test("ship dev names what stops it from starting, and leaves nothing behind", as
   }
   assert.deepEqual(readdirSync(TMPDIR), []);
 });
+
+test("the fanout's settings apply, and the tokens that it hands out satisfy them", async (t) => {
+  const { cwd, save } = project();
+  save(
+    "schema.sql",
+    `CREATE ROLE member;
+    CREATE TABLE notes (id int PRIMARY KEY, user_id text NOT NULL, body text NOT NULL);
+    CREATE FUNCTION enter() RETURNS void LANGUAGE plpgsql
+      AS $$ BEGIN PERFORM set_config('app.me', ship.user_id(), true); END $$;
+    ALTER TABLE notes ENABLE ROW LEVEL SECURITY; GRANT SELECT ON notes TO member;
+    CREATE POLICY own ON notes TO member USING (user_id = current_setting('app.me'));
+    SELECT ship.depends('enter', '{}'), ship.sync('notes'); ${liveQueryOf("notes", "my_notes")}`,
+  );
+  const origin = "http://localhost:5173";
+  const env = {
+    SHIP_ROLE: "member",
+    SHIP_PRE_REQUEST: "public.enter",
+    SHIP_CORS_ORIGINS: origin,
+    SHIP_JWT_ISSUER: "us",
+    SHIP_JWT_AUDIENCE: "notes",
+  };
+  const dev = await shipDev(t, FILES, { cwd, env });
+  assert.deepEqual((await subscribe(t, dev, "ana")).column("body"), ["Seeded"]);
+  const headers = { origin, "access-control-request-method": "POST" };
+  const preflight = await fetch(`${dev.url}/v1/stream`, { method: "OPTIONS", headers });
+  assert.equal(preflight.headers.get("access-control-allow-origin"), origin);
+});

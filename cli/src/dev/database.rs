@@ -3,7 +3,7 @@
 //! A schema file describes an empty cluster: it may create roles, and need not run twice. So each version is built
 //! in a new cluster, takes the rows of the old one, and replaces it only when all of that has worked.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use tempfile::NamedTempFile;
@@ -32,8 +32,11 @@ pub struct Next {
 impl DevDatabase {
     pub fn new(data: Option<&Path>, seed: Option<Script>) -> anyhow::Result<Self> {
         let (postgres, store) = (Installation::find()?, Store::open(data)?);
-        tracing::info!("Postgres logs to {}", store.log().display());
         Ok(Self { running: None, postgres, store, seed, port: free_port(0)? })
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.store.log()
     }
 
     /// An owner's URL. It lasts through reloads.
@@ -114,7 +117,7 @@ impl DevDatabase {
         let current = Cluster::start(&self.postgres, &self.store, &self.store.current(), free_port(0)?).await?;
         let rows = self.dump(&current, "--exclude-schema=ship").await?;
         // With these, open pages go on numbering their writes. The new schema has made its own declarations.
-        let receipts = self.dump(&current, "--table=ship.(clients|refusals|keys)").await?;
+        let receipts = self.dump(&current, "--table=ship.(clients|outcomes|keys)").await?;
         current.stop().await;
 
         let mut psql = self.psql(next);

@@ -12,11 +12,14 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 
-use self::database::DevDatabase;
-use self::script::Script;
+pub use self::database::DevDatabase;
+pub use self::script::Script;
 use self::server::{Server, Settings};
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "The variables of `ship fanout` apply too, such as SHIP_ROLE, SHIP_PRE_REQUEST and SHIP_CORS_ORIGINS."
+)]
 pub struct Options {
     /// A psql script with the tables and declarations; saving it reloads
     #[arg(long, value_name = "FILE")]
@@ -60,6 +63,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     let settings = (!options.no_fanout).then(|| Settings::new(&options)).transpose()?;
     let mut database = DevDatabase::new(options.data.as_deref(), seed)?;
+    tracing::info!("Postgres logs to {}", database.log().display());
 
     let mut server = None;
     let outcome = stop.run_until_cancelled(serve(&mut database, &mut server, settings.as_ref(), schema)).await;

@@ -13,7 +13,7 @@ use axum::routing::{get, get_service};
 use jsonwebtoken::{EncodingKey, Header};
 use serde::{Deserialize, Serialize};
 use ship_client::File;
-use ship_fanout::Database;
+use ship_fanout::{Config, Database};
 use tokio::sync::Mutex;
 use tower_http::services::ServeDir;
 
@@ -24,11 +24,19 @@ type Failure = (StatusCode, String);
 struct Dev {
     database: Database,
     key: EncodingKey,
+    issuer: Option<String>,
+    audience: Option<String>,
     client: Mutex<Vec<File>>,
 }
 
-pub fn router(database: Database, secret: &str, app: Option<&Path>) -> Router {
-    let dev = Dev { database, key: EncodingKey::from_secret(secret.as_bytes()), client: Mutex::default() };
+pub fn router(database: Database, secret: &str, config: &Config, app: Option<&Path>) -> Router {
+    let dev = Dev {
+        database,
+        key: EncodingKey::from_secret(secret.as_bytes()),
+        issuer: config.jwt_issuer.clone(),
+        audience: config.jwt_audience.clone(),
+        client: Mutex::default(),
+    };
     let router = Router::new().route("/dev/token", get(token)).route("/sync/{*path}", get(client_file));
     let router = match app.map(|app| get_service(ServeDir::new(app))) {
         Some(files) => router.route("/", files.clone()).route("/{*path}", files),
@@ -47,13 +55,22 @@ struct TokenRequest {
 struct Claims {
     sub: String,
     exp: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    iss: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    aud: Option<String>,
 }
 
 async fn token(State(dev): State<Arc<Dev>>, Query(request): Query<TokenRequest>) -> Result<String, Failure> {
     if request.sub.is_empty() {
         return Err((StatusCode::BAD_REQUEST, "name the user, as in /dev/token?sub=ana".to_owned()));
     }
-    let claims = Claims { sub: request.sub, exp: jsonwebtoken::get_current_timestamp() + TOKEN_LIFETIME_SECONDS };
+    let claims = Claims {
+        sub: request.sub,
+        exp: jsonwebtoken::get_current_timestamp() + TOKEN_LIFETIME_SECONDS,
+        iss: dev.issuer.clone(),
+        aud: dev.audience.clone(),
+    };
     jsonwebtoken::encode(&Header::default(), &claims, &dev.key).map_err(|error| internal(error.into()))
 }
 

@@ -38,9 +38,10 @@ impl Server {
                 eprintln!("error: {error:#}");
             }
         }
-        let fanout = Fanout::bind(settings.config(database_url)?).await?;
+        let config = settings.config(database_url)?;
+        let routes = routes::router(database, &settings.secret, &config, settings.app.as_deref());
+        let fanout = Fanout::bind(config).await?;
         let ready = fanout.ready();
-        let routes = routes::router(database, &settings.secret, settings.app.as_deref());
         let stop = CancellationToken::new();
         let task = tokio::spawn(fanout.serve(routes, stop.clone().cancelled_owned()));
         let server = Self { stop: stop.drop_guard(), task };

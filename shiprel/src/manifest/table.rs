@@ -1,5 +1,7 @@
 //! Synced tables, and the types of values.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::Patch;
@@ -65,4 +67,42 @@ pub enum Type {
     Array(Box<Type>),
     /// Any other type, by name. It travels as its text and is never compared.
     Other(String),
+}
+
+impl fmt::Display for TableName {
+    /// Quotes a part that has a dot or a quote, so that no two tables are spelled alike.
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [schema, name] = [&self.schema, &self.name].map(|part| {
+            if part.contains(['.', '"']) { format!("\"{}\"", part.replace('"', "\"\"")) } else { part.clone() }
+        });
+        write!(out, "{schema}.{name}")
+    }
+}
+
+impl fmt::Display for Type {
+    /// Its name in SQL, without a length or a precision.
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Bool => "boolean",
+            Self::SmallInt => "smallint",
+            Self::Int => "integer",
+            Self::BigInt => "bigint",
+            Self::Real => "real",
+            Self::Float => "float",
+            Self::Numeric(_) => "numeric",
+            Self::Text(_) => "text",
+            Self::Uuid => "uuid",
+            Self::Date => "date",
+            Self::Time => "time",
+            Self::Timestamp => "timestamp",
+            Self::TimestampTz => "timestamptz",
+            Self::Bytes => "bytea",
+            Self::Json => "json",
+            Self::Jsonb => "jsonb",
+            Self::Interval => "interval",
+            Self::Citext => "citext",
+            Self::Enum { name, .. } | Self::Other(name) => name,
+            Self::Array(element) => return write!(out, "{element}[]"),
+        })
+    }
 }
