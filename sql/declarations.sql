@@ -75,7 +75,7 @@ CREATE TABLE ship.dependencies (
   owner     oid,
   PRIMARY KEY (subject, purpose, object)
 );
-CREATE INDEX ON ship.dependencies (object);
+CREATE INDEX ON ship.dependencies (object, is_target);
 CREATE INDEX ON ship.dependencies (object, owner) WHERE owner IS NOT NULL;
 
 -- The columns of `relation` that the policies of the synced table `reader` depend on.
@@ -117,9 +117,9 @@ CREATE FUNCTION ship.may_inspect(role name, owner oid) RETURNS boolean
   RETURN pg_has_role(role, owner, 'USAGE') OR pg_has_role(role, 'ship_fanout', 'MEMBER')
     OR pg_has_role(role, (SELECT datdba FROM pg_database WHERE datname = current_database()), 'USAGE');
 
--- The same text under any search_path.
+-- The same text under any settings.
 CREATE FUNCTION ship.type_list(types oidvector) RETURNS text
-  STABLE SET search_path = pg_catalog, pg_temp
+  STABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off
   RETURN oidvectortypes(types);
 
 -- Who owns a relation or a function.

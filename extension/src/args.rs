@@ -108,7 +108,9 @@ impl Input {
         // SAFETY: the text is terminated, and input functions do not write to it.
         let call =
             || unsafe { pg_sys::OidInputFunctionCall(self.function, text.as_ptr().cast_mut(), self.io_parameter, -1) };
-        catch(|| if self.codec.reads_settings() { with_fixed_formats(call) } else { call() }).map_err(|failure| {
+        // `array_nulls` decides what NULL means inside an array.
+        let reads_settings = self.codec.reads_settings() || matches!(self.form, Form::Array(..));
+        catch(|| if reads_settings { with_fixed_formats(call) } else { call() }).map_err(|failure| {
             // Data and domain errors are the argument's fault. A cancellation, say, is not.
             if failure.sqlstate.starts_with("22") || failure.sqlstate.starts_with("23") {
                 failure.message

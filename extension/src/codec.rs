@@ -238,13 +238,15 @@ fn nest(dimensions: &[i32], items: &mut impl Iterator<Item = Value>) -> Value {
 
 /// Runs `work` with the settings that every value's text is read and written in.
 pub fn with_fixed_formats<T>(work: impl FnOnce() -> T) -> T {
-    const FORMATS: [(&CStr, &CStr); 7] = [
+    const FORMATS: [(&CStr, &CStr); 9] = [
         (c"DateStyle", c"ISO, YMD"),
         (c"TimeZone", c"UTC"),
         (c"IntervalStyle", c"iso_8601"),
         (c"extra_float_digits", c"1"),
         (c"bytea_output", c"hex"),
         (c"lc_monetary", c"C"),
+        (c"array_nulls", c"on"),
+        (c"quote_all_identifiers", c"off"),
         (c"search_path", c"pg_catalog, pg_temp"),
     ];
     with_settings(&FORMATS, work)

@@ -1,15 +1,18 @@
 //! Column values, compared and hashed as Postgres compares them.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
+
 /// One cell. The variant order is part of the log's format: only append.
 ///
-/// `Eq`, `Ord` and `Hash` follow Postgres's B-tree order, so `1` equals `1.00` and `NaN` equals
-/// itself. Text is ordered by code point, which is the "C" collation.
+/// `Eq`, `Ord` and `Hash` follow Postgres's B-tree order, so `1` equals `1.00`, a date equals its
+/// midnight, and `NaN` equals itself. Text is ordered by code point, which is the "C" collation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Value {
     Null,
@@ -51,6 +54,9 @@ impl Value {
             (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
             (Self::Numeric(a), Self::Numeric(b)) => a == b,
             (Self::Array(a), Self::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_identical(b)),
+            (Self::Numeric(_) | Self::Date(_), _) | (_, Self::Numeric(_) | Self::Date(_)) => {
+                discriminant(self) == discriminant(other) && self == other
+            }
             _ => self == other,
         }
     }
@@ -70,16 +76,20 @@ impl Value {
         match self {
             Self::Null => SortKey::Null,
             Self::Bool(value) => SortKey::Bool(*value),
-            Self::Int(value) => SortKey::Integer((*value).into()),
-            Self::BigInt(value) => SortKey::Integer(*value),
+            Self::Int(value) => SortKey::Exact(Exact::Near((*value).into(), Fraction::Zero)),
+            Self::BigInt(value) => SortKey::Exact(Exact::Near(*value, Fraction::Zero)),
             Self::Real(value) => SortKey::Float(float_rank((*value).into())),
             Self::Float(value) => SortKey::Float(float_rank(*value)),
-            Self::Numeric(text) => SortKey::Numeric(Decimal::parse(text)),
+            Self::Numeric(text) => SortKey::Exact(Exact::parse(text)),
             Self::Text(text) => SortKey::Text(text),
             Self::Uuid(bytes) => SortKey::Uuid(bytes),
-            Self::Date(days) => SortKey::Date(*days),
+            Self::Date(i32::MAX) | Self::Timestamp(i64::MAX) => SortKey::Local(i32::MAX.into(), 0),
+            Self::Date(i32::MIN) | Self::Timestamp(i64::MIN) => SortKey::Local(i32::MIN.into(), 0),
+            Self::Date(days) => SortKey::Local((*days).into(), 0),
             Self::Time(micros) => SortKey::Time(*micros),
-            Self::Timestamp(micros) => SortKey::Timestamp(*micros),
+            Self::Timestamp(micros) => {
+                SortKey::Local(micros.div_euclid(MICROS_PER_DAY), micros.rem_euclid(MICROS_PER_DAY))
+            }
             Self::TimestampTz(micros) => SortKey::TimestampTz(*micros),
             Self::Bytes(bytes) => SortKey::Bytes(bytes),
             Self::Array(items) => SortKey::Array(items),
@@ -88,18 +98,17 @@ impl Value {
 }
 
 /// Values compare meaningfully only within one variant of this enum. Whoever builds a comparison
-/// across two (a date with a timestamp, say) must cast one side or refuse it.
+/// across two (a `numeric` with a float, say) must cast one side or refuse it.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum SortKey<'a> {
     Bool(bool),
-    Integer(i64),
+    Exact(Exact<'a>),
     Float(i64),
-    Numeric(Decimal<'a>),
     Text(&'a str),
     Uuid(&'a [u8; 16]),
-    Date(i32),
+    /// A day, and microseconds into it.
+    Local(i64, i64),
     Time(i64),
-    Timestamp(i64),
     TimestampTz(i64),
     Bytes(&'a [u8]),
     Array(&'a [Value]),
@@ -115,11 +124,14 @@ fn float_rank(value: f64) -> i64 {
     if value < 0.0 { -magnitude } else { magnitude }
 }
 
+/// An integer or a `numeric`.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Decimal<'a> {
+enum Exact<'a> {
     NegativeInfinity,
-    Negative(std::cmp::Reverse<Magnitude<'a>>),
-    Positive(Magnitude<'a>),
+    FarBelow(Reverse<Magnitude<'a>>),
+    /// The whole part, towards zero, where that fits.
+    Near(i64, Fraction<'a>),
+    FarAbove(Magnitude<'a>),
     Infinity,
     NaN,
 }
@@ -127,19 +139,27 @@ enum Decimal<'a> {
 /// The count of whole digits, the whole digits and the fraction, without padding zeros.
 type Magnitude<'a> = (usize, &'a str, &'a str);
 
-impl<'a> Decimal<'a> {
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Fraction<'a> {
+    Negative(Reverse<&'a str>),
+    Zero,
+    Positive(&'a str),
+}
+
+impl<'a> Exact<'a> {
     fn parse(text: &'a str) -> Self {
-        let magnitude = |digits: &'a str| {
-            let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-            let whole = whole.trim_start_matches('0');
-            (whole.len(), whole, fraction.trim_end_matches('0'))
-        };
-        match (text, text.strip_prefix('-')) {
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let (fraction, is_negative) = (fraction.trim_end_matches('0'), text.starts_with('-'));
+        let digits = whole.trim_start_matches(['-', '0']);
+        match (text, whole.parse()) {
             ("NaN", _) => Self::NaN,
             ("Infinity", _) => Self::Infinity,
             ("-Infinity", _) => Self::NegativeInfinity,
-            (_, Some(digits)) => Self::Negative(std::cmp::Reverse(magnitude(digits))),
-            (_, None) => Self::Positive(magnitude(text)),
+            (_, Ok(whole)) if fraction.is_empty() => Self::Near(whole, Fraction::Zero),
+            (_, Ok(whole)) if is_negative => Self::Near(whole, Fraction::Negative(Reverse(fraction))),
+            (_, Ok(whole)) => Self::Near(whole, Fraction::Positive(fraction)),
+            (_, Err(_)) if is_negative => Self::FarBelow(Reverse((digits.len(), digits, fraction))),
+            (_, Err(_)) => Self::FarAbove((digits.len(), digits, fraction)),
         }
     }
 }

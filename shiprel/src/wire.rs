@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use crate::Value;
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
+use crate::value::MICROS_PER_DAY;
 
 /// Writes `values` as one JSON array.
 pub fn write_array<'a>(out: &mut Vec<u8>, values: impl IntoIterator<Item = &'a Value>) {

@@ -53,3 +53,36 @@ fn integers_of_any_width_are_one_family_and_only_spelling_tells_equal_values_apa
     assert_eq!(Value::Int(7), Value::BigInt(7));
     assert!(!Value::Numeric("1.0".into()).is_identical(&Value::Numeric("1.00".into())));
 }
+
+#[test]
+fn integers_lie_among_numerics() {
+    let numeric = |text: &str| Value::Numeric(text.into());
+    let ranks: [&[&Value]; 11] = [
+        &[&numeric("-10000000000000000000")],
+        &[&numeric("-9223372036854775809")],
+        &[&numeric("-9223372036854775808.5")],
+        &[&Value::BigInt(i64::MIN), &numeric("-9223372036854775808.0")],
+        &[&Value::Int(-1), &numeric("-1.00")],
+        &[&numeric("-0.5")],
+        &[&Value::Int(0), &numeric("0.0")],
+        &[&numeric("0.5")],
+        &[&Value::BigInt(i64::MAX), &numeric("9223372036854775807")],
+        &[&numeric("9223372036854775807.1")],
+        &[&numeric("9223372036854775808")],
+    ];
+    assert_ascending(&ranks, Value::clone);
+}
+
+#[test]
+fn a_date_is_its_midnight_even_past_the_last_timestamp() {
+    let ranks: [&[&Value]; 7] = [
+        &[&Value::Date(i32::MIN), &Value::Timestamp(i64::MIN)],
+        &[&Value::Date(-1), &Value::Timestamp(-86_400_000_000)],
+        &[&Value::Timestamp(-1)],
+        &[&Value::Date(0), &Value::Timestamp(0)],
+        &[&Value::Timestamp(9_223_371_331_199_999_999)],
+        &[&Value::Date(2_000_000_000)],
+        &[&Value::Date(i32::MAX), &Value::Timestamp(i64::MAX)],
+    ];
+    assert_ascending(&ranks, Value::clone);
+}

@@ -38,12 +38,15 @@ pub(crate) use {change, perform, prepared, select};
 
 /// Each of these statements looks up a few rows by key, in tables that one migration can grow a
 /// thousandfold before they are analysed. So it is planned once, and for an index.
-const PLANNING: [(&CStr, &CStr); 5] = [
+const SETTINGS: [(&CStr, &CStr); 7] = [
     (c"plan_cache_mode", c"force_generic_plan"),
     (c"enable_seqscan", c"off"),
     (c"enable_hashjoin", c"off"),
     (c"enable_mergejoin", c"off"),
     (c"jit", c"off"),
+    // Names that these statements spell are stored and compared, and their patterns hold backslashes.
+    (c"quote_all_identifiers", c"off"),
+    (c"standard_conforming_strings", c"on"),
 ];
 
 pub type Plan = OnceCell<&'static Statement>;
@@ -56,7 +59,7 @@ pub fn run<T: DeserializeOwned>(plan: &Plan, sql: &str, arguments: &[(Oid, Argum
     let (types, values): (Vec<_>, Vec<_>) = arguments.iter().copied().unzip();
     let statement = plan.get_or_init(|| Box::leak(Box::new(Statement::new(sql, types))));
     let execute = || if read_only { statement.read(&values) } else { statement.write(&values) };
-    let rows = reading_catalog(|| with_settings(&PLANNING, execute));
+    let rows = reading_catalog(|| with_settings(&SETTINGS, execute));
     let parse = |row: &Vec<Value>| {
         let json = match row.first() {
             Some(Value::Text(json)) if !json.is_empty() => json,

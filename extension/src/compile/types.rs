@@ -102,10 +102,11 @@ impl Catalog {
             ">=" => Comparison::Ge,
             other => unsupported!("operator {other} cannot be evaluated outside Postgres"),
         };
-        if !is_builtin(operator) || !is_comparable(&left, &right) {
+        let widens = is_exact_widening(&left, &right) || is_exact_widening(&right, &left);
+        if !is_builtin(operator) || !(widens || is_comparable(&left, &right)) {
+            let remedy = remedy(&left, &right);
             let [left, right] = types.map(|oid| self.type_entry(oid).sql.clone());
-            unsupported!("type {left} cannot be compared with {right} outside Postgres";
-                "Compare values of one type: boolean, a number, text, uuid, a date or time, bytea or an enum.");
+            unsupported!("type {left} cannot be compared with {right} outside Postgres"; remedy);
         }
         if collation != Oid::INVALID {
             check_collation(collation, !matches!(how, Comparison::Eq | Comparison::Ne))?;
@@ -114,7 +115,7 @@ impl Catalog {
     }
 }
 
-/// Whether values of the two types fall under one variant of ShipRel's sort key.
+/// Whether a value of one type can stand for one of the other, in ShipRel and in the client.
 pub fn is_comparable(left: &Type, right: &Type) -> bool {
     let is_text = |ty: &Type| matches!(ty, Type::Text(_)) || matches!(ty, Type::Other(name) if name == "name");
     match (left, right) {
@@ -124,6 +125,36 @@ pub fn is_comparable(left: &Type, right: &Type) -> bool {
         (Type::Real | Type::Float, other) => matches!(other, Type::Real | Type::Float),
         (Type::Numeric(_), other) => matches!(other, Type::Numeric(_)),
         _ => left == right,
+    }
+}
+
+/// Whether each value of `from` is equal, in ShipRel as in Postgres, to its cast to `to`. A comparison
+/// can do without such a cast. A value that is to be stored cannot, since it is spelled otherwise.
+pub fn is_exact_widening(from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::SmallInt | Type::Int | Type::BigInt, Type::Numeric(None))
+        | (Type::Real, Type::Float)
+        | (Type::Date, Type::Timestamp) => true,
+        (Type::Array(from), Type::Array(to)) => is_exact_widening(from, to),
+        _ => false,
+    }
+}
+
+/// What to do about two types that only Postgres can compare.
+fn remedy(left: &Type, right: &Type) -> &'static str {
+    let is_padded = |ty: &Type| matches!(ty, Type::Other(name) if name == "character");
+    match (left, right) {
+        (Type::Citext, _) | (_, Type::Citext) => {
+            "Case folding depends on the server's locale. Store lower() of it in a generated text column, and compare that."
+        }
+        _ if is_padded(left) || is_padded(right) => "Make the column text or varchar, whose trailing spaces count.",
+        (Type::TimestampTz, Type::Date | Type::Timestamp) | (Type::Date | Type::Timestamp, Type::TimestampTz) => {
+            "The answer depends on the session's TimeZone. Give both sides the same type."
+        }
+        _ if left == right => {
+            "Store what matters in a generated column that is a boolean, a number, text, a uuid or a time, and compare that."
+        }
+        _ => "Compare values of one type: boolean, a number, text, uuid, a date or time, bytea or an enum.",
     }
 }
 
