@@ -1,5 +1,5 @@
 # Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
-.PHONY: dev test lint test-rust test-extension test-node build bench extension ship setup setup-test
+.PHONY: dev test lint test-rust test-extension test-node build bench scale extension ship setup setup-test
 .NOTPARALLEL:
 
 PUNCHLIST = examples/punchlist
@@ -19,6 +19,7 @@ test-extension: setup
 	.ci/test-extension $(TESTS)
 
 test-node: setup-test extension ship
+	.ci/cargo build --package shiprel --example verdicts
 	.ci/test-node $(TESTS)
 
 build: setup
@@ -27,6 +28,9 @@ build: setup
 
 bench: build
 	target/release/ship-bench $(CASES)
+
+scale: setup-test extension ship
+	node pgrx-tests/scale.js $(or $(TABLES),125 500)
 
 extension: setup
 	.ci/extension debug

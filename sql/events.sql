@@ -9,6 +9,19 @@ BEGIN
     TABLE lineage;
 END $$;
 
+-- The functions that a table's foreign keys can get in the way of: those that name a table it
+-- points to, or one whose changes cascade there. Those that merely read such a table can be many.
+CREATE FUNCTION ship.writers_above(target oid) RETURNS SETOF oid STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN QUERY
+    WITH RECURSIVE above (parent) AS (
+      SELECT confrelid FROM pg_constraint WHERE conrelid = target AND contype = 'f'
+      UNION
+      SELECT confrelid FROM above JOIN pg_constraint ON conrelid = parent
+      WHERE contype = 'f' AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r')))
+    SELECT subject FROM above JOIN ship.dependencies ON object = parent AND is_target;
+END $$;
+
 -- The objects that the running command made or altered. One that is not `loud` can change what a
 -- mutation may be refused for, but not what anybody reads.
 CREATE FUNCTION ship.altered_objects() RETURNS TABLE (object oid, loud boolean) LANGUAGE plpgsql AS $$
@@ -31,7 +44,7 @@ BEGIN
       UNION ALL
       SELECT inhparent, true FROM pg_inherits WHERE inhrelid = target
       UNION ALL
-      SELECT confrelid, false FROM pg_constraint WHERE conrelid = target AND contype = 'f';
+      SELECT ship.writers_above(target), false;
   END LOOP;
 END $$;
 
@@ -137,7 +150,8 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION
-  ship.lineage, ship.altered_objects, ship.forget_dropped, ship.follow_column, ship.follow_function, ship.start_over
+  ship.lineage, ship.writers_above, ship.altered_objects, ship.forget_dropped, ship.follow_column, ship.follow_function,
+  ship.start_over
 FROM PUBLIC;
 
 CREATE FUNCTION ship.on_ddl() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'on_ddl_wrapper';

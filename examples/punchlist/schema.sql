@@ -49,7 +49,7 @@ CREATE INDEX ON stock (crew_id);
 -- Who sees what.
 SELECT ship.sync('crews', members => 'crew_members.user_id');
 SELECT ship.sync('projects', via => 'crew_id', token => 'share_token');
-SELECT ship.sync('items', via => 'project_id', soft_delete => 'archived_at', writable => '{title,status}');
+SELECT ship.sync('items', via => 'project_id', soft_delete => 'archived_at', writable => '{title,status,archived_at}');
 SELECT ship.sync('stock', via => 'crew_id');
 
 -- Reads.
@@ -70,6 +70,14 @@ BEGIN ATOMIC
   SELECT item FROM items item WHERE item.project_id = items_for_project.project_id ORDER BY item.sort_key;
 END;
 SELECT ship.live('items_for_project');
+
+-- A query that names the soft_delete column sees the trash.
+CREATE FUNCTION trash_for_project(project_id uuid) RETURNS SETOF items STABLE
+BEGIN ATOMIC
+  SELECT item FROM items item
+  WHERE item.project_id = trash_for_project.project_id AND item.archived_at IS NOT NULL ORDER BY item.archived_at DESC;
+END;
+SELECT ship.live('trash_for_project');
 
 CREATE FUNCTION stock_for_crew(crew_id uuid) RETURNS SETOF stock STABLE
 BEGIN ATOMIC

@@ -1,6 +1,7 @@
 //! The event triggers: DDL checks the declarations that it touches, in its own transaction.
 
 use std::ffi::c_char;
+use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, AlterTableType, NodeTag, ObjectType, Oid};
 use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
@@ -58,9 +59,11 @@ enum Command {
     Unname,
     /// It drops, and also revokes.
     DropOwned,
-    Grant {
-        on_tables: bool,
+    GrantOnTables {
+        /// Absent for `ALL TABLES`.
+        tables: Option<Vec<Oid>>,
     },
+    GrantElsewhere,
     Other,
 }
 
@@ -94,8 +97,16 @@ impl Command {
                 }
                 NodeTag::T_AlterObjectSchemaStmt | NodeTag::T_DropStmt => Self::Unname,
                 NodeTag::T_DropOwnedStmt => Self::DropOwned,
-                NodeTag::T_GrantStmt => Self::Grant {
-                    on_tables: (*statement.cast::<pg_sys::GrantStmt>()).objtype == ObjectType::OBJECT_TABLE,
+                NodeTag::T_GrantStmt => match &*statement.cast::<pg_sys::GrantStmt>() {
+                    grant if grant.objtype == ObjectType::OBJECT_TABLE => {
+                        let (no_lock, flags) = (pg_sys::NoLock as _, pg_sys::RVROption::RVR_MISSING_OK);
+                        let find =
+                            |name: *mut _| pg_sys::RangeVarGetRelidExtended(name, no_lock, flags, None, null_mut());
+                        let named = || members::<pg_sys::RangeVar>(grant.objects).into_iter().map(find).collect();
+                        let is_named = grant.targtype == pg_sys::GrantTargetType::ACL_TARGET_OBJECT;
+                        Self::GrantOnTables { tables: is_named.then(named) }
+                    }
+                    _ => Self::GrantElsewhere,
                 },
                 _ => Self::Other,
             }
@@ -108,7 +119,7 @@ impl Command {
         match self {
             Self::RenameColumn { .. } | Self::RenameSchema { .. } | Self::Unname | Self::DropOwned => true,
             Self::AlterTable { loses_names, .. } => *loses_names,
-            Self::Grant { .. } | Self::Other => false,
+            Self::GrantOnTables { .. } | Self::GrantElsewhere | Self::Other => false,
         }
     }
 }
@@ -129,8 +140,9 @@ fn altered(command: &Command) {
         return;
     }
     match command {
-        Command::Grant { on_tables } => granted(*on_tables),
-        Command::DropOwned => granted(true),
+        Command::GrantOnTables { tables } => granted_on(tables.clone()),
+        Command::DropOwned => granted_on(None),
+        Command::GrantElsewhere => granted(),
         Command::RenameSchema { old, new } => renamed_schema(old, new),
         _ => touched(command),
     }
@@ -157,17 +169,34 @@ fn touched(command: &Command) {
     }
 }
 
-/// The event does not say on what, and a grant anywhere can change what a policy's query may read.
-fn granted(on_tables: bool) {
+/// `None` stands for any table.
+fn granted_on(tables: Option<Vec<Oid>>) {
+    let tables = match tables {
+        // A function that is declared by `ship.depends` may read a sequence or a view that we have not seen.
+        Some(tables) => oids(select!(
+            "SELECT to_json(oid) FROM pg_class WHERE oid = ANY ($1) AND (
+               relkind NOT IN ('r', 'p') OR (SELECT true FROM ship.dependencies WHERE object = pg_class.oid LIMIT 1))",
+            tables
+        )),
+        None => oids(select!("SELECT to_json(relation::oid) FROM ship.captures")),
+    };
     let parents = || {
         oids(change!(
             "SELECT to_json(other::oid) FROM ship.shorthands via
-             WHERE CASE kind WHEN 'via' THEN writes <> ship.via_writes(via) END"
+             WHERE other = ANY ($1) AND CASE kind WHEN 'via' THEN writes <> ship.via_writes(via) END",
+            tables.clone()
         ))
     };
-    if on_tables && !parents().is_empty() {
+    if !parents().is_empty() {
         review(true, || Review::of(parents()));
-    } else if holds(select!("SELECT to_json(EXISTS (TABLE ship.synced))")) {
+    } else if !tables.is_empty() {
+        granted();
+    }
+}
+
+/// A grant on a schema, a function or a type can change what a policy's query may read.
+fn granted() {
+    if holds(select!("SELECT to_json(EXISTS (TABLE ship.synced))")) {
         cache::redeclared();
     }
 }
