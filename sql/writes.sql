@@ -43,4 +43,13 @@ SELECT pg_extension_config_dump('ship.keys', '');
 
 CREATE FUNCTION ship.mutate(name text, args jsonb DEFAULT '{}', key text DEFAULT NULL) RETURNS json
   LANGUAGE c AS 'MODULE_PATHNAME', 'ship_mutate';
-COMMENT ON FUNCTION ship.mutate IS 'Applies a declared mutation as the caller, at most once per key. A server mutation returns its rows';
+COMMENT ON FUNCTION ship.mutate IS 'Applies a declared mutation as the caller, at most once per key. A server mutation returns its result';
+
+-- Raises the error that Postgres does when a foreign key has no target, and row security hides the key.
+CREATE FUNCTION ship.refuse_reference(schema text, child text, foreign_key text, parent text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE foreign_key_violation USING SCHEMA = schema, TABLE = child, CONSTRAINT = foreign_key,
+    MESSAGE = pg_catalog.format('insert or update on table "%s" violates foreign key constraint "%s"', child, foreign_key),
+    DETAIL = pg_catalog.format('Key is not present in table "%s".', parent);
+END $$;

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use shiprel::Expr;
 use shiprel::access::Access;
 use shiprel::fact::{RelationId, ShapeId};
+use shiprel::manifest::Op;
 
 /// The columns captured from a table.
 #[derive(Clone, Debug)]
@@ -45,14 +46,30 @@ pub struct LiveQuery {
 pub struct Mutation {
     pub parameters: Vec<Parameter>,
     pub body: Body,
+    /// A synced table that it can reach, and whose row security does not bind the role.
+    pub unprotected: Option<String>,
     /// The tables whose definitions this was compiled from.
     pub relations: Vec<Oid>,
 }
 
 pub enum Body {
     Steps(Vec<Step>),
-    /// For a `server` mutation: calls the function with `$1` and on, and selects its result.
-    Call(String),
+    /// For a `server` mutation: calls of the function with `$1` and on, which select its result as
+    /// rows, and as one JSON value.
+    Call {
+        rows: String,
+        json: String,
+    },
+}
+
+/// Begins the name of a table's derived update, and of no declared function.
+pub const PATCH_PREFIX: &str = "patch:";
+
+/// One field of a derived update.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Edit {
+    pub column: String,
+    pub is_inc: bool,
 }
 
 /// A function of `ship.query`.
@@ -65,8 +82,17 @@ pub struct Fetch {
 /// One statement of a mutation, over `$1` and on.
 pub struct Step {
     pub sql: String,
-    /// The table to name when the statement touches no row, if that is a refusal.
-    pub must_match: Option<String>,
+    /// What it writes: one op, or one for each row of `VALUES`.
+    pub ops: Vec<Op>,
+    /// For an upsert that can leave a row alone: selects the keys that the caller cannot read.
+    pub unreadable: Option<String>,
+}
+
+impl Step {
+    /// A statement that writes nothing, and raises an error if something is amiss.
+    pub fn check(sql: String) -> Self {
+        Self { sql, ops: Vec::new(), unreadable: None }
+    }
 }
 
 pub struct Parameter {

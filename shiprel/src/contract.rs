@@ -132,6 +132,7 @@ impl Speller<'_> {
     }
 }
 
+/// Spelled here and not by `Display`, which is for people and free to change.
 fn type_text(ty: &Type) -> String {
     let name = match ty {
         Type::Bool => "boolean",

@@ -13,7 +13,21 @@ pub struct Invariants {
     /// Also those that do not sync.
     pub columns: Vec<Column>,
     pub key: Vec<String>,
+    /// The columns that the table's triggers may change, if its declaration vouches for them.
+    pub trigger_fills: Vec<String>,
     pub invariants: Vec<Invariant>,
+}
+
+impl Invariants {
+    pub fn foreign_keys(&self) -> impl Iterator<Item = &Invariant> {
+        self.invariants.iter().filter(|invariant| matches!(invariant.nature, Nature::ForeignKey { .. }))
+    }
+
+    pub fn has_trigger(&self, verb: Verb) -> bool {
+        let fires =
+            |invariant: &Invariant| matches!(&invariant.nature, Nature::Trigger { on, .. } if on.contains(&verb));
+        self.invariants.iter().any(fires)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -41,18 +55,24 @@ pub enum Nature {
         /// The [`Invariants::id`] of the table that it points to.
         parent: String,
         parent_columns: Vec<String>,
-        cascades: bool,
+        /// A parent that the client has seen can be missing only by being purged: it has a trash,
+        /// or takes its children with it.
+        parent_lasts: bool,
         /// The parent is the table itself.
         is_tree: bool,
     },
     /// A foreign key that points here, or at a table that a delete here cascades to.
-    Referrer { cascades: bool },
+    Referrer { gives_way: bool },
     /// A column that Postgres computes from `columns`.
-    Generated,
-    /// A trigger or a rule, with the word for it.
+    Generated { can_fail: bool },
+    /// An ordinary trigger, on this table or on one that a delete here cascades to.
+    Trigger { on: Vec<Verb>, table: String, is_vouched: bool },
+    /// A rule or a constraint trigger, with the word for it. Nothing vouches for these.
     Hook { word: String, on: Vec<Verb> },
     /// `columns` leaves out owner columns: those that it compares with who is asking.
-    Policy { on: Vec<Verb>, only_reads: bool },
+    WritePolicy { on: Vec<Verb> },
+    /// Likewise. `topic` has every column that decides who reads a row, by any policy.
+    ReadPolicy { topic: Vec<String> },
     /// A new row needs a partition that takes it.
     Partitioning,
 }

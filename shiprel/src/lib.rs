@@ -8,6 +8,7 @@ pub mod contract;
 pub mod digest;
 mod eval;
 pub mod expr;
+pub mod extent;
 pub mod fact;
 pub mod filter;
 pub mod format;

@@ -38,6 +38,20 @@ impl Callable {
         Fetch { name, params: self.params, returns: self.returns }
     }
 
+    /// Calls it, and selects what `to_json` makes of its result: a set is an array, and `void` is null.
+    pub fn json_sql(&self) -> String {
+        let (alias, value) = match &self.returns {
+            Returns { columns, .. } if columns.is_empty() => ("", "NULL::pg_catalog.json"),
+            Returns { is_scalar: true, .. } => (" (value)", "pg_catalog.to_json(result.value)"),
+            _ => ("", "pg_catalog.to_json(result.*)"),
+        };
+        let rows = format!("SELECT {value} FROM ({}) result{alias}", self.sql);
+        if self.returns.is_set && !self.returns.columns.is_empty() {
+            return format!("SELECT pg_catalog.to_json(ARRAY({rows}))");
+        }
+        rows
+    }
+
     fn compile(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
         let function = catalog.function(declaration.function.0);
         if !function.is_plain {

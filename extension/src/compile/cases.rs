@@ -46,24 +46,66 @@ mod tests {
         ("k uuid", "INSERT INTO stamps (id) VALUES (k)", Some("clock")),
         ("k uuid, t timestamptz", "INSERT INTO stamps (id, at) VALUES (k, t)", None),
         ("k uuid", "DELETE FROM stamps WHERE id = k", None),
+        ("k uuid, t text[], m numeric[]", "UPDATE cards SET tags = t, marks = m WHERE id = k", None),
+        ("k uuid, t text", "UPDATE cards SET tags = ARRAY[t] WHERE id = k", Some("refuse a value")),
+        ("k uuid", "UPDATE cards SET high = high + 1 WHERE id = k", None),
+        ("k uuid", "UPDATE cards SET low = low + 1 WHERE id = k", Some("in_order")),
+        ("k uuid, v text", "UPDATE cards SET title = btrim(v) WHERE id = k", Some("refuse a value")),
+        ("k uuid, n int[]", "INSERT INTO cards (id, low, high) SELECT k, v, v FROM unnest(n) v", Some("one key twice")),
+        (
+            "k uuid[]",
+            "INSERT INTO cards (id) SELECT * FROM unnest(k); INSERT INTO pins SELECT c, c FROM unnest(k) c",
+            Some("primary key"),
+        ),
+        (
+            "k uuid[], p uuid[]",
+            "INSERT INTO cards (id) SELECT * FROM unnest(k); INSERT INTO pins SELECT * FROM unnest(p, k)",
+            None,
+        ),
+        (
+            "k uuid[], p uuid[], other uuid[]",
+            "INSERT INTO cards (id) SELECT * FROM unnest(k); INSERT INTO pins SELECT * FROM unnest(p, other)",
+            Some("pinned"),
+        ),
+        ("k uuid", "INSERT INTO cards (id) VALUES (k) ON CONFLICT ON CONSTRAINT cards_pkey DO NOTHING", None),
+        (
+            "k uuid",
+            "INSERT INTO cards (id) VALUES (k) ON CONFLICT (id) DO UPDATE SET votes = cards.votes - 1",
+            Some("cards_votes_check"),
+        ),
+        (
+            "k uuid",
+            "INSERT INTO cards (id) VALUES (k) ON CONFLICT (id) DO UPDATE SET votes = 1 WHERE cards.votes = 0",
+            Some("stored row"),
+        ),
+        (
+            "k uuid, j uuid",
+            "INSERT INTO cards (id) VALUES (k), (j) ON CONFLICT (id) DO UPDATE SET votes = 1",
+            Some("twice"),
+        ),
         ("k uuid", "DELETE FROM teams WHERE id = k", Some("pinned")),
         ("k uuid", "DELETE FROM stamps WHERE id = k; DELETE FROM stamps WHERE id = k", Some("just deleted")),
     ];
 
-    /// Bodies over `(k uuid, v text)`, and a part of the error.
-    const REFUSED_MUTATIONS: &[(&str, &str)] = &[
-        ("UPDATE cards SET title = v WHERE id = id", "compared with itself"),
+    /// Bodies over `(k uuid, v text, n numeric, ids uuid[])`, and a part of the reason why only the server can run it.
+    const UNPREDICTABLE: &[(&str, &str)] = &[
         ("UPDATE cards SET title = english WHERE id = k", "computed from a stored row"),
         ("UPDATE cards SET title = upper(v) WHERE id = k", "upper()"),
         ("UPDATE cards SET low = v::int WHERE id = k", "cast from text to integer"),
         ("UPDATE cards SET title = v::varchar(3) WHERE id = k", "cast from"),
         ("UPDATE cards SET title = v WHERE team_id = k", "by its primary key"),
+        ("UPDATE cards SET title = v WHERE id <> ALL (ids)", "by its primary key"),
+        ("UPDATE cards SET title = v FROM unnest(ids) other WHERE id = ANY (ids)", "by its primary key"),
+        ("UPDATE visits SET n = 1 WHERE id = f.n", "another type"),
         ("UPDATE cards SET id = k WHERE id = k", "changes key column"),
         ("UPDATE cards SET title = v FROM teams WHERE cards.id = k", "FROM or USING"),
-        ("UPDATE seats SET note = v", "does not sync"),
+        ("UPDATE cards SET low = place FROM unnest(ids) WITH ORDINALITY u (one, place) WHERE id = one", "plain unnest"),
         ("INSERT INTO visits (n) VALUES (1)", "to the server"),
-        ("INSERT INTO cards (id) VALUES (k) ON CONFLICT DO NOTHING", "ON CONFLICT"),
+        ("INSERT INTO teams VALUES (k, v) ON CONFLICT (code) DO NOTHING", "not on the primary key"),
         ("INSERT INTO cards (id) SELECT id FROM teams", "from a SELECT"),
+        ("INSERT INTO cards (id) SELECT * FROM unnest(ids) LIMIT 1", "LIMIT"),
+        ("INSERT INTO cards (id) SELECT one FROM unnest(ids) one WHERE one <> k", "WHERE"),
+        ("INSERT INTO cards (id) SELECT a FROM unnest(ids) a, unnest(ids) b", "join"),
         ("SELECT pg_sleep(0)", "other than INSERT"),
     ];
 
@@ -76,8 +118,7 @@ mod tests {
         ("WHERE english < v", "\"C\" collation"),
         ("WHERE folded = v", "nondeterministic"),
         ("WHERE padded = 'a'", "cannot be compared"),
-        ("WHERE price = n", "cast from integer to numeric"),
-        ("WHERE low = 1.5", "cast from integer to numeric"),
+        ("WHERE price = n::numeric(3, 1)", "cast from"),
         ("WHERE due = date '2020-01-01'", "cannot be compared"),
         ("WHERE title LIKE v", "Operator ~~"),
         ("WHERE low > ANY (ARRAY[n])", "Only = ANY"),
@@ -95,6 +136,8 @@ mod tests {
         "low NOT IN (2, NULL) OR low IN (high, 7)",
         "title IN ('a', 'Z') AND votes BETWEEN low AND 3",
         "english COLLATE \"C\" < 'a' AND price >= 1 AND weight <> 0.1",
+        "low < 1.5 OR price IN (low, 2.5) OR weight IN (0.1, 0.5::float8)",
+        "length(btrim(english)) = low",
         "NOT (done = ANY ('{}'))",
     ];
 
@@ -154,12 +197,35 @@ mod tests {
     }
 
     #[pg_test]
-    fn what_a_client_cannot_predict_is_refused_by_name() {
+    fn limits_and_checks_reach_each_element_of_an_array() {
         set_up();
-        for (body, cause) in REFUSED_MUTATIONS {
-            let error = mutation("k uuid, v text", &both_styles(body)[1]).expect_err(body);
-            assert!(error.contains("\"f\" cannot be a mutation") && error.contains(cause), "{body}: {error}");
+        let body = "UPDATE cards SET title = u.title FROM unnest(ids, titles) u (id, title) WHERE cards.id = u.id";
+        let Mutation { params, checks, .. } = mutation("ids uuid[], titles text[]", &both_styles(body)[0]).unwrap();
+        assert_eq!(params[1].ty, Type::Array(Type::Text(Some(20)).into()));
+        let found: Vec<_> = checks.iter().map(|check| (check.constraint.as_str(), check.each.len())).collect();
+        let expected = [
+            ("id is not null", 2),
+            ("keys of cards are distinct", 0),
+            ("title is not null", 2),
+            ("cards_title_check", 2),
+        ];
+        assert_eq!(found, expected);
+        assert_eq!(checks[1].holds, Expr::Distinct(vec![Expr::Param(0)]));
+    }
+
+    #[pg_test]
+    fn what_a_client_cannot_predict_is_left_to_the_server_by_name() {
+        set_up();
+        for (body, cause) in UNPREDICTABLE {
+            let found = mutation("k uuid, v text, n numeric, ids uuid[]", &both_styles(body)[1]).expect(body);
+            assert_eq!((found.kind, found.ops.len(), found.queues_offline), (Kind::Server, 0, false), "{body}");
+            assert!(found.reasons.concat().contains(cause), "{body}: {:?}", found.reasons);
         }
+    }
+
+    #[pg_test]
+    fn what_cannot_be_kept_live_is_refused_by_name() {
+        set_up();
         for (rest, cause) in REFUSED_QUERIES {
             let error = live(rest).expect_err(rest);
             assert!(error.contains("\"f\" cannot be a live query") && error.contains(cause), "{rest}: {error}");
@@ -212,7 +278,7 @@ mod tests {
         set_up();
         Spi::run("CREATE FUNCTION f() RETURNS SETOF pins LANGUAGE sql AS 'TABLE pins'; SELECT ship.live('f')").unwrap();
         let role = Spi::get_one::<Oid>("SELECT 'ship_user'::regrole::oid").unwrap().unwrap();
-        let access = crate::compile::live_query("f", role).access;
+        let access = crate::compile::live_query("f", None, role).access;
 
         let among = |column: &str, set| Expr::AnyOf(Expr::Column(column.into()).into(), Expr::Set(set).into());
         let watches: Vec<Vec<_>> = (access.sets.iter())

@@ -23,6 +23,8 @@ CREATE TABLE cards (
   price    numeric(6, 2),
   weight   real,
   due      timestamptz,
+  tags     varchar(5)[],
+  marks    numeric(4, 1)[],
   hidden   text,
   CONSTRAINT in_order CHECK (low <= high)
 );
@@ -32,7 +34,7 @@ CREATE TABLE stamps (id uuid PRIMARY KEY, author text DEFAULT ship.user_id(), at
 
 SELECT ship.sync('teams', members => 'seats.user_id');
 SELECT ship.sync('cards', via => 'team_id',
-  columns => '{id,team_id,title,english,sort_key,folded,padded,mood,votes,low,high,done,handle,price,weight,due}');
+  columns => '{id,team_id,title,english,sort_key,folded,padded,mood,votes,low,high,done,handle,price,weight,due,tags,marks}');
 SELECT ship.sync('pins', via => 'card_id');
 SELECT ship.sync('visits', public => true);
 SELECT ship.sync('stamps', owner => 'author');

@@ -3,41 +3,49 @@
 //! A column's length, scale and integer range become those of the parameter that feeds it, so the
 //! client refuses or rounds an argument at the call.
 
+use std::mem::discriminant;
+
 use shiprel::expr::Comparison;
 use shiprel::kind::Proof;
-use shiprel::manifest::{FieldOp, Op, Param, Type};
+use shiprel::manifest::{Conflict, FieldOp, Op, Param, Type};
 use shiprel::{Expr, Value};
 
 use super::catalog::{Attribute, Catalog, Table};
 use super::ops::Write;
+use super::problem::{Outcome, unsupported};
 use super::scalar::fits;
-use super::types::integer_range;
+use super::types::{integer_range, is_comparable};
 
 /// Adds to `proof` where that cannot be done.
-pub fn fit(catalog: &Catalog, writes: &mut [Write], params: &mut [Param], proof: &mut Proof) {
+pub fn fit(catalog: &Catalog, writes: &mut [Write], params: &mut [Param], proof: &mut Proof) -> Outcome<()> {
     let mut uses = Vec::new();
     for Write { table, ops } in writes {
         let table: &Table = table;
-        for (name, value, role) in ops.iter_mut().flat_map(|op| values(op, table)) {
-            let column = table.columns.iter().find(|column| column.name == *name).expect("ops name real columns");
-            let ty = catalog.type_of(column.type_oid.0, column.modifier);
-            respell(value, &ty);
-            uses.push(Use { table, column, ty, value: value.clone(), role });
+        for op in ops {
+            let each = op.each().to_vec();
+            for (name, value, role) in values(op, table) {
+                let column = table.named(name);
+                let ty = catalog.type_of(column.type_oid.0, column.modifier);
+                respell(value, &ty);
+                let used =
+                    |value: &Expr, is_item| Use { table, column, ty: ty.clone(), value: value.clone(), is_item, role };
+                match value {
+                    Expr::Item(position) => match &each[*position] {
+                        Expr::Array(listed) => uses.extend(listed.iter().map(|value| used(value, false))),
+                        array => uses.push(used(array, true)),
+                    },
+                    value => uses.push(used(value, false)),
+                }
+            }
         }
+    }
+    if let Some(Use { column, .. }) = uses.iter().find(|used| used.role == Role::Key && !used.is_alike(params)) {
+        unsupported!("it compares key column \"{}\" with a value of another type", column.name;
+            "Give the parameter the column's type.");
     }
     for (position, param) in params.iter_mut().enumerate() {
         let own: Vec<_> = uses.iter().filter(|used| used.value == Expr::Param(position)).collect();
-        if let Some(ty) = narrowed(&param.ty, &own) {
-            if let (Some((min, max)), Some((_, wider))) = (integer_range(&param.ty), integer_range(&ty))
-                && max < wider
-            {
-                let bound =
-                    |how, to| Expr::Compare(Expr::Param(position).into(), how, Expr::Const(Value::BigInt(to)).into());
-                let within = Expr::And(vec![bound(Comparison::Ge, min), bound(Comparison::Le, max)]);
-                proof.require(&format!("range of {}", param.name), within);
-            }
-            param.ty = ty;
-        }
+        narrow(position, param, &own, proof);
     }
     for used in uses.iter().filter(|used| !used.is_exact(catalog, params)) {
         let (column, table) = (&used.column.name, &used.table.name);
@@ -45,6 +53,7 @@ pub fn fit(catalog: &Catalog, writes: &mut [Write], params: &mut [Param], proof:
             "Postgres can respell, round or refuse a value for column \"{column}\" of table \"{table}\"."
         ));
     }
+    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,23 +68,55 @@ struct Use<'a> {
     column: &'a Attribute,
     ty: Type,
     value: Expr,
+    /// `value` is an array, and the column takes each of its elements.
+    is_item: bool,
     role: Role,
 }
 
 impl Use<'_> {
+    fn given<'p>(&self, param: &'p Param) -> &'p Type {
+        match &param.ty {
+            Type::Array(element) if self.is_item => element,
+            whole => whole,
+        }
+    }
+
+    /// Whether the client can look a row up by this value. It holds `1` and `1.0` as different keys.
+    fn is_alike(&self, params: &[Param]) -> bool {
+        fn suits(value: &Value, ty: &Type) -> bool {
+            match value {
+                Value::Array(items) => items.iter().all(|item| suits(item, ty)),
+                Value::Numeric(_) => matches!(ty, Type::Numeric(_)),
+                Value::Date(_) => *ty == Type::Date,
+                Value::Timestamp(_) => *ty == Type::Timestamp,
+                _ => true,
+            }
+        }
+        let is_like = |other: &Type| discriminant(other) == discriminant(&self.ty) || is_comparable(other, &self.ty);
+        match &self.value {
+            Expr::Param(position) => is_like(self.given(&params[*position])),
+            Expr::Caller(ty) => is_like(ty),
+            Expr::Const(value) => suits(value, &self.ty),
+            _ => true,
+        }
+    }
+
     fn is_exact(&self, catalog: &Catalog, params: &[Param]) -> bool {
         let is_folded = matches!(self.value, Expr::Const(_)) && self.role == Role::Set;
         if is_folded || self.role == Role::Key {
             return true;
         }
-        !catalog.rounds(self.column.type_oid.0, self.column.modifier)
+        let given = |position: &usize| self.given(&params[*position]);
+        let limits_elements =
+            matches!((&self.value, &self.ty), (Expr::Param(_), Type::Array(element)) if has_limit(element));
+        (limits_elements || !catalog.rounds(self.column.type_oid.0, self.column.modifier))
             && !is_respelled(&self.ty)
             && match (&self.value, &self.ty) {
                 (Expr::Param(position), Type::Text(Some(limit))) => {
-                    matches!(params[*position].ty, Type::Text(Some(own)) if own <= *limit)
+                    matches!(given(position), Type::Text(Some(own)) if own <= limit)
                 }
                 (Expr::Param(_), Type::Text(None)) => true,
-                (Expr::Param(position), ty) => params[*position].ty == *ty,
+                (Expr::Param(position), ty) => given(position) == ty,
                 (Expr::Caller(own), ty) if integer_range(ty).is_some() => own == ty,
                 (Expr::Const(Value::Numeric(digits)), Type::Numeric(Some((_, scale)))) => {
                     digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32) <= *scale
@@ -85,13 +126,35 @@ impl Use<'_> {
     }
 }
 
+fn has_limit(ty: &Type) -> bool {
+    matches!(ty, Type::Text(Some(_)) | Type::Numeric(Some(_)))
+}
+
 /// Whether the type has an input function that the client does not have.
 fn is_respelled(ty: &Type) -> bool {
     match ty {
         Type::Array(element) => is_respelled(element),
-        Type::Other(name) => !name.ends_with("citext"),
+        Type::Other(_) => true,
         _ => false,
     }
+}
+
+/// Gives a parameter, or its elements, the type of the columns that it is for.
+fn narrow(position: usize, param: &mut Param, uses: &[&Use], proof: &mut Proof) {
+    let whole = Expr::Param(position);
+    let (declared, value) = match &mut param.ty {
+        Type::Array(element) if uses.iter().all(|used| used.is_item) => (&mut **element, Expr::Item(0)),
+        declared => (declared, whole.clone()),
+    };
+    let Some(ty) = narrowed(declared, uses) else { return };
+    if let (Some((min, max)), Some((_, wider))) = (integer_range(declared), integer_range(&ty))
+        && max < wider
+    {
+        let bound = |how, to| Expr::Compare(value.clone().into(), how, Expr::Const(Value::BigInt(to)).into());
+        let within = Expr::And(vec![bound(Comparison::Ge, min), bound(Comparison::Le, max)]);
+        proof.require(&format!("range of {}", param.name), within, &[whole]);
+    }
+    *declared = ty;
 }
 
 /// The type that suits every column that a parameter is for.
@@ -105,6 +168,9 @@ fn narrowed(declared: &Type, uses: &[&Use]) -> Option<Type> {
         Type::Numeric(_) if stored().count() < uses.len() => None,
         Type::Numeric(_) | Type::SmallInt | Type::Int | Type::BigInt => {
             uses.iter().all(|used| used.ty == *first).then(|| first.clone())
+        }
+        Type::Array(_) if matches!(first, Type::Array(element) if has_limit(element)) => {
+            (stored().filter(|used| used.ty == *first && !used.is_item).count() == uses.len()).then(|| first.clone())
         }
         _ => None,
     }
@@ -123,15 +189,21 @@ fn respell(value: &mut Expr, ty: &Type) {
 
 fn values<'a>(op: &'a mut Op, table: &'a Table) -> Vec<(&'a String, &'a mut Expr, Role)> {
     let keyed = |key: &'a mut Vec<Expr>| table.key.iter().zip(key).map(|(name, value)| (name, value, Role::Key));
+    let assigned = |fields: &'a mut Vec<(String, FieldOp)>| {
+        fields.iter_mut().map(|(name, field)| match field {
+            FieldOp::Set(value) => (&*name, value, Role::Set),
+            FieldOp::Inc { by, .. } => (&*name, by, Role::Amount),
+        })
+    };
     match op {
-        Op::Insert { values, .. } => values.iter_mut().map(|(name, value)| (&*name, value, Role::Set)).collect(),
-        Op::Delete { key, .. } => keyed(key).collect(),
-        Op::Update { key, fields, .. } => {
-            let fields = fields.iter_mut().map(|(name, field)| match field {
-                FieldOp::Set(value) => (&*name, value, Role::Set),
-                FieldOp::Inc { by, .. } => (&*name, by, Role::Amount),
-            });
-            keyed(key).chain(fields).collect()
+        Op::Insert { values, on_conflict, .. } => {
+            let mut all: Vec<_> = values.iter_mut().map(|(name, value)| (&*name, value, Role::Set)).collect();
+            if let Some(Conflict::DoUpdate { fields, .. }) = on_conflict {
+                all.extend(assigned(fields));
+            }
+            all
         }
+        Op::Delete { key, .. } => keyed(key).collect(),
+        Op::Update { key, fields, .. } => keyed(key).chain(assigned(fields)).collect(),
     }
 }

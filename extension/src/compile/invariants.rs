@@ -13,7 +13,7 @@ use super::problem::Outcome;
 use super::scalar::Scalars;
 use super::select::{Id, select};
 use super::tree::Node;
-use super::types::DomainCheck;
+use super::types::{DomainCheck, integer_range, operator_name};
 
 #[derive(Deserialize)]
 struct Found {
@@ -24,7 +24,16 @@ struct Found {
     uniques: Vec<Unique>,
     foreign_keys: Vec<ForeignKey>,
     referrers: Vec<(String, bool)>,
-    hooks: Vec<(String, String, Vec<Verb>)>,
+    hooks: Vec<Hook>,
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    word: String,
+    name: String,
+    on: Vec<Verb>,
+    table: String,
+    is_vouched: bool,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +60,7 @@ struct ForeignKey {
     numbers: Vec<i64>,
     parent: String,
     parent_columns: Vec<String>,
-    cascades: bool,
+    parent_lasts: bool,
 }
 
 pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants> {
@@ -75,38 +84,49 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
         }
         add(name, catalog.table(relation.0).names(&numbers), Nature::Unique);
     }
-    for ForeignKey { name, relation, numbers, parent, parent_columns, cascades } in found.foreign_keys {
+    for ForeignKey { name, relation, numbers, parent, parent_columns, parent_lasts } in found.foreign_keys {
         let holder = catalog.table(relation.0);
         let columns = numbers.into_iter().flat_map(|number| holder.names(&[number])).collect();
-        add(&name, columns, Nature::ForeignKey { is_tree: parent == table.sql, parent, parent_columns, cascades });
+        add(&name, columns, Nature::ForeignKey { is_tree: parent == table.sql, parent, parent_columns, parent_lasts });
     }
-    for (name, cascades) in found.referrers {
-        add(&name, Vec::new(), Nature::Referrer { cascades });
+    for (name, gives_way) in found.referrers {
+        add(&name, Vec::new(), Nature::Referrer { gives_way });
     }
-    for (word, name, on) in found.hooks {
-        add(&name, Vec::new(), Nature::Hook { word, on });
+    for Hook { word, name, on, table, is_vouched } in found.hooks {
+        let nature =
+            if word == "trigger" { Nature::Trigger { on, table, is_vouched } } else { Nature::Hook { word, on } };
+        add(&name, Vec::new(), nature);
     }
     for column in &table.columns {
         for (name, nature) in domain_checks(catalog, column.type_oid.0, &Expr::Column(column.name.clone()))? {
             add(&name, vec![column.name.clone()], nature);
         }
         if let (true, Some(tree)) = (column.is_generated, &column.default) {
-            add(&column.name, table.names(&numbers_in(&Node::read(tree)?)), Nature::Generated);
+            let value = Node::read(tree)?;
+            let can_fail = found.required.contains(&column.name) || !is_total(catalog, &value);
+            add(&column.name, table.names(&numbers_in(&value)), Nature::Generated { can_fail });
         }
     }
+    let topic = topic(table)?;
     for policy in &table.policies {
-        add(&policy.name, state_read(catalog, table, policy)?, policy_nature(policy));
+        add(&policy.name, state_read(catalog, table, policy)?, policy_nature(policy, &topic));
     }
     if table.kind == 'p' {
         add(&table.name, Vec::new(), Nature::Partitioning);
     }
     let mut columns: Vec<_> = table.columns.iter().map(|column| catalog.column(column)).collect();
-    columns.iter_mut().for_each(|column| column.nullable &= !found.required.contains(&column.name));
+    for column in &mut columns {
+        column.nullable &= !found.required.contains(&column.name);
+        column.server_fills = table.is_server_filled(&column.name);
+    }
+    // An identity or a generated column is in `server_fills` for Postgres's sake, and not a trigger's.
+    let plain = table.columns.iter().filter(|column| !column.is_identity && !column.is_generated);
     Ok(Invariants {
         id: table.sql.clone(),
         table: table.name.clone(),
         columns,
         key: table.key.clone(),
+        trigger_fills: plain.map(|column| column.name.clone()).filter(|name| table.is_server_filled(name)).collect(),
         invariants: all,
     })
 }
@@ -138,15 +158,44 @@ fn check(scalars: Scalars, term: &Node, is_validated: bool) -> Nature {
     Nature::Check { holds: scalars.translate(term).ok(), settled: is_validated && !is_mutable(term), is_strict }
 }
 
-fn policy_nature(policy: &Policy) -> Nature {
+/// Whether an expression gives a value for every row, numeric overflow aside.
+fn is_total(catalog: &Catalog, value: &Node) -> bool {
+    const FUNCTIONS: [&str; 9] =
+        ["abs", "btrim", "char_length", "length", "lower", "md5", "setweight", "to_tsvector", "upper"];
+    const OPERATORS: [&str; 10] = ["+", "-", "*", "||", "=", "<>", "<", "<=", ">", ">="];
+    value.descendants().into_iter().all(|node| match node.tag() {
+        "FUNCEXPR" => {
+            let function = catalog.function(node.oid("funcid"));
+            let widens =
+                function.name == "numeric" && function.types.len() == 1 && is_integer(catalog, node.child("args"));
+            function.is_builtin && (widens || FUNCTIONS.contains(&&*function.name))
+        }
+        "OPEXPR" => is_builtin(node.oid("opno")) && OPERATORS.contains(&&*operator_name(node.oid("opno"))),
+        tag => ["VAR", "CONST", "RELABELTYPE", "BOOLEXPR", "NULLTEST", "COALESCEEXPR", "CASEEXPR", "CASEWHEN"]
+            .contains(&tag),
+    })
+}
+
+fn is_integer(catalog: &Catalog, value: &Node) -> bool {
+    integer_range(&catalog.type_of(type_of(value), -1)).is_some()
+}
+
+/// The columns that decide who may read a row.
+fn topic(table: &Table) -> Outcome<Vec<String>> {
+    let reading = table.policies.iter().filter(|policy| matches!(policy.command, 'r' | '*'));
+    let trees = reading.filter_map(|policy| policy.using.as_deref()).map(Node::read).collect::<Outcome<Vec<_>>>()?;
+    Ok(table.names(&trees.iter().flat_map(numbers_in).collect::<Vec<_>>()))
+}
+
+fn policy_nature(policy: &Policy, topic: &[String]) -> Nature {
     let on = match policy.command {
+        'r' => return Nature::ReadPolicy { topic: topic.to_vec() },
         'a' => vec![Verb::Insert],
-        // An update must leave its row readable.
-        'w' | 'r' => vec![Verb::Update],
+        'w' => vec![Verb::Update],
         'd' => vec![Verb::Delete],
         _ => vec![Verb::Insert, Verb::Update, Verb::Delete],
     };
-    Nature::Policy { on, only_reads: policy.command == 'r' }
+    Nature::WritePolicy { on }
 }
 
 /// The columns that a policy reads, but for those that it only compares with who is asking.

@@ -12,18 +12,25 @@ pub mod catalog;
 mod fit;
 mod include;
 mod invariants;
+mod keys;
 pub mod live;
 pub mod mutation;
 mod ops;
+pub mod patch;
+mod prediction;
 pub mod problem;
 mod query;
+mod references;
 mod scalar;
 pub mod select;
 pub mod signature;
+mod source;
+mod steps;
 mod subscription;
 pub mod table;
 mod tree;
 mod types;
+mod upsert;
 
 use pgrx::pg_sys::Oid;
 use shiprel::fact::ShapeId;
@@ -35,7 +42,7 @@ use self::problem::or_raise;
 use self::select::select;
 use self::signature::{Declaration, Purpose};
 use crate::pg::session::current_role;
-use crate::plan::{Body, Fetch, LiveQuery, Mutation, Shape};
+use crate::plan::{Body, Edit, Fetch, LiveQuery, Mutation, Parameter, Shape};
 
 /// What is captured from this table or partition, if anything.
 pub fn shape(relation: Oid) -> Option<Shape> {
@@ -60,8 +67,38 @@ pub fn live_query(name: &str, include: Option<&str>, role: Oid) -> LiveQuery {
 pub fn mutation(name: &str) -> Mutation {
     let catalog = Catalog::locking();
     let declaration = or_raise(Declaration::callable(Purpose::Mutation, name, current_role()));
-    let (parameters, steps) = or_raise(Proved::of(&catalog, &declaration).and_then(Proved::verified)).into_steps();
-    Mutation { parameters, body: Body::Steps(steps), relations: catalog.relations() }
+    let (parameters, body) =
+        or_raise(Proved::of(&catalog, &declaration).and_then(Proved::verified)).into_plan(&catalog);
+    planned(&catalog, parameters, body)
+}
+
+/// The key's columns for the derived update `name`, and the tables whose definitions say so.
+pub fn patch_key(name: &str) -> (Vec<String>, Vec<Oid>) {
+    let catalog = Catalog::locking();
+    let key = or_raise(patch::table_of(&catalog, name)).key.clone();
+    (key, catalog.relations())
+}
+
+/// Raises an error if there is no such derived update, or it cannot make these edits.
+pub fn patch(name: &str, edits: &[Edit]) -> Mutation {
+    let catalog = Catalog::locking();
+    let (parameters, body) =
+        or_raise(patch::table_of(&catalog, name).and_then(|table| patch::plan(&catalog, &table, edits)));
+    planned(&catalog, parameters, body)
+}
+
+fn planned(catalog: &Catalog, parameters: Vec<Parameter>, body: Body) -> Mutation {
+    let relations = catalog.relations();
+    // A function that is called can write to any table.
+    let mut unprotected: Vec<String> = select!(
+        "SELECT to_json(relname) FROM ship.synced JOIN pg_class ON oid = relation
+         WHERE ($3 OR relation = ANY ($2))
+           AND NOT (relrowsecurity AND (relforcerowsecurity OR NOT pg_has_role($1, relowner, 'USAGE'))) LIMIT 1",
+        current_role(),
+        relations.clone(),
+        matches!(body, Body::Call { .. })
+    );
+    Mutation { parameters, body, unprotected: unprotected.pop(), relations }
 }
 
 /// Raises an error if there is no such function of `ship.query`, or the current role may not call it.

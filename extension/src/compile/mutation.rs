@@ -1,119 +1,149 @@
-//! An SQL function as a mutation: its ops, and the strongest kind that they prove.
+//! A declared mutation: the kind that it has, and whether that is what was declared.
 
 use pgrx::PgSqlErrorCode;
-use pgrx::pg_sys::{self, CmdType, Oid};
-use shiprel::Expr;
-use shiprel::invariant::Nature;
-use shiprel::kind::Proof;
-use shiprel::manifest::{self, Kind, Op, Param};
+use pgrx::pg_sys::Oid;
+use shiprel::manifest::{self, Kind};
 
-use super::analyzer::query_sql;
+use super::call::Callable;
 use super::catalog::Catalog;
-use super::fit::fit;
-use super::invariants::{self, domain_checks};
-use super::ops::Write;
-use super::problem::{Outcome, Problem, unsupported};
-use super::signature::{Declaration, Signature};
-use crate::plan::{Parameter, Step};
+use super::prediction::Prediction;
+use super::problem::{Outcome, Problem};
+use super::signature::Declaration;
+use crate::plan::{Body, PATCH_PREFIX, Parameter};
 
 pub struct Proved {
-    pub proof: Proof,
     name: String,
     declared: Option<Kind>,
-    signature: Signature,
-    writes: Vec<Write>,
+    /// For a mutation with no declared kind: the one that it had when it was last checked.
+    pub previous: Option<Kind>,
+    queues_offline: Option<bool>,
+    purges: bool,
+    /// Its ops, or why the client cannot know them.
+    prediction: Outcome<Prediction>,
+    /// Present if it is a `server` mutation.
+    callable: Option<Callable>,
 }
 
 impl Proved {
     /// Works out what is provable, whatever was declared.
     pub fn of(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
-        Self::compile(catalog, declaration)
-            .map_err(|problem| problem.within(format!("function \"{}\" cannot be a mutation", declaration.name)))
-    }
-
-    /// Fails if the declared kind is stronger than the proof.
-    pub fn verified(self) -> Outcome<Self> {
-        if self.declared.is_none_or(|kind| kind >= self.proof.kind()) {
-            return Ok(self);
+        let name = declaration.name.clone();
+        let kind = |option| declaration.option::<String>(option).and_then(|kind| Kind::named(&kind));
+        let declared = kind("kind");
+        let refuse = |problem: Problem| Err(problem.within(format!("function \"{name}\" cannot be a mutation")));
+        if name.starts_with(PATCH_PREFIX) {
+            let message = format!("names that begin with \"{PATCH_PREFIX}\" belong to derived updates");
+            return refuse(Problem::new(PgSqlErrorCode::ERRCODE_RESERVED_NAME, message));
         }
-        let message = format!("mutation \"{}\" cannot be accepted", self.name);
-        Err(Problem::new(PgSqlErrorCode::ERRCODE_INVALID_FUNCTION_DEFINITION, message)
-            .detail(self.proof.reasons.join("\n"))
-            .hint("Declare it with kind => 'request'."))
-    }
-
-    /// The tables that it writes.
-    pub fn targets(&self) -> Vec<Oid> {
-        self.writes.iter().map(|write| write.table.oid.0).collect()
-    }
-
-    pub fn into_manifest(self) -> manifest::Mutation {
-        let provable_kind = self.proof.kind();
-        manifest::Mutation {
-            name: self.name,
-            params: self.signature.params,
-            kind: self.declared.unwrap_or(self.proof.kind()),
-            ops: self.writes.into_iter().flat_map(|write| write.ops).collect(),
-            checks: self.proof.checks,
-            queues_offline: true,
-            returns: None,
-            provable_kind,
-            reasons: self.proof.reasons,
-            purges: false,
-        }
-    }
-
-    pub fn into_steps(self) -> (Vec<Parameter>, Vec<Step>) {
-        let steps = self.signature.statements.iter().zip(&self.writes).map(|(statement, write)| Step {
-            sql: query_sql(statement),
-            must_match: (!statement.is("commandType", CmdType::CMD_INSERT)).then(|| write.table.name.clone()),
-        });
-        (self.signature.parameters, steps.collect())
-    }
-
-    fn compile(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
-        let mut signature = Signature::of(catalog, declaration)?;
-        if signature.function.result.0 != pg_sys::VOIDOID || signature.function.returns_set {
-            unsupported!("it returns a result, which the client cannot predict"; "Make it RETURNS void.");
-        }
-        if signature.statements.is_empty() {
-            unsupported!("its body is empty");
-        }
-        let writes = signature.statements.iter().map(|statement| Write::of(catalog, statement));
-        let mut writes = writes.collect::<Outcome<Vec<_>>>()?;
-
-        let mut proof = Proof::default();
-        fit(catalog, &mut writes, &mut signature.params, &mut proof);
-        let tables = writes.iter().map(|write| {
-            invariants::of(catalog, &write.table, write.ops.iter().any(|op| matches!(op, Op::Delete { .. })))
-        });
-        let tables = tables.collect::<Outcome<Vec<_>>>()?;
-        let ops = writes.iter().zip(&tables).flat_map(|(write, table)| write.ops.iter().map(move |op| (op, table)));
-        proof.judge(&signature.params, &ops.collect::<Vec<_>>());
-        for (position, (param, parameter)) in signature.params.iter().zip(&signature.parameters).enumerate() {
-            check_domain(catalog, position, param, parameter.type_oid, &mut proof)?;
-        }
+        let prediction = match Prediction::of(catalog, declaration) {
+            _ if declared != Some(Kind::Server) && catalog.function(declaration.function.0).is_definer => {
+                return refuse(
+                    invalid("it is SECURITY DEFINER, so row security does not bind its callers".to_owned()).hint(
+                        "Remove that clause. If the function checks access itself, declare it with kind => 'server'.",
+                    ),
+                );
+            }
+            Err(mistake) if declared != Some(Kind::Server) && !mistake.is_unsupported() => return refuse(mistake),
+            prediction => prediction,
+        };
+        let is_server = declared.map_or(prediction.is_err(), |kind| kind == Kind::Server);
         Ok(Self {
-            proof,
-            name: declaration.name.clone(),
-            declared: declaration
-                .option::<String>("kind")
-                .map(|kind| if kind == "accepted" { Kind::Accepted } else { Kind::Request }),
-            signature,
-            writes,
+            callable: is_server.then(|| Callable::of(catalog, declaration)).transpose()?,
+            name,
+            declared,
+            previous: kind("proved"),
+            queues_offline: declaration.option("queues_offline"),
+            purges: declaration.option("purges") == Some(true),
+            prediction,
         })
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.declared.unwrap_or(self.provable_kind())
+    }
+
+    pub fn provable_kind(&self) -> Kind {
+        self.prediction.as_ref().map_or(Kind::Server, |prediction| prediction.proof.kind())
+    }
+
+    /// Why no stronger kind is provable.
+    pub fn reasons(&self) -> Vec<String> {
+        match &self.prediction {
+            Ok(prediction) => prediction.proof.reasons.clone(),
+            Err(problem) => vec![problem.sentences()],
+        }
+    }
+
+    /// `message`, with the reasons for the provable kind and whatever would remove them.
+    pub fn explain(&self, code: PgSqlErrorCode, message: String) -> Problem {
+        let problem = Problem::new(code, message).detail(self.reasons().join("\n"));
+        match &self.prediction {
+            Ok(prediction) => {
+                prediction.proof.remedies.iter().fold(problem, |problem, remedy| problem.also_hint(remedy))
+            }
+            Err(cause) => problem.with_hint_of(cause),
+        }
+    }
+
+    /// Fails if the declaration promises more than the proof.
+    pub fn verified(self) -> Outcome<Self> {
+        let (name, provable) = (&self.name, self.provable_kind());
+        let message = match self.declared {
+            Some(Kind::Accepted) if provable > Kind::Accepted => format!("mutation \"{name}\" cannot be accepted"),
+            Some(Kind::Request) if provable > Kind::Request => format!("mutation \"{name}\" cannot be a request"),
+            // Clients call a `server` mutation in another way, and fewer of our checks apply to it.
+            None if provable == Kind::Server && self.previous.is_some_and(|kind| kind < Kind::Server) => {
+                format!("mutation \"{name}\" can no longer be predicted")
+            }
+            _ if self.kind() == Kind::Server && self.queues_offline == Some(true) => {
+                return Err(invalid(format!("mutation \"{name}\" cannot queue offline"))
+                    .detail("It is a server mutation, and offline can only restrict what a kind allows.")
+                    .hint("Leave offline out."));
+            }
+            _ => return Ok(self),
+        };
+        let problem = self.explain(PgSqlErrorCode::ERRCODE_INVALID_FUNCTION_DEFINITION, message);
+        let declare = if problem.has_hint() { "Or declare" } else { "Declare" };
+        Err(problem.also_hint(&format!("{declare} it with kind => '{}'.", provable.name())))
+    }
+
+    /// The tables that its ops write.
+    pub fn targets(&self) -> Vec<Oid> {
+        let predicted = self.prediction.iter().filter(|_| self.callable.is_none());
+        predicted.flat_map(|prediction| &prediction.writes).map(|write| write.table.oid.0).collect()
+    }
+
+    /// It must have been verified.
+    pub fn into_manifest(self) -> manifest::Mutation {
+        let (kind, provable_kind, reasons) = (self.kind(), self.provable_kind(), self.reasons());
+        let (params, ops, checks, returns) = match (self.callable, self.prediction) {
+            (Some(callable), _) => (callable.params, Vec::new(), Vec::new(), Some(callable.returns)),
+            (None, Ok(Prediction { signature, writes, proof })) => {
+                (signature.params, writes.into_iter().flat_map(|write| write.ops).collect(), proof.checks, None)
+            }
+            (None, Err(_)) => unreachable!("a verified mutation is predicted or called"),
+        };
+        let queues_offline = kind != Kind::Server && self.queues_offline != Some(false);
+        let (name, purges) = (self.name, self.purges);
+        manifest::Mutation { name, params, kind, ops, checks, queues_offline, returns, provable_kind, reasons, purges }
+    }
+
+    /// It must have been verified.
+    pub fn into_plan(self, catalog: &Catalog) -> (Vec<Parameter>, Body) {
+        match (self.callable, self.prediction) {
+            (Some(callable), _) => {
+                let json = callable.json_sql();
+                (callable.parameters, Body::Call { rows: callable.sql, json })
+            }
+            (None, Ok(prediction)) => {
+                let steps = prediction.steps(catalog);
+                (prediction.signature.parameters, Body::Steps(steps))
+            }
+            (None, Err(_)) => unreachable!("a verified mutation is predicted or called"),
+        }
     }
 }
 
-/// An argument must pass its own domain, wherever it goes from there.
-fn check_domain(catalog: &Catalog, position: usize, param: &Param, type_oid: Oid, proof: &mut Proof) -> Outcome<()> {
-    for (name, nature) in domain_checks(catalog, type_oid, &Expr::Param(position))? {
-        match nature {
-            Nature::Check { holds: Some(holds), .. } if !holds.contains(|part| *part == Expr::Now) => {
-                proof.require(&name, holds);
-            }
-            _ => proof.object(format!("Argument \"{}\" can violate check constraint \"{name}\".", param.name)),
-        }
-    }
-    Ok(())
+fn invalid(message: String) -> Problem {
+    Problem::new(PgSqlErrorCode::ERRCODE_INVALID_FUNCTION_DEFINITION, message)
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pgrx::pg_sys::{CmdType, CoercionForm, RTEKind};
+use pgrx::pg_sys::{CmdType, CoercionForm, OverridingKind};
 use shiprel::expr::Comparison;
 use shiprel::manifest::{FieldOp, Op, Type};
 use shiprel::{Expr, Value};
@@ -10,7 +10,8 @@ use shiprel::{Expr, Value};
 use super::analyzer::{constant, type_of};
 use super::catalog::{Attribute, Catalog, Table, is_builtin};
 use super::problem::{Outcome, unsupported};
-use super::scalar::{Scalars, cast_operand, without_domain};
+use super::scalar::{Binding, Scalars, cast_operand, without_domain};
+use super::source::Source;
 use super::tree::Node;
 use super::types::{integer_range, is_comparable, operator_name};
 
@@ -22,71 +23,57 @@ pub struct Write {
 
 impl Write {
     pub fn of(catalog: &Catalog, statement: &Node) -> Outcome<Self> {
-        let command = statement.int("commandType") as u32;
-        if !matches!(command, CmdType::CMD_INSERT | CmdType::CMD_UPDATE | CmdType::CMD_DELETE) {
+        let Some(table) = target(catalog, statement) else {
             unsupported!("it holds a statement other than INSERT, UPDATE and DELETE");
-        }
-        let clauses = [("onConflict", "ON CONFLICT"), ("returningList", "RETURNING"), ("cteList", "WITH")];
+        };
+        let clauses = [("returningList", "RETURNING"), ("cteList", "WITH")];
         if let Some((_, clause)) = clauses.into_iter().find(|(field, _)| statement.has(field)) {
             unsupported!("it uses {clause}");
         }
-        let (target, rows) = match statement.list("rtable")[..] {
-            [target] => (target, Vec::new()),
-            [target, values] if command == CmdType::CMD_INSERT && values.is("rtekind", RTEKind::RTE_VALUES) => {
-                (target, values.rows("values_lists"))
+        let Source { mut each, items, rows } = Source::of(catalog, statement)?;
+        let writer = Writer { catalog, table: &table, bound: &items };
+        let ops = match statement.int("commandType") as u32 {
+            CmdType::CMD_INSERT if rows.is_empty() => vec![writer.insert(statement, &[], &each)?],
+            CmdType::CMD_INSERT => {
+                rows.iter().map(|row| writer.insert(statement, row, &each)).collect::<Outcome<_>>()?
             }
-            _ => unsupported!("it takes rows from a SELECT, FROM or USING clause"; "Write one statement per row."),
-        };
-        let table = catalog.table(target.oid("relid"));
-        table.synced_columns()?;
-        let writer = Writer { catalog, table: &table, statement };
-        let ops = match command {
-            CmdType::CMD_INSERT if rows.is_empty() => vec![writer.insert(&[])?],
-            CmdType::CMD_INSERT => rows.iter().map(|row| writer.insert(row)).collect::<Outcome<_>>()?,
-            CmdType::CMD_UPDATE => vec![writer.update()?],
-            _ => vec![writer.address().map(|(key, guard)| Op::Delete {
-                table: table.table_name(),
-                each: Vec::new(),
-                key,
-                guard,
-            })?],
+            CmdType::CMD_UPDATE => {
+                let (key, guard) = writer.address(statement, &mut each)?;
+                let fields = writer.fields(statement.list("targetList"))?;
+                vec![Op::Update { table: table.table_name(), each, key, guard, fields }]
+            }
+            _ => {
+                let (key, guard) = writer.address(statement, &mut each)?;
+                vec![Op::Delete { table: table.table_name(), each, key, guard }]
+            }
         };
         Ok(Self { table, ops })
     }
 }
 
-struct Writer<'a> {
-    catalog: &'a Catalog,
-    table: &'a Table,
-    statement: &'a Node,
+/// The table of an `INSERT`, `UPDATE` or `DELETE`, which comes first in its range table.
+pub fn target(catalog: &Catalog, statement: &Node) -> Option<Rc<Table>> {
+    let command = statement.int("commandType") as u32;
+    let writes = matches!(command, CmdType::CMD_INSERT | CmdType::CMD_UPDATE | CmdType::CMD_DELETE);
+    writes.then(|| catalog.table(statement.list("rtable")[0].oid("relid")))
+}
+
+pub fn all_of(mut terms: Vec<Expr>) -> Option<Expr> {
+    if terms.len() > 1 { Some(Expr::And(terms)) } else { terms.pop() }
+}
+
+pub struct Writer<'a> {
+    pub catalog: &'a Catalog,
+    pub table: &'a Table,
+    /// The variables in scope that are not columns of the stored row.
+    pub bound: &'a [Binding],
 }
 
 impl Writer<'_> {
-    /// `row` is one of several in `VALUES`, which the target list then refers to.
-    fn insert(&self, row: &[&Node]) -> Outcome<Op> {
-        let mut values = Vec::new();
-        for (column, value) in self.assignments()? {
-            let value = if value.tag() == "VAR" { row[value.int("varattno") as usize - 1] } else { value };
-            if value.tag() != "SETTODEFAULT" {
-                values.push((column.name.clone(), self.value(self.unconverted(value), column)?));
-            }
-        }
-        let is_drawn = |column: &&Attribute| {
-            self.table.key.contains(&column.name)
-                && values.iter().all(|(name, _)| *name != column.name)
-                && matches!(self.catalog.column(column).default, None | Some(Expr::Now | Expr::Const(Value::Null)))
-        };
-        if let Some(column) = self.table.columns.iter().find(is_drawn) {
-            unsupported!("it leaves key column \"{}\" of table \"{}\" to the server", column.name, self.table.name;
-                "Pass the key as a parameter: a uuid that the client makes.");
-        }
-        Ok(Op::Insert { table: self.table.table_name(), each: Vec::new(), values, on_conflict: None })
-    }
-
-    fn update(&self) -> Outcome<Op> {
-        let (key, guard) = self.address()?;
+    /// The assignments of a `SET` clause.
+    pub fn fields(&self, entries: Vec<&Node>) -> Outcome<Vec<(String, FieldOp)>> {
         let mut fields = Vec::new();
-        for (column, value) in self.assignments()? {
+        for (column, value) in self.assignments(entries)? {
             let name = &column.name;
             if self.table.key.contains(name) {
                 unsupported!("it changes key column \"{name}\""; "Delete the row and insert another.");
@@ -102,46 +89,93 @@ impl Writer<'_> {
             };
             fields.push((name.clone(), field));
         }
-        Ok(Op::Update { table: self.table.table_name(), each: Vec::new(), key, guard, fields })
+        Ok(fields)
     }
 
-    /// The key that the `WHERE` clause gives, and the rest of that clause.
-    fn address(&self) -> Outcome<(Vec<Expr>, Option<Expr>)> {
-        let scalars = Scalars::over(self.catalog, self.table, 1);
-        let conditions = self.statement.conditions().into_iter().map(|condition| scalars.translate(condition));
-        let mut rest = conditions.collect::<Outcome<Vec<_>>>()?;
+    pub fn conditions(&self, terms: Vec<&Node>) -> Outcome<Vec<Expr>> {
+        terms.into_iter().map(|term| self.over_row().translate(term)).collect()
+    }
+
+    /// `row` is one of several in `VALUES`, or what a `SELECT` gives. The target list then refers to it.
+    fn insert(&self, statement: &Node, row: &[&Node], each: &[Expr]) -> Outcome<Op> {
+        let from_row = |node: &Node| {
+            let position = (node.tag() == "VAR").then(|| node.int("varattno") as usize)?.checked_sub(1)?;
+            row.get(position).copied().cloned()
+        };
+        let mut values = Vec::new();
+        for (column, value) in self.assignments(statement.list("targetList"))? {
+            let value = value.replacing(&from_row);
+            if value.tag() != "SETTODEFAULT" {
+                values.push((column.name.clone(), self.value(self.unconverted(&value), column)?));
+            }
+        }
+        if statement.is("override", OverridingKind::OVERRIDING_USER_VALUE) {
+            unsupported!("it uses OVERRIDING USER VALUE");
+        }
+        let is_drawn = |column: &&Attribute| {
+            let given = values.iter().find(|(name, _)| *name == column.name).map(|(_, value)| value.clone());
+            let value = given.or_else(|| self.catalog.column(column).default);
+            self.table.key.contains(&column.name) && matches!(value, None | Some(Expr::Now | Expr::Const(Value::Null)))
+        };
+        if let Some(column) = self.table.columns.iter().find(is_drawn) {
+            unsupported!("it leaves key column \"{}\" of table \"{}\" to the server", column.name, self.table.name;
+                "Pass the key as a parameter: a uuid that the client makes.");
+        }
+        let on_conflict = statement.get("onConflict").map(|clause| self.conflict(clause, &values)).transpose()?;
+        Ok(Op::Insert { table: self.table.table_name(), each: each.to_vec(), values, on_conflict })
+    }
+
+    /// The key that the `WHERE` clause gives, and the rest of that clause. An array of keys joins `each`.
+    fn address(&self, statement: &Node, each: &mut Vec<Expr>) -> Outcome<(Vec<Expr>, Option<Expr>)> {
+        let mut rest = self.conditions(statement.conditions())?;
         let mut key = Vec::new();
         for name in &self.table.key {
-            let given = |condition: &Expr| {
+            let own = Expr::Column(name.clone());
+            let equal = |condition: &Expr| {
                 let Expr::Compare(left, Comparison::Eq, right) = condition else { return None };
                 let mut sides = [(left, right), (right, left)].into_iter();
-                let found =
-                    sides.find(|(own, value)| ***own == Expr::Column(name.clone()) && value.columns().is_empty());
-                found.map(|(_, value)| (**value).clone())
+                sides
+                    .find(|(side, value)| ***side == own && value.columns().is_empty())
+                    .map(|(_, value)| (**value).clone())
             };
-            let found = rest.iter().enumerate().find_map(|(position, condition)| Some((position, given(condition)?)));
-            let Some((position, value)) = found else {
-                unsupported!("it does not address one row of table \"{}\" by its primary key", self.table.name;
+            let among = |condition: &Expr| match condition {
+                Expr::AnyOf(needle, array) if **needle == own && is_given(array) => Some((**array).clone()),
+                _ => None,
+            };
+            if let Some(value) = take(&mut rest, equal) {
+                key.push(value);
+            } else if let Some(array) = take(&mut rest, among).filter(|_| each.is_empty()) {
+                each.push(array);
+                key.push(Expr::Item(0));
+            } else {
+                unsupported!("it does not address rows of table \"{}\" by its primary key", self.table.name;
                     format!("Compare column \"{name}\" with a parameter in the WHERE clause."));
-            };
-            rest.remove(position);
-            key.push(value);
+            }
         }
-        Ok((key, if rest.len() > 1 { Some(Expr::And(rest)) } else { rest.pop() }))
+        Ok((key, all_of(rest)))
     }
 
-    fn assignments(&self) -> Outcome<Vec<(&Attribute, &Node)>> {
-        let entries = self.statement.list("targetList");
+    fn assignments<'n>(&self, entries: Vec<&'n Node>) -> Outcome<Vec<(&Attribute, &'n Node)>> {
         if entries.iter().any(|entry| entry.has("resjunk")) {
             unsupported!("it assigns from a subquery");
         }
         entries.into_iter().map(|entry| Ok((self.table.column(entry.int("resno"))?, entry.child("expr")))).collect()
     }
 
+    fn over_row(&self) -> Scalars<'_> {
+        Scalars::over(self.catalog, self.table, 1).with(self.bound)
+    }
+
     /// A value before Postgres fits it to its column's domain, length, scale or integer range.
     fn unconverted<'n>(&self, value: &'n Node) -> &'n Node {
         let value = without_domain(value);
-        let is_implicit = value.tag() == "FUNCEXPR" && value.is("funcformat", CoercionForm::COERCE_IMPLICIT_CAST);
+        let is_implicit = match value.tag() {
+            "FUNCEXPR" => value.is("funcformat", CoercionForm::COERCE_IMPLICIT_CAST),
+            "ARRAYCOERCEEXPR" => {
+                value.is("coerceformat", CoercionForm::COERCE_IMPLICIT_CAST) && !value.contains("COERCETODOMAIN")
+            }
+            _ => false,
+        };
         match cast_operand(value) {
             Some(inner) if is_implicit && constant(value).is_none() => {
                 let [from, to] = [inner, value].map(|node| self.catalog.type_of(type_of(node), -1));
@@ -153,7 +187,7 @@ impl Writer<'_> {
     }
 
     fn value(&self, node: &Node, column: &Attribute) -> Outcome<Expr> {
-        let value = Scalars::without_row(self.catalog).translate(node);
+        let value = Scalars::without_row(self.catalog).with(self.bound).translate(node);
         value.map_err(|problem| {
             problem.within(format!("the new value of column \"{}\" is not predictable", column.name))
         })
@@ -163,17 +197,16 @@ impl Writer<'_> {
     fn increment<'n>(&self, value: &'n Node, column: &Attribute) -> Option<(&'n Node, bool)> {
         let [left, right] = value.list("args")[..] else { return None };
         let ty = self.catalog.type_of(column.type_oid.0, -1);
-        let is_number = integer_range(&ty).is_some() || matches!(ty, Type::Numeric(_) | Type::Real | Type::Float);
         let is_alike = |side: &Node| is_comparable(&ty, &self.catalog.type_of(type_of(side), -1));
         if value.tag() != "OPEXPR"
             || !is_builtin(value.oid("opno"))
-            || !is_number
+            || !is_number(&ty)
             || !is_alike(left)
             || !is_alike(right)
         {
             return None;
         }
-        let scalars = Scalars::over(self.catalog, self.table, 1);
+        let scalars = self.over_row();
         let is_own = |side| scalars.translate(side).is_ok_and(|side| side == Expr::Column(column.name.clone()));
         match operator_name(value.oid("opno")).as_str() {
             name @ ("+" | "-") if is_own(left) => Some((right, name == "-")),
@@ -181,4 +214,21 @@ impl Writer<'_> {
             _ => None,
         }
     }
+}
+
+pub fn is_number(ty: &Type) -> bool {
+    integer_range(ty).is_some() || matches!(ty, Type::Numeric(_) | Type::Real | Type::Float)
+}
+
+/// Removes the first condition that `read` makes something of.
+fn take(conditions: &mut Vec<Expr>, read: impl Fn(&Expr) -> Option<Expr>) -> Option<Expr> {
+    let (position, found) = conditions.iter().enumerate().find_map(|(position, one)| Some((position, read(one)?)))?;
+    conditions.remove(position);
+    Some(found)
+}
+
+/// Whether the arguments alone tell what an array holds.
+fn is_given(array: &Expr) -> bool {
+    let is_plain = |value: &Expr| matches!(value, Expr::Param(_) | Expr::Const(_));
+    if let Expr::Array(elements) = array { elements.iter().all(is_plain) } else { is_plain(array) }
 }

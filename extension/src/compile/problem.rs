@@ -39,6 +39,24 @@ impl Problem {
         Self { hint: self.hint.or_else(|| Some(hint.into())), ..self }
     }
 
+    /// Adds a sentence to the hint.
+    pub fn also_hint(self, more: &str) -> Self {
+        Self { hint: Some(self.hint.map_or_else(|| more.to_owned(), |hint| format!("{hint} {more}"))), ..self }
+    }
+
+    pub fn with_hint_of(self, cause: &Self) -> Self {
+        Self { hint: cause.hint.clone(), ..self }
+    }
+
+    pub fn has_hint(&self) -> bool {
+        self.hint.is_some()
+    }
+
+    /// Whether Postgres allows it, and only we cannot follow.
+    pub fn is_unsupported(&self) -> bool {
+        self.code == PgSqlErrorCode::ERRCODE_FEATURE_NOT_SUPPORTED
+    }
+
     /// Makes this problem the detail of a wider one.
     pub fn within(self, message: impl Into<String>) -> Self {
         Self { message: message.into(), detail: Some(self.sentences()), ..self }

@@ -1,16 +1,17 @@
 //! Analysed expressions into ShipRel's, where the two are sure to agree.
 
 use pgrx::PgSqlErrorCode;
-use pgrx::pg_sys::{self, BoolTestType, NullTestType, ParamKind, SQLValueFunctionOp, SubLinkType};
-use shiprel::expr::Comparison;
+use pgrx::pg_sys::{self, BoolTestType, NullTestType, Oid, ParamKind, SQLValueFunctionOp, SubLinkType};
+use shiprel::expr::{Comparison, Function};
 use shiprel::manifest::{Column, Type};
 use shiprel::{Expr, Value};
 
 use super::analyzer::{self, constant};
 use super::catalog::{Attribute, Catalog, Table, is_builtin};
 use super::problem::{Outcome, Problem, unsupported};
+use super::select::{holds, select};
 use super::tree::Node;
-use super::types::{integer_range, is_comparable};
+use super::types::{integer_range, is_comparable, is_exact_widening};
 
 /// What the names in an expression can refer to.
 #[derive(Clone, Copy)]
@@ -22,19 +23,32 @@ pub struct Scalars<'a> {
     levels: i64,
     /// What `VALUE` stands for, in a domain's constraint.
     domain_value: Option<&'a Expr>,
+    bound: &'a [Binding],
+}
+
+/// A variable that is no column of a stored row: an element of an array, or a column of `EXCLUDED`.
+pub struct Binding {
+    pub place: i64,
+    pub number: i64,
+    pub type_oid: Oid,
+    pub value: Expr,
 }
 
 impl<'a> Scalars<'a> {
     pub fn without_row(catalog: &'a Catalog) -> Self {
-        Self { catalog, row: None, levels: 0, domain_value: None }
+        Self { catalog, row: None, levels: 0, domain_value: None, bound: &[] }
     }
 
     pub fn over(catalog: &'a Catalog, table: &'a Table, place: i64) -> Self {
-        Self { catalog, row: Some((table, place)), levels: 0, domain_value: None }
+        Self { row: Some((table, place)), ..Self::without_row(catalog) }
     }
 
     pub fn for_domain(catalog: &'a Catalog, value: &'a Expr) -> Self {
-        Self { catalog, row: None, levels: 0, domain_value: Some(value) }
+        Self { domain_value: Some(value), ..Self::without_row(catalog) }
+    }
+
+    pub fn with(self, bound: &'a [Binding]) -> Self {
+        Self { bound, ..self }
     }
 
     pub fn one_level_down(self) -> Self {
@@ -48,6 +62,7 @@ impl<'a> Scalars<'a> {
         let all = |name| node.list(name).into_iter().map(|item| self.translate(item)).collect::<Outcome<Vec<_>>>();
         let operand = || self.translate(node.child("arg"));
         Ok(match node.tag() {
+            "VAR" if let Some(binding) = self.binding(node) => binding.value.clone(),
             "VAR" => match self.row {
                 Some((table, place)) if node.int("varno") == place && node.int("varlevelsup") == self.levels => {
                     Expr::Column(table.column(node.int("varattno"))?.name.clone())
@@ -75,7 +90,7 @@ impl<'a> Scalars<'a> {
             }
             "SCALARARRAYOPEXPR" => {
                 let (needle, array, is_negated) = self.membership(node)?;
-                not_if(is_negated, Expr::AnyOf(self.translate(needle)?.into(), self.translate(array)?.into()))
+                not_if(is_negated, Expr::AnyOf(self.compared(needle)?.into(), self.compared(array)?.into()))
             }
             "ARRAYEXPR" => Expr::Array(all("elements")?),
             "SQLVALUEFUNCTION" if node.is("op", SQLValueFunctionOp::SVFOP_CURRENT_TIMESTAMP) => Expr::Now,
@@ -86,6 +101,9 @@ impl<'a> Scalars<'a> {
                 function if function.is_user_id => Expr::Caller(Type::Text(None)),
                 function if function.is_builtin && ["now", "transaction_timestamp"].contains(&&*function.name) => {
                     Expr::Now
+                }
+                _ if let Some(function) = self.text_function(node) => {
+                    Expr::Apply(function, self.translate(node.child("args"))?.into())
                 }
                 function => unsupported!("function {}() cannot be evaluated outside Postgres", function.name),
             },
@@ -118,16 +136,51 @@ impl<'a> Scalars<'a> {
         }
     }
 
+    fn binding(self, var: &Node) -> Option<&'a Binding> {
+        let wanted = (var.int("varno"), var.int("varattno"), var.oid("vartype"), var.int("varlevelsup"));
+        self.bound.iter().find(|bound| (bound.place, bound.number, bound.type_oid, 0) == wanted)
+    }
+
+    fn text_function(self, call: &Node) -> Option<Function> {
+        let function = self.catalog.function(call.oid("funcid"));
+        let takes_text = function.is_builtin && function.types.iter().map(|id| id.0).eq([pg_sys::TEXTOID]);
+        // Under SQL_ASCII, Postgres counts bytes.
+        let counts_letters = || holds(select!("SELECT to_json(getdatabaseencoding() <> 'SQL_ASCII')"));
+        match function.name.as_str() {
+            "btrim" if takes_text => Some(Function::Trim),
+            "length" | "char_length" | "character_length" if takes_text && counts_letters() => Some(Function::Length),
+            _ => None,
+        }
+    }
+
+    /// An operand of a comparison, which ShipRel makes across some types that Postgres first widens.
+    fn compared(self, node: &Node) -> Outcome<Expr> {
+        let widens = |inner: &&Node| {
+            let modifier = node.word("resulttypmod").parse().unwrap_or(-1);
+            let from = self.catalog.type_of(analyzer::type_of(inner), -1);
+            node.tag() != "COERCETODOMAIN"
+                && is_exact_widening(&from, &self.catalog.type_of(analyzer::type_of(node), modifier))
+        };
+        match cast_operand(node).filter(widens) {
+            _ if let Some(constant) = constant(node) => Ok(Expr::Const(constant.value)),
+            Some(inner) => self.compared(inner),
+            None if node.tag() == "ARRAYEXPR" => node
+                .list("elements")
+                .into_iter()
+                .map(|item| self.compared(item))
+                .collect::<Outcome<_>>()
+                .map(Expr::Array),
+            None => self.translate(node),
+        }
+    }
+
     fn compare(self, node: &Node) -> Outcome<Expr> {
         let (left_node, how, right_node) = self.operands(node)?;
-        let (mut left, mut right) = (self.translate(left_node)?, self.translate(right_node)?);
+        let (mut left, mut right) = (self.compared(left_node)?, self.compared(right_node)?);
         if let Expr::Column(name) = &left
             && left == right
         {
-            let message = format!("column \"{name}\" is compared with itself");
-            return Err(Problem::new(PgSqlErrorCode::ERRCODE_AMBIGUOUS_COLUMN, message)
-                .detail("A column hides a parameter of the same name.")
-                .hint(format!("Write the parameter as function_name.{name}, or rename it.")));
+            return Err(hidden_parameter(name, "compared with"));
         }
         if let Type::Enum { labels, .. } = self.catalog.type_of(analyzer::type_of(left_node), -1)
             && !matches!(how, Comparison::Eq | Comparison::Ne)
@@ -184,6 +237,13 @@ impl Catalog {
     }
 }
 
+/// `how` says what is done to the column with itself.
+pub fn hidden_parameter(name: &str, how: &str) -> Problem {
+    Problem::new(PgSqlErrorCode::ERRCODE_AMBIGUOUS_COLUMN, format!("column \"{name}\" is {how} itself"))
+        .detail("A column hides a parameter of the same name.")
+        .hint(format!("Write the parameter as function_name.{name}, or rename it."))
+}
+
 /// Whether storing `value` in a column of this type is sure to leave it as it is.
 pub fn fits(value: &Expr, ty: &Type) -> bool {
     match (value, ty) {
@@ -193,6 +253,7 @@ pub fn fits(value: &Expr, ty: &Type) -> bool {
             digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32) == *scale
         }
         (_, Type::Text(Some(_)) | Type::Numeric(Some(_))) => false,
+        (Expr::Apply(Function::Length, _), ty) => *ty == Type::Int,
         _ => true,
     }
 }

@@ -1,17 +1,18 @@
 //! What is declared, for the generator and for the views.
 
+use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
 use shiprel::{Manifest, format};
 
-use super::review::ensure_armed;
+use super::review::{contained, ensure_armed};
 use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
 use crate::compile::mutation::Proved;
 use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::{holds, oids, select};
+use crate::compile::select::{Id, holds, select};
 use crate::compile::signature::{Declaration, Purpose};
-use crate::compile::table;
+use crate::compile::{patch, table};
 use crate::pg::session::current_role;
 
 #[pg_extern(sql = false)]
@@ -31,23 +32,45 @@ fn manifest() -> Vec<u8> {
 }
 
 fn compile_all() -> Outcome<Manifest> {
-    let catalog = Catalog::default();
-    let mut manifest = Manifest::default();
-    for relation in oids(select!("SELECT to_json(relation::oid) FROM ship.synced")) {
-        manifest.tables.push(table::manifest(&catalog, &catalog.table(relation))?);
+    let (catalog, mut manifest, mut broken) = (Catalog::default(), Manifest::default(), Vec::new());
+    let tables: Vec<(Id, String)> =
+        select!("SELECT json_build_array(relation::oid, relation::text) FROM ship.synced ORDER BY relation::text");
+    for (Id(relation), name) in tables {
+        let outcome = contained(|| add_table(&mut manifest, &catalog, relation));
+        broken.extend(outcome.err().map(|problem| (format!("table {name}"), problem)));
     }
     manifest.tables.sort_by(|left, right| left.name.cmp(&right.name));
     let functions: Vec<(Purpose, String)> =
         select!("SELECT json_build_array(purpose, name) FROM ship.functions ORDER BY name COLLATE \"C\"");
     for (purpose, name) in functions {
-        let declaration = Declaration::find(purpose, &name)?;
-        match purpose {
-            Purpose::Live => manifest.queries.push(Live::of(&catalog, &declaration)?.query),
-            Purpose::Query => manifest.fetches.push(Callable::of(&catalog, &declaration)?.into_fetch(name)),
-            Purpose::Mutation => {
-                manifest.mutations.push(Proved::of(&catalog, &declaration)?.verified()?.into_manifest())
-            }
-        }
+        let outcome = contained(|| add_function(&mut manifest, &catalog, purpose, &name));
+        broken.extend(outcome.err().map(|problem| (format!("{} \"{name}\"", purpose.noun()), problem)));
     }
-    Ok(manifest)
+    let message = match &broken[..] {
+        [] => return Ok(manifest),
+        [(name, _)] => format!("the declaration of {name} no longer holds"),
+        all => format!("{} declarations no longer hold", all.len()),
+    };
+    let lines: Vec<_> = broken.iter().map(|(name, problem)| format!("{name}: {}", problem.sentences())).collect();
+    Err(Problem::new(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message)
+        .detail(lines.join("\n"))
+        .hint("Run each declaration again to see its remedy, or undo it."))
+}
+
+fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outcome<()> {
+    let table = catalog.table(relation);
+    table::needs(catalog, &table)?;
+    let described = table::manifest(catalog, &table)?;
+    manifest.tables.push(shiprel::manifest::Table { patch: patch::manifest(catalog, &table)?, ..described });
+    Ok(())
+}
+
+fn add_function(manifest: &mut Manifest, catalog: &Catalog, purpose: Purpose, name: &str) -> Outcome<()> {
+    let declaration = Declaration::find(purpose, name)?;
+    match purpose {
+        Purpose::Live => manifest.queries.push(Live::of(catalog, &declaration)?.query),
+        Purpose::Query => manifest.fetches.push(Callable::of(catalog, &declaration)?.into_fetch(name.to_owned())),
+        Purpose::Mutation => manifest.mutations.push(Proved::of(catalog, &declaration)?.verified()?.into_manifest()),
+    }
+    Ok(())
 }

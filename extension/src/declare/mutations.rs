@@ -1,39 +1,39 @@
 //! `ship.mutation`, its inverse and its view.
 
+use pgrx::pg_sys::Oid;
 use pgrx::{JsonB, PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
 use serde_json::json;
+use shiprel::contract::Contract;
 use shiprel::manifest::Kind;
 
 use super::functions::{declare, undeclare};
 use crate::compile::catalog::Catalog;
 use crate::compile::mutation::Proved;
-use crate::compile::problem::Problem;
-use crate::compile::select::{holds, select};
+use crate::compile::problem::{Outcome, Problem};
+use crate::compile::select::{holds, perform, select};
 use crate::compile::signature::{Declaration, Purpose};
+use crate::compile::{patch, table};
 use crate::pg::session::current_role;
+use crate::plan::PATCH_PREFIX;
 
 extension_sql_file!("../../../sql/mutations.sql", name = "mutations", requires = ["functions"]);
 
 #[pg_extern(sql = false)]
-fn mutation(function: Option<&str>, kind: Option<&str>) {
-    if let Some(kind) = kind.filter(|kind| !["accepted", "request"].contains(kind)) {
-        Problem::new(
-            PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE,
-            format!("mutation kind \"{kind}\" is not supported"),
-        )
-        .hint("Use 'accepted' or 'request', or leave it out for the strongest that is provable.")
-        .raise();
-    }
-    declare(Purpose::Mutation, function, json!({ "kind": kind }), |declaration| {
-        if kind == Some("request") && Proved::of(&Catalog::default(), declaration)?.proof.kind() == Kind::Accepted {
-            let message = format!("mutation \"{}\" is declared weaker than it is", declaration.name);
-            Problem::new(PgSqlErrorCode::ERRCODE_WARNING, message)
-                .detail("No invariant can refuse it, yet clients will show it as pending.")
-                .hint("Declare it with kind => 'accepted'.")
-                .report(PgLogLevel::WARNING);
-        }
-        Ok(())
+fn mutation(function: Option<&str>, kind: Option<&str>, offline: Option<&str>, purges: Option<bool>) {
+    let invalid = |message: String, hint: &str| -> ! {
+        Problem::new(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, message).hint(hint).raise()
+    };
+    let kind = kind.map(|name| {
+        let hint = "Use 'accepted', 'request' or 'server', or leave it out for the strongest that is provable.";
+        Kind::named(name).unwrap_or_else(|| invalid(format!("mutation kind \"{name}\" does not exist"), hint))
     });
+    let queues_offline = offline.map(|name| {
+        let found = [true, false].into_iter().find(|queues| offline_name(*queues).eq_ignore_ascii_case(name));
+        let hint = "Use 'unavailable' or 'queues', or leave it out for what the kind allows.";
+        found.unwrap_or_else(|| invalid(format!("offline behaviour \"{name}\" does not exist"), hint))
+    });
+    let options = json!({ "kind": kind.map(Kind::name), "queues_offline": queues_offline, "purges": purges });
+    declare(Purpose::Mutation, function, options, |declaration| advise(declaration, kind));
 }
 
 #[pg_extern(sql = false)]
@@ -41,25 +41,94 @@ fn drop_mutation(function: Option<&str>) {
     undeclare(Purpose::Mutation, function);
 }
 
-/// A mutation's provable kind with the reasons for it, or null if the caller may not see it.
+/// Verifies a declaration, and returns the tables that it writes. If it names no kind, this
+/// remembers the provable one, so as to tell when DDL weakens it.
+pub fn check(catalog: &Catalog, declaration: &Declaration) -> Outcome<Vec<Oid>> {
+    let proved = Proved::of(catalog, declaration)?.verified()?;
+    let (name, kind) = (declaration.name.as_str(), proved.kind());
+    if declaration.option::<String>("kind").is_none() && proved.previous != Some(kind) {
+        if proved.previous.is_some_and(|previous| previous < kind) {
+            let message = format!("mutation \"{name}\" is no longer accepted, and becomes a request");
+            let warning = proved.explain(PgSqlErrorCode::ERRCODE_WARNING, message);
+            warning.also_hint("Generate the client again.").report(PgLogLevel::WARNING);
+        }
+        perform!(
+            "UPDATE ship.functions SET options = options || jsonb_build_object('proved', $2)
+             WHERE (purpose, name) = ('mutation', $1)",
+            name,
+            kind.name()
+        );
+    }
+    Ok(proved.targets())
+}
+
+fn advise(declaration: &Declaration, declared: Option<Kind>) -> Outcome<()> {
+    let proved = || Proved::of(&Catalog::default(), declaration);
+    let name = &declaration.name;
+    if declaration.option::<String>("proved").as_deref() == Some(Kind::Server.name()) {
+        let message = format!("mutation \"{name}\" runs only on the server, so it is unavailable offline");
+        let notice = proved()?.explain(PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION, message);
+        notice.also_hint("If that is meant, declare it with kind => 'server'.").report(PgLogLevel::NOTICE);
+    }
+    if let Some(declared) = declared.filter(|kind| *kind > Kind::Accepted)
+        && let provable = proved()?.provable_kind()
+        && provable < declared
+    {
+        let detail = match declared {
+            Kind::Server => "The client can predict it, yet it will be unavailable offline.",
+            _ => "No invariant can refuse it, yet clients will show it as pending.",
+        };
+        Problem::new(PgSqlErrorCode::ERRCODE_WARNING, format!("mutation \"{name}\" is declared weaker than it is"))
+            .detail(detail)
+            .hint(format!("Declare it with kind => '{}'.", provable.name()))
+            .report(PgLogLevel::WARNING);
+    }
+    Ok(())
+}
+
+/// A row of `ship.mutations`, or null if the caller may not see it.
 #[pg_extern(sql = false)]
 fn proof(mutation: &str) -> Option<JsonB> {
-    let may_see = holds(select!(
-        "SELECT to_json(ship.may_inspect(pg_get_userbyid($1), owner)) FROM ship.declared_functions
-         WHERE (purpose, name) = ('mutation', $2)",
-        current_role(),
-        mutation
-    ));
-    let prove = || Proved::of(&Catalog::default(), &Declaration::find(Purpose::Mutation, mutation)?);
-    may_see.then(|| match prove() {
-        Ok(Proved { proof, .. }) => {
-            let kind = match proof.kind() {
-                Kind::Accepted => "accepted",
-                Kind::Request => "request",
-                Kind::Server => "server",
-            };
-            JsonB(json!({ "kind": kind, "reasons": proof.reasons }))
-        }
-        Err(problem) => JsonB(json!({ "reasons": [problem.sentences()] })),
-    })
+    let may_inspect =
+        |owner: Oid| holds(select!("SELECT to_json(ship.may_inspect(pg_get_userbyid($1), $2))", current_role(), owner));
+    let catalog = Catalog::default();
+    let described = if mutation.starts_with(PATCH_PREFIX) {
+        let table = patch::table_of(&catalog, mutation).ok().filter(|table| may_inspect(table.owner.0))?;
+        describe_patch(&catalog, table.oid.0)
+    } else {
+        let declaration = Declaration::find(Purpose::Mutation, mutation).ok()?;
+        may_inspect(catalog.function(declaration.function.0).owner.0).then(|| describe(&catalog, &declaration))?
+    };
+    Some(JsonB(described.unwrap_or_else(|problem| json!({ "reasons": [problem.sentences()] }))))
+}
+
+fn describe(catalog: &Catalog, declaration: &Declaration) -> Outcome<serde_json::Value> {
+    let proved = Proved::of(catalog, declaration)?;
+    let mut row = json!({
+        "kind": proved.kind().name(), "provable_kind": proved.provable_kind().name(), "reasons": proved.reasons(),
+    });
+    // A restored declaration may no longer hold, and then has no contract.
+    if let Ok(mutation) = proved.verified().map(Proved::into_manifest) {
+        row["contract_hash"] = Contract::of_mutation(&mutation).hash.into();
+        row["offline"] = offline_name(mutation.queues_offline).into();
+    }
+    Ok(row)
+}
+
+/// The kind is that of setting every field at once.
+fn describe_patch(catalog: &Catalog, relation: Oid) -> Outcome<serde_json::Value> {
+    let table = catalog.table(relation);
+    let patch = patch::manifest(catalog, &table)?.expect("the table was found by its writable columns");
+    let kind = patch.fields.iter().map(|field| field.set).max().map(Kind::name);
+    let mut reasons: Vec<_> = patch.fields.iter().flat_map(|field| &field.reasons).collect();
+    reasons.sort();
+    reasons.dedup();
+    let hash = Contract::of_patch(&table::manifest(catalog, &table)?, &patch).hash;
+    Ok(json!({
+        "kind": kind, "provable_kind": kind, "reasons": reasons, "contract_hash": hash, "offline": offline_name(true),
+    }))
+}
+
+fn offline_name(queues: bool) -> &'static str {
+    if queues { "queues" } else { "unavailable" }
 }

@@ -4,11 +4,10 @@ use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgLogLevel, pg_extern};
 use shiprel::fact::{Fact, ShapeId, is_transient};
 
-use super::exclusively;
+use super::{exclusively, mutations};
 use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
-use crate::compile::mutation::Proved;
 use crate::compile::problem::{Outcome, Problem};
 use crate::compile::select::{Id, change, holds, oids, perform, select};
 use crate::compile::signature::{Declaration, Purpose};
@@ -90,14 +89,16 @@ impl Review {
         if !self.is_lenient {
             return check().map(Some);
         }
-        let problem = match in_subtransaction(check) {
-            Ok(Ok(result)) => return Ok(Some(result)),
-            Ok(Err(problem)) => problem,
-            Err(failure) if is_transient(&failure.sqlstate) => failure.caught.rethrow(),
-            Err(failure) => Problem::unsupported(failure.message),
-        };
-        problem.report(PgLogLevel::WARNING);
-        Ok(None)
+        Ok(contained(check).map_err(|problem| problem.report(PgLogLevel::WARNING)).ok())
+    }
+}
+
+/// Turns an error that Postgres raises about a declaration into a problem, so that others can still be checked.
+pub fn contained<T>(check: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    match in_subtransaction(check) {
+        Ok(outcome) => outcome,
+        Err(failure) if is_transient(&failure.sqlstate) => failure.caught.rethrow(),
+        Err(failure) => Err(Problem::unsupported(failure.message)),
     }
 }
 
@@ -124,7 +125,7 @@ pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
         Ok(match purpose {
             Purpose::Live => Live::of(&catalog, &declaration)?.tables(),
             Purpose::Query => Callable::of(&catalog, &declaration).map(|_| Vec::new())?,
-            Purpose::Mutation => Proved::of(&catalog, &declaration)?.verified()?.targets(),
+            Purpose::Mutation => mutations::check(&catalog, &declaration)?,
         })
     };
     let targets: Outcome<_> = names.into_iter().flatten().next().map_or(Ok(Vec::new()), compile);

@@ -5,8 +5,8 @@ use shiprel::fact::{Fact, Outcome, Receipt, is_transient};
 use shiprel::format;
 use shiprel::rpc::{Applied, Batch, Call, Group, Stop};
 
-use super::Prepared;
 use super::counter::Counter;
+use super::prepared::Spelling;
 use crate::pg::error::{in_subtransaction, raise};
 use crate::pg::session::set_local;
 use crate::{c_text, identity, log};
@@ -61,11 +61,12 @@ fn step(group: &Group, batch: &Batch, counter: &mut Counter, n: u64, call: &Call
 fn attempt(group: &Group, batch: &Batch, call: &Call) -> Result<Option<Outcome>, Stop> {
     let attempted = in_subtransaction(|| {
         identity::assume(&batch.identity, || {
-            let mutation = Prepared::of(call);
+            let (mutation, args) = super::prepare(call);
+            mutation.check_protected();
             if mutation.is_server() && !group.is_alone {
                 return Err(Stop::MustBeAlone);
             }
-            let result = mutation.run(call);
+            let result = mutation.run(&args, Spelling::Wire);
             // Deferred constraints are checked now, as this user, so that they refuse this write and
             // not the commit. `SET CONSTRAINTS` would outlive the subtransaction.
             // SAFETY: no query that queues triggers is running. This reuses the queue's memory,

@@ -8,7 +8,7 @@ use shiprel::Value;
 use shiprel::fact::{Fact, Receipt};
 use shiprel::rpc::Call;
 
-use super::Prepared;
+use super::prepared::Spelling;
 use crate::codec::Codec;
 use crate::identity::user_id;
 use crate::log;
@@ -17,11 +17,12 @@ use crate::pg::statement::own_statement;
 
 const MAX_KEY_BYTES: usize = 256;
 
-/// Returns a `server` mutation's rows, which for a repeat are those of the first call.
+/// Returns a `server` mutation's result, which for a repeat is that of the first call.
 fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     let user = user_id().unwrap_or_default();
     let apply = || {
-        let result = Prepared::of(call).run(call);
+        let (mutation, args) = super::prepare(call);
+        let result = mutation.run(&args, Spelling::Sql);
         log::record(&Fact::Receipt(Receipt {
             user: user.clone(),
             write: None,

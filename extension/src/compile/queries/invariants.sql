@@ -8,7 +8,8 @@ WITH RECURSIVE family AS (
   UNION
   SELECT unnest(ship.family(conrelid)) FROM reached, ship.referrers(relation) WHERE $2 AND confdeltype = 'c'
 ), hooks AS (
-  SELECT 'trigger' AS word, tgname AS name, relation, verb
+  SELECT CASE tgconstraint WHEN 0 THEN 'trigger' ELSE 'constraint trigger' END AS word,
+    tgname AS name, relation, verb
   FROM reached JOIN pg_trigger ON tgrelid = relation
   JOIN (VALUES (4, 'insert'), (8, 'delete'), (16, 'update')) event (bit, verb) ON tgtype & bit <> 0
   WHERE NOT tgisinternal AND tgfoid <> 'ship.capture'::regproc AND tgenabled IN ('O', 'A')
@@ -16,9 +17,28 @@ WITH RECURSIVE family AS (
   SELECT 'rule', rulename, relation, verb
   FROM reached CROSS JOIN LATERAL (SELECT rulename, ev_type FROM pg_rewrite WHERE ev_class = relation OFFSET 0) rules
   JOIN (VALUES ('2', 'update'), ('3', 'insert'), ('4', 'delete')) event (code, verb) ON ev_type::text = code
+), referrers AS (
+  SELECT conname, conrelid, confdeltype = 'c' OR (confdeltype = 'n' AND NOT (
+    -- Setting a key to null is an update, so it gives way only if nothing can refuse that.
+    EXISTS (SELECT FROM pg_class WHERE oid = conrelid AND (relkind = 'p' OR relispartition OR relhasrules))
+    OR EXISTS (
+      SELECT FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE attrelid = conrelid AND attnum > 0
+        AND (attgenerated <> '' OR (attnum = ANY (conkey) AND (attnotnull OR typtype = 'd'))))
+    OR EXISTS (
+      SELECT FROM pg_constraint other WHERE other.conrelid = key.conrelid AND other.oid <> key.oid
+        AND (other.conkey && key.conkey OR 0 = ANY (other.conkey) OR NOT other.convalidated))
+    OR EXISTS (
+      SELECT FROM pg_index WHERE indrelid = conrelid AND (indisunique OR indisexclusion)
+        AND (indkey::smallint[] && conkey OR indexprs IS NOT NULL OR indpred IS NOT NULL))
+    OR EXISTS (
+      SELECT FROM pg_trigger WHERE tgrelid = conrelid AND tgtype & 16 <> 0 AND NOT tgisinternal
+        AND tgfoid <> 'ship.capture'::regproc))) AS gives_way
+  FROM reached, ship.referrers(relation) key WHERE $2
 )
 SELECT json_build_object(
-  'reached', ARRAY(SELECT relation FROM reached),
+  'reached', ARRAY(
+    SELECT relation FROM reached UNION SELECT conrelid FROM referrers
+    UNION SELECT confrelid FROM family JOIN pg_constraint ON conrelid = member WHERE contype = 'f'),
   'required', ARRAY(SELECT DISTINCT attname FROM family JOIN pg_attribute ON attrelid = member WHERE attnotnull),
   'checks', ARRAY(
     SELECT json_build_object('name', conname, 'relation', conrelid, 'tree', conbin::text, 'is_validated', convalidated)
@@ -40,10 +60,13 @@ SELECT json_build_object(
         SELECT (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (confrelid, number))
         FROM unnest(confkey) number),
       -- MATCH FULL also refuses a key that is partly null.
-      'cascades', confdeltype = 'c' AND (confmatchtype <> 'f' OR cardinality(conkey) = 1))
+      'parent_lasts', (confmatchtype <> 'f' OR cardinality(conkey) = 1) AND (
+        confdeltype = 'c' OR EXISTS (SELECT FROM ship.synced WHERE relation = confrelid AND soft_delete IS NOT NULL)))
     FROM family JOIN pg_constraint ON conrelid = member WHERE contype = 'f' AND conparentid = 0 ORDER BY conname),
-  'referrers', ARRAY(
-    SELECT DISTINCT jsonb_build_array(conname, confdeltype = 'c') FROM reached, ship.referrers(relation) WHERE $2),
+  'referrers', ARRAY(SELECT DISTINCT jsonb_build_array(conname, gives_way) FROM referrers),
   'hooks', ARRAY(
-    SELECT json_build_array(word, name, array_agg(DISTINCT verb)) FROM hooks
-    WHERE verb = 'delete' OR relation IN (SELECT member FROM family) GROUP BY word, name ORDER BY name))
+    SELECT json_build_object(
+      'word', word, 'name', name, 'on', array_agg(DISTINCT verb), 'table', (SELECT relname FROM pg_class WHERE oid = root),
+      'is_vouched', EXISTS (SELECT FROM ship.synced WHERE synced.relation = root AND server_fills IS NOT NULL))
+    FROM hooks, coalesce(pg_partition_root(relation)::oid, relation) root
+    WHERE verb = 'delete' OR relation IN (SELECT member FROM family) GROUP BY word, name, root ORDER BY name))
