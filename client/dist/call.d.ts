@@ -1,4 +1,4 @@
-import { type Inputs, type Mutation, type Op, type Params, type Row, type RowId } from "./schema.js";
+import { type Inputs, type Mutation, type Op, type Params, type Row, type RowId, type Table } from "./schema.js";
 export interface Call {
     readonly name: string;
     /** Every argument, spelled as Postgres will spell it. */
@@ -18,3 +18,5 @@ export declare function bindValues(name: string, params: Params, given: unknown)
 export declare function plan(name: string, mutation: Pick<Mutation, "checks" | "ops">, inputs: Inputs): BoundOp[];
 /** Throws if the call is too much for one request, or one of its ops for one row of the log. */
 export declare function checkSize({ name, json }: Call, ops: readonly BoundOp[]): void;
+/** The row whose key has these values. */
+export declare function idOfKey(table: Table, key: readonly unknown[]): RowId;

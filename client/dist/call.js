@@ -51,10 +51,12 @@ export function plan(name, mutation, inputs) {
 }
 /** Throws if the call is too much for one request, or one of its ops for one row of the log. */
 export function checkSize({ name, json }, ops) {
-    const bytes = byteLength(json);
-    if (bytes > MAX_WRITE_BYTES)
+    // No UTF-16 unit takes more than three bytes, so most calls need no measuring.
+    if (3 * json.length <= MAX_OP_BYTES)
+        return;
+    if (byteLength(json) > MAX_WRITE_BYTES)
         throw new InvalidArgument(`${name}: a write is limited to ${MAX_WRITE_BYTES} bytes`);
-    for (const { table, set, conflict } of bytes > MAX_OP_BYTES ? ops : []) {
+    for (const { table, set, conflict } of ops) {
         const values = Object.entries({ ...conflict?.set, ...set });
         if (byteLength(values.map(([column, value]) => toJson(typeOf(table, column), value)).join()) > MAX_OP_BYTES) {
             throw new InvalidArgument(`${name}: the change to one row is limited to ${MAX_OP_BYTES} bytes`);
@@ -68,10 +70,13 @@ function bindOp(name, op) {
         check(`${name}: column "${column}"`, typeOf(table, column), value),
     ]));
     const set = stored(op.set);
-    const keyed = key
-        ? Object.fromEntries(table.key.map((column, at) => [column, asKey(typeOf(table, column), key[at])]))
-        : set;
-    return { ...op, set, conflict: conflict && { ...conflict, set: stored(conflict.set) }, id: identifier(table)(keyed) };
+    const id = key ? idOfKey(table, key) : identifier(table)(set);
+    return { ...op, set, conflict: conflict && { ...conflict, set: stored(conflict.set) }, id };
+}
+/** The row whose key has these values. */
+export function idOfKey(table, key) {
+    const cells = table.key.map((column, at) => [column, asKey(typeOf(table, column), key[at])]);
+    return identifier(table)(Object.fromEntries(cells));
 }
 function check(place, type, value) {
     try {

@@ -1,25 +1,28 @@
 // Puts included rows on the entries that their foreign keys tie them to.
+import { idOfKey } from "./call.js";
 import { identifier, typeOf } from "./schema.js";
 import { identityOf } from "./type.js";
-const NONE = Object.freeze([]);
+const NONE = [];
 export function includes(table, steps) {
-    return { steps, joiner: (scopes) => joiner(table, undefined, steps, scopes) };
+    return { steps, joiner: (scopes, replica) => joiner(table, undefined, { steps, scopes, replica }) };
 }
 /** The function that gives each of some entries its rows of the steps after `position`. */
-function joiner(table, position, steps, scopes) {
-    const ties = steps.flatMap((step, at) => {
+function joiner(table, position, sources) {
+    const ties = sources.steps.flatMap((step, at) => {
         if (step.parent !== position)
             return [];
-        const join = joiner(step.query.table, at, steps, scopes);
-        const keyOf = tieKey(table, step, 0);
-        return [{ ...step, keyOf, groups: grouper(step, scopes[at], join) }];
+        const scope = sources.scopes[at];
+        const rows = borrower(step, scope, sources.replica);
+        const join = joiner(step.query.table, at, sources);
+        const group = grouper(step, scope);
+        return [{ ...step, keyOf: tieKey(table, step, 0), groups: (parents) => group(join(rows(parents))) }];
     });
     const made = new WeakMap();
     let last = { inputs: [], list: NONE };
     return (entries) => {
         if (!ties.length)
             return entries;
-        const groups = ties.map((tie) => tie.groups());
+        const groups = ties.map((tie) => tie.groups(entries));
         const inputs = [entries, ...groups];
         if (sameItems(inputs, last.inputs))
             return last.list;
@@ -39,15 +42,45 @@ function joiner(table, position, steps, scopes) {
         return last.list;
     };
 }
-/** The function that gives a step's entries by the key that ties them. A group is the same array until it changes. */
-function grouper(step, scope, join) {
+/**
+ * The function that gives a step's entries. The server has not sent a row that only a prediction points to, so that
+ * is borrowed from any other query that holds it.
+ */
+function borrower({ on, many, query }, scope, replica) {
+    const { table } = query;
+    const pointers = table.key.flatMap((column) => on.find(([, here]) => here === column)?.[0] ?? []);
+    if (many || pointers.length < table.key.length)
+        return () => scope.list();
+    const idOfTarget = ({ value }) => idOfKey(table, pointers.map((column) => value[column]));
+    let wanted = { parents: NONE, ids: [] };
+    let last = { inputs: [], list: NONE };
+    function borrow(id) {
+        for (const other of scope.entry(id) ? [] : replica.scopesOf(table)) {
+            const entry = other.entry(id);
+            if (entry && !(entry.state === "pending" && entry.filtered_out) && scope.selects(entry.value))
+                return [entry];
+        }
+        return NONE;
+    }
+    return (parents) => {
+        if (parents !== wanted.parents) {
+            wanted = { parents, ids: [...new Set(parents.filter(({ state }) => state !== "confirmed").map(idOfTarget))] };
+        }
+        const [own, borrowed] = [scope.list(), wanted.ids.flatMap(borrow)];
+        const inputs = [own, ...borrowed];
+        if (!sameItems(inputs, last.inputs))
+            last = { inputs, list: borrowed.length ? own.concat(borrowed) : own };
+        return last.list;
+    };
+}
+/** The function that groups a step's entries by the key that ties them. A group is the same array until it changes. */
+function grouper(step, scope) {
     const keyOf = tieKey(step.query.table, step, 1);
     const idOf = identifier(step.query.table);
     const leaving = new WeakMap();
     let grouped;
     let groups = new Map();
-    return () => {
-        const entries = join(scope.list());
+    return (entries) => {
         if (entries === grouped)
             return groups;
         const before = groups;

@@ -1,11 +1,10 @@
 import { expected, natural } from "./type.js";
 export const smallint = /* @__PURE__ */ whole(16n, Number);
 export const integer = /* @__PURE__ */ whole(32n, Number);
-export const bigint = {
-    ...whole(64n, BigInt),
+export const bigint = /* @__PURE__ */ whole(64n, BigInt, {
     read: (cell) => BigInt(cell),
     write: (value) => `"${value}"`,
-};
+});
 export const double = /* @__PURE__ */ float((value) => value);
 export const real = /* @__PURE__ */ float(shortestReal);
 /** The nearest float, with NaN where Postgres sorts it. */
@@ -13,13 +12,14 @@ export function magnitude(value) {
     const nearest = Number(value);
     return Number.isNaN(nearest) ? Number.POSITIVE_INFINITY : nearest;
 }
-function whole(bits, convert) {
+function whole(bits, convert, wire) {
     const limit = 1n << (bits - 1n);
     const parse = (input) => {
         const value = exactInteger(input);
         return value >= -limit && value < limit ? convert(value) : expected(`an integer from ${-limit} to ${limit - 1n}`);
     };
     return {
+        ...wire,
         parse,
         compare: natural,
         estimate: Number,

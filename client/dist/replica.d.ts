@@ -1,6 +1,6 @@
 import { type Intent } from "./prediction.js";
 import type { RowsEvent, ScopeEvent } from "./protocol.js";
-import type { RowId } from "./schema.js";
+import type { RowId, Table } from "./schema.js";
 import type { Scope } from "./scope.js";
 /** The events of one commit, by the scope that they belong to. */
 export type Changes = ReadonlyMap<Scope, readonly (ScopeEvent | RowsEvent)[]>;
@@ -22,5 +22,6 @@ export declare class Replica {
     revise(gone: readonly Intent[], failed?: readonly Intent[]): void;
     /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
     fold(changes: Changes, applied?: readonly Intent[], refused?: readonly Intent[]): Folded;
+    scopesOf(table: Table): Iterable<Scope>;
     drop(scope: Scope): void;
 }

@@ -64,6 +64,9 @@ export class Replica {
         this.revise([], refused);
         return folded;
     }
+    scopesOf(table) {
+        return this.#state(table).scopes;
+    }
     drop(scope) {
         if (this.#state(scope.query.table).scopes.delete(scope))
             this.#outdate(scope);

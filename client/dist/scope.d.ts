@@ -1,5 +1,5 @@
 import type { Call } from "./call.js";
-import { type Effect, type Expectation, type Prediction } from "./prediction.js";
+import { type Effect, type Expectation, type Prediction, type Selects } from "./prediction.js";
 import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
 import type { Query, Row, RowId } from "./schema.js";
 import { type Place } from "./sorted.js";
@@ -22,10 +22,12 @@ export declare class Scope {
     readonly call: Call;
     readonly query: Query;
     readonly rows: Map<unknown, Slot>;
+    readonly selects: Selects;
     constructor(call: Call, query: Query, user: string | null);
     /** There is none until the first rows have arrived. */
     get layout(): Layout | undefined;
     confirmed(id: RowId): Row | undefined;
+    entry(id: RowId): Entry<Row> | undefined;
     /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
     fold(events: readonly (ScopeEvent | RowsEvent)[]): RowId[] | undefined;
     /** Shows row `id` as `effects` leave it. Without a row of its own, the scope starts from `elsewhere`. */

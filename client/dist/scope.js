@@ -8,7 +8,7 @@ export class Scope {
     call;
     query;
     rows = new Map();
-    #selects;
+    selects;
     #order;
     #decoder;
     #list;
@@ -19,7 +19,7 @@ export class Scope {
         this.query = query;
         this.#order = orderOf(query);
         const inputs = { args: call.args, user };
-        this.#selects = (row) => row !== undefined && query.where(row, inputs) === true;
+        this.selects = (row) => row !== undefined && query.where(row, inputs) === true;
     }
     /** There is none until the first rows have arrived. */
     get layout() {
@@ -27,6 +27,10 @@ export class Scope {
     }
     confirmed(id) {
         return this.rows.get(id)?.confirmed?.value;
+    }
+    entry(id) {
+        const slot = this.rows.get(id);
+        return slot && shown(slot);
     }
     /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
     fold(events) {
@@ -142,10 +146,10 @@ export class Scope {
         return id;
     }
     #show(id, start, effects) {
-        const prediction = effects.reduce((before, effect) => advance(before, effect, this.#selects), start);
+        const prediction = effects.reduce((before, effect) => advance(before, effect, this.selects), start);
         const slot = this.#edit(id);
         const old = shown(slot);
-        let entry = toEntry(prediction, this.#selects);
+        let entry = toEntry(prediction, this.selects);
         if (old && entry && identical(old.value, entry.value)) {
             entry = identical(old, entry) ? old : { ...entry, value: old.value };
         }

@@ -48,7 +48,7 @@ export class Session {
     }
     want(call, query) {
         if (!this.#views.has(call.json))
-            this.#hold(new View(call, query, this.user));
+            this.#hold(new View(call, query, this.user, this.#replica));
         this.reader.refresh();
     }
     release({ json }) {
@@ -128,7 +128,7 @@ export class Session {
             const query = Object.hasOwn(queries, call.name) && queries[call.name];
             if (!query)
                 continue;
-            const view = new View(call, query, this.user);
+            const view = new View(call, query, this.user, this.#replica);
             const changes = new Map();
             for (const scope of view.scopes) {
                 const stored = left.get(scope.call.json);

@@ -37,13 +37,13 @@ export function sort(places, { compare, estimate }) {
     const level = (at) => Math.floor(keys[at] / INDEX_RANGE);
     const placeAt = (at) => places[keys[at] - level(at) * INDEX_RANGE];
     for (let at = 0; at < keys.length; at++) {
-        const tied = [placeAt(at)];
+        const first = at;
         while (at + 1 < keys.length && level(at + 1) === level(at))
-            tied.push(placeAt(++at));
-        if (tied.length > 1)
-            appendTied(tied);
+            at++;
+        if (at === first)
+            append(placeAt(at));
         else
-            append(tied[0]);
+            appendTied(Array.from({ length: at + 1 - first }, (_, offset) => placeAt(first + offset)));
     }
     return list;
 }

@@ -1,4 +1,5 @@
 import type { Call } from "./call.js";
+import type { Replica } from "./replica.js";
 import type { Query, Row } from "./schema.js";
 import { Scope } from "./scope.js";
 import type { Entry } from "./states.js";
@@ -8,7 +9,7 @@ export declare class View {
     readonly call: Call;
     readonly query: Query;
     readonly scopes: readonly [Scope, ...Scope[]];
-    constructor(call: Call, query: Query, user: string | null);
+    constructor(call: Call, query: Query, user: string | null, replica: Replica);
     get isLoaded(): boolean;
     /** The same object until a row changes. */
     data(): readonly Entry<Row>[] | Entry<Row> | null;

@@ -6,7 +6,7 @@ export class View {
     query;
     scopes;
     #join;
-    constructor(call, query, user) {
+    constructor(call, query, user, replica) {
         const included = (query.includes?.steps ?? []).map(({ path, query }) => {
             const json = splice(call.json, JSON.stringify({ include: path }));
             return new Scope({ ...call, json }, query, user);
@@ -14,7 +14,7 @@ export class View {
         this.call = call;
         this.query = query;
         this.scopes = [new Scope(call, query, user), ...included];
-        this.#join = query.includes?.joiner(included);
+        this.#join = query.includes?.joiner(included, replica);
     }
     get isLoaded() {
         return this.scopes.every((scope) => scope.layout);

@@ -9,6 +9,7 @@ import {
   type Params,
   type Row,
   type RowId,
+  type Table,
   typeOf,
 } from "./schema.js";
 import { InvalidArgument } from "./states.js";
@@ -75,9 +76,11 @@ export function plan(name: string, mutation: Pick<Mutation, "checks" | "ops">, i
 
 /** Throws if the call is too much for one request, or one of its ops for one row of the log. */
 export function checkSize({ name, json }: Call, ops: readonly BoundOp[]): void {
-  const bytes = byteLength(json);
-  if (bytes > MAX_WRITE_BYTES) throw new InvalidArgument(`${name}: a write is limited to ${MAX_WRITE_BYTES} bytes`);
-  for (const { table, set, conflict } of bytes > MAX_OP_BYTES ? ops : []) {
+  // No UTF-16 unit takes more than three bytes, so most calls need no measuring.
+  if (3 * json.length <= MAX_OP_BYTES) return;
+  if (byteLength(json) > MAX_WRITE_BYTES)
+    throw new InvalidArgument(`${name}: a write is limited to ${MAX_WRITE_BYTES} bytes`);
+  for (const { table, set, conflict } of ops) {
     const values = Object.entries({ ...conflict?.set, ...set });
     if (byteLength(values.map(([column, value]) => toJson(typeOf(table, column), value)).join()) > MAX_OP_BYTES) {
       throw new InvalidArgument(`${name}: the change to one row is limited to ${MAX_OP_BYTES} bytes`);
@@ -95,10 +98,14 @@ function bindOp(name: string, op: Op): BoundOp {
       ]),
     );
   const set = stored(op.set);
-  const keyed = key
-    ? Object.fromEntries(table.key.map((column, at) => [column, asKey(typeOf(table, column), key[at])]))
-    : set;
-  return { ...op, set, conflict: conflict && { ...conflict, set: stored(conflict.set) }, id: identifier(table)(keyed) };
+  const id = key ? idOfKey(table, key) : identifier(table)(set);
+  return { ...op, set, conflict: conflict && { ...conflict, set: stored(conflict.set) }, id };
+}
+
+/** The row whose key has these values. */
+export function idOfKey(table: Table, key: readonly unknown[]): RowId {
+  const cells = table.key.map((column, at) => [column, asKey(typeOf(table, column), key[at])]);
+  return identifier(table)(Object.fromEntries(cells));
 }
 
 function check(place: string, type: Type, value: unknown): unknown {

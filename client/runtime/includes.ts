@@ -1,6 +1,8 @@
 // Puts included rows on the entries that their foreign keys tie them to.
 
-import { type Includes, identifier, type Query, type Row, type Table, typeOf } from "./schema.js";
+import { idOfKey } from "./call.js";
+import type { Replica } from "./replica.js";
+import { type Includes, identifier, type Join, type Query, type Row, type Table, typeOf } from "./schema.js";
 import type { Scope } from "./scope.js";
 import type { Entry } from "./states.js";
 import { identityOf } from "./type.js";
@@ -16,30 +18,39 @@ export interface Step {
   readonly query: Query;
 }
 
+interface Sources {
+  readonly steps: readonly Step[];
+  /** One for each step. */
+  readonly scopes: readonly Scope[];
+  readonly replica: Replica;
+}
+
 type Entries = readonly Entry<Row>[];
 type Groups = ReadonlyMap<string | undefined, Entries>;
 type Joined = Entry<Row> & { readonly included: Row };
 
-const NONE: Entries = Object.freeze([]);
+const NONE: Entries = [];
 
 export function includes(table: Table, steps: readonly Step[]): Includes {
-  return { steps, joiner: (scopes) => joiner(table, undefined, steps, scopes) };
+  return { steps, joiner: (scopes, replica) => joiner(table, undefined, { steps, scopes, replica }) };
 }
 
 /** The function that gives each of some entries its rows of the steps after `position`. */
-function joiner(table: Table, position: number | undefined, steps: readonly Step[], scopes: readonly Scope[]) {
-  const ties = steps.flatMap((step, at) => {
+function joiner(table: Table, position: number | undefined, sources: Sources): Join {
+  const ties = sources.steps.flatMap((step, at) => {
     if (step.parent !== position) return [];
-    const join = joiner(step.query.table, at, steps, scopes);
-    const keyOf = tieKey(table, step, 0);
-    return [{ ...step, keyOf, groups: grouper(step, scopes[at] as Scope, join) }];
+    const scope = sources.scopes[at] as Scope;
+    const rows = borrower(step, scope, sources.replica);
+    const join = joiner(step.query.table, at, sources);
+    const group = grouper(step, scope);
+    return [{ ...step, keyOf: tieKey(table, step, 0), groups: (parents: Entries) => group(join(rows(parents))) }];
   });
   const made = new WeakMap<Entry<Row>, Joined>();
   let last: { readonly inputs: readonly unknown[]; readonly list: Entries } = { inputs: [], list: NONE };
 
   return (entries: Entries): Entries => {
     if (!ties.length) return entries;
-    const groups = ties.map((tie) => tie.groups());
+    const groups = ties.map((tie) => tie.groups(entries));
     const inputs = [entries, ...groups];
     if (sameItems(inputs, last.inputs)) return last.list;
     const list = entries.map((entry) => {
@@ -58,16 +69,50 @@ function joiner(table: Table, position: number | undefined, steps: readonly Step
   };
 }
 
-/** The function that gives a step's entries by the key that ties them. A group is the same array until it changes. */
-function grouper(step: Step, scope: Scope, join: (entries: Entries) => Entries): () => Groups {
+/**
+ * The function that gives a step's entries. The server has not sent a row that only a prediction points to, so that
+ * is borrowed from any other query that holds it.
+ */
+function borrower({ on, many, query }: Step, scope: Scope, replica: Replica): Join {
+  const { table } = query;
+  const pointers = table.key.flatMap((column) => on.find(([, here]) => here === column)?.[0] ?? []);
+  if (many || pointers.length < table.key.length) return () => scope.list();
+  const idOfTarget = ({ value }: Entry<Row>) =>
+    idOfKey(
+      table,
+      pointers.map((column) => value[column]),
+    );
+  let wanted = { parents: NONE, ids: [] as unknown[] };
+  let last = { inputs: [] as readonly unknown[], list: NONE };
+
+  function borrow(id: unknown): Entries {
+    for (const other of scope.entry(id) ? [] : replica.scopesOf(table)) {
+      const entry = other.entry(id);
+      if (entry && !(entry.state === "pending" && entry.filtered_out) && scope.selects(entry.value)) return [entry];
+    }
+    return NONE;
+  }
+
+  return (parents) => {
+    if (parents !== wanted.parents) {
+      wanted = { parents, ids: [...new Set(parents.filter(({ state }) => state !== "confirmed").map(idOfTarget))] };
+    }
+    const [own, borrowed] = [scope.list(), wanted.ids.flatMap(borrow)];
+    const inputs = [own, ...borrowed];
+    if (!sameItems(inputs, last.inputs)) last = { inputs, list: borrowed.length ? own.concat(borrowed) : own };
+    return last.list;
+  };
+}
+
+/** The function that groups a step's entries by the key that ties them. A group is the same array until it changes. */
+function grouper(step: Step, scope: Scope): (entries: Entries) => Groups {
   const keyOf = tieKey(step.query.table, step, 1);
   const idOf = identifier(step.query.table);
   const leaving = new WeakMap<Entry<Row>, Entry<Row>>();
   let grouped: Entries | undefined;
   let groups = new Map<string | undefined, Entry<Row>[]>();
 
-  return () => {
-    const entries = join(scope.list());
+  return (entries) => {
     if (entries === grouped) return groups;
     const before = groups;
     grouped = entries;

@@ -2,11 +2,10 @@ import { expected, natural, type Type } from "./type.js";
 
 export const smallint = /* @__PURE__ */ whole(16n, Number);
 export const integer = /* @__PURE__ */ whole(32n, Number);
-export const bigint: Type<bigint> = {
-  ...whole(64n, BigInt),
+export const bigint = /* @__PURE__ */ whole<bigint>(64n, BigInt, {
   read: (cell) => BigInt(cell as string),
   write: (value) => `"${value}"`,
-};
+});
 
 export const double = /* @__PURE__ */ float((value) => value);
 export const real = /* @__PURE__ */ float(shortestReal);
@@ -17,13 +16,18 @@ export function magnitude(value: number | string): number {
   return Number.isNaN(nearest) ? Number.POSITIVE_INFINITY : nearest;
 }
 
-function whole<T extends number | bigint>(bits: bigint, convert: (value: bigint) => T): Type<T> {
+function whole<T extends number | bigint>(
+  bits: bigint,
+  convert: (value: bigint) => T,
+  wire?: Partial<Type<T>>,
+): Type<T> {
   const limit = 1n << (bits - 1n);
   const parse = (input: unknown) => {
     const value = exactInteger(input);
     return value >= -limit && value < limit ? convert(value) : expected(`an integer from ${-limit} to ${limit - 1n}`);
   };
   return {
+    ...wire,
     parse,
     compare: natural,
     estimate: Number,

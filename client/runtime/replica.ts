@@ -93,6 +93,10 @@ export class Replica {
     return folded;
   }
 
+  scopesOf(table: Table): Iterable<Scope> {
+    return this.#state(table).scopes;
+  }
+
   drop(scope: Scope): void {
     if (this.#state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
     this.#predictOutdated();

@@ -4,6 +4,7 @@ import type { Patchable, Write } from "./api.js";
 import type { Call } from "./call.js";
 import type { Channel } from "./exchange.js";
 import type { Cells } from "./protocol.js";
+import type { Replica } from "./replica.js";
 import type { Scope } from "./scope.js";
 import type { Truth } from "./sql.js";
 import type { Entry, Failure } from "./states.js";
@@ -72,8 +73,10 @@ export interface Includes {
   /** Each is a query of its own on the stream. */
   readonly steps: readonly { readonly path: string; readonly query: Query }[];
   /** Given a scope for each step, makes the function that puts their rows on the query's entries. */
-  readonly joiner: (scopes: readonly Scope[]) => (entries: readonly Entry<Row>[]) => readonly Entry<Row>[];
+  readonly joiner: (scopes: readonly Scope[], replica: Replica) => Join;
 }
+
+export type Join = (entries: readonly Entry<Row>[]) => readonly Entry<Row>[];
 
 export interface Mutation {
   readonly kind: Write["kind"];

@@ -32,7 +32,7 @@ export class Scope {
   readonly call: Call;
   readonly query: Query;
   readonly rows = new Map<RowId, Slot>();
-  readonly #selects: Selects;
+  readonly selects: Selects;
   readonly #order: Order;
   #decoder: Decoder | undefined;
   #list: readonly Entry<Row>[] | undefined;
@@ -44,7 +44,7 @@ export class Scope {
     this.query = query;
     this.#order = orderOf(query);
     const inputs = { args: call.args, user };
-    this.#selects = (row) => row !== undefined && query.where(row, inputs) === true;
+    this.selects = (row) => row !== undefined && query.where(row, inputs) === true;
   }
 
   /** There is none until the first rows have arrived. */
@@ -54,6 +54,11 @@ export class Scope {
 
   confirmed(id: RowId): Row | undefined {
     return this.rows.get(id)?.confirmed?.value;
+  }
+
+  entry(id: RowId): Entry<Row> | undefined {
+    const slot = this.rows.get(id);
+    return slot && shown(slot);
   }
 
   /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
@@ -164,10 +169,10 @@ export class Scope {
   }
 
   #show(id: RowId, start: Prediction, effects: readonly Effect[]): void {
-    const prediction = effects.reduce((before, effect) => advance(before, effect, this.#selects), start);
+    const prediction = effects.reduce((before, effect) => advance(before, effect, this.selects), start);
     const slot = this.#edit(id);
     const old = shown(slot);
-    let entry = toEntry(prediction, this.#selects);
+    let entry = toEntry(prediction, this.selects);
     if (old && entry && identical(old.value, entry.value)) {
       entry = identical(old, entry) ? old : { ...entry, value: old.value };
     }

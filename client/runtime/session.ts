@@ -63,7 +63,7 @@ export class Session {
   }
 
   want(call: Call, query: Query): void {
-    if (!this.#views.has(call.json)) this.#hold(new View(call, query, this.user));
+    if (!this.#views.has(call.json)) this.#hold(new View(call, query, this.user, this.#replica));
     this.reader.refresh();
   }
 
@@ -145,7 +145,7 @@ export class Session {
     for (const { call } of left.values()) {
       const query = Object.hasOwn(queries, call.name) && queries[call.name];
       if (!query) continue;
-      const view = new View(call, query, this.user);
+      const view = new View(call, query, this.user, this.#replica);
       const changes = new Map<Scope, (ScopeEvent | RowsEvent)[]>();
       for (const scope of view.scopes) {
         const stored = left.get(scope.call.json);

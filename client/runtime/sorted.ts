@@ -57,10 +57,10 @@ export function sort<T extends Item>(places: readonly Place<T>[], { compare, est
   const level = (at: number) => Math.floor((keys[at] as number) / INDEX_RANGE);
   const placeAt = (at: number) => places[(keys[at] as number) - level(at) * INDEX_RANGE] as Place<T>;
   for (let at = 0; at < keys.length; at++) {
-    const tied = [placeAt(at)];
-    while (at + 1 < keys.length && level(at + 1) === level(at)) tied.push(placeAt(++at));
-    if (tied.length > 1) appendTied(tied);
-    else append(tied[0] as Place<T>);
+    const first = at;
+    while (at + 1 < keys.length && level(at + 1) === level(at)) at++;
+    if (at === first) append(placeAt(at));
+    else appendTied(Array.from({ length: at + 1 - first }, (_, offset) => placeAt(first + offset)));
   }
   return list;
 }

@@ -1,6 +1,7 @@
 import type { Call } from "./call.js";
 import { splice } from "./protocol.js";
-import type { Query, Row } from "./schema.js";
+import type { Replica } from "./replica.js";
+import type { Join, Query, Row } from "./schema.js";
 import { Scope } from "./scope.js";
 import type { Entry } from "./states.js";
 
@@ -9,9 +10,9 @@ export class View {
   readonly call: Call;
   readonly query: Query;
   readonly scopes: readonly [Scope, ...Scope[]];
-  readonly #join: ((entries: readonly Entry<Row>[]) => readonly Entry<Row>[]) | undefined;
+  readonly #join: Join | undefined;
 
-  constructor(call: Call, query: Query, user: string | null) {
+  constructor(call: Call, query: Query, user: string | null, replica: Replica) {
     const included = (query.includes?.steps ?? []).map(({ path, query }) => {
       const json = splice(call.json, JSON.stringify({ include: path }));
       return new Scope({ ...call, json }, query, user);
@@ -19,7 +20,7 @@ export class View {
     this.call = call;
     this.query = query;
     this.scopes = [new Scope(call, query, user), ...included];
-    this.#join = query.includes?.joiner(included);
+    this.#join = query.includes?.joiner(included, replica);
   }
 
   get isLoaded(): boolean {

@@ -7,11 +7,13 @@ import { generateClient, ROOT, run, tokenFor, world } from "../harness/index.js"
 const read = (path) => readFile(join(ROOT, path), "utf8");
 
 test("the examples in docs/client.md run, and print what the page says", async (t) => {
-  const schema = (await read("examples/punchlist/schema.sql")) + (await read("examples/punchlist/seed.sql"));
-  const { database, fanout } = await world(t, { schema });
-  const { folder } = await generateClient(database);
   const manual = await read("docs/client.md");
-  const program = Array.from(manual.matchAll(/```js\n(.*?)```/gs), ([, code]) => code).join("\n");
+  const blocks = (language) =>
+    Array.from(manual.matchAll(RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs")), ([, code]) => code);
+  const punchlist = await Promise.all(["schema", "seed"].map((name) => read(`examples/punchlist/${name}.sql`)));
+  const { database, fanout } = await world(t, { schema: [...punchlist, ...blocks("sql")].join("\n") });
+  const { folder } = await generateClient(database);
+  const program = blocks("js").join("\n");
   const promised = Array.from(program.matchAll(/\/\/ Prints: (.*)/g), ([, line]) => line);
   const script = join(folder, "..", "manual.mjs");
   await writeFile(script, program);

@@ -60,6 +60,18 @@ test("law 1: a write shows in included rows, and what it does not reach keeps it
   }
 });
 
+test("law 1: a row that only a prediction points to is included, if another query holds it", async (t) => {
+  const { db, board, module, sql } = await anasBoard(t);
+  await sql("INSERT INTO labels VALUES (3, 1, 'high')");
+  await when(await loaded(db.query.labels()), ({ data }) => data.length === 3);
+  const frames = new Set();
+  board.subscribe((synced) => frames.add(lines(synced)[1]));
+  db.mutate.tag({ id: 3, task: 2, label: 3 });
+  db.table.labels.update(3, { name: module.set("top") });
+  await drained(db);
+  assert.deepEqual([...frames], ["Roof: nobody []", "Roof: nobody [high]", "Roof: nobody [top]"]);
+});
+
 test("law 3: an included row that a request moves stays with its parent until the fact", async (t) => {
   const { db, board } = await anasBoard(t);
   db.mutate.relabel({ tie: 1, task: 2 });

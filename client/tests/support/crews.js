@@ -38,6 +38,8 @@ export const CREWS = `
 
   CREATE FUNCTION relabel(tie integer, task integer) RETURNS void
   BEGIN ATOMIC UPDATE task_labels SET task_id = task WHERE id = tie; END;
+  CREATE FUNCTION tag(id integer, task integer, label integer) RETURNS void
+  BEGIN ATOMIC INSERT INTO task_labels VALUES (id, task, label); END;
   CREATE FUNCTION join_crew(crew text) RETURNS bigint SECURITY DEFINER SET search_path = public LANGUAGE plpgsql AS $$
   DECLARE joined integer := (SELECT id FROM crews WHERE name = crew);
   BEGIN
@@ -48,5 +50,5 @@ export const CREWS = `
   CREATE FUNCTION double_hours() RETURNS TABLE (task integer, doubled integer) LANGUAGE plpgsql AS $$
   BEGIN RETURN QUERY UPDATE tasks SET hours = hours * 2 WHERE id = 1 RETURNING id, hours; END $$;
   CREATE FUNCTION idle() RETURNS void LANGUAGE plpgsql AS 'BEGIN END';
-  SELECT ship.mutation('relabel'), ship.mutation('join_crew', kind => 'server');
+  SELECT ship.mutation('relabel'), ship.mutation('tag'), ship.mutation('join_crew', kind => 'server');
   SELECT ship.mutation('double_hours'), ship.mutation('idle');`;
