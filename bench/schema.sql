@@ -24,13 +24,15 @@ CREATE TABLE plain_items (LIKE items INCLUDING ALL, FOREIGN KEY (project_id) REF
 CREATE FUNCTION id(kind integer, n integer) RETURNS uuid IMMUTABLE RETURN md5(kind || ':' || n)::uuid;
 
 -- Crew and project p are id(-1, p) and id(0, p), and its item n is id(p, n). User "p" is in crew p.
--- Project 1 has 100 items and 1,000 more members, project 2 has 100,000 items, and 100 to 115 are the writers'.
+-- Project 2 has 100,000 items, project 1 and projects 100 to 115 have 100 each, and the rest have none.
 CREATE TEMPORARY TABLE sizes (p, size) AS
   VALUES (1, 100), (2, 100000) UNION ALL SELECT generate_series(100, 1099), 100;
 INSERT INTO crews SELECT id(-1, p), 'Crew ' || p FROM sizes;
 INSERT INTO projects SELECT id(0, p), id(-1, p) FROM sizes;
 INSERT INTO crew_members SELECT id(-1, p), p FROM sizes;
-INSERT INTO crew_members SELECT id(-1, 1), 'member ' || n FROM generate_series(1, 1000) n;
+-- Users id(-2, n) are the crowd in crew 1, and id(-3, p) is one more member of each other crew.
+INSERT INTO crew_members SELECT id(-1, 1), id(-2, n) FROM generate_series(1, 1000) n;
+INSERT INTO crew_members SELECT id(-1, p), id(-3, p) FROM sizes WHERE p >= 100;
 INSERT INTO items
   SELECT id(p, n), id(0, p), 'Punch list item number ' || n, 'open', lpad(n::text, 8, '0'), 0
   FROM sizes, generate_series(1, size) n WHERE p <= 115;
@@ -46,8 +48,31 @@ BEGIN ATOMIC
 END;
 SELECT ship.live('items_for_project');
 
+CREATE FUNCTION all_items() RETURNS SETOF items STABLE
+BEGIN ATOMIC
+  SELECT item FROM items item;
+END;
+SELECT ship.live('all_items');
+
 CREATE FUNCTION rename_item(id uuid, title text) RETURNS void
 BEGIN ATOMIC
   UPDATE items SET title = rename_item.title WHERE items.id = rename_item.id;
 END;
 SELECT ship.mutation('rename_item', kind => 'accepted');
+
+-- The tracker, with a workspace for each crew but the second, and the same users in it.
+\ir ../examples/tracker/schema.sql
+\ir ../examples/tracker/declarations.sql
+
+INSERT INTO workspaces SELECT id(0, p), 'Workspace ' || p FROM sizes WHERE p <> 2;
+CREATE TEMPORARY VIEW seats AS
+  SELECT projects.id AS workspace_id, user_id::uuid FROM crew_members JOIN projects USING (crew_id) WHERE length(user_id) = 36;
+INSERT INTO profiles SELECT user_id, 'Somebody', user_id || '@example.com' FROM seats;
+INSERT INTO members SELECT workspace_id, user_id, 'member' FROM seats;
+INSERT INTO issues (id, workspace_id, title) SELECT id, project_id, title FROM items WHERE project_id <> id(0, 2);
+
+CREATE FUNCTION all_issues() RETURNS SETOF issues STABLE
+BEGIN ATOMIC
+  SELECT issue FROM issues issue;
+END;
+SELECT ship.live('all_issues');

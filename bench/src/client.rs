@@ -12,7 +12,11 @@ use hyper_util::rt::TokioIo;
 use jsonwebtoken::{EncodingKey, Header, get_current_timestamp};
 use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 use tokio::net::TcpStream;
+
+/// The name and the arguments.
+pub type Query = serde_json::Value;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -30,13 +34,11 @@ impl Endpoint {
         Ok(jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(self.secret.as_bytes()))?)
     }
 
-    /// Returns once the project's rows have arrived, and checks that there are `rows` of them.
-    pub async fn subscribe(&self, user: &str, client: &str, project: &str, rows: usize) -> anyhow::Result<Stream> {
-        let body = json!({ "client": client, "queries": [{ "name": "items_for_project", "args": { "project_id": project } }] });
-        let mut stream = Stream {
-            body: self.connect(user).await?.post("/v1/stream", body.to_string()).await?,
-            unread: BytesMut::new(),
-        };
+    /// Returns once the query's rows have arrived, and checks that there are `rows` of them.
+    pub async fn subscribe(&self, user: &str, client: &str, query: &Query, rows: usize) -> anyhow::Result<Stream> {
+        let body = json!({ "client": client, "queries": [query] }).to_string();
+        let mut stream =
+            Stream { body: self.connect(user).await?.post("/v1/stream", body).await?, unread: BytesMut::new() };
         let mut loaded = 0;
         stream.next_commit(|_| loaded += 1).await?;
         ensure!(loaded == rows, "user {user} got {loaded} rows of {rows}");
@@ -115,10 +117,16 @@ pub struct Item<'a> {
     pub qty: i32,
 }
 
+impl<'a> Item<'a> {
+    pub fn of(row: &'a str) -> Self {
+        serde_json::from_str(row).expect("the row is an item")
+    }
+}
+
 #[derive(Deserialize)]
 struct Data<'a> {
     #[serde(borrow, default)]
-    put: Vec<Item<'a>>,
+    put: Vec<&'a RawValue>,
     settled: Option<u64>,
 }
 
@@ -128,8 +136,8 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// Hands over each row up to the next commit, and returns its `settled`.
-    pub async fn next_commit(&mut self, mut take: impl FnMut(Item<'_>)) -> anyhow::Result<Option<u64>> {
+    /// Hands over the JSON of each row up to the next commit, and returns its `settled`.
+    pub async fn next_commit(&mut self, mut take: impl FnMut(&str)) -> anyhow::Result<Option<u64>> {
         loop {
             let event = self.next_event().await?;
             let Some((name, data)) = str::from_utf8(&event)?.split_once("\ndata: ") else { continue };
@@ -137,16 +145,16 @@ impl Stream {
             match name {
                 "event: commit" => return Ok(settled),
                 "event: error" => bail!("the stream failed: {data}"),
-                _ => put.into_iter().for_each(&mut take),
+                _ => put.into_iter().for_each(|row| take(row.get())),
             }
         }
     }
 
-    /// Waits for the commit that brings an item with this title.
+    /// Waits for the commit that brings a row with this title.
     pub async fn until_title(&mut self, title: &str) -> anyhow::Result<Option<u64>> {
         loop {
             let mut has_arrived = false;
-            let settled = self.next_commit(|item| has_arrived |= item.title == title).await?;
+            let settled = self.next_commit(|row| has_arrived |= row.contains(title)).await?;
             if has_arrived {
                 return Ok(settled);
             }

@@ -7,7 +7,7 @@ use serde::Serialize;
 #[derive(Serialize)]
 pub struct Figure {
     #[serde(skip)]
-    pub name: &'static str,
+    pub name: String,
     pub ship: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub floor: Option<f64>,
@@ -26,21 +26,21 @@ pub enum Unit {
 }
 
 pub fn print_heading() {
-    println!("{:<22}{:>12}{:>12}{:>12}  {:<11} result", "case", "ship", "floor", "target", "unit");
+    println!("{:<33}{:>12}{:>12}{:>12}  {:<11} result", "case", "ship", "floor", "target", "unit");
 }
 
 pub fn print(figure: &Figure) {
-    let Figure { name, ship, floor, unit, target } = *figure;
+    let Figure { ref name, ship, floor, unit, target } = *figure;
     let (unit, gap, digits) = match unit {
         Unit::Milliseconds => ("ms", ship / target, 2),
         Unit::PerSecond => ("per second", target / ship, 0),
     };
     let floor = floor.map(|floor| format!("{floor:.digits$}")).unwrap_or_default();
     let result = if gap <= 1.0 { "met".to_owned() } else { format!("missed by {gap:.2}x") };
-    println!("{name:<22}{ship:>12.digits$}{floor:>12}{target:>12.digits$}  {unit:<11} {result}");
+    println!("{name:<33}{ship:>12.digits$}{floor:>12}{target:>12.digits$}  {unit:<11} {result}");
 }
 
 pub fn write(figures: &[Figure], path: &Path) -> anyhow::Result<()> {
-    let by_name: std::collections::BTreeMap<_, _> = figures.iter().map(|figure| (figure.name, figure)).collect();
+    let by_name: std::collections::BTreeMap<_, _> = figures.iter().map(|figure| (&figure.name, figure)).collect();
     Ok(std::fs::write(path, serde_json::to_string_pretty(&by_name)? + "\n")?)
 }

@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::json;
 use ship_fanout::Database;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::client::Endpoint;
+use crate::client::{Endpoint, Query};
 
 pub const SOURCES: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -62,6 +63,10 @@ impl Stack {
         Ok(self.sql.query_one("SELECT id(0, $1)::text", &[&project]).await?.get(0))
     }
 
+    pub async fn items_of(&self, project: i32) -> anyhow::Result<Query> {
+        Ok(json!({ "name": "items_for_project", "args": { "project_id": self.project(project).await? } }))
+    }
+
     pub fn ship(&self, command: &str) -> Command {
         let mut ship = Command::new(self.programs.join("ship"));
         ship.arg(command).env("DATABASE_URL", &self.url).env("SHIP_LOG", "warn");
@@ -74,9 +79,13 @@ impl Stack {
     }
 
     pub async fn fanout(&self) -> anyhow::Result<Fanout> {
+        self.fanout_as("ship_user").await
+    }
+
+    pub async fn fanout_as(&self, role: &str) -> anyhow::Result<Fanout> {
         let secret = uuid::Uuid::new_v4().to_string();
         let mut command = self.ship("fanout");
-        command.env("SHIP_JWT_SECRET", &secret).env("SHIP_LISTEN", "127.0.0.1:0");
+        command.env("SHIP_JWT_SECRET", &secret).env("SHIP_LISTEN", "127.0.0.1:0").env("SHIP_ROLE", role);
         let (process, address) = spawn_until(command, "listening on http://").await?;
         let endpoint = Endpoint { address: address.parse::<SocketAddr>()?, secret };
         while !endpoint.is_ready().await? {

@@ -1,5 +1,7 @@
 //! The trigger that turns row changes into facts.
 
+use std::num::NonZeroUsize;
+
 use pgrx::itemptr::item_pointer_get_both;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgSqlErrorCode, PgTupleDesc, name_data_to_str, pg_extern};
@@ -15,6 +17,8 @@ cache!(static CAPTURES: Cache<Oid, Option<Capture>>);
 struct Capture {
     shape: ShapeId,
     reader: RowReader,
+    /// The numbers of the captured attributes that are arrays.
+    arrays: Vec<NonZeroUsize>,
 }
 
 #[pg_extern(sql = false)]
@@ -50,12 +54,36 @@ impl Capture {
                 raise(PgSqlErrorCode::ERRCODE_UNDEFINED_COLUMN, message, Some("Run ship.sync for this table again."))
             })
         });
-        Some(Self { shape: shape.id, reader: RowReader::new(&description, positions) })
+        let positions: Vec<_> = positions.collect();
+        // SAFETY: a catalog lookup.
+        let is_array = |attribute: &pg_sys::FormData_pg_attribute| unsafe { pg_sys::get_base_element_type(attribute.atttypid) } != Oid::INVALID;
+        let arrays = positions.iter().filter(|position| description.get(**position).is_some_and(is_array));
+        let arrays = arrays.filter_map(|position| NonZeroUsize::new(position + 1)).collect();
+        Some(Self { shape: shape.id, reader: RowReader::new(&description, positions.into_iter()), arrays })
+    }
+
+    /// A fact does not keep where an array's subscripts start, and a policy that is asked about the
+    /// row may depend on that. Hardly any start elsewhere than at one.
+    unsafe fn has_shifted_array(&self, tuple: pg_sys::HeapTuple, description: pg_sys::TupleDesc) -> bool {
+        // SAFETY: these attributes are arrays, whose header is followed by their dimensions and then their bounds.
+        let is_shifted = |datum: pg_sys::Datum| unsafe {
+            let array = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast::<pg_sys::ArrayType>();
+            let dimensions = (*array).ndim as usize;
+            std::slice::from_raw_parts(array.add(1).cast::<i32>().add(dimensions), dimensions)
+                .iter()
+                .any(|bound| *bound != 1)
+        };
+        let value = |number: &NonZeroUsize| unsafe { pgrx::heap_getattr_raw(tuple, *number, description) };
+        !tuple.is_null() && self.arrays.iter().filter_map(value).any(is_shifted)
     }
 
     unsafe fn fact(&self, trigger: &pg_sys::TriggerData) -> Fact {
-        let Self { shape, ref reader } = *self;
-        if !pgrx::trigger_fired_for_row(trigger.tg_event) {
+        let Self { shape, ref reader, .. } = *self;
+        // SAFETY: each tuple is null, or one of the trigger's relation.
+        let is_shifted = |tuple| unsafe { self.has_shifted_array(tuple, (*trigger.tg_relation).rd_att) };
+        if !pgrx::trigger_fired_for_row(trigger.tg_event)
+            || [trigger.tg_trigtuple, trigger.tg_newtuple].into_iter().any(is_shifted)
+        {
             return Fact::Reset(shape);
         }
         // SAFETY: a row trigger has a tuple of its relation, and an update has two.

@@ -115,10 +115,11 @@ impl Outbox {
         }
     }
 
-    pub fn poll_next(&self, context: &Context<'_>) -> Poll<Option<Bytes>> {
+    /// `next` is the reader's to keep between calls.
+    pub fn poll_next(&self, next: &mut Option<Bytes>, context: &Context<'_>) -> Poll<Option<Bytes>> {
         self.reader.register(context.waker());
         let has_ended = self.has_ended();
-        let Some(first) = self.pop() else {
+        let Some(first) = next.take().or_else(|| self.pop()) else {
             self.emptied.notify_waiters();
             return if has_ended { Poll::Ready(None) } else { Poll::Pending };
         };
@@ -131,6 +132,10 @@ impl Outbox {
         while gathered.len() < GATHER_BYTES
             && let Some(piece) = self.pop()
         {
+            if piece.len() >= GATHER_BYTES {
+                *next = Some(piece);
+                break;
+            }
             gathered.extend_from_slice(&piece);
         }
         Poll::Ready(Some(gathered.freeze()))

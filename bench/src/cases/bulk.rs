@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 
+use crate::client::Item;
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
@@ -16,12 +17,12 @@ const ROUNDS: usize = 5;
 pub async fn to_subscriber(stack: &Stack) -> anyhow::Result<Figure> {
     compare(stack, "bulk_100k", 2.0, async |ids, qty| {
         let fanout = stack.fanout().await?;
-        let mut stream = fanout.endpoint.subscribe("2", "reader", &stack.project(2).await?, ROWS).await?;
+        let mut stream = fanout.endpoint.subscribe("2", "reader", &stack.items_of(2).await?, ROWS).await?;
         let started = Instant::now();
         let read = async {
             let mut updated = 0;
             while updated < ROWS {
-                stream.next_commit(|item| updated += usize::from(item.qty == qty)).await?;
+                stream.next_commit(|row| updated += usize::from(Item::of(row).qty == qty)).await?;
             }
             anyhow::Ok(started.elapsed())
         };
@@ -52,7 +53,7 @@ async fn compare(
         ship.push_time(synced(&ids, qty).await?);
     }
     let (ship, floor) = (ship.median(), floor.median());
-    Ok(Figure { name, ship, floor: Some(floor), unit: Unit::Milliseconds, target: floor * times_floor })
+    Ok(Figure { name: name.into(), ship, floor: Some(floor), unit: Unit::Milliseconds, target: floor * times_floor })
 }
 
 async fn update(stack: &Stack, table: &str, ids: &[uuid::Uuid], qty: i32) -> anyhow::Result<Duration> {

@@ -37,5 +37,11 @@ pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
     }
     fanout.stop().await?;
     let target = zero::COLD_100K_MS / 10.0;
-    Ok(Figure { name: "cold_100k", ship: ship.median(), floor: Some(floor.median()), unit: Unit::Milliseconds, target })
+    Ok(Figure {
+        name: "cold_100k".into(),
+        ship: ship.median(),
+        floor: Some(floor.median()),
+        unit: Unit::Milliseconds,
+        target,
+    })
 }

@@ -1,15 +1,18 @@
 //! One commit to the last of 1,000 subscribers, each another user.
 
+use std::cell::Cell;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
+use ship_fanout::Database;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{interval, sleep};
 
-use super::{Rename, fresh_title, zero};
+use super::variant::{FIRST_OTHER, Variant};
+use super::{fresh_title, zero};
 use crate::client::{Endpoint, Stream};
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
@@ -19,12 +22,11 @@ const SUBSCRIBERS: usize = 1000;
 const ROUNDS: usize = 100;
 const PAUSE: Duration = Duration::from_millis(10);
 
-pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
-    let (fanout, rename, project) =
-        (stack.fanout().await?, Rename::in_table(stack, "items").await?, stack.project(1).await?);
-    let mut real = subscribe_all(&fanout.endpoint, &project, 100).await?;
-    let (endpoint, broadcast) = bare_server(project.clone())?;
-    let mut bare = subscribe_all(&endpoint, &project, 0).await?;
+pub async fn run(stack: &Stack, variant: Variant) -> anyhow::Result<Figure> {
+    let (fanout, rename) = (variant.fanout(stack).await?, variant.rename(stack).await?);
+    let mut real = subscribe_all(stack, variant, &fanout.endpoint, 100).await?;
+    let (endpoint, broadcast) = bare_server(stack.project(1).await?)?;
+    let mut bare = subscribe_all(stack, variant, &endpoint, 0).await?;
 
     let (mut ship, mut floor) = (Samples::default(), Samples::default());
     for _ in 0..ROUNDS {
@@ -35,12 +37,75 @@ pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
     fanout.stop().await?;
     let (ship, floor) = (ship.median(), floor.median());
     let target = (floor * 1.5).min(zero::FANOUT_1K_MS / 100.0);
-    Ok(Figure { name: "fanout_1k", ship, floor: Some(floor), unit: Unit::Milliseconds, target })
+    Ok(Figure { name: variant.name("fanout_1k"), ship, floor: Some(floor), unit: Unit::Milliseconds, target })
 }
 
-async fn subscribe_all(endpoint: &Endpoint, project: &str, rows: usize) -> anyhow::Result<Vec<Stream>> {
-    let subscribe = |n| async move { endpoint.subscribe(&format!("member {n}"), "reader", project, rows).await };
-    try_join_all((1..=SUBSCRIBERS).map(subscribe)).await
+/// The same while subscribed members of other groups leave and return, 100 times a second. The
+/// floor is with no such changes.
+pub async fn under_churn(stack: &Stack, variant: Variant) -> anyhow::Result<Figure> {
+    const CHURNING: i32 = 16;
+    let (fanout, rename) = (variant.fanout(stack).await?, variant.rename(stack).await?);
+    let mut streams = subscribe_all(stack, variant, &fanout.endpoint, 100).await?;
+    let mut others = variant.subscribe_others(stack, &fanout.endpoint, CHURNING).await?;
+    let admin = stack.url.parse::<Database>()?.connect().await?;
+    let toggle = admin.prepare(variant.toggle_member()).await?;
+
+    let (mut ship, mut floor) = (Samples::default(), Samples::default());
+    let mut measure = async |samples: &mut Samples| {
+        let title = fresh_title();
+        samples.push_time(until_all_have(&mut streams, &title, rename.to(&title)).await?);
+        anyhow::Ok(())
+    };
+    for _ in 0..4 {
+        let is_churning = Cell::new(true);
+        let churn = async {
+            let mut ticks = interval(Duration::from_millis(10));
+            while is_churning.get() {
+                // Everyone leaves, and then everyone returns.
+                for group in (FIRST_OTHER..FIRST_OTHER + CHURNING).cycle().take(2 * CHURNING as usize) {
+                    ticks.tick().await;
+                    admin.execute(&toggle, &[&group]).await?;
+                }
+            }
+            anyhow::Ok(())
+        };
+        let busy = async {
+            for _ in 0..ROUNDS / 4 {
+                measure(&mut ship).await?;
+            }
+            is_churning.set(false);
+            Ok(())
+        };
+        tokio::try_join!(churn, busy)?;
+        for _ in 0..ROUNDS / 4 {
+            measure(&mut floor).await?;
+        }
+    }
+    for stream in &mut others {
+        let mut backfilled = 0;
+        while backfilled < 100 {
+            stream.next_commit(|_| backfilled += 1).await?;
+        }
+    }
+    fanout.stop().await?;
+    let (ship, floor) = (ship.median(), floor.median());
+    Ok(Figure {
+        name: variant.name("access_churn"),
+        ship,
+        floor: Some(floor),
+        unit: Unit::Milliseconds,
+        target: floor * 2.0,
+    })
+}
+
+async fn subscribe_all(
+    stack: &Stack,
+    variant: Variant,
+    endpoint: &Endpoint,
+    rows: usize,
+) -> anyhow::Result<Vec<Stream>> {
+    let (users, query) = (stack.ids(-2, SUBSCRIBERS as i32).await?, variant.query(stack, 1).await?);
+    try_join_all(users.iter().map(|user| endpoint.subscribe(user, "reader", &query, rows))).await
 }
 
 /// The time from the end of `write` to the title's arrival on the last stream.

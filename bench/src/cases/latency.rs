@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use tokio::time::sleep;
 
+use super::variant::Variant;
 use super::{Rename, fresh_title, zero};
+use crate::client::Stream;
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
@@ -18,8 +20,47 @@ const PAUSE: Duration = Duration::from_millis(2);
 /// From the UPDATE's return to the row's arrival.
 pub async fn commit_to_client(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
     let (fanout, rename) = (stack.fanout().await?, Rename::in_table(stack, "items").await?);
-    let mut stream = fanout.endpoint.subscribe("1", "reader", &stack.project(1).await?, 100).await?;
+    let mut stream = fanout.endpoint.subscribe("1", "reader", &stack.items_of(1).await?, 100).await?;
     let mut samples = Samples::default();
+    time_arrivals(&rename, &mut stream, &mut samples).await?;
+    fanout.stop().await?;
+    let figure = |name: &str, ship| Figure {
+        name: name.into(),
+        ship,
+        floor: None,
+        unit: Unit::Milliseconds,
+        target: zero::COMMIT_TO_CLIENT_MS / 10.0,
+    };
+    Ok(vec![figure("commit_to_client", samples.median()), figure("commit_to_client_p99", samples.percentile(99))])
+}
+
+/// The same beside 10,000 subscriptions to other topics. The floor is with none, before and after.
+pub async fn beside_unrelated(stack: &Stack, variant: Variant) -> anyhow::Result<Figure> {
+    let (fanout, rename) = (variant.fanout(stack).await?, variant.rename(stack).await?);
+    let (endpoint, user) = (&fanout.endpoint, &stack.ids(-2, 1).await?[0]);
+    let mut stream = endpoint.subscribe(user, "reader", &variant.query(stack, 1).await?, 100).await?;
+    let (mut ship, mut floor) = (Samples::default(), Samples::default());
+    time_arrivals(&rename, &mut stream, &mut floor).await?;
+
+    let mut unrelated = Vec::new();
+    for _ in 0..10 {
+        unrelated.extend(variant.subscribe_others(stack, endpoint, 1000).await?);
+    }
+    time_arrivals(&rename, &mut stream, &mut ship).await?;
+    drop(unrelated);
+    time_arrivals(&rename, &mut stream, &mut floor).await?;
+    fanout.stop().await?;
+    let (ship, floor) = (ship.median(), floor.median());
+    Ok(Figure {
+        name: variant.name("unrelated_10k"),
+        ship,
+        floor: Some(floor),
+        unit: Unit::Milliseconds,
+        target: floor * 1.2,
+    })
+}
+
+async fn time_arrivals(rename: &Rename<'_>, stream: &mut Stream, samples: &mut Samples) -> anyhow::Result<()> {
     for round in 0..WARM_UP + WRITES {
         sleep(PAUSE).await;
         let title = fresh_title();
@@ -30,22 +71,14 @@ pub async fn commit_to_client(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
             samples.push_time(committed.elapsed());
         }
     }
-    fanout.stop().await?;
-    let figure = |name, ship| Figure {
-        name,
-        ship,
-        floor: None,
-        unit: Unit::Milliseconds,
-        target: zero::COMMIT_TO_CLIENT_MS / 10.0,
-    };
-    Ok(vec![figure("commit_to_client", samples.median()), figure("commit_to_client_p99", samples.percentile(99))])
+    Ok(())
 }
 
 /// From posting a mutation to the frame that settles it. The floor is a bare UPDATE.
 pub async fn write_to_confirm(stack: &Stack) -> anyhow::Result<Figure> {
     let (fanout, bare) = (stack.fanout().await?, Rename::in_table(stack, "plain_items").await?);
     let (mut writer, items) = (fanout.endpoint.writer("1").await?, stack.ids(1, 1).await?);
-    let mut stream = fanout.endpoint.subscribe("1", &writer.client, &stack.project(1).await?, 100).await?;
+    let mut stream = fanout.endpoint.subscribe("1", &writer.client, &stack.items_of(1).await?, 100).await?;
     let (mut ship, mut floor) = (Samples::default(), Samples::default());
     for round in 0..WARM_UP + WRITES {
         let title = fresh_title();
@@ -67,7 +100,7 @@ pub async fn write_to_confirm(stack: &Stack) -> anyhow::Result<Figure> {
     fanout.stop().await?;
     let target = zero::WRITE_TO_CONFIRM_MS / 10.0;
     Ok(Figure {
-        name: "write_to_confirm",
+        name: "write_to_confirm".into(),
         ship: ship.median(),
         floor: Some(floor.median()),
         unit: Unit::Milliseconds,

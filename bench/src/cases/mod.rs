@@ -5,7 +5,9 @@ mod cold;
 mod fanout;
 mod latency;
 mod mutations;
+mod variant;
 
+use self::variant::Variant;
 use crate::report::Figure;
 use crate::stack::Stack;
 
@@ -31,6 +33,9 @@ pub enum Case {
     #[value(name = "bulk_100k")]
     Bulk100k,
     SqlOverhead,
+    #[value(name = "unrelated_10k")]
+    Unrelated10k,
+    AccessChurn,
 }
 
 impl Case {
@@ -39,9 +44,13 @@ impl Case {
             Self::CommitToClient => latency::commit_to_client(stack).await?,
             Self::WriteToConfirm => vec![latency::write_to_confirm(stack).await?],
             Self::Mutations => vec![mutations::run(stack).await?],
-            Self::Fanout1k => vec![fanout::run(stack).await?],
+            Self::Fanout1k => Variant::each(async |variant| fanout::run(stack, variant).await).await?,
             Self::Cold100k => vec![cold::run(stack).await?],
             Self::Bulk100k => vec![bulk::to_subscriber(stack).await?],
+            Self::Unrelated10k => {
+                Variant::each(async |variant| latency::beside_unrelated(stack, variant).await).await?
+            }
+            Self::AccessChurn => Variant::each(async |variant| fanout::under_churn(stack, variant).await).await?,
             Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
         })
     }
@@ -52,8 +61,8 @@ fn fresh_title() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-/// Renames the first item of project 1.
-struct Rename<'a> {
+/// Renames the first item of project 1, or the issue with the same key.
+pub struct Rename<'a> {
     stack: &'a Stack,
     statement: tokio_postgres::Statement,
 }

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use tokio::sync::watch;
 
 use super::zero;
-use crate::client::Endpoint;
+use crate::client::{Endpoint, Item};
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::{SOURCES, Stack, printed_by};
@@ -31,14 +31,14 @@ pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
     }
     let (ship, floor) = (ship.median(), floor.median());
     let target = floor.max(zero::MUTATIONS_PER_SECOND * 20.0);
-    Ok(Figure { name: "mutations", ship, floor: Some(floor), unit: Unit::PerSecond, target })
+    Ok(Figure { name: "mutations".into(), ship, floor: Some(floor), unit: Unit::PerSecond, target })
 }
 
 /// Returns how many of its writes were confirmed.
 async fn client(stack: &Stack, endpoint: &Endpoint, project: i32, started: Instant) -> anyhow::Result<u64> {
     let (user, items) = (project.to_string(), stack.ids(project, IN_FLIGHT as i32).await?);
     let mut writer = endpoint.writer(&user).await?;
-    let mut stream = endpoint.subscribe(&user, &writer.client, &stack.project(project).await?, 100).await?;
+    let mut stream = endpoint.subscribe(&user, &writer.client, &stack.items_of(project).await?, 100).await?;
     let client = writer.client.clone();
     let rename = |n: u64| (items[(n % IN_FLIGHT) as usize].as_str(), format!("{client} {n}"));
     let (confirm, mut confirmed) = watch::channel(0);
@@ -46,8 +46,12 @@ async fn client(stack: &Stack, endpoint: &Endpoint, project: i32, started: Insta
 
     let read = async {
         loop {
-            let settled =
-                stream.next_commit(|item| drop(replica.insert(item.id.to_owned(), item.title.to_owned()))).await?;
+            let settled = stream
+                .next_commit(|row| {
+                    let Item { id, title, .. } = Item::of(row);
+                    replica.insert(id.to_owned(), title.to_owned());
+                })
+                .await?;
             settled.map(|settled| confirm.send_replace(settled));
         }
     };

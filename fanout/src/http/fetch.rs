@@ -16,7 +16,6 @@ use crate::token::Caller;
 use crate::{Error, Node};
 
 const MAX_WAIT: Duration = Duration::from_secs(10);
-const CANCELED: &str = "57014";
 
 pub async fn fetch(State(node): State<Arc<Node>>, caller: Caller, body: Body) -> Result<Response, ApiError> {
     let identity = caller.signed_in()?;
@@ -26,8 +25,9 @@ pub async fn fetch(State(node): State<Arc<Node>>, caller: Caller, body: Body) ->
     match outcome.expect("the task is never aborted").map_err(|cause| ApiError::unavailable("run queries", &cause))? {
         Some(Ok(rows)) => Ok(super::json(format!("{{\"rows\":{rows}}}"))),
         Some(Err(Refusal { sqlstate, message, .. })) => {
-            let code =
-                if is_transient(&sqlstate) && sqlstate != CANCELED { Code::Unavailable } else { Code::QueryRefused };
+            // Here these two are the function's own doing: it took too long, or it writes.
+            let is_own_fault = ["57014", "25006"].contains(&sqlstate.as_str());
+            let code = if is_transient(&sqlstate) && !is_own_fault { Code::Unavailable } else { Code::QueryRefused };
             Err(ApiError { sqlstate: Some(sqlstate), ..code.because(message) })
         }
         None => Err(Code::Busy.because(format!("no connection for queries came free within {} s", MAX_WAIT.as_secs()))),

@@ -134,7 +134,7 @@ fn open(
     let (answer, first_join) = oneshot::channel();
     let request = Request { caller, client, queries, follows, connection };
     let subscriber = Arc::new(Subscriber::new(request, hub.budget.clone(), answer));
-    let events = Events { id: hub.open(subscriber.clone(), held, after)?, hub: hub.clone(), subscriber };
+    let events = Events { id: hub.open(subscriber.clone(), held, after)?, hub: hub.clone(), subscriber, next: None };
     Ok(async move {
         first_join.await.expect("`events` keeps the sender alive")?;
         Ok(events)
@@ -146,6 +146,7 @@ struct Events {
     id: StreamId,
     hub: Arc<Hub>,
     subscriber: Arc<Subscriber>,
+    next: Option<Bytes>,
 }
 
 impl hyper::body::Body for Events {
@@ -153,7 +154,8 @@ impl hyper::body::Body for Events {
     type Error = Infallible;
 
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.subscriber.outbox.poll_next(context).map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
+        let Self { subscriber, next, .. } = self.get_mut();
+        subscriber.outbox.poll_next(next, context).map(|bytes| bytes.map(|bytes| Ok(Frame::data(bytes))))
     }
 }
 
