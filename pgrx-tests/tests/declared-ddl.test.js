@@ -208,3 +208,29 @@ test("DROP EXTENSION leaves the data whole, and writable by its owner", async (t
   assert.equal(await value("SELECT count(*) FROM app.cards WHERE title = 'kept'"), "2");
   assert.equal((await database.as("ana", (client) => client.query("TABLE app.cards"))).rowCount, 0);
 });
+
+test("the manifest names every declaration that no longer holds", async (t) => {
+  const { sql } = await world(t, { schema: SCHEMA, fanout: false });
+  // As a restore into a changed schema would leave them.
+  await sql(`
+    ALTER EVENT TRIGGER ship_ddl_end DISABLE;
+    CREATE UNIQUE INDEX one_each ON app.cards (title);
+    ALTER TABLE app.teams DISABLE ROW LEVEL SECURITY;
+    CREATE OR REPLACE FUNCTION app.all_cards() RETURNS SETOF app.cards LANGUAGE sql AS 'TABLE app.cards LIMIT 1'`);
+  await assert.rejects(sql("SELECT ship.manifest()"), {
+    code: "55000",
+    message: "3 declarations no longer hold",
+    detail:
+      /^table app.teams: .*no row security.*\nlive query "all_cards": .*LIMIT.*\nmutation "retitle": .*"one_each"/,
+  });
+});
+
+test("a new foreign key is checked against the deletes that cascade to its target", async (t) => {
+  const schema = `
+    CREATE TABLE boards (id int PRIMARY KEY, author text);
+    CREATE TABLE lanes (id int PRIMARY KEY, board_id int REFERENCES boards ON DELETE CASCADE);
+    CREATE FUNCTION drop_board(board int) RETURNS void BEGIN ATOMIC DELETE FROM boards WHERE id = board; END;
+    SELECT ship.sync('boards', owner => 'author'), ship.mutation('drop_board', kind => 'accepted');`;
+  const { sql } = await world(t, { schema, fanout: false });
+  await assert.rejects(sql("CREATE TABLE pins (lane_id int REFERENCES lanes)"), { detail: /"pins_lane_id_fkey"/ });
+});
