@@ -50,12 +50,12 @@ mod tests {
         ("k uuid, t text", "UPDATE cards SET tags = ARRAY[t] WHERE id = k", Some("refuse a value")),
         ("k uuid", "UPDATE cards SET high = high + 1 WHERE id = k", None),
         ("k uuid", "UPDATE cards SET low = low + 1 WHERE id = k", Some("in_order")),
-        ("k uuid, v text", "UPDATE cards SET title = btrim(v) WHERE id = k", Some("refuse a value")),
+        ("k uuid, v text", "UPDATE cards SET title = btrim(v) WHERE id = k", None),
         ("k uuid, n int[]", "INSERT INTO cards (id, low, high) SELECT k, v, v FROM unnest(n) v", Some("one key twice")),
         (
             "k uuid[]",
             "INSERT INTO cards (id) SELECT * FROM unnest(k); INSERT INTO pins SELECT c, c FROM unnest(k) c",
-            Some("primary key"),
+            None,
         ),
         (
             "k uuid[], p uuid[]",
@@ -106,6 +106,9 @@ mod tests {
         ("INSERT INTO cards (id) SELECT * FROM unnest(ids) LIMIT 1", "LIMIT"),
         ("INSERT INTO cards (id) SELECT one FROM unnest(ids) one WHERE one <> k", "WHERE"),
         ("INSERT INTO cards (id) SELECT a FROM unnest(ids) a, unnest(ids) b", "join"),
+        ("INSERT INTO cards (id) VALUES (k) ON CONFLICT (id) DO UPDATE SET low = EXCLUDED.votes", "from EXCLUDED"),
+        ("INSERT INTO cards (id, low) SELECT unnest(ids), generate_series(1, 3)", "generate_series()"),
+        ("INSERT INTO cards (id, team_id) SELECT unnest(ids), t FROM unnest(ids) t", "set-returning"),
         ("SELECT pg_sleep(0)", "other than INSERT"),
     ];
 

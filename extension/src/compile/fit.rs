@@ -5,7 +5,7 @@
 
 use std::mem::discriminant;
 
-use shiprel::expr::Comparison;
+use shiprel::expr::{Comparison, Function};
 use shiprel::kind::Proof;
 use shiprel::manifest::{Conflict, FieldOp, Op, Param, Type};
 use shiprel::{Expr, Value};
@@ -34,6 +34,17 @@ pub fn fit(catalog: &Catalog, writes: &mut [Write], params: &mut [Param], proof:
                         Expr::Array(listed) => uses.extend(listed.iter().map(|value| used(value, false))),
                         array => uses.push(used(array, true)),
                     },
+                    Expr::Apply(Function::Trim, _) | Expr::Caller(_)
+                        if let (Role::Set, Type::Text(Some(limit))) = (role, &ty) =>
+                    {
+                        let length = Expr::Apply(Function::Length, value.clone().into());
+                        let limit = Expr::Const(Value::Int(limit.cast_signed()));
+                        proof.require(
+                            &format!("length of {name}"),
+                            Expr::Compare(length.into(), Comparison::Le, limit.into()),
+                            &each,
+                        );
+                    }
                     value => uses.push(used(value, false)),
                 }
             }

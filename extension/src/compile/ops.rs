@@ -78,7 +78,7 @@ impl Writer<'_> {
             if self.table.key.contains(name) {
                 unsupported!("it changes key column \"{name}\""; "Delete the row and insert another.");
             }
-            let value = self.unconverted(value);
+            let (stored, value) = (without_domain(value), self.unconverted(value));
             let field = match value.tag() {
                 "SETTODEFAULT" if let Some(default) = self.catalog.column(column).default => FieldOp::Set(default),
                 "SETTODEFAULT" => unsupported!("it sets column \"{name}\" to a default that only the server knows"),
@@ -87,6 +87,10 @@ impl Writer<'_> {
                 }
                 _ => FieldOp::Set(self.value(value, column)?),
             };
+            // Postgres fits any other constant to its column before we see it, but not one from `EXCLUDED`.
+            if matches!(field, FieldOp::Set(Expr::Const(_))) && stored != value {
+                unsupported!("it converts a constant from EXCLUDED for column \"{name}\""; "Write the constant itself.");
+            }
             fields.push((name.clone(), field));
         }
         Ok(fields)

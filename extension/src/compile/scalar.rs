@@ -26,12 +26,21 @@ pub struct Scalars<'a> {
     bound: &'a [Binding],
 }
 
-/// A variable that is no column of a stored row: an element of an array, or a column of `EXCLUDED`.
+/// A value that is no column of a stored row: an element of an array, or a column of `EXCLUDED`.
 pub struct Binding {
-    pub place: i64,
-    pub number: i64,
-    pub type_oid: Oid,
+    pub name: Name,
     pub value: Expr,
+}
+
+#[derive(PartialEq)]
+pub enum Name {
+    Variable {
+        place: i64,
+        number: i64,
+        type_oid: Oid,
+    },
+    /// An `unnest` that stands in the list of a `SELECT`.
+    Call(Node),
 }
 
 impl<'a> Scalars<'a> {
@@ -62,7 +71,7 @@ impl<'a> Scalars<'a> {
         let all = |name| node.list(name).into_iter().map(|item| self.translate(item)).collect::<Outcome<Vec<_>>>();
         let operand = || self.translate(node.child("arg"));
         Ok(match node.tag() {
-            "VAR" if let Some(binding) = self.binding(node) => binding.value.clone(),
+            _ if let Some(binding) = self.binding(node) => binding.value.clone(),
             "VAR" => match self.row {
                 Some((table, place)) if node.int("varno") == place && node.int("varlevelsup") == self.levels => {
                     Expr::Column(table.column(node.int("varattno"))?.name.clone())
@@ -136,9 +145,15 @@ impl<'a> Scalars<'a> {
         }
     }
 
-    fn binding(self, var: &Node) -> Option<&'a Binding> {
-        let wanted = (var.int("varno"), var.int("varattno"), var.oid("vartype"), var.int("varlevelsup"));
-        self.bound.iter().find(|bound| (bound.place, bound.number, bound.type_oid, 0) == wanted)
+    fn binding(self, node: &Node) -> Option<&'a Binding> {
+        self.bound.iter().find(|bound| match &bound.name {
+            Name::Call(call) => call == node,
+            Name::Variable { place, number, type_oid } => {
+                node.tag() == "VAR"
+                    && (node.int("varno"), node.int("varattno"), node.int("varlevelsup")) == (*place, *number, 0)
+                    && node.oid("vartype") == *type_oid
+            }
+        })
     }
 
     fn text_function(self, call: &Node) -> Option<Function> {

@@ -5,10 +5,10 @@ use shiprel::Expr;
 use shiprel::manifest::Type;
 
 use super::analyzer::type_of;
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Function};
 use super::problem::{Outcome, unsupported};
-use super::scalar::{Binding, Scalars};
-use super::tree::Node;
+use super::scalar::{Binding, Name, Scalars};
+use super::tree::{Field, Node};
 
 #[derive(Default)]
 pub struct Source<'a> {
@@ -28,19 +28,47 @@ impl<'a> Source<'a> {
             return Ok(Self { rows: entry.rows("values_lists"), ..Self::default() });
         }
         if !inserts {
-            let (each, items) = unnested(catalog, place, entry)?;
-            return Ok(Self { each, items, ..Self::default() });
+            return Self::of_entry(catalog, place, entry);
         }
         let select = entry.child("subquery");
+        let from = only_entry(select)?;
         let clauses = [("sortClause", "ORDER BY"), ("distinctClause", "DISTINCT")];
         let clause = clauses.into_iter().find(|(field, _)| select.has(field)).map(|(_, clause)| clause);
         let filter = select.child("jointree").has("quals").then_some("WHERE");
-        if let Some(clause) = select.reshaping_clause().or(clause).or(filter) {
+        // With no `FROM`, calls of `unnest` in the list run side by side, just as they would there.
+        let rest = if from.is_none() { &select.clone().with("hasTargetSRFs", Field::Absent) } else { select };
+        if let Some(clause) = rest.reshaping_clause().or(clause).or(filter) {
             unsupported!("it takes rows from a SELECT with {clause}"; ARRAYS);
         }
-        let from = only_entry(select)?.map(|(place, entry)| unnested(catalog, place, entry)).transpose()?;
-        let (each, items) = from.unwrap_or_default();
-        Ok(Self { each, items, rows: vec![select.targets()] })
+        let mut source = from.map_or(Ok(Self::default()), |(place, entry)| Self::of_entry(catalog, place, entry))?;
+        for call in select.targets().into_iter().flat_map(Node::descendants).filter(|node| is_unnest(catalog, node)) {
+            source.add(catalog, call, Name::Call(call.clone()))?;
+        }
+        Ok(Self { rows: vec![select.targets()], ..source })
+    }
+
+    fn of_entry(catalog: &Catalog, place: i64, entry: &Node) -> Outcome<Self> {
+        let functions = entry.list("functions");
+        let is_plain =
+            |function: &&Node| function.int("funccolcount") == 1 && is_unnest(catalog, function.child("funcexpr"));
+        if !entry.is("rtekind", RTEKind::RTE_FUNCTION) || entry.has("funcordinality") || !functions.iter().all(is_plain)
+        {
+            unsupported!("it takes rows from a SELECT, FROM or USING clause that is not a plain unnest()"; ARRAYS);
+        }
+        let mut source = Self::default();
+        for (call, number) in functions.iter().map(|function| function.child("funcexpr")).zip(1..) {
+            source.add(catalog, call, Name::Variable { place, number, type_oid: type_of(call) })?;
+        }
+        Ok(source)
+    }
+
+    fn add(&mut self, catalog: &Catalog, unnest: &Node, name: Name) -> Outcome<()> {
+        let array @ Expr::Param(_) = Scalars::without_row(catalog).translate(unnest.child("args"))? else {
+            unsupported!("it unnests an array that is not a parameter"; ARRAYS);
+        };
+        self.items.push(Binding { name, value: Expr::Item(self.each.len()) });
+        self.each.push(array);
+        Ok(())
     }
 }
 
@@ -59,30 +87,9 @@ fn only_entry(query: &Node) -> Outcome<Option<(i64, &Node)>> {
     }
 }
 
-fn unnested(catalog: &Catalog, place: i64, entry: &Node) -> Outcome<(Vec<Expr>, Vec<Binding>)> {
-    if !entry.is("rtekind", RTEKind::RTE_FUNCTION) || entry.has("funcordinality") {
-        unsupported!("it takes rows from a SELECT, FROM or USING clause that is not a plain unnest()"; ARRAYS);
-    }
-    let (mut each, mut items) = (Vec::new(), Vec::new());
-    for (position, function) in entry.list("functions").into_iter().enumerate() {
-        let call = function.child("funcexpr");
-        let is_unnest = call.tag() == "FUNCEXPR" && function.int("funccolcount") == 1 && {
-            let function = catalog.function(call.oid("funcid"));
-            function.is_builtin && function.name == "unnest"
-        };
-        if !is_unnest || !matches!(catalog.type_of(type_of(call.child("args")), -1), Type::Array(_)) {
-            unsupported!("it takes rows from a function other than unnest() of an array of plain values"; ARRAYS);
-        }
-        match Scalars::without_row(catalog).translate(call.child("args"))? {
-            array @ Expr::Param(_) => each.push(array),
-            _ => unsupported!("it unnests an array that is not a parameter"; ARRAYS),
-        }
-        items.push(Binding {
-            place,
-            number: position as i64 + 1,
-            type_oid: type_of(call),
-            value: Expr::Item(position),
-        });
-    }
-    Ok((each, items))
+fn is_unnest(catalog: &Catalog, node: &Node) -> bool {
+    let is_named = |function: &Function| function.is_builtin && function.name == "unnest";
+    node.tag() == "FUNCEXPR"
+        && is_named(&catalog.function(node.oid("funcid")))
+        && matches!(catalog.type_of(type_of(node.child("args")), -1), Type::Array(_))
 }

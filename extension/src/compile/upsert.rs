@@ -7,7 +7,7 @@ use shiprel::manifest::Conflict;
 
 use super::ops::{Writer, all_of};
 use super::problem::{Outcome, Problem, unsupported};
-use super::scalar::Binding;
+use super::scalar::{Binding, Name};
 use super::select::{Id, select};
 use super::tree::Node;
 
@@ -21,12 +21,12 @@ impl Writer<'_> {
         let excluded = self.table.columns.iter().filter_map(|column| {
             let given = values.iter().find(|(name, _)| *name == column.name).map(|(_, value)| value.clone());
             let value = given.or_else(|| self.catalog.column(column).default)?;
-            Some(Binding {
+            let name = Name::Variable {
                 place: clause.int("exclRelIndex"),
                 number: column.number,
                 type_oid: column.type_oid.0,
-                value,
-            })
+            };
+            Some(Binding { name, value })
         });
         let writer = Writer { bound: &excluded.collect::<Vec<_>>(), ..*self };
         let conditions = clause.get("onConflictWhere").map(Node::conjuncts).unwrap_or_default();
