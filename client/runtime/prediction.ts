@@ -102,20 +102,19 @@ function apply(op: Op, row: Row | undefined): Row | undefined {
   if (!row || (change.guard && change.guard(row) !== true)) return row;
   if (op.verb === "delete") return undefined;
   const next = { ...row, ...change.set };
-  try {
-    if (change.add) increment(next, op.table, change.add, 1);
-    if (change.subtract) increment(next, op.table, change.subtract, -1);
-  } catch {
-    // The sum overflows, so Postgres will refuse it and leave the row as it is.
-    return row;
-  }
+  if (change.add) increment(next, op.table, change.add, 1);
+  if (change.subtract) increment(next, op.table, change.subtract, -1);
   return next;
 }
 
 function increment(row: Record<string, unknown>, table: Table, amounts: Row, sign: 1 | -1): void {
   for (const column in amounts) {
     const amount = amounts[column];
-    if (row[column] != null)
+    if (row[column] == null) continue;
+    try {
       row[column] = amount === null ? null : typeOf(table, column).add?.(row[column], amount, sign);
+    } catch {
+      // The sum overflows here, but may not on the value that Postgres has by then, so the rest of the op stands.
+    }
   }
 }

@@ -47,6 +47,14 @@ test("law 1: another user's edit in the same commit is no correction", async () 
   assert.deepEqual(all.summary(), ["Gate confirmed", "Roof confirmed"]);
 });
 
+test("law 1: a sum that overflows only on the held row is no correction", async () => {
+  const { world, db, all } = await showing([[1, "Door", "open", 2 ** 31 - 1]]);
+  db.mutate.refit({ id: 1 });
+  assert.deepEqual(all.summary(), ["New saving"]);
+  world.commit([{ put: [[1, "New", "open", 8]] }], { settled: 1 });
+  assert.deepEqual(all.summary(), ["New confirmed"]);
+});
+
 test("law 1: a refused request stays on screen, failed, until it is dismissed", async () => {
   const { world, db, open, done } = await showingOpenAndDone();
   db.mutate.close({ id: 1 });

@@ -157,6 +157,21 @@ test("a refused query fails alone, and loses its rows", async () => {
   assert.equal(world.watch("all_items").get().state, "loading");
 });
 
+test("a query with includes is stored, restored and refused as one", async () => {
+  const world = new World();
+  const chained = world.watch("chained");
+  await world.load([[2, "Roof", "open", 1]], [DOOR]);
+  for (const user of ["ben", "ana"]) {
+    world.token = tokenFor(user);
+    await world.disconnect();
+  }
+  const asked = world.stream.body.queries.map(({ include, tag }) => `${include} ${tag}`);
+  assert.deepEqual([asked, chained.entry(2).included.count.value.title], [["undefined t", "count t"], "Door"]);
+  world.stream.refuse(400, "query_refused", { query: 1 });
+  await tick();
+  assert.deepEqual([chained.get().failure.code, world.stream.body.queries], ["query_refused", []]);
+});
+
 test("an older client survives an added column, and fails typed when one that it needs is gone", async () => {
   const { world, all } = await showing([DOOR]);
   const door = all.entry(1);

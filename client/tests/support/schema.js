@@ -10,9 +10,15 @@ const mutation = (kind, params, ops, checks = []) => ({ kind, params, checks, op
 
 export const COLUMNS = Object.keys(items.columns);
 
+const all_items = { params: {}, table: items, where: () => true, order: [{ column: "title" }, { column: "id" }] };
+
 export const schema = {
   queries: {
-    all_items: { params: {}, table: items, where: () => true, order: [{ column: "title" }, { column: "id" }] },
+    all_items,
+    chained: {
+      ...all_items,
+      includes: sql.includes(items, [{ path: "count", name: "count", on: [["count", "id"]], query: all_items }]),
+    },
     items_in: {
       params: { status: { type: status } },
       table: items,
@@ -36,6 +42,7 @@ export const schema = {
     restock: mutation("accepted", { id, by: { type: sql.integer, default: 1 } }, (args) =>
       update(args, { add: { count: args.by } }),
     ),
+    refit: mutation("accepted", { id }, (args) => update(args, { set: { title: "New" }, add: { count: 1 } })),
     close: mutation("request", { id }, (args) => update(args, { set: { status: "done" }, subtract: { count: 1 } })),
     remove: mutation("request", { id }, (args) => [{ verb: "delete", table: items, key: [args.id] }]),
     note: mutation("accepted", { text: { type: sql.text } }, () => []),
