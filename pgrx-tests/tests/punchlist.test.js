@@ -18,7 +18,7 @@ async function punchlist(t, ...users) {
     parts.map(([flag, path]) => `--${flag}=${join(PUNCHLIST, path)}`),
   );
   const pages = await Promise.all(users.map((user) => open(`${url}/?user=${user}`)));
-  return { url, database, errors, pages };
+  return { url, database, errors, pages, open };
 }
 
 /** The row of the item with this title, if it is in that state. */
@@ -142,5 +142,29 @@ test("work done while the server is out of reach shows at once, and is sent when
   await item(ana, "Patch the wall by the returns slot").waitFor();
   await ana.getByRole("combobox", { name: "Signed in as" }).selectOption("dara");
   await ana.getByRole("heading", { name: "Weir Road Primary School" }).waitFor();
+  assert.deepEqual(errors, []);
+});
+
+test("a share link shows one project live, without its trash, until the link is replaced", async (t) => {
+  const { url, database, errors, pages, open } = await punchlist(t, "ana");
+  const [ana] = pages;
+  await item(ana, FRONT_DOOR).waitFor();
+  const guest = await open(`${url}/${await ana.getByRole("link", { name: "Read-only link" }).getAttribute("href")}`);
+  const report = guest.getByRole("listitem").filter({ hasText: FRONT_DOOR });
+  await report.getByText("Open").waitFor();
+  assert.equal(await guest.locator("input, textarea, button").count(), 0);
+
+  await item(ana, FRONT_DOOR).getByRole("checkbox").check();
+  await report.getByText("Done").waitFor();
+  await ana.getByRole("button", { name: `Trash: ${FRONT_DOOR}` }).click();
+  await report.waitFor({ state: "detached" });
+  await ana.getByText("Trash (1)").click();
+  await ana.getByRole("button", { name: `Restore: ${FRONT_DOOR}` }).click();
+  await item(ana, FRONT_DOOR, "confirmed").waitFor();
+  await report.getByText("Done").waitFor();
+
+  await database.sql("UPDATE projects SET share_token = gen_random_uuid()");
+  await guest.getByText("This link does not lead to a project").waitFor();
+  await report.waitFor({ state: "hidden" });
   assert.deepEqual(errors, []);
 });

@@ -7,6 +7,12 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** A row that is about to go would take the keyboard's place with it. */
+export function focusBeside(row, fallback) {
+  const neighbour = row.nextElementSibling ?? row.previousElementSibling;
+  (neighbour?.querySelector("input, button") ?? fallback).focus();
+}
+
 /**
  * Returns a function that shows a list of records in `list`. `create` makes `{ element, draw }` for a new key.
  * Elements stay where they are unless the order changes, so focus and drafts survive other people's edits.

@@ -1,10 +1,11 @@
 import { db } from "./db.js";
-import { fromTemplate } from "./dom.js";
+import { byId, focusBeside, fromTemplate } from "./dom.js";
 import { addNote, shownValue } from "./note.js";
+import { set } from "./sync/index.js";
 
 export function itemRow(id, choosePart) {
   const element = fromTemplate("item-row");
-  const [done, title, block, use] = element.querySelectorAll("input, textarea, button");
+  const [done, title, block, use, trash] = element.querySelectorAll("input, textarea, button");
   const drawNote = addNote(element);
   let item;
   /** While the user has typed something that is not saved, nobody else's edit may replace it. */
@@ -27,10 +28,14 @@ export function itemRow(id, choosePart) {
     event.preventDefault();
     endDraft(event.key === "Enter");
   };
-  const toggle = (status) => db.mutate.set_item_status({ id, status: item.status === status ? "open" : status });
+  const toggle = (status) => db.table.items.update(id, { status: set(item.status === status ? "open" : status) });
   done.onchange = () => toggle("done");
   block.onclick = () => toggle("blocked");
   use.onclick = () => choosePart(item, () => done.focus());
+  trash.onclick = () => {
+    focusBeside(element, byId("add").elements.title);
+    db.table.items.update(id, { archived_at: set(new Date()) });
+  };
 
   function draw(entry) {
     item = shownValue(entry);
@@ -42,6 +47,7 @@ export function itemRow(id, choosePart) {
     block.textContent = item.status === "blocked" ? "Blocked" : "Block";
     block.ariaLabel = `Blocked: ${item.title}`;
     use.ariaLabel = `Use part: ${item.title}`;
+    trash.ariaLabel = `Trash: ${item.title}`;
     drawNote(entry);
   }
 

@@ -1,21 +1,21 @@
-// The open project: its heading, its items and its crew's stock.
+// The open project: its heading, its items, its trash and its crew's stock.
 
 import { db } from "./db.js";
-import { byId, keyedList, setText } from "./dom.js";
+import { byId, keyedList } from "./dom.js";
+import { drawHeading, followProgress } from "./heading.js";
 import { itemRow } from "./item.js";
-import { shownValue } from "./note.js";
 import { drawMarked } from "./status.js";
 import { choosePart, drawStock } from "./stock.js";
+import { drawTrash } from "./trash.js";
 
 const drawItems = keyedList(byId("items"), (id) => itemRow(id, choosePart));
 let open;
 
 /** With no project, shows nothing. */
 export function showProject(project) {
-  byId("project").hidden = !project;
-  document.title = project ? `${project.client_name} · Punchlist` : "Punchlist";
-  setText(byId("code"), project?.code ?? "");
-  setText(byId("client"), project?.client_name ?? "");
+  drawHeading(project);
+  // A fragment is never sent to a server, so the token stays out of logs.
+  if (project) byId("share").href = `share.html#${project.share_token}`;
   if (open?.id === project?.id && open?.crew_id === project?.crew_id) return;
   const previous = open;
   open = project && { ...project, stop: watch(project) };
@@ -27,25 +27,20 @@ export function showProject(project) {
 
 function watch({ id, crew_id }) {
   const items = db.query.items_for_project({ project_id: id });
+  const trash = db.query.trash_for_project({ project_id: id });
   const stock = db.query.stock_for_crew({ crew_id });
   function draw() {
     const entries = items.get().data ?? [];
+    const trashed = trash.get().data ?? [];
     drawItems(entries);
-    drawTally(items.get());
+    drawTrash(trashed);
     drawStock(stock.get().data ?? []);
-    drawMarked(entries);
+    drawMarked([...entries, ...trashed]);
   }
-  const stops = [stock.subscribe(draw), items.subscribe(draw)];
+  const stops = [followProgress(items), ...[stock, trash, items].map((query) => query.subscribe(draw))];
   return () => {
     for (const stop of stops) stop();
   };
-}
-
-function drawTally({ data, failure }) {
-  const done = data?.filter((entry) => shownValue(entry).status === "done").length ?? 0;
-  Object.assign(document.querySelector("progress"), { max: data?.length || 1, value: done });
-  const waiting = failure ? `Cannot load the items: ${failure.message}` : "Loading…";
-  setText(byId("tally"), data ? `${done} of ${data.length} done` : waiting);
 }
 
 byId("add").onsubmit = (event) => {
