@@ -135,6 +135,7 @@ mod tests {
     const PREDICATES: &[&str] = &[
         "mood > 'calm' OR mood::text = 'calm'",
         "low IS DISTINCT FROM high",
+        "price IS NOT DISTINCT FROM low",
         "(low < high) IS NOT FALSE AND (low = 1) IS NOT UNKNOWN",
         "low NOT IN (2, NULL) OR low IN (high, 7)",
         "title IN ('a', 'Z') AND votes BETWEEN low AND 3",

@@ -11,9 +11,9 @@ use shiprel::manifest::{Conflict, FieldOp, Op, Param, Type};
 use shiprel::{Expr, Value};
 
 use super::catalog::{Attribute, Catalog, Table};
+use super::column::fits;
 use super::ops::Write;
 use super::problem::{Outcome, unsupported};
-use super::scalar::fits;
 use super::types::{integer_range, is_comparable};
 
 /// Adds to `proof` where that cannot be done.

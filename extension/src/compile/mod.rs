@@ -9,6 +9,7 @@ pub mod call;
 #[cfg(any(test, feature = "pg_test"))]
 mod cases;
 pub mod catalog;
+mod column;
 mod fit;
 mod include;
 mod invariants;

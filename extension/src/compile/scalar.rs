@@ -2,12 +2,12 @@
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, BoolTestType, NullTestType, Oid, ParamKind, SQLValueFunctionOp, SubLinkType};
+use shiprel::Expr;
 use shiprel::expr::{Comparison, Function};
-use shiprel::manifest::{Column, Type};
-use shiprel::{Expr, Value};
+use shiprel::manifest::Type;
 
 use super::analyzer::{self, constant};
-use super::catalog::{Attribute, Catalog, Table, is_builtin};
+use super::catalog::{Catalog, Table, is_builtin};
 use super::problem::{Outcome, Problem, unsupported};
 use super::select::{holds, select};
 use super::tree::Node;
@@ -93,7 +93,8 @@ impl<'a> Scalars<'a> {
             "BOOLEANTEST" => boolean_test(node.int("booltesttype") as u32, operand()?),
             "OPEXPR" => self.compare(node)?,
             "DISTINCTEXPR" => {
-                let [left, right] = <[Expr; 2]>::try_from(all("args")?).expect("it has two operands");
+                let (left, _, right) = self.operands(node)?;
+                let (left, right) = (self.compared(left)?, self.compared(right)?);
                 let both_null = Expr::And(vec![Expr::IsNull(left.into()), Expr::IsNull(right.into())]);
                 not(Expr::Or(vec![both_null, boolean_test(BoolTestType::IS_TRUE, self.compare(node)?)]))
             }
@@ -233,44 +234,11 @@ impl<'a> Scalars<'a> {
     }
 }
 
-impl Catalog {
-    pub fn column(&self, attribute: &Attribute) -> Column {
-        let domains = self.domains(attribute.type_oid.0);
-        let ty = self.type_of(attribute.type_oid.0, attribute.modifier);
-        let default = match attribute.default.as_ref().or(domains.first().and_then(|domain| domain.default.as_ref())) {
-            _ if attribute.is_generated || attribute.is_identity => None,
-            None => Some(Expr::Const(Value::Null)),
-            Some(tree) => {
-                let value =
-                    Node::read(tree).and_then(|node| Scalars::without_row(self).translate(without_domain(&node)));
-                // Postgres applies the column's own limit to the default at each insert.
-                value.ok().filter(|value| fits(value, &ty) && !self.rounds(attribute.type_oid.0, attribute.modifier))
-            }
-        };
-        let nullable = !attribute.not_null && !domains.iter().any(|domain| domain.not_null);
-        Column { name: attribute.name.clone(), ty, nullable, default, server_fills: false }
-    }
-}
-
 /// `how` says what is done to the column with itself.
 pub fn hidden_parameter(name: &str, how: &str) -> Problem {
     Problem::new(PgSqlErrorCode::ERRCODE_AMBIGUOUS_COLUMN, format!("column \"{name}\" is {how} itself"))
         .detail("A column hides a parameter of the same name.")
         .hint(format!("Write the parameter as function_name.{name}, or rename it."))
-}
-
-/// Whether storing `value` in a column of this type is sure to leave it as it is.
-pub fn fits(value: &Expr, ty: &Type) -> bool {
-    match (value, ty) {
-        (Expr::Const(Value::Null), _) => true,
-        (Expr::Const(Value::Text(text)), Type::Text(Some(limit))) => text.chars().count() <= *limit as usize,
-        (Expr::Const(Value::Numeric(digits)), Type::Numeric(Some((_, scale)))) => {
-            digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32) == *scale
-        }
-        (_, Type::Text(Some(_)) | Type::Numeric(Some(_))) => false,
-        (Expr::Apply(Function::Length, _), ty) => *ty == Type::Int,
-        _ => true,
-    }
 }
 
 /// What a built-in cast is applied to.
