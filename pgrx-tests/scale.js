@@ -1,10 +1,11 @@
 // Times declaring, migrating and generating a large schema. Each argument is a count of tables, with four mutations each.
+import { readFileSync } from "node:fs";
 import pg from "pg";
 import { SHIP } from "./harness/paths.js";
 import { Program, run } from "./harness/program.js";
 import { scratchFolder } from "./harness/scratch.js";
 
-const REPEATS = 21;
+const REPEATS = 50;
 
 const ROOT_TABLES = `
   CREATE TABLE teams (id uuid PRIMARY KEY);
@@ -32,26 +33,30 @@ const tableNumber = (n) => {
   };
 };
 
-async function milliseconds(work) {
-  const start = performance.now();
+async function elapsed(clock, work) {
+  const start = clock();
   await work();
-  return Number((performance.now() - start).toFixed(2));
-}
-
-async function median(work) {
-  const samples = [];
-  for (let turn = 0; turn < REPEATS; turn++) samples.push(await milliseconds(() => work(turn)));
-  return samples.sort((a, b) => a - b)[REPEATS >> 1];
+  return Number((clock() - start).toFixed(2));
 }
 
 async function measure(count, url) {
   const client = new pg.Client(url);
   await client.connect();
   const sql = (text) => client.query(text);
+  // The backend's own processor time, which other work on the machine does not stretch.
+  const cpu = () => Number.parseInt(readFileSync(`/proc/${client.processID}/schedstat`, "utf8"), 10) / 1e6;
+  const milliseconds = (work) => elapsed(cpu, work);
+  const mean = async (work) => {
+    await work(REPEATS);
+    const total = await milliseconds(async () => {
+      for (let turn = 0; turn < REPEATS; turn++) await work(turn);
+    });
+    return Number((total / REPEATS).toFixed(2));
+  };
   const unrelated = async (round) => ({
-    "ALTER an unrelated table": await median((n) => sql(`ALTER TABLE unrelated ADD ${round}${n} int`)),
-    "CREATE and DROP an unrelated table": await median(() => sql("CREATE TABLE brief (id int); DROP TABLE brief")),
-    "GRANT on an unrelated table": await median(() => sql("GRANT SELECT ON unrelated TO ship_user")),
+    "ALTER an unrelated table": await mean((n) => sql(`ALTER TABLE unrelated ADD ${round}${n} int`)),
+    "CREATE and DROP an unrelated table": await mean(() => sql("CREATE TABLE brief (id int); DROP TABLE brief")),
+    "GRANT on an unrelated table": await mean(() => sql("GRANT SELECT ON unrelated TO ship_user")),
   });
   const tables = Array.from({ length: count }, (_, n) => tableNumber(n));
   await sql(`SET synchronous_commit = off; ${ROOT_TABLES}`);
@@ -60,15 +65,20 @@ async function measure(count, url) {
   const floors = Object.entries(await unrelated("a")).map(([name, ms]) => [`${name}, with no extension`, ms]);
   await sql("CREATE EXTENSION ship_sync; SELECT ship.sync('teams', members => 'seats.user_id')");
 
-  const ship = (...args) => milliseconds(() => run(SHIP, args, { env: { DATABASE_URL: url } }));
+  const ship = (...args) =>
+    elapsed(
+      () => performance.now(),
+      () => run(SHIP, args, { env: { DATABASE_URL: url } }),
+    );
   const figures = {
     "Declare everything": await milliseconds(async () => {
       for (const { declarations } of tables) await sql(declarations);
     }),
-    "ALTER a synced table": await median((n) => sql(`ALTER TABLE t${n % count} ADD CHECK (title <> 'x')`)),
+    "ALTER a synced table": await mean((n) => sql(`ALTER TABLE t${n % count} ADD CHECK (title <> 'x')`)),
     "ALTER the table that all others sync via": await milliseconds(() => sql("ALTER TABLE teams ADD name text")),
-    "ship generate": await ship("generate", "--out", scratchFolder()),
-    "ship sync report": await ship("sync", "report"),
+    "Compile the manifest": await milliseconds(() => sql("SELECT ship.manifest()")),
+    "ship generate, by the clock": await ship("generate", "--out", scratchFolder()),
+    "ship sync report, by the clock": await ship("sync", "report"),
     ...(await unrelated("b")),
     ...Object.fromEntries(floors),
   };

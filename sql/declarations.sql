@@ -125,7 +125,8 @@ CREATE FUNCTION ship.type_list(types oidvector) RETURNS text
 -- Who owns a relation or a function.
 CREATE FUNCTION ship.owner_of(object oid) RETURNS oid
   STABLE
-  RETURN coalesce((SELECT relowner FROM pg_class WHERE oid = object), (SELECT proowner FROM pg_proc WHERE oid = object));
+  RETURN coalesce(
+    (SELECT relowner FROM pg_class WHERE oid = object), (SELECT proowner FROM pg_proc WHERE oid = object));
 
 CREATE VIEW ship.tables WITH (security_barrier) AS
 SELECT relation AS name, columns, members, via, owner, token, public, writable, server_fills, soft_delete

@@ -104,7 +104,8 @@ DECLARE
   tables oid[] := ARRAY(SELECT ship.lineage(objid) FROM pg_event_trigger_ddl_commands());
 BEGIN
   UPDATE ship.synced SET columns = array_replace(columns, old, new), writable = array_replace(writable, old, new),
-    server_fills = array_replace(server_fills, old, new), soft_delete = CASE soft_delete WHEN old THEN new ELSE soft_delete END
+    server_fills = array_replace(server_fills, old, new),
+    soft_delete = CASE soft_delete WHEN old THEN new ELSE soft_delete END
   WHERE relation = ANY (tables);
   UPDATE ship.shorthands SET own_column = new WHERE relation = ANY (tables) AND own_column = old;
   UPDATE ship.shorthands SET other_column = new WHERE other = ANY (tables) AND other_column = old;

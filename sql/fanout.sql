@@ -59,3 +59,5 @@ END $$;
 
 REVOKE ALL ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish TO ship_fanout;
+REVOKE ALL ON FUNCTION ship.role_fingerprint FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION ship.role_fingerprint TO ship_fanout;

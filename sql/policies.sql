@@ -48,7 +48,8 @@ BEGIN
     RETURN 'none';
   ELSIF EXISTS (
     -- What a share link adds to reads does not count, since no write has one.
-    SELECT FROM pg_policy WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_guest')
+    SELECT FROM pg_policy
+    WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_guest')
   ) THEN
     RETURN 'locking';
   END IF;
@@ -87,7 +88,8 @@ DECLARE
 BEGIN
   FOR policy IN
     SELECT polname, polrelid::regclass FROM pg_policy
-    WHERE polrelid = shorthand.relation AND polname ~ format('^ship_%s(_insert|_update|_delete|_parent)?$', shorthand.kind)
+    WHERE polrelid = shorthand.relation
+      AND polname ~ format('^ship_%s(_insert|_update|_delete|_parent)?$', shorthand.kind)
     UNION
     SELECT polname, polrelid::regclass FROM pg_policy JOIN pg_depend ON (classid, objid) = (pg_policy.tableoid, oid)
     WHERE polrelid = shorthand.other AND refobjid = shorthand.roster AND polname ~ '^ship_.*_memberships\d*$'

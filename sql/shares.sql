@@ -20,7 +20,8 @@ DECLARE
 BEGIN
   SELECT coalesce(pg_get_expr(adbin, adrelid), typdefault) AS source, atttypmod - 4 BETWEEN 0 AND 15 AS is_short,
     attgenerated <> '' AS is_generated,
-    EXISTS (SELECT FROM pg_constraint WHERE conrelid = target AND contype IN ('p', 'f') AND attnum = ANY (conkey)) AS is_key,
+    EXISTS (
+      SELECT FROM pg_constraint WHERE conrelid = target AND contype IN ('p', 'f') AND attnum = ANY (conkey)) AS is_key,
     EXISTS (
       SELECT FROM pg_depend JOIN pg_proc proc ON (proc.tableoid, proc.oid) = (refclassid, refobjid)
       WHERE (classid, objid) IN ((pg_attrdef.tableoid, pg_attrdef.oid), (pg_type.tableoid, pg_type.oid))
@@ -76,7 +77,9 @@ DECLARE
     FROM ship.shares(target) share);
   policy name;
 BEGIN
-  FOR policy IN SELECT polname FROM pg_policy WHERE polrelid = target AND polname IN ('ship_guest', 'ship_guest_only') LOOP
+  FOR policy IN
+    SELECT polname FROM pg_policy WHERE polrelid = target AND polname IN ('ship_guest', 'ship_guest_only')
+  LOOP
     EXECUTE format('DROP POLICY %I ON %s', policy, target);
   END LOOP;
   IF rule IS NOT NULL THEN

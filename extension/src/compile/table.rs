@@ -79,7 +79,8 @@ fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {
         unsupported!("key column \"{column}\" does not sync"; "List it in columns, and let the role select it.");
     }
     let token_indexes = oids(select!(
-        "SELECT to_json(ship.check_token(relation, own_column)) FROM ship.shorthands WHERE (relation, kind) = ($1, 'token')",
+        "SELECT to_json(ship.check_token(relation, own_column)) FROM ship.shorthands
+         WHERE (relation, kind) = ($1, 'token')",
         table.oid.0
     ));
     token_indexes.into_iter().for_each(|index| catalog.depend_on(index));

@@ -145,14 +145,14 @@ fn remedy(left: &Type, right: &Type) -> &'static str {
     let is_padded = |ty: &Type| matches!(ty, Type::Other(name) if name == "character");
     match (left, right) {
         (Type::Citext, _) | (_, Type::Citext) => {
-            "Case folding depends on the server's locale. Store lower() of it in a generated text column, and compare that."
+            "Case folding depends on the server's locale. Compare a generated text column that holds lower() of it."
         }
         _ if is_padded(left) || is_padded(right) => "Make the column text or varchar, whose trailing spaces count.",
         (Type::TimestampTz, Type::Date | Type::Timestamp) | (Type::Date | Type::Timestamp, Type::TimestampTz) => {
             "The answer depends on the session's TimeZone. Give both sides the same type."
         }
         _ if left == right => {
-            "Store what matters in a generated column that is a boolean, a number, text, a uuid or a time, and compare that."
+            "Compare a generated column that holds what matters of it: a boolean, a number, text, a uuid or a time."
         }
         _ => "Compare values of one type: boolean, a number, text, uuid, a date or time, bytea or an enum.",
     }

@@ -51,7 +51,8 @@ fn sync(
         grant_schemas(relation)?;
         let named = |given: Names, parameter| given.map(|given| named_columns(relation, given, parameter));
         perform!(
-            "INSERT INTO ship.synced VALUES ($1, $2, $3, $4, CASE WHEN $5 IS NOT NULL THEN ship.column_named($1, $5) END)
+            "INSERT INTO ship.synced
+             VALUES ($1, $2, $3, $4, CASE WHEN $5 IS NOT NULL THEN ship.column_named($1, $5) END)
              ON CONFLICT (relation) DO UPDATE SET (columns, writable, server_fills, soft_delete)
                = (excluded.columns, excluded.writable, excluded.server_fills, excluded.soft_delete)",
             relation,
