@@ -164,6 +164,18 @@ for (const [form, helper] of Object.entries(HELPERS)) {
   });
 }
 
+test("a stream advances while its access changes faster than it can join", async (t) => {
+  const schema = `${CREWS} INSERT INTO items SELECT n, 'harbor', 'Filler' FROM generate_series(1, 20000) n;`;
+  const { session, subscribe, settle } = await world(t, { schema });
+  const ana = await subscribe("ana", ["my_items", "my_projects"]);
+  const writer = await session();
+  let [frames, written] = [0, 0];
+  ana.on("commit", () => frames++);
+  while (frames < 5 && written < 20_000) await writer.sql("INSERT INTO projects VALUES ($1, 'north')", [written++]);
+  assert.ok(frames >= 5, `${frames} frames during ${written} commits`);
+  await settle(ana);
+});
+
 test("C13: crewmates' profiles backfill when someone else joins, and when an empty query gains access", async (t) => {
   const schema = `${CREWS}
     CREATE TABLE profiles (id text PRIMARY KEY);

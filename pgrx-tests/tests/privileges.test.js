@@ -20,7 +20,7 @@ for (const [who, grants] of Object.entries({
   test(`C10: ${who} can neither read the log, write our tables, nor call the fanout's functions`, async (t) => {
     const site = await world(t, { schema: CREWS, fanout: false });
     const { sql } = await site.session(await login(site, grants));
-    for (const table of ["log", "clients", "refusals", "keys"])
+    for (const table of ["log", "clients", "outcomes", "keys"])
       await assert.rejects(sql(`TABLE ship.${table}`), DENIED);
     for (const name of ["apply", "join", "rows", "barrier"])
       await assert.rejects(sql(`SELECT ship.${name}('')`), DENIED);

@@ -1,4 +1,4 @@
-//! The events that bring a stream up to one barrier, in one step.
+//! The events that bring a stream up to one commit, in one step.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,13 +14,17 @@ use crate::outbox::Budget;
 pub struct Frame {
     pub parts: Vec<Part>,
     pub progress: Progress,
-    pub cursor: Cursor,
+    /// Where its replays begin, and where it ends.
+    pub start: Option<Cursor>,
+    pub position: Cursor,
 }
 
 /// For one query: a snapshot, or else what the client holds, and then some commits.
 pub struct Part {
     pub rows: Option<Rows>,
     pub commits: Vec<Arc<Commit>>,
+    /// Its grant does not hold up to the barrier, so the frame ends early.
+    pub is_overtaken: bool,
 }
 
 impl Frame {
@@ -36,7 +40,9 @@ impl Frame {
             return Err(all.into_iter().map(unanswered).collect());
         }
 
-        let (subscriber, mut cursor) = (&ticket.subscriber, self.cursor);
+        let subscriber = &ticket.subscriber;
+        // Every request has a barrier of its own, and naming it would defeat the ETag of a replay.
+        let mut cursor = self.start.filter(|_| !subscriber.request.follows).unwrap_or(self.position);
         for (query, ((part, deltas), held)) in self.parts.iter().zip(all).zip(&mut ticket.held).enumerate() {
             // Others will share this digest, so it cannot be one that the client gave.
             held.digest.take_if(|_| ticket.is_first);

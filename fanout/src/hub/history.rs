@@ -100,11 +100,20 @@ impl History {
 
     /// The commits after `cursor`, if this node streamed it, has them all, and they are few enough.
     pub fn after(&self, cursor: Cursor) -> Option<impl Iterator<Item = &Arc<Commit>> + Clone> {
-        let index = self.entries.binary_search_by_key(&cursor.seq, |entry| entry.commit.cursor.seq).ok()?;
+        let index = self.index_of(cursor)?;
         let entry = &self.entries[index];
         let is_whole = entry.commit.cursor == cursor && index + 1 >= self.summarised && cursor.seq > self.replay_floor;
         let is_short = self.steps - entry.steps <= MAX_REPLAY_STEPS;
         (is_whole && is_short).then(|| self.entries.range(index + 1..).map(|entry| &entry.commit))
+    }
+
+    /// The commit that was streamed just before this one.
+    pub fn before(&self, cursor: Cursor) -> Option<Cursor> {
+        Some(self.entries[self.index_of(cursor)?.checked_sub(1)?].commit.cursor)
+    }
+
+    fn index_of(&self, cursor: Cursor) -> Option<usize> {
+        self.entries.binary_search_by_key(&cursor.seq, |entry| entry.commit.cursor.seq).ok()
     }
 
     fn adopt_observed(&mut self) {

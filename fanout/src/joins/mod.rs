@@ -85,13 +85,13 @@ async fn join(
     let mut client = pool.get().await?;
     let transaction =
         client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
-    let visibility = read::read(&transaction, hub, tickets, answers).await?;
+    let (visibility, wal_end) = read::read(&transaction, hub, tickets, answers).await?;
     // Dropping it queues the rollback ahead of the barrier, and saves a round trip.
     drop(transaction);
     if answers.is_empty() {
         return Ok(Barrier::Unneeded);
     }
-    hub.expect(barrier, Arrivals { began, visibility, answers: std::mem::take(answers) });
+    hub.expect(barrier, Arrivals { began, visibility, wal_end, answers: std::mem::take(answers) });
     let statement = client.prepare_cached("SELECT ship.barrier($1)").await?;
     client.execute(&statement, &[&format::encode(&barrier)]).await?;
     Ok(Barrier::Committed)

@@ -30,6 +30,8 @@ pub struct Answer {
     pub rows: Vec<Option<Rows>>,
 }
 
+/// Returns what the snapshot sees, and where the WAL ended just after it was taken.
+///
 /// Every ticket is answered, failed, or sent back to the queue. On an error, those that remain in
 /// `tickets` and `answers` are the caller's.
 pub async fn read(
@@ -37,12 +39,16 @@ pub async fn read(
     hub: &Hub,
     tickets: &mut Vec<Ticket>,
     answers: &mut Vec<Answer>,
-) -> Result<Visibility, Error> {
+) -> Result<(Visibility, u64), Error> {
     let joins: Vec<_> = tickets.iter().map(as_join).collect();
-    let statement = transaction.prepare_cached("SELECT pg_current_snapshot()::text, ship.join($1)").await?;
+    let statement = transaction
+        .prepare_cached(
+            "SELECT pg_current_snapshot()::text, (pg_current_wal_insert_lsn() - '0/0')::int8, ship.join($1)",
+        )
+        .await?;
     let row = transaction.query_one(&statement, &[&format::encode(&joins)]).await?;
     let visibility = row.get::<_, &str>(0).parse()?;
-    let results: Vec<Result<Joined, JoinRefusal>> = format::decode(row.get(1))?;
+    let results: Vec<Result<Joined, JoinRefusal>> = format::decode(row.get(2))?;
 
     let mut reader = Reader { transaction, hub, snapshots: HashMap::new(), size_bytes: 0, is_aborted: false };
     tickets.reverse();
@@ -66,7 +72,7 @@ pub async fn read(
         }
     }
     tickets.drain(..).rev().for_each(|ticket| hub.rejoin(ticket));
-    Ok(visibility)
+    Ok((visibility, row.get::<_, i64>(1).cast_unsigned()))
 }
 
 enum Unanswered {

@@ -39,6 +39,13 @@ pub struct Held {
     pub questions: Vec<Question>,
 }
 
+impl Held {
+    /// Has the rows read again.
+    pub fn forget_scope(&mut self) {
+        *self = Self { digest: self.digest.take(), ..Self::default() };
+    }
+}
+
 impl Ticket {
     pub fn new(id: StreamId, subscriber: Arc<Subscriber>, held: Vec<Held>, after: Option<Cursor>) -> Self {
         Self { id, subscriber, held, after, is_first: true, owed: None, setbacks: 0 }
@@ -55,9 +62,7 @@ impl Ticket {
             self.subscriber.fail(&Code::CursorExpired.because("this node cannot replay from that cursor: send hashes"));
             return None;
         }
-        for held in &mut self.held {
-            *held = Held { digest: held.digest.take(), ..Held::default() };
-        }
+        self.held.iter_mut().for_each(Held::forget_scope);
         Some(Self { after: None, owed: None, ..self })
     }
 }
