@@ -10,7 +10,7 @@ export function plainColumn(random, table, name) {
   // Postgres has no operators for a domain over an enum.
   const hasDomain = base.family && base.sql !== "mood" && random.chance(0.2);
   const type = hasDomain ? domain(random, table, `${table.name}_${name}`, base) : base;
-  const column = { name, type, notNull: random.chance(0.35) };
+  const column = { name, type, notNull: random.chance(0.35), fallback: type.fallback };
   table.features.add(`type ${base.sql}`);
   if (column.notNull) table.features.add("not null");
   if (type === timestamptz && random.chance(0.6)) {
@@ -18,16 +18,18 @@ export function plainColumn(random, table, name) {
   }
   if (random.chance(0.55)) return column;
   table.features.add("default");
-  return { ...column, definition: `DEFAULT ${constant(random, type)}`, hasDefault: true };
+  const fallback = random.pick(type.values);
+  return { ...column, definition: `DEFAULT ${constant(random, type, fallback)}`, hasDefault: true, fallback };
 }
 
 function domain(random, table, sql, type) {
   const notNull = random.chance(0.2);
-  const fallback = random.chance(0.3) ? ` DEFAULT ${constant(random, type)}` : "";
+  const fallback = random.chance(0.3) ? random.pick(type.values) : undefined;
+  const clause = fallback === undefined ? "" : ` DEFAULT ${constant(random, type, fallback)}`;
   const check = lenient(random, { name: "VALUE", type });
-  table.create.push(`CREATE DOMAIN ${sql} AS ${type.sql}${fallback}${notNull ? " NOT NULL" : ""} CHECK (${check});`);
+  table.create.push(`CREATE DOMAIN ${sql} AS ${type.sql}${clause}${notNull ? " NOT NULL" : ""} CHECK (${check});`);
   table.features.add("domain");
-  return { ...type, sql, wide: type.wide ?? type, over: type, notNull };
+  return { ...type, sql, wide: type.wide ?? type, over: type, notNull, fallback };
 }
 
 /** A condition that most values meet, so that a table under it does not stay empty. */

@@ -39,12 +39,12 @@ export function exitOf({ sqlstate, constraint }, ops, before) {
   if (sqlstate === "P0002" && ops.some((op, at) => addressed(op) && isPurged(op.table, op.key, at)))
     return "purged row";
   if (sqlstate === "P0002" && ops.some((op) => addressed(op) && isHidden(own(op)))) return "lost access";
-  if (sqlstate === "42501" && ops.some((op) => op.verb === "upsert" && isHidden(own(op)))) return "lost access";
+  // An upsert of another user's row fails its policy, or if it does nothing, finds no row to show for it.
+  const isDenied = sqlstate === "42501" || sqlstate === "P0002";
+  if (isDenied && ops.some((op) => op.verb === "upsert" && isHidden(own(op)))) return "lost access";
 
-  // The answer for a parent that is not the user's must not tell it from one that is missing.
-  const blamed = parents.filter(
-    ({ foreign }) => ["23503", "P0002"].includes(sqlstate) && (!constraint || constraint === foreign.name),
-  );
+  // A parent that is not the user's is refused exactly as a missing one.
+  const blamed = parents.filter(({ foreign }) => sqlstate === "23503" && constraint === foreign.name);
   const outlivesChildren = ({ onDelete, parent }) => onDelete === "CASCADE" || parent.hasTrash;
   if (blamed.some(({ foreign, key }) => isHidden(before.byKey(foreign.parent, key)))) return "lost access";
   if (blamed.some(({ foreign, key, at }) => outlivesChildren(foreign) && isPurged(foreign.parent, key, at))) {
@@ -67,13 +67,15 @@ function links({ table, inserted, set }) {
   }));
 }
 
+const defaults = ({ columns }) => Object.fromEntries(columns.map(({ name, fallback }) => [name, fallback]));
+
 /** Follows each number through the ops, in arithmetic that has no limits. */
 function overflows(ops, before) {
   const rows = new Map();
   for (const { table, key, verb, inserted, set, increments } of ops) {
     const place = `${table.name} ${key}`;
     const row = rows.has(place) ? rows.get(place) : before.byKey(table, key)?.cells;
-    const next = verb === "delete" ? undefined : row ? { ...row, ...set } : { ...inserted };
+    const next = verb === "delete" ? undefined : row ? { ...row, ...set } : { ...defaults(table), ...inserted };
     rows.set(place, next);
     for (const [column, sign, amount] of row ? increments : []) {
       if (row[column] == null || amount === null) continue;

@@ -57,18 +57,12 @@ function judgeRefusal(scene, ops) {
 /** The client lays its ops over the latest confirmed row, which by commit order is the one that Postgres changed. */
 function judgePrediction(scene, resolved) {
   const { stage, client, tally, write, before, after, changed } = scene;
-  const targets = [];
-  const target = (table, id) =>
-    targets.find((known) => known.table === table && known.id === id) ??
-    targets[targets.push({ table, id, ops: [] }) - 1];
-  for (const op of write.ops)
-    target(
-      stage.tables.find(({ name }) => name === client.tableOf(op)),
-      op.id,
-    ).ops.push(op);
-  for (const { table, id } of changed) target(table, id);
-
-  for (const { table, id, ops } of targets) {
+  const tableOf = (op) => stage.tables.find(({ name }) => name === client.tableOf(op));
+  const touched = [...write.ops.map((op) => ({ table: tableOf(op), id: op.id, op })), ...changed];
+  for (const [at, { table, id }] of touched.entries()) {
+    const same = touched.filter((other) => other.table === table && other.id === id);
+    if (same[0] !== touched[at]) continue;
+    const ops = same.flatMap(({ op }) => op ?? []);
     const [base, stored] = [visible(before, table, id), visible(after, table, id)];
     const predicted = client.predict(base, write.kind, ops);
     const lost = orphaned(scene, resolved, table, predicted);
