@@ -21,7 +21,7 @@ SELECT ship.live('issues_in', include => '{assignee_id}');
 
 CREATE FUNCTION assigned_to_me() RETURNS SETOF issues STABLE
 BEGIN ATOMIC
-  SELECT issue FROM issues issue WHERE assignee_id = ship.user_id()::uuid ORDER BY number;
+  SELECT issue FROM issues issue WHERE assignee_id = auth.uid() ORDER BY number;
 END;
 SELECT ship.live('assigned_to_me');
 
@@ -39,6 +39,6 @@ SELECT ship.mutation('rename_issue', kind => 'accepted');
 
 CREATE FUNCTION add_comment(id uuid, issue_id uuid, body text) RETURNS void
 BEGIN ATOMIC
-  INSERT INTO comments VALUES (id, issue_id, ship.user_id()::uuid, body);
+  INSERT INTO comments VALUES (id, issue_id, auth.uid(), body);
 END;
 SELECT ship.mutation('add_comment');

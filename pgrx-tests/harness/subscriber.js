@@ -62,7 +62,7 @@ export class Subscriber extends EventEmitter {
 
   /** Sends a write and waits for its receipt on the stream. Returns the refusal, if it was refused. */
   async mutate(name, args) {
-    await this.writer.mutate(name, args);
+    await this.writer.write([{ name, args }], { acknowledged: this.replica.settled });
     const number = this.writer.written;
     await this.until(() => this.replica.settled >= number, `the receipt of write ${number}`);
     return this.replica.refusals.get(number);

@@ -21,12 +21,12 @@ export class Writer {
   }
 
   /** Sends the next writes until they are settled, through any outage. Returns each one's refusal, or undefined. */
-  async write(writes) {
+  async write(writes, fields) {
     const first = this.written + 1;
     this.written += writes.length;
     let response;
     const answered = async () => {
-      response = await this.post(first, writes).catch((error) => ({ status: 503, text: error.message }));
+      response = await this.post(first, writes, fields).catch((error) => ({ status: 503, text: error.message }));
       return response.status !== 503 && response.status !== 429;
     };
     await poll(answered, () => `an answer to write ${first} of ${this.user}: ${response.text}`);

@@ -131,6 +131,40 @@ test("ship.query runs any read-only function once, under the caller's row securi
   assert.equal(await value("SELECT count(*)::int FROM items"), 3);
 });
 
+test("the caller's id counts as such however a schema's own function reads it", async (t) => {
+  const { sql, value, subscribe } = await world(t, { schema: CREWS });
+  const CLAIMS = "nullif(current_setting('request.jwt.claims', true), '')";
+  const declare = (body) =>
+    sql(`DROP FUNCTION IF EXISTS mine, initial, me; CREATE FUNCTION me() RETURNS text STABLE LANGUAGE sql AS $$ SELECT ${body} $$;
+      CREATE FUNCTION mine() RETURNS SETOF items STABLE LANGUAGE sql AS 'SELECT * FROM items WHERE notes = (SELECT me())';
+      CREATE FUNCTION initial(item text) RETURNS void LANGUAGE sql AS 'UPDATE items SET notes = me() WHERE id = item';
+      SELECT ship.live('mine'), ship.mutation('initial')`);
+  await sql(
+    `CREATE FUNCTION claims() RETURNS jsonb STABLE RETURN coalesce(nullif(current_setting('request.jwt.claim', true), ''), ${CLAIMS})::jsonb`,
+  );
+  const spellings = [
+    `${CLAIMS}::json ->> 'sub'`,
+    `coalesce(nullif(current_setting('request.jwt.claim.sub', true), ''), ${CLAIMS}::jsonb ->> 'sub')`,
+    "claims() ->> 'sub'",
+  ];
+  for (const body of spellings) {
+    await sql("UPDATE items SET notes = ''");
+    await declare(body);
+    assert.equal(await value("SELECT kind FROM ship.mutations WHERE name = 'initial'"), "accepted");
+    const ana = await subscribe("ana", ["mine"]);
+    await ana.mutate("initial", { item: "door" });
+    assert.deepEqual(ana.column("notes"), ["ana"]);
+    ana.leave();
+  }
+  for (const body of [
+    "claims() ->> 'email'",
+    "upper(claims() ->> 'sub')",
+    "coalesce(current_setting('app.user', true), claims() ->> 'sub')",
+  ]) {
+    await assert.rejects(declare(body), { detail: /me\(\) cannot be evaluated/ });
+  }
+});
+
 test("a predicate that no index serves gets the statement that mends it", async (t) => {
   const { sql, client } = await (await world(t, { schema: CREWS, fanout: false })).session();
   const hints = [];

@@ -95,7 +95,7 @@ fn pins(predicate: &Expr, column: &str) -> bool {
 fn restriction(term: &Expr) -> Option<(&str, Comparison)> {
     let (left, how, right) = match term {
         Expr::Compare(left, how, right) if *how != Comparison::Ne => (left, *how, right),
-        Expr::AnyOf(needle, array) => (needle, Comparison::Eq, array),
+        Expr::AnyOf(needle, array) if array.columns().is_empty() => (needle, Comparison::Eq, array),
         _ => return None,
     };
     match (&**left, &**right) {

@@ -6,6 +6,7 @@ pub mod access;
 pub mod advice;
 pub mod analyzer;
 pub mod call;
+mod caller;
 #[cfg(any(test, feature = "pg_test"))]
 mod cases;
 pub mod catalog;

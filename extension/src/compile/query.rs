@@ -1,6 +1,6 @@
 //! The parts of an analysed query.
 
-use pgrx::pg_sys::{self, CmdType, JoinType, Oid, ParamKind, RTEKind};
+use pgrx::pg_sys::{self, CmdType, JoinType, Oid, ParamKind, RTEKind, SubLinkType};
 
 use super::tree::{Field, Node};
 
@@ -33,6 +33,18 @@ impl Node {
     pub fn targets(&self) -> Vec<&Self> {
         let entries = self.list("targetList").into_iter().filter(|entry| !entry.has("resjunk"));
         entries.map(|entry| entry.child("expr")).collect()
+    }
+
+    /// The `value` of `SELECT value`.
+    pub fn bare_value(&self) -> Option<&Self> {
+        let is_bare =
+            self.is_plain_select() && !self.has("rtable") && self.conditions().is_empty() && !self.contains("VAR");
+        if let [value] = self.targets()[..] { is_bare.then_some(value) } else { None }
+    }
+
+    /// The `value` of `(SELECT value)`.
+    pub fn bare_subquery(&self) -> Option<&Self> {
+        self.child("subselect").bare_value().filter(|_| self.is("subLinkType", SubLinkType::EXPR_SUBLINK))
     }
 
     /// The terms of a query's `WHERE` clause.

@@ -1,12 +1,13 @@
 //! Analysed expressions into ShipRel's, where the two are sure to agree.
 
 use pgrx::PgSqlErrorCode;
-use pgrx::pg_sys::{self, BoolTestType, NullTestType, Oid, ParamKind, SQLValueFunctionOp, SubLinkType};
+use pgrx::pg_sys::{self, BoolTestType, NullTestType, Oid, ParamKind, SQLValueFunctionOp};
 use shiprel::Expr;
 use shiprel::expr::{Comparison, Function};
 use shiprel::manifest::Type;
 
 use super::analyzer::{self, constant};
+use super::caller::caller_type;
 use super::catalog::{Catalog, Table, is_builtin};
 use super::problem::{Outcome, Problem, unsupported};
 use super::select::{holds, select};
@@ -72,6 +73,7 @@ impl<'a> Scalars<'a> {
         let operand = || self.translate(node.child("arg"));
         Ok(match node.tag() {
             _ if let Some(binding) = self.binding(node) => binding.value.clone(),
+            _ if let Some(ty) = caller_type(self.catalog, node) => Expr::Caller(ty),
             "VAR" => match self.row {
                 Some((table, place)) if node.int("varno") == place && node.int("varlevelsup") == self.levels => {
                     Expr::Column(table.column(node.int("varattno"))?.name.clone())
@@ -104,11 +106,10 @@ impl<'a> Scalars<'a> {
             }
             "ARRAYEXPR" => Expr::Array(all("elements")?),
             "SQLVALUEFUNCTION" if node.is("op", SQLValueFunctionOp::SVFOP_CURRENT_TIMESTAMP) => Expr::Now,
-            "SUBLINK" if let Some(value) = bare_select(node) => self.translate(value)?,
+            "SUBLINK" if let Some(value) = node.bare_subquery() => self.translate(value)?,
             "SUBLINK" => unsupported!("a subquery cannot be evaluated outside Postgres"),
             _ if let Some(inner) = cast_operand(node) => self.cast(node, inner)?,
             "FUNCEXPR" => match &*self.catalog.function(node.oid("funcid")) {
-                function if function.is_user_id => Expr::Caller(Type::Text(None)),
                 function if function.is_builtin && ["now", "transaction_timestamp"].contains(&&*function.name) => {
                     Expr::Now
                 }
@@ -208,10 +209,6 @@ impl<'a> Scalars<'a> {
 
     fn cast(self, node: &Node, inner: &Node) -> Outcome<Expr> {
         let value = self.translate(inner)?;
-        let to = self.catalog.type_of(analyzer::type_of(node), -1);
-        if node.tag() == "COERCEVIAIO" && value == Expr::Caller(Type::Text(None)) && is_user_type(&to) {
-            return Ok(Expr::Caller(to));
-        }
         if !self.keeps_value(node) {
             let [from, to] = [inner, node].map(|side| self.catalog.type_entry(analyzer::type_of(side)).sql.clone());
             unsupported!("a cast from {from} to {to} cannot be evaluated outside Postgres";
@@ -265,21 +262,6 @@ pub fn not(inner: Expr) -> Expr {
 
 pub fn not_if(is_negated: bool, inner: Expr) -> Expr {
     if is_negated { not(inner) } else { inner }
-}
-
-fn is_user_type(ty: &Type) -> bool {
-    matches!(ty, Type::Uuid | Type::SmallInt | Type::Int | Type::BigInt | Type::Numeric(None))
-}
-
-/// The `value` of `(SELECT value)`.
-fn bare_select(sublink: &Node) -> Option<&Node> {
-    let query = sublink.child("subselect");
-    let is_bare = sublink.is("subLinkType", SubLinkType::EXPR_SUBLINK)
-        && query.is_plain_select()
-        && !query.has("rtable")
-        && !query.child("jointree").has("quals")
-        && !query.contains("VAR");
-    is_bare.then(|| query.targets()[0])
 }
 
 fn boolean_test(test: BoolTestType::Type, operand: Expr) -> Expr {

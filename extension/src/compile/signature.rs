@@ -104,7 +104,7 @@ impl Signature {
                 "Remove that clause: the statements run as the caller, under row security.");
         }
         if function.has_modes {
-            unsupported!("it has an OUT or VARIADIC parameter");
+            unsupported!("it has an OUT or VARIADIC parameter, or RETURNS TABLE");
         }
         let (params, parameters) = parameters(catalog, &function)?;
         if let Some(Param { name, .. }) =
