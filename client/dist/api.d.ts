@@ -8,6 +8,8 @@ export interface Options {
     readonly share?: string;
     /** Called once for each write that ends as a dead letter. The default logs it. */
     readonly onDeadLetter?: (letter: DeadLetter) => void;
+    /** With `false`, a browser keeps rows and writes in memory only, as Node always does. */
+    readonly durable?: boolean;
 }
 export interface Client<Queries, Mutations, Fetches, Tables> {
     readonly query: Queries;
@@ -15,8 +17,13 @@ export interface Client<Queries, Mutations, Fetches, Tables> {
     readonly fetch: Fetches;
     readonly table: Tables;
     readonly writes: Writes;
-    /** Ends every request and timer. Writes that are still queued are not sent. */
-    close(): void;
+    /**
+     * Ends every request and timer at once, and resolves when storage is up to date. Stored writes wait for the user's
+     * next client. With `wipe`, the user's rows and writes are deleted from this browser.
+     */
+    close(options?: {
+        readonly wipe?: boolean;
+    }): Promise<void>;
 }
 /** A value that changes. Between changes, `get` returns the same object. */
 export interface Readable<T> {
@@ -49,6 +56,8 @@ export interface Writes extends Readable<WriteList> {
 export interface WriteList {
     /** Not yet settled by the stream, oldest first. */
     readonly queued: readonly Write[];
+    /** How many of `queued`, from the first, are on disk and so survive a reload. A client in memory has no such count. */
+    readonly stored?: number;
     /** Requests that Postgres refused. */
     readonly failed: readonly FailedWrite[];
     /** Writes that were not expected to fail, and did. */

@@ -15,6 +15,10 @@ export function createClient(schema, options, host) {
     const backoff = new Backoff(host);
     let session;
     let closed = false;
+    /** The last user that a token named. */
+    let lastUser;
+    /** Resolves when no store is being opened, and every session that has ended has let go of its own. */
+    let idle = Promise.resolve();
     /** Why there is no session. */
     let failure;
     /** Writes made before the token said whose they are. */
@@ -28,6 +32,7 @@ export function createClient(schema, options, host) {
             publish();
         },
         result: (call) => session?.result(call) ?? (failure ? { state: "failure", failure } : { state: "loading" }),
+        isIrreplaceable: () => session?.durable === true && session.reader.connection.state !== "live",
     });
     function publish() {
         publisher.publish();
@@ -40,8 +45,13 @@ export function createClient(schema, options, host) {
         let problem = tokenFailure;
         try {
             const { user } = await identity;
+            if (closed)
+                return;
+            lastUser = user;
             problem = (error) => ({ code: "storage", message: String(error) });
-            const store = await host.storage.open(JSON.stringify([user, share]));
+            const opening = host.storage.open(user, share);
+            awaitAtClose(opening.then((store) => (closed ? store.close() : undefined)));
+            const store = await opening;
             if (closed)
                 return;
             start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, { deadLetter, publish }));
@@ -53,7 +63,9 @@ export function createClient(schema, options, host) {
             const found = problem(error);
             if (backoff.retry(found, signIn))
                 failure = found;
-            if (failure)
+            if (failure?.code === "storage")
+                abandonDrafts(failure, () => true);
+            else if (failure)
                 abandonDrafts(OFFLINE, (draft) => draft.perishable);
         }
         publish();
@@ -74,8 +86,11 @@ export function createClient(schema, options, host) {
         drafts.length = 0;
         draftList = undefined;
     }
+    function awaitAtClose(work) {
+        idle = Promise.allSettled([idle, work]);
+    }
     function onOtherUser() {
-        session?.close();
+        awaitAtClose(session?.close());
         session = undefined;
         void signIn();
         publish();
@@ -106,7 +121,10 @@ export function createClient(schema, options, host) {
     }
     function write(call, mutation, waiter) {
         assertSignedIn();
-        const draft = { ...call, kind: mutation.kind, now: now(), perishable: mutation.onlineOnly, waiter };
+        if (failure?.code === "storage")
+            throw new CallFailed(failure);
+        const { kind, contract, onlineOnly: perishable } = mutation;
+        const draft = { ...call, kind, contract, now: now(), perishable, waiter };
         const ops = plan(call.name, mutation, { args: call.args, now: draft.now, user: session?.user ?? null });
         checkSize(call, ops);
         if (draft.perishable && isOffline())
@@ -141,20 +159,30 @@ export function createClient(schema, options, host) {
     function writeList() {
         if (session)
             return session.outbox.list();
-        draftList ??= { queued: drafts.map((draft, at) => describe({ ...draft, id: at + 1 })), failed: [], dead: [] };
+        draftList ??= {
+            queued: drafts.map((draft, at) => describe({ ...draft, id: at + 1 })),
+            failed: [],
+            dead: [],
+        };
         return draftList;
     }
-    function close() {
-        if (closed)
-            return;
+    async function close({ wipe = false } = {}) {
+        if (!closed)
+            stop(wipe);
+        await idle;
+        if (wipe)
+            await host.storage.wipe(lastUser === undefined ? (await credentials.get()).user : lastUser);
+    }
+    function stop(wipe) {
         closed = true;
         abandonDrafts(CLOSED, () => true);
         for (const write of session?.outbox.queue.queued ?? []) {
-            if (!write.waiter)
+            if (!write.waiter && (wipe || !session?.durable))
                 deadLetter({ ...describe(write), failure: CLOSED });
         }
-        for (const part of [session, watches, publisher])
-            part?.close();
+        awaitAtClose(session?.close());
+        for (const part of [watches, publisher])
+            part.close();
         for (const closer of core.closers)
             closer();
         backoff.cancel();

@@ -5,7 +5,7 @@ import { Queue, type QueuedWrite } from "./queue.js";
 import type { Replica } from "./replica.js";
 import type { Schema } from "./schema.js";
 import type { Failure } from "./states.js";
-import type { Store } from "./storage.js";
+import type { Numbering, Store } from "./storage.js";
 /** A write that has no place in a queue yet. */
 export type Draft = Omit<QueuedWrite, "id" | "ops">;
 export declare const CLOSED: Failure;
@@ -22,13 +22,21 @@ export declare class Outbox {
     #private;
     readonly queue: Queue;
     constructor(schema: Schema, link: Link, store: Store, replica: Replica, owner: OutboxOwner);
-    add(draft: Draft, ops?: readonly import("./call.js").BoundOp[]): void;
+    /** Shows the stored writes. The rows are saved apart from them, and may already hold those up to `inRows`. */
+    restore(inRows: Numbering | undefined): void;
+    add(draft: Draft, ops?: QueuedWrite["ops"]): void;
     /** Whether the server's count of this client's writes is one that this client cannot have caused. */
     diverges({ settled }: CommitEvent): boolean;
     /** Takes out the writes that `commit` decides. The caller drops their predictions as it folds the rows. */
     settle({ settled, refusals, results, }: CommitEvent): [applied: QueuedWrite[], refused: QueuedWrite[]];
     /** Writes numbered above the server's count have not applied, so they are safe to send under a new name. */
     restart(serverSettled: number): void;
+    /** Goes on to the writes of another tab, once none is left before them. */
+    turn(): void;
+    /** The stream has said what has applied, or it cannot although the server can be reached. */
+    release(): void;
+    /** Sends nothing more until `release`. */
+    hold(): void;
     /** Sends what the server may not have. */
     resume(): void;
     /** Ends the writes that may not wait for a connection. */

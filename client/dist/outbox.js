@@ -7,6 +7,10 @@ export const CLOSED = {
     message: "the client was closed before this write was confirmed, so it may not have applied",
 };
 export const OFFLINE = { code: "offline", message: "this write needs a connection, and there is none" };
+const OUTDATED = {
+    code: "contract_changed",
+    message: "the mutation has changed since this write was made, so the write was not applied",
+};
 /** Takes each of a user's writes from the call to its end: settled, failed or dead. */
 export class Outbox {
     queue;
@@ -15,36 +19,54 @@ export class Outbox {
     #link;
     #replica;
     #owner;
+    /** After an outage or a reload, the stream says what has applied before anything is sent. */
+    #held;
     #listed;
     constructor(schema, link, store, replica, owner) {
         this.#schema = schema;
         this.#link = link;
         this.#replica = replica;
         this.#owner = owner;
-        this.queue = new Queue(store, this.#newName(), (saved) => this.#planned(saved), {
-            stored: () => this.#writer.send(),
+        this.queue = new Queue(store, this.#newName(), {
+            revive: (saved) => this.#planned(saved),
+            stored: () => {
+                this.#writer.send();
+                if (store.durable)
+                    owner.publish();
+            },
             unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
         });
         this.#writer = new Writer(link, this.queue, {
             isConnected: owner.isConnected,
+            isHeld: () => this.#held,
             rejected: (write, failure) => this.#abandon([write], failure),
             diverged: (settled) => this.restart(settled),
         });
-        // The rows and the queue are saved apart, so the rows may already hold some queued writes.
-        const folded = store.replica?.client === this.queue.client ? store.replica.settled - this.queue.settled : 0;
+        this.#held = this.queue.queued.length > 0;
+        store.onOrphan((orphan) => {
+            for (const write of this.queue.adopt(orphan))
+                replica.add(write);
+            this.turn();
+            owner.publish();
+        });
+    }
+    /** Shows the stored writes. The rows are saved apart from them, and may already hold those up to `inRows`. */
+    restore(inRows) {
+        const replica = this.#replica;
+        const folded = inRows?.client === this.queue.client ? inRows.settled - this.queue.settled : 0;
         for (const write of this.queue.parked.values())
             if (write.kind !== "lost")
                 replica.add(write);
         for (const write of this.queue.queued.slice(Math.max(0, folded)))
             replica.add(write);
     }
-    add(draft, ops = this.#planned(draft).ops) {
-        this.#replica.add(this.queue.push({ ...draft, ops }));
+    add(draft, ops) {
+        this.#replica.add(this.queue.push(ops ? { ...draft, ops } : this.#planned(draft)));
     }
     /** Whether the server's count of this client's writes is one that this client cannot have caused. */
     diverges({ settled }) {
         const { queue } = this;
-        return settled !== undefined && (settled < queue.settled || settled > queue.settled + queue.queued.length);
+        return settled !== undefined && settled !== queue.settled && !queue.numbered(settled);
     }
     /** Takes out the writes that `commit` decides. The caller drops their predictions as it folds the rows. */
     settle({ settled = this.queue.settled, refusals = [], results = [], }) {
@@ -52,8 +74,9 @@ export class Outbox {
         const writes = this.queue.settle(settled);
         for (const { n, sqlstate, message, constraint } of refusals) {
             const write = writes[n - first];
+            const refusal = { code: "refused", message, sqlstate, ...(constraint && { constraint }) };
             if (write && !write.failure)
-                this.#fail(write, { code: "refused", message, sqlstate, ...(constraint && { constraint }) });
+                this.#fail(write, write.outdated ? OUTDATED : refusal);
         }
         for (const [at, write] of writes.entries()) {
             if (!write.failure)
@@ -65,15 +88,32 @@ export class Outbox {
     restart(serverSettled) {
         const { queue } = this;
         const ahead = serverSettled - queue.settled;
-        const inDoubt = queue.queued.slice(0, Math.max(0, ahead));
+        const inDoubt = queue.queued.filter((_, at) => at < ahead && queue.numbered(queue.settled + at + 1));
         if (ahead < 0)
             this.#owner.deadLetter(queue.recordLoss(-ahead));
         queue.restart(this.#newName());
-        this.#writer.reset();
-        this.#owner.renamed();
+        this.#renamed();
         const message = "another write was sent under this one's number, so it may not have applied";
         this.#abandon(inDoubt, { code: "number_reused", message });
         this.#owner.publish();
+    }
+    /** Goes on to the writes of another tab, once none is left before them. */
+    turn() {
+        if (!this.queue.turn())
+            return;
+        this.#held = true;
+        this.#renamed();
+    }
+    /** The stream has said what has applied, or it cannot although the server can be reached. */
+    release() {
+        if (!this.#held)
+            return;
+        this.#held = false;
+        this.#writer.send();
+    }
+    /** Sends nothing more until `release`. */
+    hold() {
+        this.#held = true;
     }
     /** Sends what the server may not have. */
     resume() {
@@ -95,16 +135,17 @@ export class Outbox {
         const write = this.queue.parked.get(id);
         if (!write || write.kind === "lost")
             return;
-        const { name, args, json, kind } = write;
+        const { name, args, json, kind, contract } = write;
         this.dismiss(id);
-        this.add({ name, args, json, kind, now, perishable: this.#schema.mutations[name]?.onlineOnly });
+        this.add({ name, args, json, kind, contract, now, perishable: this.#schema.mutations[name]?.onlineOnly });
     }
     list() {
-        const { version, views, parked } = this.queue;
-        if (this.#listed?.version !== version) {
+        const { version, views, parked, stored } = this.queue;
+        if (this.#listed?.version !== version || this.#listed.list.stored !== stored) {
             const ended = [...parked.values()];
             const list = {
                 queued: views.slice(),
+                ...(stored !== undefined && { stored }),
                 failed: ended.filter(isFailed).map(letter),
                 dead: ended.filter((write) => !isFailed(write)).map(letter),
             };
@@ -117,19 +158,26 @@ export class Outbox {
         for (const write of this.queue.queued)
             write.waiter?.(CLOSED);
     }
+    #renamed() {
+        this.#writer.reset();
+        this.#owner.renamed();
+    }
     #newName() {
         return hex(this.#link.host.randomBytes(16));
     }
     /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
     #planned(write) {
         const { name, args, now } = write;
+        const mutation = this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
+        if (!mutation || mutation.contract !== write.contract)
+            return { ...write, ops: [], outdated: true };
+        const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
         try {
-            const mutation = this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
-            if (mutation)
-                return { ...write, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
+            return { ...write, kind, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
         }
-        catch { }
-        return { ...write, ops: [] };
+        catch {
+            return { ...write, kind, ops: [] };
+        }
     }
     #fail(write, failure) {
         if (write.waiter) {
@@ -149,6 +197,7 @@ export class Outbox {
         for (const write of writes)
             this.#fail(write, failure);
         this.#replica.revise([], writes);
+        this.turn();
         this.#owner.publish();
     }
 }

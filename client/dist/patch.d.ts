@@ -8,5 +8,5 @@ export interface Field {
     readonly checks: readonly Check[];
 }
 /** The patch of `table` that is posted as `name`. */
-export declare function patch(name: string, table: Table, fields: Readonly<Record<string, Field>>): Patch;
+export declare function patch(name: string, table: Table, fields: Readonly<Record<string, Field>>, contract: string): Patch;
 export {};

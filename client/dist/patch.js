@@ -3,7 +3,7 @@ import { bindValues, toCall } from "./call.js";
 import { typeOf } from "./schema.js";
 import { InvalidArgument } from "./states.js";
 /** The patch of `table` that is posted as `name`. */
-export function patch(name, table, fields) {
+export function patch(name, table, fields, contract) {
     const checks = Object.entries(fields).flatMap(([column, field]) => field.checks.map(({ constraint, holds }) => ({
         constraint,
         holds(inputs) {
@@ -49,8 +49,8 @@ export function patch(name, table, fields) {
             const [key, set, inc] = [bindValues(name, params(table.key), keyed), bindAll("set"), bindAll("inc")];
             const call = toCall(name, { key: key[0], set: set[0], inc: inc[0] }, `{"key":${key[1]},"set":${set[1]},"inc":${inc[1]}}`);
             const kind = changes.every(({ column, verb }) => fields[column]?.[verb] === "accepted") ? "accepted" : "request";
-            core.write(call, { kind, params: {}, checks, ops });
+            core.write(call, { kind, contract, params: {}, checks, ops });
         },
     });
-    return { name, checks, ops, open };
+    return { name, contract, checks, ops, open };
 }

@@ -1,6 +1,7 @@
+import { diskStorage } from "./disk.js";
 import { memoryStorage } from "./storage.js";
 /** The host that browsers and Node provide. */
-export function platformHost(url) {
+export function platformHost(url, durable = true) {
     if (typeof url !== "string")
         throw new TypeError("connect: url must be a string");
     const base = new URL(url.replace(/\/*$/, "/"), globalThis.location?.href);
@@ -23,7 +24,7 @@ export function platformHost(url) {
                 return () => finished || abort.abort();
             },
         },
-        storage: memoryStorage(),
+        storage: durable ? bestStorage(base.href) : memoryStorage(),
         now: Date.now,
         after(ms, run) {
             const timer = setTimeout(run, ms);
@@ -34,8 +35,19 @@ export function platformHost(url) {
             return () => globalThis.removeEventListener?.("online", run);
         },
         randomBytes: (count) => crypto.getRandomValues(new Uint8Array(count)),
-        report: (error) => console.error(error),
+        report,
     };
+}
+function report(error) {
+    console.error(error);
+}
+function bestStorage(server) {
+    if (!("indexedDB" in globalThis))
+        return memoryStorage();
+    if (navigator.locks)
+        return diskStorage(server, report);
+    report("Ship Sync keeps rows and writes in memory only: storing them needs Web Locks, and so HTTPS or localhost");
+    return memoryStorage();
 }
 async function relay(url, request, listener, finish) {
     const cancelled = () => request.signal?.aborted;

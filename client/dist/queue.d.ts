@@ -2,15 +2,21 @@ import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
 import type { Waiter } from "./schema.js";
 import type { Failure } from "./states.js";
-import type { SavedLoss, SavedWrite, Store } from "./storage.js";
+import type { SavedLoss, SavedQueue, SavedWrite, Store } from "./storage.js";
 export interface QueuedWrite extends SavedWrite {
     readonly ops: readonly BoundOp[];
     failure?: Failure;
     /** It may not wait for a connection. Once it is sent it may have applied, so it has to. */
     perishable?: boolean;
     waiter?: Waiter;
+    resumes?: SavedWrite["resumes"];
+    /** Its mutation no longer has the contract that it was called under. */
+    readonly outdated?: boolean;
+    /** It came from another tab's queue, which stays on disk until this one has it. */
+    adopted?: boolean;
 }
 export interface QueueOwner {
+    revive(saved: SavedWrite): QueuedWrite;
     /** More of the queue may be sent. */
     stored(): void;
     /** These writes are still queued, but will never be safe to send. */
@@ -29,20 +35,30 @@ export declare class Queue {
     readonly parked: Map<number, QueuedWrite | SavedLoss>;
     /** Rises with every change. */
     version: number;
-    constructor(store: Store, newClient: string, revive: (saved: SavedWrite) => QueuedWrite, owner: QueueOwner);
+    constructor(store: Store, newClient: string, owner: QueueOwner);
     /** The server forgets refusals up to this number, so it may not run ahead of storage. */
     get acknowledged(): number;
+    /** How many of `queued` are on disk, if the store is a disk. */
+    get stored(): number | undefined;
+    /** The unsettled write that has this number under `client`. */
+    numbered(number: number): QueuedWrite | undefined;
     /** The write with this number, if it is safe to send. */
     sendable(number: number): QueuedWrite | undefined;
     push(draft: Omit<QueuedWrite, "id">): QueuedWrite;
+    /** Puts the writes of a tab that is gone behind these, and returns them. */
+    adopt({ records, ...numbering }: SavedQueue): QueuedWrite[];
+    /** Goes on to the next numbering, if no write is left under this one. */
+    turn(): boolean;
     /** Takes out the writes up to this number. */
     settle(number: number): QueuedWrite[];
     /** Takes out writes that the server has not applied. Those behind them move up. */
     withdraw(writes: readonly QueuedWrite[]): void;
-    /** Numbers the queue from one again, under a name that the server has never seen. */
-    restart(client: string): void;
+    /** Numbers the queue anew: from one, under a name that the server has never seen, unless `settled` is given. */
+    restart(client: string, settled?: number): void;
     park(write: QueuedWrite, failure: Failure): void;
     recordLoss(count: number): SavedLoss;
     forget(id: number): void;
+    /** Resolves when no save is under way. */
+    flushed(): Promise<void>;
 }
 export declare function describe({ id, name, kind, args }: SavedWrite): Write;

@@ -17,30 +17,38 @@ export class Queue {
     #saved;
     /** The version in which writes last changed numbers. */
     #renumbered = 0;
-    #saving = false;
-    constructor(store, newClient, revive, owner) {
+    /** The last write that is stored, or will be when the save under way ends. */
+    #savingUpTo;
+    /** The writes in `queued` at which another numbering takes over. */
+    #turns = [];
+    #saving;
+    constructor(store, newClient, owner) {
         const { client = newClient, settled = 0, records = [] } = store.queue ?? {};
         this.#store = store;
         this.#owner = owner;
         this.client = client;
         this.settled = settled;
-        for (const record of [...records].sort((a, b) => a.id - b.id)) {
-            if (record.failure)
-                this.parked.set(record.id, record.kind === "lost" ? record : revive(record));
-            else
-                this.queued.push(revive(record));
-            this.#lastId = record.id;
-        }
-        this.views = this.queued.map(describe);
+        for (const record of inOrder(records))
+            this.#restore(record);
         this.#saved = { version: 0, lastId: this.#lastId, settled };
+        this.#savingUpTo = this.#lastId;
     }
     /** The server forgets refusals up to this number, so it may not run ahead of storage. */
     get acknowledged() {
         return this.#saved.settled;
     }
+    /** How many of `queued` are on disk, if the store is a disk. */
+    get stored() {
+        return this.#store.durable ? this.queued.findLastIndex(({ id }) => id <= this.#saved.lastId) + 1 : undefined;
+    }
+    /** The unsettled write that has this number under `client`. */
+    numbered(number) {
+        const write = this.queued[number - this.settled - 1];
+        return write && write.id < (this.#turns[0]?.id ?? Infinity) ? write : undefined;
+    }
     /** The write with this number, if it is safe to send. */
     sendable(number) {
-        const write = this.queued[number - this.settled - 1];
+        const write = this.numbered(number);
         return write && write.id <= this.#saved.lastId && this.#renumbered <= this.#saved.version ? write : undefined;
     }
     push(draft) {
@@ -49,6 +57,31 @@ export class Queue {
         this.views.push(describe(write));
         this.#put(write);
         return write;
+    }
+    /** Puts the writes of a tab that is gone behind these, and returns them. */
+    adopt({ records, ...numbering }) {
+        const ordered = inOrder(records);
+        const first = ordered.find((record) => !record.failure);
+        this.#changed();
+        return ordered.flatMap((record) => {
+            const id = this.#lastId + 1;
+            const failure = record.failure && { failure: { ...record.failure, write: id } };
+            const moved = { ...(record === first && { resumes: numbering }), ...record, ...failure, id };
+            this.#change(id, moved);
+            const write = this.#restore(moved);
+            return write.kind === "lost" ? [] : Object.assign(write, { adopted: true });
+        });
+    }
+    /** Goes on to the next numbering, if no write is left under this one. */
+    turn() {
+        const write = this.queued[0];
+        if (!write?.resumes)
+            return false;
+        this.restart(write.resumes.client, write.resumes.settled);
+        this.#turns.shift();
+        delete write.resumes;
+        this.#put(write);
+        return true;
     }
     /** Takes out the writes up to this number. */
     settle(number) {
@@ -66,18 +99,22 @@ export class Queue {
         this.views = this.queued.map(describe);
         for (const { id } of writes)
             this.#change(id);
-        this.#renumbered = this.#changed();
+        // Nothing that is stored lies behind a write that is not.
+        if (writes.some(({ id }) => id <= this.#savingUpTo))
+            this.#renumbered = this.#changed();
     }
-    /** Numbers the queue from one again, under a name that the server has never seen. */
-    restart(client) {
+    /** Numbers the queue anew: from one, under a name that the server has never seen, unless `settled` is given. */
+    restart(client, settled = 0) {
         this.client = client;
-        this.settled = 0;
+        this.settled = settled;
         this.#renumbered = this.#changed();
     }
     park(write, failure) {
         write.failure = { ...failure, write: write.id };
         this.parked.set(write.id, write);
-        this.#put(write);
+        // What did not fit would fail every later save too.
+        if (failure.code !== "storage")
+            this.#put(write);
     }
     recordLoss(count) {
         const id = ++this.#lastId;
@@ -91,7 +128,25 @@ export class Queue {
         this.parked.delete(id);
         this.#change(id);
     }
-    #put({ ops: _, perishable: _p, waiter: _w, ...saved }) {
+    /** Resolves when no save is under way. */
+    async flushed() {
+        await this.#saving;
+    }
+    #restore(record) {
+        const write = record.kind === "lost" ? record : this.#owner.revive(record);
+        this.#lastId = write.id;
+        if (write.kind === "lost" || write.failure) {
+            this.parked.set(write.id, write);
+        }
+        else {
+            this.queued.push(write);
+            this.views.push(describe(write));
+            if (write.resumes)
+                this.#turns.push(write);
+        }
+        return write;
+    }
+    #put({ ops: _, perishable: _p, waiter: _w, outdated: _o, adopted: _a, ...saved }) {
         this.#change(saved.id, saved);
     }
     #change(id, record) {
@@ -99,12 +154,10 @@ export class Queue {
         this.#changed();
     }
     #changed() {
-        if (!this.#saving)
-            void this.#save();
+        this.#saving ??= this.#save();
         return ++this.version;
     }
     async #save() {
-        this.#saving = true;
         // The writes of one tick share one save, and so one request.
         await undefined;
         while (this.#saved.version < this.version) {
@@ -114,6 +167,7 @@ export class Queue {
             const records = changes.flatMap(([, record]) => record ?? []);
             const removed = changes.flatMap(([id, record]) => (record ? [] : id));
             this.#unsaved.clear();
+            this.#savingUpTo = lastId;
             try {
                 await this.#store.saveQueue({ client, settled, records }, removed);
             }
@@ -122,14 +176,18 @@ export class Queue {
                 for (const [id, record] of changes)
                     if (!this.#unsaved.has(id))
                         this.#unsaved.set(id, record);
-                this.#owner.unstorable(this.queued.filter(({ id }) => id > this.#saved.lastId), String(error));
+                this.#savingUpTo = this.#saved.lastId;
+                this.#owner.unstorable(this.queued.filter(({ id, adopted }) => id > this.#saved.lastId && !adopted), String(error));
                 break;
             }
             this.#saved = { version, lastId, settled };
             this.#owner.stored();
         }
-        this.#saving = false;
+        this.#saving = undefined;
     }
+}
+function inOrder(records) {
+    return records.toSorted((a, b) => a.id - b.id);
 }
 export function describe({ id, name, kind, args }) {
     return { id, name, kind, args };

@@ -23,7 +23,7 @@ export interface ReaderOwner {
     refuse(scope: Scope, failure: Failure): void;
     /** The stream is back after an outage. */
     recovered(): void;
-    lost(): void;
+    lost(failure: Failure): void;
     publish(): void;
 }
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */

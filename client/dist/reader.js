@@ -122,7 +122,7 @@ export class Reader {
         }
         else if (this.#backoff.retry(error, () => this.reopen())) {
             this.connection = { state: "lost", failure };
-            this.#owner.lost();
+            this.#owner.lost(failure);
         }
     }
 }

@@ -9,5 +9,5 @@ export interface Signature {
     /** Each row is a bare value. */
     readonly scalar?: true;
 }
-export declare function server(signature: Signature): Mutation;
+export declare function server(signature: Signature, contract: string): Mutation;
 export declare function fetched(signature: Signature): Fetch;

@@ -3,9 +3,9 @@ import { bind } from "./call.js";
 import { exchange } from "./exchange.js";
 import { isTokenError, parseObject } from "./protocol.js";
 import { CallFailed } from "./states.js";
-export function server(signature) {
+export function server(signature, contract) {
     const promise = (start) => resultOf(signature, start);
-    return { kind: "server", params: signature.params, checks: [], ops: () => [], onlineOnly: true, promise };
+    return { kind: "server", contract, params: signature.params, checks: [], ops: () => [], onlineOnly: true, promise };
 }
 export function fetched(signature) {
     return (core, name, args) => resultOf(signature, (waiter) => {

@@ -75,6 +75,8 @@ export interface Includes {
 export type Join = (entries: readonly Entry<Row>[]) => readonly Entry<Row>[];
 export interface Mutation {
     readonly kind: Write["kind"];
+    /** The hash of what it means, apart from its kind. */
+    readonly contract: string;
     /** It may not wait in the queue for a connection. */
     readonly onlineOnly?: true;
     /** Makes the promise that a call returns. */

@@ -19,9 +19,11 @@ export declare class Session {
     readonly outbox: Outbox;
     readonly reader: Reader;
     constructor(schema: Schema, link: Link, store: Store, owner: SessionOwner);
+    get durable(): boolean;
     views(): View[];
     want(call: Call, query: Query): void;
     release({ json }: Call): void;
     result({ json }: Call): Result;
-    close(): void;
+    /** Stops at once, and resolves when all is stored. */
+    close(): Promise<void>;
 }

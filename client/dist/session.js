@@ -21,13 +21,15 @@ export class Session {
         this.user = link.user;
         this.#link = link;
         this.#store = store;
-        if (store.replica)
-            this.#restore(schema, store.replica);
+        const saved = store.takeReplica();
+        if (saved)
+            this.#restore(schema, saved);
         this.outbox = new Outbox(schema, link, store, this.#replica, {
             ...owner,
             isConnected: () => this.reader.connection.state === "live",
             renamed: () => this.reader.reopen(),
         });
+        this.outbox.restore(saved);
         this.reader = new Reader(link, {
             subscription: () => ({
                 client: link.user === null ? undefined : this.outbox.queue.client,
@@ -37,11 +39,14 @@ export class Session {
             commit: (changes, commit) => this.#commit(changes, commit),
             refuse: (scope, failure) => this.#refuse(scope, failure),
             recovered: () => this.outbox.resume(),
-            lost: () => this.outbox.disconnected(),
+            lost: (failure) => this.#lost(failure),
             publish: owner.publish,
         });
         if (this.outbox.queue.queued.length)
             this.reader.refresh();
+    }
+    get durable() {
+        return this.#store.durable;
     }
     views() {
         return [...this.#views.values()];
@@ -78,9 +83,20 @@ export class Session {
                 return { state: "stale", data, as_of: this.#asOf, failure: connection.failure };
         }
     }
-    close() {
+    /** Stops at once, and resolves when all is stored. */
+    async close() {
         this.reader.close();
         this.outbox.close();
+        await this.outbox.queue.flushed();
+        await this.#store.close();
+    }
+    /** A node that answers can still apply writes, although it cannot stream. */
+    #lost({ code }) {
+        if (code === "network")
+            this.outbox.hold();
+        this.outbox.disconnected();
+        if (code !== "network")
+            this.outbox.release();
     }
     #commit(changes, commit) {
         const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
@@ -95,6 +111,8 @@ export class Session {
         // This reopens the stream, so it waits until the cursor is that of the rows.
         if (diverged)
             this.outbox.restart(commit.settled);
+        this.outbox.release();
+        this.outbox.turn();
     }
     #hold(view) {
         this.#views.set(view.call.json, view);

@@ -4,12 +4,16 @@ export function confirmedCells({ rows }) {
 }
 /** Lasts as long as the client. It shares the session's rows, since nothing in memory survives a torn commit. */
 export function memoryStorage() {
-    const stores = new Map();
+    const users = new Map();
     return {
-        async open(owner) {
-            const store = stores.get(owner) ?? memoryStore();
-            stores.set(owner, store);
+        async open(user, share) {
+            const stores = users.get(user) ?? new Map();
+            const store = stores.get(share) ?? memoryStore();
+            users.set(user, stores.set(share, store));
             return store;
+        },
+        async wipe(user) {
+            users.delete(user);
         },
     };
 }
@@ -18,9 +22,8 @@ function memoryStore() {
     let queue;
     const records = new Map();
     return {
-        get replica() {
-            return replica;
-        },
+        durable: false,
+        takeReplica: () => replica,
         get queue() {
             return queue && { ...queue, records: [...records.values()] };
         },
@@ -34,5 +37,7 @@ function memoryStore() {
             for (const id of removed)
                 records.delete(id);
         },
+        onOrphan() { },
+        async close() { },
     };
 }

@@ -13,6 +13,8 @@ export interface WatchesOwner {
     want(call: Call, query: Query): void;
     release(call: Call): void;
     result(call: Call): Result;
+    /** Whether rows that are let go now could not be fetched again. */
+    isIrreplaceable(): boolean;
 }
 /** The queries that the app is looking at, whoever is signed in. */
 export declare class Watches {

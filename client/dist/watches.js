@@ -30,7 +30,7 @@ export class Watches {
             if (this.get(call).state === "failure")
                 this.#drop(call);
             else
-                watch.stopLingering = this.#host.after(LINGER_MS, () => this.#drop(call));
+                this.#linger(watch);
         };
     }
     get(call) {
@@ -46,6 +46,9 @@ export class Watches {
         for (const watch of this.#watches.values())
             watch.stopLingering?.();
         this.#watches.clear();
+    }
+    #linger(watch) {
+        watch.stopLingering = this.#host.after(LINGER_MS, () => this.#owner.isIrreplaceable() ? this.#linger(watch) : this.#drop(watch.call));
     }
     #drop(call) {
         this.#watches.delete(call.json);

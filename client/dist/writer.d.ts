@@ -3,6 +3,8 @@ import type { Queue, QueuedWrite } from "./queue.js";
 import type { Failure } from "./states.js";
 export interface WriterOwner {
     isConnected(): boolean;
+    /** Whether reads have to catch up first. */
+    isHeld(): boolean;
     /** The server will not even read a request that holds only this write. */
     rejected(write: QueuedWrite, failure: Failure): void;
     /** The server's count of this client's writes is one that this client cannot have caused. */

@@ -4,6 +4,11 @@ import { isRejection, MAX_REQUEST_BYTES, MAX_WRITES_PER_REQUEST, parseObject } f
 import { byteLength } from "./text.js";
 /** Room for the fields around the writes. */
 const ENVELOPE_BYTES = 200;
+/**
+ * Goes in place of a write whose contract has changed, and is refused. That write may have been sent before the
+ * change, so the ones behind it cannot move up into its number.
+ */
+const STAND_IN = '{"name":"ship:outdated","args":{}}';
 /** Sends the queue in order, one request at a time. It settles nothing: only the stream does. */
 export class Writer {
     #link;
@@ -22,14 +27,14 @@ export class Writer {
         this.#backoff = new Backoff(link.host);
     }
     send() {
-        if (this.#inFlight || this.#backoff.waiting || this.#closed)
+        if (this.#inFlight || this.#backoff.waiting || this.#closed || this.#owner.isHeld())
             return;
         const { client, settled, acknowledged } = this.#queue;
         const first = Math.max(this.#answered, settled) + 1;
         const writes = this.#batch(first);
         if (!writes.length)
             return;
-        const list = writes.map((write) => write.json);
+        const list = writes.map((write) => (write.outdated ? STAND_IN : write.json));
         let answer = "";
         this.#inFlight = exchange(this.#link, {
             path: "v1/mutate",

@@ -22,6 +22,10 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
   const backoff = new Backoff(host);
   let session: Session | undefined;
   let closed = false;
+  /** The last user that a token named. */
+  let lastUser: string | null | undefined;
+  /** Resolves when no store is being opened, and every session that has ended has let go of its own. */
+  let idle: Promise<unknown> = Promise.resolve();
   /** Why there is no session. */
   let failure: Failure | undefined;
   /** Writes made before the token said whose they are. */
@@ -36,6 +40,7 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
       publish();
     },
     result: (call) => session?.result(call) ?? (failure ? { state: "failure", failure } : { state: "loading" }),
+    isIrreplaceable: () => session?.durable === true && session.reader.connection.state !== "live",
   });
 
   function publish(): void {
@@ -51,8 +56,12 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
     let problem: (error: unknown) => Failure = tokenFailure;
     try {
       const { user } = await identity;
+      if (closed) return;
+      lastUser = user;
       problem = (error) => ({ code: "storage", message: String(error) });
-      const store = await host.storage.open(JSON.stringify([user, share]));
+      const opening = host.storage.open(user, share);
+      awaitAtClose(opening.then((store) => (closed ? store.close() : undefined)));
+      const store = await opening;
       if (closed) return;
       start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, { deadLetter, publish }));
     } catch (error) {
@@ -60,7 +69,8 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
       credentials.forget(identity);
       const found = problem(error);
       if (backoff.retry(found, signIn)) failure = found;
-      if (failure) abandonDrafts(OFFLINE, (draft) => draft.perishable);
+      if (failure?.code === "storage") abandonDrafts(failure, () => true);
+      else if (failure) abandonDrafts(OFFLINE, (draft) => draft.perishable);
     }
     publish();
   }
@@ -78,8 +88,12 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
     draftList = undefined;
   }
 
+  function awaitAtClose(work: Promise<unknown> | undefined): void {
+    idle = Promise.allSettled([idle, work]);
+  }
+
   function onOtherUser(): void {
-    session?.close();
+    awaitAtClose(session?.close());
     session = undefined;
     void signIn();
     publish();
@@ -114,7 +128,9 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
 
   function write(call: Call, mutation: Mutation, waiter?: Waiter): void {
     assertSignedIn();
-    const draft = { ...call, kind: mutation.kind, now: now(), perishable: mutation.onlineOnly, waiter };
+    if (failure?.code === "storage") throw new CallFailed(failure);
+    const { kind, contract, onlineOnly: perishable } = mutation;
+    const draft = { ...call, kind, contract, now: now(), perishable, waiter };
     const ops = plan(call.name, mutation, { args: call.args, now: draft.now, user: session?.user ?? null });
     checkSize(call, ops);
     if (draft.perishable && isOffline()) throw new CallFailed(OFFLINE);
@@ -146,18 +162,28 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
 
   function writeList(): WriteList {
     if (session) return session.outbox.list();
-    draftList ??= { queued: drafts.map((draft, at) => describe({ ...draft, id: at + 1 })), failed: [], dead: [] };
+    draftList ??= {
+      queued: drafts.map((draft, at) => describe({ ...draft, id: at + 1 })),
+      failed: [],
+      dead: [],
+    };
     return draftList;
   }
 
-  function close(): void {
-    if (closed) return;
+  async function close({ wipe = false } = {}): Promise<void> {
+    if (!closed) stop(wipe);
+    await idle;
+    if (wipe) await host.storage.wipe(lastUser === undefined ? (await credentials.get()).user : lastUser);
+  }
+
+  function stop(wipe: boolean): void {
     closed = true;
     abandonDrafts(CLOSED, () => true);
     for (const write of session?.outbox.queue.queued ?? []) {
-      if (!write.waiter) deadLetter({ ...describe(write), failure: CLOSED });
+      if (!write.waiter && (wipe || !session?.durable)) deadLetter({ ...describe(write), failure: CLOSED });
     }
-    for (const part of [session, watches, publisher]) part?.close();
+    awaitAtClose(session?.close());
+    for (const part of [watches, publisher]) part.close();
     for (const closer of core.closers) closer();
     backoff.cancel();
     session = undefined;

@@ -6,7 +6,7 @@ import { describe, Queue, type QueuedWrite } from "./queue.js";
 import type { Replica } from "./replica.js";
 import type { Schema } from "./schema.js";
 import type { Failure } from "./states.js";
-import type { SavedLoss, Store } from "./storage.js";
+import type { Numbering, SavedLoss, Store } from "./storage.js";
 import { hex } from "./text.js";
 import { Writer } from "./writer.js";
 
@@ -19,6 +19,11 @@ export const CLOSED: Failure = {
 };
 
 export const OFFLINE: Failure = { code: "offline", message: "this write needs a connection, and there is none" };
+
+const OUTDATED: Failure = {
+  code: "contract_changed",
+  message: "the mutation has changed since this write was made, so the write was not applied",
+};
 
 export interface OutboxOwner {
   isConnected(): boolean;
@@ -36,6 +41,8 @@ export class Outbox {
   readonly #link: Link;
   readonly #replica: Replica;
   readonly #owner: OutboxOwner;
+  /** After an outage or a reload, the stream says what has applied before anything is sent. */
+  #held: boolean;
   #listed: { readonly version: number; readonly list: WriteList } | undefined;
 
   constructor(schema: Schema, link: Link, store: Store, replica: Replica, owner: OutboxOwner) {
@@ -43,29 +50,44 @@ export class Outbox {
     this.#link = link;
     this.#replica = replica;
     this.#owner = owner;
-    this.queue = new Queue(store, this.#newName(), (saved) => this.#planned(saved), {
-      stored: () => this.#writer.send(),
+    this.queue = new Queue(store, this.#newName(), {
+      revive: (saved) => this.#planned(saved),
+      stored: () => {
+        this.#writer.send();
+        if (store.durable) owner.publish();
+      },
       unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
     });
     this.#writer = new Writer(link, this.queue, {
       isConnected: owner.isConnected,
+      isHeld: () => this.#held,
       rejected: (write, failure) => this.#abandon([write], failure),
       diverged: (settled) => this.restart(settled),
     });
-    // The rows and the queue are saved apart, so the rows may already hold some queued writes.
-    const folded = store.replica?.client === this.queue.client ? store.replica.settled - this.queue.settled : 0;
+    this.#held = this.queue.queued.length > 0;
+    store.onOrphan((orphan) => {
+      for (const write of this.queue.adopt(orphan)) replica.add(write);
+      this.turn();
+      owner.publish();
+    });
+  }
+
+  /** Shows the stored writes. The rows are saved apart from them, and may already hold those up to `inRows`. */
+  restore(inRows: Numbering | undefined): void {
+    const replica = this.#replica;
+    const folded = inRows?.client === this.queue.client ? inRows.settled - this.queue.settled : 0;
     for (const write of this.queue.parked.values()) if (write.kind !== "lost") replica.add(write);
     for (const write of this.queue.queued.slice(Math.max(0, folded))) replica.add(write);
   }
 
-  add(draft: Draft, ops = this.#planned(draft).ops): void {
-    this.#replica.add(this.queue.push({ ...draft, ops }));
+  add(draft: Draft, ops?: QueuedWrite["ops"]): void {
+    this.#replica.add(this.queue.push(ops ? { ...draft, ops } : this.#planned(draft)));
   }
 
   /** Whether the server's count of this client's writes is one that this client cannot have caused. */
   diverges({ settled }: CommitEvent): boolean {
     const { queue } = this;
-    return settled !== undefined && (settled < queue.settled || settled > queue.settled + queue.queued.length);
+    return settled !== undefined && settled !== queue.settled && !queue.numbered(settled);
   }
 
   /** Takes out the writes that `commit` decides. The caller drops their predictions as it folds the rows. */
@@ -78,8 +100,8 @@ export class Outbox {
     const writes = this.queue.settle(settled);
     for (const { n, sqlstate, message, constraint } of refusals) {
       const write = writes[n - first];
-      if (write && !write.failure)
-        this.#fail(write, { code: "refused", message, sqlstate, ...(constraint && { constraint }) });
+      const refusal = { code: "refused", message, sqlstate, ...(constraint && { constraint }) } as const;
+      if (write && !write.failure) this.#fail(write, write.outdated ? OUTDATED : refusal);
     }
     for (const [at, write] of writes.entries()) {
       if (!write.failure) write.waiter?.(results.find(({ n }) => n === first + at)?.rows ?? []);
@@ -91,14 +113,32 @@ export class Outbox {
   restart(serverSettled: number): void {
     const { queue } = this;
     const ahead = serverSettled - queue.settled;
-    const inDoubt = queue.queued.slice(0, Math.max(0, ahead));
+    const inDoubt = queue.queued.filter((_, at) => at < ahead && queue.numbered(queue.settled + at + 1));
     if (ahead < 0) this.#owner.deadLetter(queue.recordLoss(-ahead));
     queue.restart(this.#newName());
-    this.#writer.reset();
-    this.#owner.renamed();
+    this.#renamed();
     const message = "another write was sent under this one's number, so it may not have applied";
     this.#abandon(inDoubt, { code: "number_reused", message });
     this.#owner.publish();
+  }
+
+  /** Goes on to the writes of another tab, once none is left before them. */
+  turn(): void {
+    if (!this.queue.turn()) return;
+    this.#held = true;
+    this.#renamed();
+  }
+
+  /** The stream has said what has applied, or it cannot although the server can be reached. */
+  release(): void {
+    if (!this.#held) return;
+    this.#held = false;
+    this.#writer.send();
+  }
+
+  /** Sends nothing more until `release`. */
+  hold(): void {
+    this.#held = true;
   }
 
   /** Sends what the server may not have. */
@@ -124,17 +164,18 @@ export class Outbox {
   retry(id: number, now: string): void {
     const write = this.queue.parked.get(id);
     if (!write || write.kind === "lost") return;
-    const { name, args, json, kind } = write;
+    const { name, args, json, kind, contract } = write;
     this.dismiss(id);
-    this.add({ name, args, json, kind, now, perishable: this.#schema.mutations[name]?.onlineOnly });
+    this.add({ name, args, json, kind, contract, now, perishable: this.#schema.mutations[name]?.onlineOnly });
   }
 
   list(): WriteList {
-    const { version, views, parked } = this.queue;
-    if (this.#listed?.version !== version) {
+    const { version, views, parked, stored } = this.queue;
+    if (this.#listed?.version !== version || this.#listed.list.stored !== stored) {
       const ended = [...parked.values()];
       const list = {
         queued: views.slice(),
+        ...(stored !== undefined && { stored }),
         failed: ended.filter(isFailed).map(letter) as FailedWrite[],
         dead: ended.filter((write) => !isFailed(write)).map(letter),
       };
@@ -148,19 +189,26 @@ export class Outbox {
     for (const write of this.queue.queued) write.waiter?.(CLOSED);
   }
 
+  #renamed(): void {
+    this.#writer.reset();
+    this.#owner.renamed();
+  }
+
   #newName(): string {
     return hex(this.#link.host.randomBytes(16));
   }
 
   /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
-  #planned<T extends Draft>(write: T): T & Pick<QueuedWrite, "ops"> {
+  #planned<T extends Draft>(write: T): T & Pick<QueuedWrite, "ops" | "outdated"> {
     const { name, args, now } = write;
+    const mutation = this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
+    if (!mutation || mutation.contract !== write.contract) return { ...write, ops: [], outdated: true };
+    const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
     try {
-      const mutation =
-        this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
-      if (mutation) return { ...write, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
-    } catch {}
-    return { ...write, ops: [] };
+      return { ...write, kind, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
+    } catch {
+      return { ...write, kind, ops: [] };
+    }
   }
 
   #fail(write: QueuedWrite, failure: Failure): void {
@@ -179,6 +227,7 @@ export class Outbox {
     this.queue.withdraw(writes);
     for (const write of writes) this.#fail(write, failure);
     this.#replica.revise([], writes);
+    this.turn();
     this.#owner.publish();
   }
 }

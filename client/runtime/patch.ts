@@ -17,7 +17,7 @@ export interface Field {
 type Parts<T> = Readonly<Record<"key" | "set" | "inc", T>>;
 
 /** The patch of `table` that is posted as `name`. */
-export function patch(name: string, table: Table, fields: Readonly<Record<string, Field>>): Patch {
+export function patch(name: string, table: Table, fields: Readonly<Record<string, Field>>, contract: string): Patch {
   const checks = Object.entries(fields).flatMap(([column, field]) =>
     field.checks.map(({ constraint, holds }) => ({
       constraint,
@@ -68,8 +68,8 @@ export function patch(name: string, table: Table, fields: Readonly<Record<string
         `{"key":${key[1]},"set":${set[1]},"inc":${inc[1]}}`,
       );
       const kind = changes.every(({ column, verb }) => fields[column]?.[verb] === "accepted") ? "accepted" : "request";
-      core.write(call, { kind, params: {}, checks, ops });
+      core.write(call, { kind, contract, params: {}, checks, ops });
     },
   });
-  return { name, checks, ops, open };
+  return { name, contract, checks, ops, open };
 }

@@ -1,8 +1,9 @@
+import { diskStorage } from "./disk.js";
 import type { Host, ResponseListener } from "./host.js";
-import { memoryStorage } from "./storage.js";
+import { memoryStorage, type Storage } from "./storage.js";
 
 /** The host that browsers and Node provide. */
-export function platformHost(url: string): Host {
+export function platformHost(url: string, durable = true): Host {
   if (typeof url !== "string") throw new TypeError("connect: url must be a string");
   const base = new URL(url.replace(/\/*$/, "/"), globalThis.location?.href);
   if (!/^https?:$/.test(base.protocol)) throw new TypeError("connect: url must start with http:// or https://");
@@ -23,7 +24,7 @@ export function platformHost(url: string): Host {
         return () => finished || abort.abort();
       },
     },
-    storage: memoryStorage(),
+    storage: durable ? bestStorage(base.href) : memoryStorage(),
     now: Date.now,
     after(ms, run) {
       const timer = setTimeout(run, ms);
@@ -34,8 +35,19 @@ export function platformHost(url: string): Host {
       return () => globalThis.removeEventListener?.("online", run);
     },
     randomBytes: (count) => crypto.getRandomValues(new Uint8Array(count)),
-    report: (error) => console.error(error),
+    report,
   };
+}
+
+function report(error: unknown): void {
+  console.error(error);
+}
+
+function bestStorage(server: string): Storage {
+  if (!("indexedDB" in globalThis)) return memoryStorage();
+  if (navigator.locks) return diskStorage(server, report);
+  report("Ship Sync keeps rows and writes in memory only: storing them needs Web Locks, and so HTTPS or localhost");
+  return memoryStorage();
 }
 
 async function relay(url: URL, request: RequestInit, listener: ResponseListener, finish: () => void): Promise<void> {

@@ -2,7 +2,7 @@ import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
 import type { Waiter } from "./schema.js";
 import type { Failure } from "./states.js";
-import type { SavedLoss, SavedRecord, SavedWrite, Store } from "./storage.js";
+import type { SavedLoss, SavedQueue, SavedRecord, SavedWrite, Store } from "./storage.js";
 
 export interface QueuedWrite extends SavedWrite {
   readonly ops: readonly BoundOp[];
@@ -10,9 +10,15 @@ export interface QueuedWrite extends SavedWrite {
   /** It may not wait for a connection. Once it is sent it may have applied, so it has to. */
   perishable?: boolean;
   waiter?: Waiter;
+  resumes?: SavedWrite["resumes"];
+  /** Its mutation no longer has the contract that it was called under. */
+  readonly outdated?: boolean;
+  /** It came from another tab's queue, which stays on disk until this one has it. */
+  adopted?: boolean;
 }
 
 export interface QueueOwner {
+  revive(saved: SavedWrite): QueuedWrite;
   /** More of the queue may be sent. */
   stored(): void;
   /** These writes are still queued, but will never be safe to send. */
@@ -38,21 +44,21 @@ export class Queue {
   #saved: { readonly version: number; readonly lastId: number; readonly settled: number };
   /** The version in which writes last changed numbers. */
   #renumbered = 0;
-  #saving = false;
+  /** The last write that is stored, or will be when the save under way ends. */
+  #savingUpTo: number;
+  /** The writes in `queued` at which another numbering takes over. */
+  readonly #turns: QueuedWrite[] = [];
+  #saving: Promise<void> | undefined;
 
-  constructor(store: Store, newClient: string, revive: (saved: SavedWrite) => QueuedWrite, owner: QueueOwner) {
+  constructor(store: Store, newClient: string, owner: QueueOwner) {
     const { client = newClient, settled = 0, records = [] } = store.queue ?? {};
     this.#store = store;
     this.#owner = owner;
     this.client = client;
     this.settled = settled;
-    for (const record of [...records].sort((a, b) => a.id - b.id)) {
-      if (record.failure) this.parked.set(record.id, record.kind === "lost" ? record : revive(record));
-      else this.queued.push(revive(record as SavedWrite));
-      this.#lastId = record.id;
-    }
-    this.views = this.queued.map(describe);
+    for (const record of inOrder(records)) this.#restore(record);
     this.#saved = { version: 0, lastId: this.#lastId, settled };
+    this.#savingUpTo = this.#lastId;
   }
 
   /** The server forgets refusals up to this number, so it may not run ahead of storage. */
@@ -60,9 +66,20 @@ export class Queue {
     return this.#saved.settled;
   }
 
+  /** How many of `queued` are on disk, if the store is a disk. */
+  get stored(): number | undefined {
+    return this.#store.durable ? this.queued.findLastIndex(({ id }) => id <= this.#saved.lastId) + 1 : undefined;
+  }
+
+  /** The unsettled write that has this number under `client`. */
+  numbered(number: number): QueuedWrite | undefined {
+    const write = this.queued[number - this.settled - 1];
+    return write && write.id < (this.#turns[0]?.id ?? Infinity) ? write : undefined;
+  }
+
   /** The write with this number, if it is safe to send. */
   sendable(number: number): QueuedWrite | undefined {
-    const write = this.queued[number - this.settled - 1];
+    const write = this.numbered(number);
     return write && write.id <= this.#saved.lastId && this.#renumbered <= this.#saved.version ? write : undefined;
   }
 
@@ -72,6 +89,32 @@ export class Queue {
     this.views.push(describe(write));
     this.#put(write);
     return write;
+  }
+
+  /** Puts the writes of a tab that is gone behind these, and returns them. */
+  adopt({ records, ...numbering }: SavedQueue): QueuedWrite[] {
+    const ordered = inOrder(records);
+    const first = ordered.find((record) => !record.failure);
+    this.#changed();
+    return ordered.flatMap((record) => {
+      const id = this.#lastId + 1;
+      const failure = record.failure && { failure: { ...record.failure, write: id } };
+      const moved = { ...(record === first && { resumes: numbering }), ...record, ...failure, id };
+      this.#change(id, moved);
+      const write = this.#restore(moved);
+      return write.kind === "lost" ? [] : Object.assign(write, { adopted: true });
+    });
+  }
+
+  /** Goes on to the next numbering, if no write is left under this one. */
+  turn(): boolean {
+    const write = this.queued[0];
+    if (!write?.resumes) return false;
+    this.restart(write.resumes.client, write.resumes.settled);
+    this.#turns.shift();
+    delete write.resumes;
+    this.#put(write);
+    return true;
   }
 
   /** Takes out the writes up to this number. */
@@ -89,20 +132,22 @@ export class Queue {
     this.queued = this.queued.filter((write) => !gone.has(write));
     this.views = this.queued.map(describe);
     for (const { id } of writes) this.#change(id);
-    this.#renumbered = this.#changed();
+    // Nothing that is stored lies behind a write that is not.
+    if (writes.some(({ id }) => id <= this.#savingUpTo)) this.#renumbered = this.#changed();
   }
 
-  /** Numbers the queue from one again, under a name that the server has never seen. */
-  restart(client: string): void {
+  /** Numbers the queue anew: from one, under a name that the server has never seen, unless `settled` is given. */
+  restart(client: string, settled = 0): void {
     this.client = client;
-    this.settled = 0;
+    this.settled = settled;
     this.#renumbered = this.#changed();
   }
 
   park(write: QueuedWrite, failure: Failure): void {
     write.failure = { ...failure, write: write.id };
     this.parked.set(write.id, write);
-    this.#put(write);
+    // What did not fit would fail every later save too.
+    if (failure.code !== "storage") this.#put(write);
   }
 
   recordLoss(count: number): SavedLoss {
@@ -119,7 +164,25 @@ export class Queue {
     this.#change(id);
   }
 
-  #put({ ops: _, perishable: _p, waiter: _w, ...saved }: QueuedWrite): void {
+  /** Resolves when no save is under way. */
+  async flushed(): Promise<void> {
+    await this.#saving;
+  }
+
+  #restore(record: SavedRecord): QueuedWrite | SavedLoss {
+    const write = record.kind === "lost" ? record : this.#owner.revive(record);
+    this.#lastId = write.id;
+    if (write.kind === "lost" || write.failure) {
+      this.parked.set(write.id, write);
+    } else {
+      this.queued.push(write);
+      this.views.push(describe(write));
+      if (write.resumes) this.#turns.push(write);
+    }
+    return write;
+  }
+
+  #put({ ops: _, perishable: _p, waiter: _w, outdated: _o, adopted: _a, ...saved }: QueuedWrite): void {
     this.#change(saved.id, saved);
   }
 
@@ -129,12 +192,11 @@ export class Queue {
   }
 
   #changed(): number {
-    if (!this.#saving) void this.#save();
+    this.#saving ??= this.#save();
     return ++this.version;
   }
 
   async #save(): Promise<void> {
-    this.#saving = true;
     // The writes of one tick share one save, and so one request.
     await undefined;
     while (this.#saved.version < this.version) {
@@ -144,13 +206,15 @@ export class Queue {
       const records = changes.flatMap(([, record]) => record ?? []);
       const removed = changes.flatMap(([id, record]) => (record ? [] : id));
       this.#unsaved.clear();
+      this.#savingUpTo = lastId;
       try {
         await this.#store.saveQueue({ client, settled, records }, removed);
       } catch (error) {
         // The next change tries these again.
         for (const [id, record] of changes) if (!this.#unsaved.has(id)) this.#unsaved.set(id, record);
+        this.#savingUpTo = this.#saved.lastId;
         this.#owner.unstorable(
-          this.queued.filter(({ id }) => id > this.#saved.lastId),
+          this.queued.filter(({ id, adopted }) => id > this.#saved.lastId && !adopted),
           String(error),
         );
         break;
@@ -158,8 +222,12 @@ export class Queue {
       this.#saved = { version, lastId, settled };
       this.#owner.stored();
     }
-    this.#saving = false;
+    this.#saving = undefined;
   }
+}
+
+function inOrder(records: readonly SavedRecord[]): SavedRecord[] {
+  return records.toSorted((a, b) => a.id - b.id);
 }
 
 export function describe({ id, name, kind, args }: SavedWrite): Write {

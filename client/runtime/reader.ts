@@ -36,7 +36,7 @@ export interface ReaderOwner {
   refuse(scope: Scope, failure: Failure): void;
   /** The stream is back after an outage. */
   recovered(): void;
-  lost(): void;
+  lost(failure: Failure): void;
   publish(): void;
 }
 
@@ -159,7 +159,7 @@ export class Reader {
       this.reopen();
     } else if (this.#backoff.retry(error, () => this.reopen())) {
       this.connection = { state: "lost", failure };
-      this.#owner.lost();
+      this.#owner.lost(failure);
     }
   }
 }

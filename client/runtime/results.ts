@@ -17,9 +17,9 @@ export interface Signature {
   readonly scalar?: true;
 }
 
-export function server(signature: Signature): Mutation {
+export function server(signature: Signature, contract: string): Mutation {
   const promise: Mutation["promise"] = (start) => resultOf(signature, start);
-  return { kind: "server", params: signature.params, checks: [], ops: () => [], onlineOnly: true, promise };
+  return { kind: "server", contract, params: signature.params, checks: [], ops: () => [], onlineOnly: true, promise };
 }
 
 export function fetched(signature: Signature): Fetch {

@@ -8,7 +8,7 @@ import { type Changes, Replica } from "./replica.js";
 import type { Query, Schema } from "./schema.js";
 import type { Scope } from "./scope.js";
 import type { Failure, Synced } from "./states.js";
-import { confirmedCells, type SavedReplica, type Store } from "./storage.js";
+import { type ChangedRows, confirmedCells, type SavedReplica, type Store } from "./storage.js";
 import { View } from "./view.js";
 
 export type Result = Synced<ReturnType<View["data"]>>;
@@ -37,12 +37,14 @@ export class Session {
     this.user = link.user;
     this.#link = link;
     this.#store = store;
-    if (store.replica) this.#restore(schema, store.replica);
+    const saved = store.takeReplica();
+    if (saved) this.#restore(schema, saved);
     this.outbox = new Outbox(schema, link, store, this.#replica, {
       ...owner,
       isConnected: () => this.reader.connection.state === "live",
       renamed: () => this.reader.reopen(),
     });
+    this.outbox.restore(saved);
     this.reader = new Reader(link, {
       subscription: () => ({
         client: link.user === null ? undefined : this.outbox.queue.client,
@@ -52,10 +54,14 @@ export class Session {
       commit: (changes, commit) => this.#commit(changes, commit),
       refuse: (scope, failure) => this.#refuse(scope, failure),
       recovered: () => this.outbox.resume(),
-      lost: () => this.outbox.disconnected(),
+      lost: (failure) => this.#lost(failure),
       publish: owner.publish,
     });
     if (this.outbox.queue.queued.length) this.reader.refresh();
+  }
+
+  get durable(): boolean {
+    return this.#store.durable;
   }
 
   views(): View[] {
@@ -95,9 +101,19 @@ export class Session {
     }
   }
 
-  close(): void {
+  /** Stops at once, and resolves when all is stored. */
+  async close(): Promise<void> {
     this.reader.close();
     this.outbox.close();
+    await this.outbox.queue.flushed();
+    await this.#store.close();
+  }
+
+  /** A node that answers can still apply writes, although it cannot stream. */
+  #lost({ code }: Failure): void {
+    if (code === "network") this.outbox.hold();
+    this.outbox.disconnected();
+    if (code !== "network") this.outbox.release();
   }
 
   #commit(changes: Changes, commit: CommitEvent): void {
@@ -111,6 +127,8 @@ export class Session {
     for (const [scope, message] of unreadable) this.#refuse(scope, { code: "schema_changed", message });
     // This reopens the stream, so it waits until the cursor is that of the rows.
     if (diverged) this.outbox.restart(commit.settled as number);
+    this.outbox.release();
+    this.outbox.turn();
   }
 
   #hold(view: View): void {
@@ -132,7 +150,7 @@ export class Session {
     this.#refused.set(view.call.json, failure);
   }
 
-  #save(changed: Parameters<Store["saveReplica"]>[1]): void {
+  #save(changed: ChangedRows): void {
     if (this.#cursor === undefined) return;
     const { client, settled } = this.outbox.queue;
     const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: [...this.#scopes.keys()] };

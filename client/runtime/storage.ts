@@ -7,19 +7,30 @@ import type { RowId } from "./schema.js";
 import type { Failure } from "./states.js";
 
 export interface Storage {
-  /** `owner` names the user and the share link that the rows were read with. */
-  open(owner: string): Promise<Store>;
+  /** Rows that were read with a share link are kept apart from those read without it. */
+  open(user: string | null, share: string | undefined): Promise<Store>;
+  /** Deletes all that is stored for a user whose stores this client has closed. */
+  wipe(user: string | null): Promise<void>;
 }
 
 /** Each save is atomic, and saves of one kind land in order. The queue is kept apart, so it survives a lost replica. */
 export interface Store {
-  readonly replica: SavedReplica | undefined;
+  /** Whether it outlives the client. */
+  readonly durable: boolean;
   readonly queue: SavedQueue | undefined;
-  /** `changed` has the rows to write for each scope that the commit touched, or no list if all are to be. */
-  saveReplica(replica: SavedReplica, changed: ReadonlyMap<SavedScope, readonly RowId[] | undefined>): Promise<void>;
+  /** Called once, so that a store need not keep a second copy of the rows. */
+  takeReplica(): SavedReplica | undefined;
+  saveReplica(replica: SavedReplica, changed: ChangedRows): Promise<void>;
   /** `queue.records` has only those to put. */
   saveQueue(queue: SavedQueue, removed: readonly number[]): Promise<void>;
+  /** Hands over the queue of each tab that is gone. The next `saveQueue` deletes it, so that must have its records. */
+  onOrphan(adopt: (queue: SavedQueue) => void): void;
+  /** Resolves once every save has ended, and another client can take over. */
+  close(): Promise<void>;
 }
+
+/** The rows to write for each scope that a commit touched, or no list if all are to be. */
+export type ChangedRows = ReadonlyMap<SavedScope, readonly RowId[] | undefined>;
 
 export interface SavedReplica {
   readonly cursor: string;
@@ -41,9 +52,13 @@ export function confirmedCells({ rows }: SavedScope): Cells[] {
   return Array.from(rows.values(), ({ cells }) => cells).filter((cells) => cells !== undefined);
 }
 
-export interface SavedQueue {
+/** A name that the server counts writes under, and the last of them that the stream has settled. */
+export interface Numbering {
   readonly client: string;
   readonly settled: number;
+}
+
+export interface SavedQueue extends Numbering {
   readonly records: readonly SavedRecord[];
 }
 
@@ -53,6 +68,10 @@ export interface SavedWrite extends Call {
   readonly kind: Write["kind"];
   /** What `now()` is predicted to be. */
   readonly now: string;
+  /** The hash of what the mutation meant when it was called, apart from its kind. */
+  readonly contract: string | undefined;
+  /** This write and those behind it may have been sent by another tab, so they keep that tab's numbers. */
+  readonly resumes?: Numbering;
   readonly failure?: Failure;
 }
 
@@ -67,12 +86,16 @@ export type SavedRecord = SavedWrite | SavedLoss;
 
 /** Lasts as long as the client. It shares the session's rows, since nothing in memory survives a torn commit. */
 export function memoryStorage(): Storage {
-  const stores = new Map<string, Store>();
+  const users = new Map<string | null, Map<string | undefined, Store>>();
   return {
-    async open(owner) {
-      const store = stores.get(owner) ?? memoryStore();
-      stores.set(owner, store);
+    async open(user, share) {
+      const stores = users.get(user) ?? new Map<string | undefined, Store>();
+      const store = stores.get(share) ?? memoryStore();
+      users.set(user, stores.set(share, store));
       return store;
+    },
+    async wipe(user) {
+      users.delete(user);
     },
   };
 }
@@ -82,9 +105,8 @@ function memoryStore(): Store {
   let queue: SavedQueue | undefined;
   const records = new Map<number, SavedRecord>();
   return {
-    get replica() {
-      return replica;
-    },
+    durable: false,
+    takeReplica: () => replica,
     get queue() {
       return queue && { ...queue, records: [...records.values()] };
     },
@@ -96,5 +118,7 @@ function memoryStore(): Store {
       for (const record of saved.records) records.set(record.id, record);
       for (const id of removed) records.delete(id);
     },
+    onOrphan() {},
+    async close() {},
   };
 }

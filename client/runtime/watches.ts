@@ -20,6 +20,8 @@ export interface WatchesOwner {
   want(call: Call, query: Query): void;
   release(call: Call): void;
   result(call: Call): Result;
+  /** Whether rows that are let go now could not be fetched again. */
+  isIrreplaceable(): boolean;
 }
 
 /** The queries that the app is looking at, whoever is signed in. */
@@ -50,7 +52,7 @@ export class Watches {
       if (--watch.subscribers) return;
       // Subscribing again is how a refused query is retried.
       if (this.get(call).state === "failure") this.#drop(call);
-      else watch.stopLingering = this.#host.after(LINGER_MS, () => this.#drop(call));
+      else this.#linger(watch);
     };
   }
 
@@ -65,6 +67,12 @@ export class Watches {
   close(): void {
     for (const watch of this.#watches.values()) watch.stopLingering?.();
     this.#watches.clear();
+  }
+
+  #linger(watch: Watch): void {
+    watch.stopLingering = this.#host.after(LINGER_MS, () =>
+      this.#owner.isIrreplaceable() ? this.#linger(watch) : this.#drop(watch.call),
+    );
   }
 
   #drop(call: Call): void {

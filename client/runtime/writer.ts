@@ -8,8 +8,16 @@ import { byteLength } from "./text.js";
 /** Room for the fields around the writes. */
 const ENVELOPE_BYTES = 200;
 
+/**
+ * Goes in place of a write whose contract has changed, and is refused. That write may have been sent before the
+ * change, so the ones behind it cannot move up into its number.
+ */
+const STAND_IN = '{"name":"ship:outdated","args":{}}';
+
 export interface WriterOwner {
   isConnected(): boolean;
+  /** Whether reads have to catch up first. */
+  isHeld(): boolean;
   /** The server will not even read a request that holds only this write. */
   rejected(write: QueuedWrite, failure: Failure): void;
   /** The server's count of this client's writes is one that this client cannot have caused. */
@@ -36,12 +44,12 @@ export class Writer {
   }
 
   send(): void {
-    if (this.#inFlight || this.#backoff.waiting || this.#closed) return;
+    if (this.#inFlight || this.#backoff.waiting || this.#closed || this.#owner.isHeld()) return;
     const { client, settled, acknowledged } = this.#queue;
     const first = Math.max(this.#answered, settled) + 1;
     const writes = this.#batch(first);
     if (!writes.length) return;
-    const list = writes.map((write) => write.json);
+    const list = writes.map((write) => (write.outdated ? STAND_IN : write.json));
     let answer = "";
     this.#inFlight = exchange(this.#link, {
       path: "v1/mutate",

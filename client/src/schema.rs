@@ -1,5 +1,6 @@
 //! Writes `schema.js`: the declarations in the form of `runtime/schema.ts`.
 
+use shiprel::contract::Contract;
 use shiprel::manifest::{Include, Mutation, Param, Patch, Query, Returns, SortTerm, Table, Type};
 use shiprel::{Expr, Manifest};
 
@@ -15,8 +16,8 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     };
     let queries = manifest.queries.iter().map(|each| named(&each.name, query(each, tables)));
     let mutations = manifest.mutations.iter().map(|each| named(&each.name, mutation(each, tables)));
-    let fetches =
-        manifest.fetches.iter().map(|each| property(&each.name, &remote("sql.fetched", &each.params, &each.returns)));
+    let fetches = (manifest.fetches.iter())
+        .map(|each| property(&each.name, &call("sql.fetched", [signature(&each.params, &each.returns)])));
     let patches = tables.patches().map(|(table, each)| match patch(table, each) {
         Ok(code) => Ok(property(&table.label, &code)),
         Err(problem) => Err(problem.within(&each.name)),
@@ -100,10 +101,11 @@ fn step(step: &Include, given: &[Param], tables: &Tables) -> Result<String, Prob
 }
 
 fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {
+    let contract = string(&Contract::of_mutation(mutation).hash_without_kind);
     if let Some(returns) = &mutation.returns {
-        return Ok(remote("sql.server", &mutation.params, returns));
+        return Ok(call("sql.server", [signature(&mutation.params, returns), contract]));
     }
-    let mut properties = vec![property("kind", &string(mutation.kind.name()))];
+    let mut properties = vec![property("kind", &string(mutation.kind.name())), property("contract", &contract)];
     properties.extend(flag("onlineOnly", !mutation.queues_offline));
     properties.extend([
         params(&mutation.params),
@@ -113,13 +115,13 @@ fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {
     Ok(object(properties))
 }
 
-/// A function that only the server can run.
-fn remote(maker: &str, given: &[Param], returns: &Returns) -> String {
+/// The parameters and result of a function that only the server can run.
+fn signature(given: &[Param], returns: &Returns) -> String {
     let columns = returns.columns.iter().map(|(name, ty)| list([string(name), types::runtime(ty)]));
     let mut properties = vec![params(given), property("columns", &list(columns))];
     properties.extend(flag("many", returns.is_set));
     properties.extend(flag("scalar", returns.is_scalar));
-    format!("{maker}({})", object(properties))
+    object(properties)
 }
 
 fn patch(Labelled { label, table }: &Labelled, patch: &Patch) -> Result<String, Problem> {
@@ -133,7 +135,8 @@ fn patch(Labelled { label, table }: &Labelled, patch: &Patch) -> Result<String, 
         properties.push(property("checks", &ops::checks(&value, &field.checks)?));
         fields.push(property(&field.column, &object(properties)));
     }
-    Ok(call("sql.patch", [string(&patch.name), member("tables", label), object(fields)]))
+    let contract = string(&Contract::of_patch(table, patch).hash_without_kind);
+    Ok(call("sql.patch", [string(&patch.name), member("tables", label), object(fields), contract]))
 }
 
 fn flag(name: &str, is_set: bool) -> Option<String> {

@@ -29,6 +29,8 @@ test("law 5: when the connection goes, a server mutation that was sent waits, an
   await world.disconnect();
   await unsent;
   assert.deepEqual([world.deadLetters[0].name, world.deadLetters[0].failure.code], ["sign", "offline"]);
+  world.commit([], { settled: 0 });
+  await tick();
   assert.deepEqual([world.post.body.first, names(world.post)], [1, ["recount", "restock"]]);
   world.commit([], { settled: 2, results: [{ n: 1, rows: [[null]] }] });
   assert.equal(await sent, null);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { memoryStorage } from "../dist/storage.js";
 import { FakeHost, tick, tokenFor } from "./support/host.js";
 import { DOOR, showing, World } from "./support/world.js";
 
@@ -10,7 +11,7 @@ function withSlowDisk() {
   const host = new FakeHost();
   const saves = [];
   const saveQueue = () => new Promise((resolve, reject) => saves.push({ resolve, reject }));
-  host.storage = { open: async () => ({ saveQueue, saveReplica: async () => {} }) };
+  host.storage = { open: async () => ({ ...(await memoryStorage().open("ana")), saveQueue }) };
   return { host, saves };
 }
 

@@ -1,20 +1,33 @@
 import { CHROMIUM } from "./paths.js";
+import { scratchFolder } from "./scratch.js";
 import { DEADLINE_MS } from "./wait.js";
+
+const LAUNCH = { executablePath: CHROMIUM, args: ["--disable-gpu"] };
+
+// Loading Playwright takes most of a second, which other test files need not pay.
+const launcher = async () => (await import("playwright-core")).chromium;
 
 /** Starts Chromium for this test. Each `open(url)` is a window that shares no storage with the others. */
 export async function chromium(t) {
-  // Loading Playwright takes most of a second, which other test files need not pay.
-  const playwright = await import("playwright-core");
-  const browser = await playwright.chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu"] });
+  const browser = await (await launcher()).launch(LAUNCH);
   t.after(() => browser.close());
   /** The uncaught exceptions of every window. */
   const errors = [];
-  async function open(url, options) {
-    const page = await browser.newPage(options);
-    page.setDefaultTimeout(DEADLINE_MS);
-    page.on("pageerror", (error) => errors.push(error));
-    await page.goto(url);
-    return page;
-  }
+  const open = async (url, options) => visit(await browser.newPage(options), url, errors);
   return { browser, open, errors };
+}
+
+/** Starts Chromium on the profile in `folder`, which outlasts it. Its tabs share their storage. */
+export async function chromiumProfile(t, folder = scratchFolder()) {
+  const context = await (await launcher()).launchPersistentContext(folder, LAUNCH);
+  t.after(() => context.close());
+  const errors = [];
+  return { context, folder, errors, open: async (url) => visit(await context.newPage(), url, errors) };
+}
+
+export async function visit(page, url, errors) {
+  page.setDefaultTimeout(DEADLINE_MS);
+  page.on("pageerror", (error) => errors.push(error));
+  await page.goto(url);
+  return page;
 }

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gate } from "../../client/tests/support/proxy.js";
+import { chromiumProfile } from "../harness/browser.js";
 import { Fanout } from "../harness/fanout.js";
 import { assertNeverSent, chromium, ROOT, shipDev } from "../harness/index.js";
 import { settle } from "../harness/settle.js";
@@ -143,6 +144,47 @@ test("work done while the server is out of reach shows at once, and is sent when
   await ana.getByRole("combobox", { name: "Signed in as" }).selectOption("dara");
   await ana.getByRole("heading", { name: "Weir Road Primary School" }).waitFor();
   assert.deepEqual(errors, []);
+});
+
+test("law 5: offline work outlasts the browser, goes on in two tabs, and lands once", async (t) => {
+  const { url, database, errors, pages } = await punchlist(t, "ben");
+  const [ben] = pages;
+  const status = (page, hasText) => page.getByRole("status").filter({ hasText }).waitFor();
+  const usePart = async (page, title) => {
+    await item(page, title).getByRole("button", { name: "Use part" }).click();
+    await page.getByRole("button", { name: "Door closer 1 left" }).click();
+  };
+  const loseSignal = ({ context }) => context.route(/\/(v1|dev)\//, (route) => route.abort());
+
+  const before = await chromiumProfile(t);
+  const morning = await before.open(`${url}/?user=ana`);
+  await morning.locator(".part", { hasText: "Door closer" }).waitFor();
+  await item(morning, FRONT_DOOR).waitFor();
+  await loseSignal(before);
+  await usePart(morning, FRONT_DOOR);
+  await morning.evaluate(async () => (await import("./db.js")).db.close());
+  await before.context.close();
+
+  const after = await chromiumProfile(t, before.folder);
+  await loseSignal(after);
+  const first = await after.open(`${url}/?user=ana`);
+  await item(first, FRONT_DOOR, "pending").waitFor();
+  await status(first, "Offline · 1 to send");
+  await rename(first, "Touch up paint behind reception", "Repaint reception");
+  const second = await after.open(`${url}/?user=ana`);
+  await second.getByRole("textbox", { name: "New item" }).fill("Oil the gate");
+  await second.keyboard.press("Enter");
+  await usePart(ben, STAFF_DOOR);
+  await database.reaches("SELECT on_hand = 0 FROM stock WHERE sku = 'Door closer'");
+
+  await after.context.unrouteAll();
+  for (const page of [first, second]) await page.evaluate(() => dispatchEvent(new Event("online")));
+  for (const page of [first, second, ben]) {
+    for (const title of ["Repaint reception", "Oil the gate"]) await item(page, title, "confirmed").waitFor();
+    await item(page, STAFF_DOOR, "confirmed").getByRole("checkbox", { checked: true }).waitFor();
+  }
+  assert.match(await item(first, FRONT_DOOR, "failed").innerText(), /someone else took the last one/);
+  assert.deepEqual([...errors, ...before.errors, ...after.errors], []);
 });
 
 test("a share link shows one project live, without its trash, until the link is replaced", async (t) => {

@@ -16,11 +16,11 @@ export class World {
   deadLetters = [];
   #commits = 0;
 
-  constructor(host = new FakeHost(), firstToken = tokenFor("ana")) {
+  constructor(host = new FakeHost(), firstToken = tokenFor("ana"), declared = schema) {
     this.token = firstToken;
     this.host = host;
     const token = () => (this.token instanceof Error ? Promise.reject(this.token) : this.token);
-    this.db = createClient(schema, { token, onDeadLetter: (letter) => this.deadLetters.push(letter) }, host);
+    this.db = createClient(declared, { token, onDeadLetter: (letter) => this.deadLetters.push(letter) }, host);
   }
 
   get stream() {

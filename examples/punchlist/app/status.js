@@ -25,8 +25,8 @@ export function drawMarked(entries) {
 }
 
 function draw() {
-  const { queued, failed, dead } = db.writes.get();
-  const waiting = queued.length ? ` · ${queued.length} to send` : "";
+  const { queued, stored = queued.length, failed, dead } = db.writes.get();
+  const waiting = stored ? ` · ${stored} to send` : "";
   const [state, text] = Synced.match(projects.get(), {
     idle: () => ["connecting", "Connecting"],
     loading: () => ["connecting", "Connecting"],
@@ -44,7 +44,8 @@ projects.subscribe(draw);
 // This runs before the rows have been drawn, and so before it is known which failures they show.
 db.writes.subscribe(() => queueMicrotask(draw));
 
-// The queue is in memory, so leaving would lose it.
+// A write takes a moment to reach the disk.
 addEventListener("beforeunload", (event) => {
-  if (db.writes.get().queued.length) event.preventDefault();
+  const { queued, stored = 0 } = db.writes.get();
+  if (queued.length > stored) event.preventDefault();
 });

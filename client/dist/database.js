@@ -1,0 +1,84 @@
+// IndexedDB, with promises.
+/** While a browser is clearing site data, it aborts every attempt to open a database. */
+const REOPEN_DELAYS_MS = [10, 50, 250, 1000, 3000];
+/** One database, opened when it is needed. */
+export class Database {
+    #name;
+    #format;
+    #cleared;
+    #connection;
+    #closed = false;
+    /** `cleared` is called when the browser has thrown the data away. The next transaction finds an empty database. */
+    constructor(name, format, cleared) {
+        this.#name = name;
+        this.#format = format;
+        this.#cleared = cleared;
+    }
+    get closed() {
+        return this.#closed;
+    }
+    /** Gives what `run` returns, once all that it asked of the format's stores has committed. */
+    async transact(mode, run) {
+        if (this.#closed)
+            throw new Error("storage was closed, wiped or upgraded");
+        this.#connection ??= this.#open().catch((error) => {
+            this.#connection = undefined;
+            throw error;
+        });
+        const { stores, durability } = this.#format;
+        const transaction = (await this.#connection).transaction([...stores], mode, { durability });
+        return new Promise((resolve, reject) => {
+            transaction.onabort = () => reject(transaction.error ?? new Error("the transaction was aborted"));
+            try {
+                const result = run(...stores.map((store) => transaction.objectStore(store)));
+                transaction.oncomplete = () => resolve(result);
+            }
+            catch (error) {
+                reject(error);
+                transaction.abort();
+            }
+        });
+    }
+    close() {
+        this.#closed = true;
+        this.#connection?.then((connection) => connection.close()).catch(() => { });
+    }
+    async #open(attempt = 0) {
+        try {
+            const request = indexedDB.open(this.#name, this.#format.version);
+            request.onupgradeneeded = () => {
+                for (const store of this.#format.stores)
+                    request.result.createObjectStore(store);
+            };
+            const connection = await outcome(request);
+            // Another tab is wiping or upgrading, and waits for this one to let go.
+            connection.onversionchange = () => this.close();
+            connection.onclose = () => {
+                this.#connection = undefined;
+                this.#cleared();
+            };
+            return connection;
+        }
+        catch (error) {
+            const delay = REOPEN_DELAYS_MS[attempt];
+            if (error.name !== "AbortError" || delay === undefined || this.#closed)
+                throw error;
+            await new Promise((resolve) => setTimeout(resolve, delay));
+            return this.#open(attempt + 1);
+        }
+    }
+}
+export async function deleteDatabases(prefix) {
+    const names = (await indexedDB.databases()).flatMap(({ name }) => (name?.startsWith(prefix) ? name : []));
+    await Promise.all(names.map((name) => outcome(indexedDB.deleteDatabase(name))));
+}
+/** The keys of the form `[group, number]`. */
+export function within(group) {
+    return IDBKeyRange.bound([group, 0], [group, Infinity]);
+}
+function outcome(request) {
+    return new Promise((resolve, reject) => {
+        request.onsuccess = () => resolve(request.result);
+        request.onerror = () => reject(request.error);
+    });
+}

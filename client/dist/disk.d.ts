@@ -1,0 +1,3 @@
+import { type Storage } from "./storage.js";
+/** IndexedDB, with the users of `server` apart. What a guest reads stays in memory, since a guest never signs out. */
+export declare function diskStorage(server: string, report: (error: unknown) => void): Storage;

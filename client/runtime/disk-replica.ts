@@ -1,0 +1,141 @@
+import { Database, type Format, within } from "./database.js";
+import type { Locks } from "./locks.js";
+import type { Cells } from "./protocol.js";
+import type { RowId } from "./schema.js";
+import type { ChangedRows, SavedReplica, SavedScope } from "./storage.js";
+
+/** `head` has the cursor and the list of scopes, and `pages` has rows as JSON under `[scope, number]`. */
+const FORMAT: Format = { version: 1, stores: ["head", "pages"], durability: "relaxed" };
+type Stores = [head: IDBObjectStore, pages: IDBObjectStore];
+const HEAD = 0;
+
+/** IndexedDB charges by the record far more than by the byte. */
+const ROWS_PER_PAGE = 256;
+
+/** Where one scope's rows are on disk. */
+interface Paging {
+  readonly pages: Set<RowId>[];
+  readonly pageOf: Map<RowId, number>;
+  /** The rows that have changed since. */
+  readonly changed: Set<RowId>;
+}
+
+/** A user's rows in IndexedDB. Every tab reads them when it starts, and only the one with the lock writes them. */
+export class DiskReplica {
+  readonly #database: Database;
+  readonly #report: (error: unknown) => void;
+  #isWriter = false;
+  #latest: SavedReplica | undefined;
+  #written: SavedReplica | undefined;
+  /** Unset while the disk holds something that this tab did not write. */
+  #pagings: Map<SavedScope, Paging> | undefined;
+  #flushing: Promise<void> = Promise.resolve();
+
+  constructor(name: string, locks: Locks, report: (error: unknown) => void) {
+    this.#report = report;
+    this.#database = new Database(name, FORMAT, () => {
+      this.#pagings = undefined;
+    });
+    void locks.waitFor(name).then((release) => {
+      this.#isWriter = release !== undefined;
+      this.#flush();
+    });
+  }
+
+  /** Rows that cannot be read are only fetched again. */
+  async load(): Promise<SavedReplica | undefined> {
+    try {
+      const { head, keys, pages } = await this.#database.transact("readonly", (...[head, pages]: Stores) => ({
+        head: head.get(HEAD) as IDBRequest<SavedReplica | undefined>,
+        keys: pages.getAllKeys(),
+        pages: pages.getAll(),
+      }));
+      if (!head.result) return undefined;
+      const scopes = head.result.scopes.map((scope) => ({ ...scope, rows: new Map<RowId, { cells: Cells }>() }));
+      const byCall = new Map(scopes.map(({ call, rows }) => [call.json, rows]));
+      for (const [at, [call]] of (keys.result as [string, number][]).entries()) {
+        const rows = byCall.get(call);
+        for (const cells of JSON.parse(pages.result[at])) rows?.set(rows.size, { cells });
+      }
+      return { ...head.result, scopes };
+    } catch (error) {
+      this.#report(error);
+      return undefined;
+    }
+  }
+
+  /** Commits that come while one is being written share the next transaction. */
+  save(replica: SavedReplica, changed: ChangedRows): Promise<void> {
+    for (const [scope, ids] of changed) {
+      const paging = this.#pagings?.get(scope);
+      if (paging) for (const id of ids ?? [...paging.pageOf.keys(), ...scope.rows.keys()]) paging.changed.add(id);
+    }
+    this.#latest = replica;
+    return this.#flush();
+  }
+
+  async close(): Promise<void> {
+    await this.#flushing;
+    this.#database.close();
+  }
+
+  #flush(): Promise<void> {
+    this.#flushing = this.#flushing.then(async () => {
+      if (!this.#isWriter || this.#latest === this.#written || this.#database.closed) return;
+      try {
+        await this.#database.transact("readwrite", (...stores: Stores) => this.#write(...stores));
+      } catch (error) {
+        this.#report(error);
+        // On a full disk, every commit would try to write all the rows again.
+        this.#isWriter = (error as Error).name !== "QuotaExceededError";
+        this.#pagings = undefined;
+        // What is on disk may have rows that the user has lost since.
+        const clear = (...stores: Stores) => stores.map((store) => store.clear());
+        await this.#database.transact("readwrite", clear).catch(this.#report);
+      }
+    });
+    return this.#flushing;
+  }
+
+  /** The scopes are the session's own, so they are read in one go with the cursor that they are at. */
+  #write(head: IDBObjectStore, pages: IDBObjectStore): void {
+    const replica = this.#latest as SavedReplica;
+    const before = this.#pagings;
+    if (!before) pages.clear();
+    const scopes = new Set(replica.scopes);
+    for (const scope of before?.keys() ?? []) if (!scopes.has(scope)) pages.delete(within(scope.call.json));
+    this.#written = replica;
+    this.#pagings = new Map();
+    for (const scope of scopes) {
+      const paging = before?.get(scope) ?? { pages: [], pageOf: new Map(), changed: new Set(scope.rows.keys()) };
+      this.#pagings.set(scope, paging);
+      for (const number of repage(scope, paging)) {
+        const rows = Array.from(paging.pages[number] ?? [], (id) => scope.rows.get(id)?.cells);
+        if (rows.length) pages.put(JSON.stringify(rows), [scope.call.json, number]);
+        else pages.delete([scope.call.json, number]);
+      }
+    }
+    head.put({ ...replica, scopes: replica.scopes.map(({ call, layout }) => ({ call, layout })) }, HEAD);
+  }
+}
+
+/** Gives each changed row a page or takes it off its own, and returns the numbers of those pages. */
+function repage({ rows }: SavedScope, { pages, pageOf, changed }: Paging): Set<number> {
+  const touched = new Set<number>();
+  let free = 0;
+  for (const id of changed) {
+    let number = pageOf.get(id);
+    if (!rows.get(id)?.cells) {
+      if (number !== undefined) pages[number]?.delete(id);
+      pageOf.delete(id);
+    } else if (number === undefined) {
+      while (pages[free]?.size === ROWS_PER_PAGE) free++;
+      number = free;
+      pages[number] = (pages[number] ?? new Set()).add(id);
+      pageOf.set(id, number);
+    }
+    if (number !== undefined) touched.add(number);
+  }
+  changed.clear();
+  return touched;
+}

@@ -1,0 +1,190 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { Device } from "../../client/tests/support/device.js";
+import { STORE_CONTRACT } from "../../client/tests/support/store-contract.js";
+import { chromium, poll, ROOT, shipDev } from "../harness/index.js";
+import { DEADLINE_MS } from "../harness/wait.js";
+
+const shows = (page, state) => page.evaluate((state) => tab.shows(state), state);
+const queues = (page, count) => page.evaluate((count) => tab.queues(count), count);
+const diskOf = (page) => page.evaluate(() => disk());
+const call = (page, name, args) => page.evaluate(([name, args]) => tab.db.mutate[name](args), [name, args]);
+
+test("in Chromium", async (t) => {
+  const parts = Object.entries({ schema: "schema.sql", seed: "seed.sql", app: "app" });
+  const flags = parts.map(([flag, path]) => `--${flag}=${join(ROOT, "examples/punchlist", path)}`);
+  const [{ browser }, { url, database }] = await Promise.all([chromium(t), shipDev(t, flags)]);
+  const [{ stock_id, crew_id, item_id }] = await database.sql(`
+    SELECT stock.id AS stock_id, crew_id, items.id AS item_id
+    FROM stock JOIN projects USING (crew_id) JOIN items ON project_id = projects.id WHERE sku = 'Door closer'`);
+  const onHand = () => database.value("SELECT on_hand FROM stock WHERE id = $1", [stock_id]);
+  const restock = (page) => call(page, "restock", { stock_id });
+  const takePart = (page) => call(page, "close_item_with_part", { stock_id, item_id });
+
+  /** Starts from one door closer, which Ana's tab shows and has on disk. */
+  const story = (name, tell) =>
+    t.test(name, { timeout: DEADLINE_MS }, async (t) => {
+      await database.sql("UPDATE stock SET on_hand = 1 WHERE id = $1", [stock_id]);
+      const device = await Device.start(t, browser, url, crew_id);
+      const page = await device.open("ana");
+      assert.equal(await shows(page, "success"), "1 confirmed");
+      await poll(async () => (await diskOf(page)).includes("Door closer"), "the rows to be stored");
+      await tell(device, page);
+      assert.deepEqual(device.errors, []);
+    });
+
+  await t.test("IndexedDB keeps the contract of a store", { timeout: DEADLINE_MS }, async (t) => {
+    const page = await (await Device.start(t, browser, url)).blank();
+    for (const [at, { name, expected }] of STORE_CONTRACT.entries()) {
+      const result = await page.evaluate(async (at) => {
+        const { diskStorage } = await import("/sync/runtime/disk.js");
+        const { STORE_CONTRACT } = await import("/support/store-contract.js");
+        return STORE_CONTRACT[at].run(diskStorage(`server ${at}`, reportError));
+      }, at);
+      assert.deepEqual(result, expected, name);
+    }
+  });
+
+  await story("C9: a user's queue waits for them, and the next user sees nothing of theirs", async (device, page) => {
+    device.online = false;
+    await restock(page);
+    await queues(page, 1);
+    await device.open("cleo", page);
+    assert.deepEqual([await shows(page, "failure"), await queues(page, 0)], [undefined, []]);
+    await device.reconnect();
+    assert.deepEqual([await shows(page, "success"), await onHand()], [undefined, 1]);
+    await page.evaluate(() => tab.db.close({ wipe: true }));
+
+    device.online = false;
+    await device.open("ana", page);
+    assert.equal(await shows(page, "stale"), "2 saving");
+    await device.reconnect();
+    assert.deepEqual([await queues(page, 0), await shows(page, "success")], [[], "2 confirmed"]);
+  });
+
+  await story("D1: a write whose answer was lost applies once, although two tabs reopen", async (device, page) => {
+    device.online = false;
+    await device.open("ana", page);
+    await restock(page);
+    await queues(page, 1);
+    await page.route("**/v1/stream", (route) => route.fulfill({ status: 503 }));
+    device.mishaps.push((route) => route.fetch().then(() => route.abort()));
+    await device.reconnect();
+    await database.reaches("SELECT on_hand = 2 FROM stock WHERE sku = 'Door closer'");
+    assert.deepEqual(await queues(page, 1), []);
+    await page.close();
+    const tabs = await Promise.all([device.open("ana"), device.open("ana")]);
+    await poll(async () => !(await diskOf(tabs[0])).includes("restock"), "the queue to drain");
+    for (const page of tabs)
+      assert.deepEqual([await queues(page, 0), await shows(page, "success")], [[], "2 confirmed"]);
+    assert.equal(await onHand(), 2);
+  });
+
+  await story(
+    "D2: a refusal lasts until dismissed, and the rest land through a 503 and a 401",
+    async (device, page) => {
+      device.online = false;
+      for (const write of [takePart, takePart, restock]) await write(page);
+      await queues(page, 3);
+      device.mishaps = [503, 401].map((status) => (route) => route.fulfill({ status }));
+      await device.reconnect();
+      assert.deepEqual([await queues(page, 0), await onHand(), device.mishaps], [["refused"], 1, []]);
+      await page.evaluate(() => tab.db.close());
+      await device.open("ana", page);
+      assert.deepEqual([await shows(page, "success"), await queues(page, 0)], ["1 failed", ["refused"]]);
+      await page.evaluate(() => tab.db.writes.dismiss(tab.db.writes.get().failed[0].id) ?? tab.db.close());
+      await device.open("ana", page);
+      assert.deepEqual([await shows(page, "success"), await queues(page, 0)], ["1 confirmed", []]);
+    },
+  );
+
+  await story("D8: when site data is cleared under a tab, it stores its queue again", async (device, page) => {
+    device.online = false;
+    await restock(page);
+    await queues(page, 1);
+    const devtools = await device.context.newCDPSession(page);
+    await devtools.send("Storage.clearDataForOrigin", { origin: url, storageTypes: "indexeddb" });
+    // The browser refuses to be asked while it is still clearing.
+    await poll(async () => (await diskOf(page).catch(String)).includes("restock"), "the queue to be stored again");
+    device.online = true;
+    await device.open("ana", page);
+    assert.deepEqual([await queues(page, 0), await shows(page, "success")], [[], "2 confirmed"]);
+  });
+
+  await story("D8: a write past the quota is a dead letter, and the others land", async (device, page) => {
+    device.online = false;
+    await restock(page);
+    await queues(page, 1);
+    // Chromium grants space ahead of need, so a real quota fails only some later write.
+    await page.evaluate(() => {
+      const { put } = IDBObjectStore.prototype;
+      IDBObjectStore.prototype.put = function (value, key) {
+        if (value.name === "rename_item") throw new DOMException("no space", "QuotaExceededError");
+        return put.call(this, value, key);
+      };
+    });
+    await call(page, "rename_item", { id: item_id, title: "Too much" });
+    assert.deepEqual(await queues(page, 1), ["storage"]);
+    await restock(page);
+    await device.reconnect();
+    assert.deepEqual([await queues(page, 0), await shows(page, "success")], [["storage"], "3 confirmed"]);
+    assert.doesNotMatch(await diskOf(page), /Too much/);
+  });
+
+  await story("D8: an old tab does not block an upgrade, and then fails typed", async (device, page) => {
+    await page.evaluate(async () => {
+      const { name, version } = (await indexedDB.databases()).find(({ name }) => name.endsWith("queue"));
+      await new Promise((resolve) => indexedDB.open(name, version + 1).addEventListener("success", resolve));
+    });
+    await restock(page);
+    assert.deepEqual(await queues(page, 0), ["storage"]);
+    await device.open("ana", page);
+    await shows(page, "failure");
+    assert.equal(await page.evaluate(() => tab.stock.get().failure.code), "storage");
+    await assert.rejects(restock(page), /VersionError/);
+  });
+
+  await story("law 5: tabs write side by side, and one sends what another left behind", async (device, page) => {
+    device.online = false;
+    const second = await device.open("ana");
+    assert.equal(await shows(second, "stale"), "1 confirmed");
+    for (const writer of [page, second, second]) await restock(writer);
+    await queues(second, 2);
+    await second.close();
+    await queues(page, 3);
+    await device.reconnect();
+    assert.deepEqual([await queues(page, 0), await shows(page, "success"), await onHand()], [[], "4 confirmed", 4]);
+  });
+
+  await story("law 5: a write from before its contract changed is never applied", async (device, page) => {
+    device.online = false;
+    await takePart(page);
+    await restock(page);
+    await queues(page, 2);
+    await page.route("**/sync/schema.js", async (route) => {
+      const response = await route.fetch();
+      const body = (await response.text()).replace(/(close_item_with_part.*?contract: ")v1-\w+/s, "$1v1-other");
+      await route.fulfill({ response, body });
+    });
+    device.online = true;
+    await device.open("ana", page);
+    assert.deepEqual([await queues(page, 0), await shows(page, "success")], [["contract_changed"], "2 confirmed"]);
+  });
+
+  await story("a wipe leaves nothing, although another tab is open", async (device, page) => {
+    device.online = false;
+    const second = await device.open("ana");
+    await restock(second);
+    await queues(second, 1);
+    await restock(page);
+    await page.evaluate(() => tab.db.close({ wipe: true }));
+    assert.equal(await diskOf(page), "[]");
+  });
+
+  await story("law 6: rows that are lost to a revocation leave the disk", async (_, page) => {
+    await database.sql("DELETE FROM crew_members WHERE user_id = 'ana'");
+    await poll(async () => !(await diskOf(page)).includes(stock_id), "the rows to leave the disk");
+    assert.equal(await shows(page, "success"), undefined);
+  });
+});
