@@ -18,7 +18,7 @@ export function addNote(row) {
   return (entry) => {
     failure = entry.failure;
     row.dataset.state = entry.state;
-    note.querySelector(".retry").hidden = failure?.code === "writes_lost";
+    note.querySelector(".retry").hidden = ["writes_lost", "contract_changed"].includes(failure?.code);
     setText(note.firstElementChild, describe(entry));
   };
 }
