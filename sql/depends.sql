@@ -4,19 +4,19 @@ CREATE TABLE ship.reads (
   schema    text,
   name      text,
   arguments text,
-  tables    regclass[] NOT NULL,
+  -- Qualified names. A body finds its tables by name, so a table that is swapped in is the one it reads.
+  tables    text[] NOT NULL,
   PRIMARY KEY (name, schema, arguments)
 );
 SELECT pg_extension_config_dump('ship.reads', '');
 
 CREATE VIEW ship.depending_functions AS
-SELECT proc.oid AS function, proowner AS owner,
-  ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (tables::oid[]) ORDER BY oid) AS tables
+SELECT proc.oid AS function, proowner AS owner, tables
 FROM ship.reads JOIN pg_proc proc ON proname = name::name JOIN pg_namespace space ON space.oid = pronamespace
 WHERE nspname = schema AND ship.type_list(proargtypes) = arguments;
 
 -- Null for a function that is not declared.
-CREATE FUNCTION ship.declared_reads(target oid) RETURNS oid[]
+CREATE FUNCTION ship.declared_reads(target oid) RETURNS text[]
   STABLE
   RETURN (SELECT tables FROM ship.depending_functions WHERE function = target);
 
@@ -28,7 +28,7 @@ CREATE FUNCTION ship.drop_depends(function text) RETURNS void LANGUAGE c AS 'MOD
 COMMENT ON FUNCTION ship.drop_depends IS 'Undoes ship.depends';
 
 CREATE VIEW ship.depends WITH (security_barrier) AS
-SELECT function::regprocedure::text AS function, tables::regclass[]
+SELECT function::regprocedure::text AS function, tables
 FROM ship.depending_functions WHERE ship.may_inspect(current_user, owner);
 
 CREATE FUNCTION ship.routing(relation oid) RETURNS jsonb

@@ -1,5 +1,7 @@
 //! What the compiler hands to the code that captures, joins and applies.
 
+use std::ffi::CString;
+
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Expr;
@@ -59,6 +61,7 @@ pub enum Body {
     Call {
         rows: String,
         json: String,
+        search_path: CString,
     },
 }
 
@@ -77,6 +80,7 @@ pub struct Fetch {
     pub parameters: Vec<Parameter>,
     /// Calls the function with `$1` and on, and selects its result.
     pub sql: String,
+    pub search_path: CString,
 }
 
 /// One statement of a mutation, over `$1` and on.
@@ -84,14 +88,16 @@ pub struct Step {
     pub sql: String,
     /// What it writes: one op, or one for each row of `VALUES`.
     pub ops: Vec<Op>,
-    /// For an upsert that can leave a row alone: selects the keys that the caller cannot read.
+    /// For a statement that can rightly leave a row alone: selects the keys that are out of the caller's reach.
     pub unreadable: Option<String>,
+    /// A trigger runs before its rows, and can skip one.
+    pub has_veto: bool,
 }
 
 impl Step {
     /// A statement that writes nothing, and raises an error if something is amiss.
     pub fn check(sql: String) -> Self {
-        Self { sql, ops: Vec::new(), unreadable: None }
+        Self { sql, ops: Vec::new(), unreadable: None, has_veto: false }
     }
 }
 

@@ -36,7 +36,7 @@ pub fn run_watched(name: &str) {
     let unlisted: Vec<String> = select!(
         "SELECT to_json(name) FROM (SELECT DISTINCT coalesce(pg_partition_root(oid), oid)::regclass::text FROM pg_class
          WHERE oid = ANY ($2) AND relkind <> 'v' AND oid >= 16384
-           AND coalesce(pg_partition_root(oid), oid) <> ALL (coalesce(ship.declared_reads($1), '{}'))) unlisted (name)",
+           AND coalesce(pg_partition_root(oid), oid)::regclass::text <> ALL (coalesce(ship.declared_reads($1), '{}'))) unlisted (name)",
         *function,
         read
     );

@@ -11,6 +11,10 @@ use crate::{Config, Error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Undoes what an arbitrary function can leave in a session, beyond the settings and temporary
+/// tables that the extension clears. `DISCARD ALL` would also drop our prepared statements.
+pub const RESET_SESSION: &str = "CLOSE ALL; UNLISTEN *; DISCARD SEQUENCES; SELECT pg_advisory_unlock_all()";
+
 #[derive(Clone)]
 pub struct Database(tokio_postgres::Config);
 

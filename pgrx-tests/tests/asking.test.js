@@ -68,7 +68,7 @@ test("a procedural helper is refused with the remedy, and followed once ship.dep
   await assert.rejects(sql(docsUnder("at_home(team)", AT_HOME)), { hint: /ship\.depends\('at_home', tables =>/ });
   await sql(docsUnder("at_home(team)", `${AT_HOME} SELECT ship.depends('at_home', tables => '{homes}');`));
   assert.deepEqual(await sql("SELECT function, tables::text FROM ship.depends"), [
-    { function: "at_home(integer)", tables: "{homes}" },
+    { function: "at_home(integer)", tables: "{public.homes}" },
   ]);
 
   const ana = await subscribe("ana", ["all_docs"]);
@@ -76,6 +76,31 @@ test("a procedural helper is refused with the remedy, and followed once ship.dep
   await settle(ana);
   assert.deepEqual(ana.column("body"), ["odd"]);
   await assert.rejects(sql("SELECT ship.drop_depends('at_home')"), { detail: /procedural/ });
+});
+
+test("what a procedural helper uses cannot be replaced behind its back", async (t) => {
+  const helpers = `CREATE VIEW mine AS SELECT team FROM homes WHERE who = ship.user_id();
+    CREATE FUNCTION is_open() RETURNS boolean RETURN true;
+    CREATE FUNCTION at_home(int) RETURNS boolean SECURITY DEFINER LANGUAGE plpgsql AS 'BEGIN RETURN is_open() AND $1 IN (TABLE mine); END';
+    SELECT ship.depends('at_home', '{homes}');`;
+  const { sql, subscribe, settle } = await world(t, { schema: docsUnder("at_home(team)", helpers) });
+  const ana = await subscribe("ana", ["all_docs"]);
+  const steps = [
+    ["CREATE OR REPLACE VIEW mine AS SELECT 1 AS team", ["odd"]],
+    ["CREATE OR REPLACE FUNCTION is_open() RETURNS boolean RETURN false; UPDATE docs SET body = 'closed'", []],
+  ];
+  for (const [step, expected] of steps) {
+    await sql(step);
+    await settle(ana);
+    assert.deepEqual(ana.column("body"), expected);
+  }
+  assertNeverSent(ana, "closed");
+  for (const swap of ["DROP TABLE homes", "ALTER TABLE homes RENAME TO old_homes"]) {
+    await assert.rejects(sql(swap), { detail: /declared to read public.homes/ });
+  }
+  await sql(
+    "SELECT ship.depends('at_home', '{}'); DROP TABLE homes; CREATE TABLE homes (); SELECT ship.depends('at_home', '{homes}')",
+  );
 });
 
 const BY_SETTING = "team = current_setting('app.team')::int";

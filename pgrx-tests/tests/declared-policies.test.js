@@ -8,6 +8,7 @@ const TABLES = `
   CREATE TABLE teams (id int PRIMARY KEY, is_open boolean);
   CREATE TABLE seats (id int PRIMARY KEY, team_id int, who text, is_active boolean);
   CREATE TABLE docs (id int PRIMARY KEY, team_id int, author text, is_draft boolean);
+  CREATE INDEX ON docs (team_id);
   ALTER TABLE docs ENABLE ROW LEVEL SECURITY;
   GRANT SELECT ON teams, seats, docs TO ship_user;
   CREATE FUNCTION me() RETURNS text STABLE LANGUAGE sql

@@ -113,6 +113,8 @@ test("ship dev serves the app, the client and tokens to localhost alone, over a 
   assert.deepEqual((await subscribe(t, dev, "ben")).column("body"), ["Private"]);
 
   assert.equal(await statusOf("/dev/token"), 400);
+  const token = await (await fetch(`${dev.url}/dev/token?sub=ana&org=acme`)).text();
+  assert.equal(JSON.parse(Buffer.from(token.split(".")[1], "base64url")).org, "acme");
   assert.equal(await statusOf("/dev/token?sub=ana", { host: "rebound.example" }), 403);
   assert.equal(await statusOf("/dev/token?sub=ana", { origin: "https://elsewhere.example" }), 403);
   assert.equal(await statusOf("/../schema.sql"), 404);

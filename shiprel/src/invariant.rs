@@ -65,6 +65,8 @@ pub enum Nature {
     Referrer { gives_way: bool },
     /// A column that Postgres computes from `columns`.
     Generated { can_fail: bool },
+    /// An index on an expression that can fail.
+    ComputedIndex,
     /// An ordinary trigger, on this table or on one that a delete here cascades to.
     Trigger { on: Vec<Verb>, table: String, is_vouched: bool },
     /// A rule or a constraint trigger, with the word for it. Nothing vouches for these.

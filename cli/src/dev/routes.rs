@@ -11,7 +11,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, get_service};
 use jsonwebtoken::{EncodingKey, Header};
-use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use ship_client::File;
 use ship_fanout::{Config, Database};
 use tokio::sync::Mutex;
@@ -45,32 +45,14 @@ pub fn router(database: Database, secret: &str, config: &Config, app: Option<&Pa
     router.route_layer(middleware::from_fn(only_local_pages)).with_state(Arc::new(dev))
 }
 
-#[derive(Deserialize)]
-struct TokenRequest {
-    #[serde(default)]
-    sub: String,
-}
-
-#[derive(Serialize)]
-struct Claims {
-    sub: String,
-    exp: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    iss: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    aud: Option<String>,
-}
-
-async fn token(State(dev): State<Arc<Dev>>, Query(request): Query<TokenRequest>) -> Result<String, Failure> {
-    if request.sub.is_empty() {
+/// Each parameter becomes a claim.
+async fn token(State(dev): State<Arc<Dev>>, Query(mut claims): Query<Map<String, Value>>) -> Result<String, Failure> {
+    if claims.get("sub").is_none_or(|sub| sub == "") {
         return Err((StatusCode::BAD_REQUEST, "name the user, as in /dev/token?sub=ana".to_owned()));
     }
-    let claims = Claims {
-        sub: request.sub,
-        exp: jsonwebtoken::get_current_timestamp() + TOKEN_LIFETIME_SECONDS,
-        iss: dev.issuer.clone(),
-        aud: dev.audience.clone(),
-    };
+    claims.insert("exp".to_owned(), (jsonwebtoken::get_current_timestamp() + TOKEN_LIFETIME_SECONDS).into());
+    let required = [("iss", &dev.issuer), ("aud", &dev.audience)];
+    claims.extend(required.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.as_deref()?.into()))));
     jsonwebtoken::encode(&Header::default(), &claims, &dev.key).map_err(|error| internal(error.into()))
 }
 

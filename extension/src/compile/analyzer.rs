@@ -14,7 +14,7 @@ use super::tree::Node;
 use crate::c_text;
 use crate::codec::{Codec, with_fixed_formats};
 use crate::pg::error::in_subtransaction;
-use crate::pg::session::{as_role, with_settings};
+use crate::pg::session::{as_role, with_search_path};
 
 unsafe extern "C-unwind" {
     fn prepare_sql_fn_parse_info(function: pg_sys::HeapTuple, call: *mut pg_sys::Node, collation: Oid) -> *mut c_void;
@@ -39,7 +39,7 @@ pub fn statements(function: Oid, source: &str, role: Oid, search_path: &str) -> 
         analysed.collect::<Option<Vec<_>>>()
     };
     let path = c_text(search_path);
-    let in_context = || as_role(role, || with_settings(&[(c"search_path", &path)], || in_scratch(analyse)));
+    let in_context = || as_role(role, || with_search_path(&path, || in_scratch(analyse)));
     match in_subtransaction(in_context) {
         Ok(Some(texts)) => texts.iter().map(|text| Node::read(text)).collect(),
         Ok(None) => unsupported!("it holds a statement other than SELECT, INSERT, UPDATE and DELETE"),

@@ -1,5 +1,7 @@
 //! A function that is called and not compiled: a `server` mutation, or one of `ship.query`.
 
+use std::ffi::CString;
+
 use pgrx::pg_sys;
 use serde::Deserialize;
 use shiprel::manifest::{Fetch, Param, Returns};
@@ -8,6 +10,7 @@ use super::catalog::Catalog;
 use super::problem::{Outcome, unsupported};
 use super::select::{Id, select};
 use super::signature::{Declaration, is_pseudo, parameters};
+use crate::c_text;
 use crate::plan::Parameter;
 
 pub struct Callable {
@@ -16,6 +19,7 @@ pub struct Callable {
     pub returns: Returns,
     /// Calls it with `$1` and on, and selects its result.
     pub sql: String,
+    pub search_path: CString,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +78,12 @@ impl Callable {
         let argument = |n| format!("{}${n}", if is_variadic && n == params.len() { "VARIADIC " } else { "" });
         let arguments: Vec<_> = (1..=params.len()).map(argument).collect();
         let sql = format!("SELECT {} FROM {name}({})", if is_void { "" } else { "*" }, arguments.join(", "));
-        Ok(Self { params, parameters, returns: Returns { columns, is_set: function.returns_set, is_scalar }, sql })
+        Ok(Self {
+            params,
+            parameters,
+            returns: Returns { columns, is_set: function.returns_set, is_scalar },
+            sql,
+            search_path: c_text(&declaration.search_path),
+        })
     }
 }

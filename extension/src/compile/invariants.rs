@@ -10,7 +10,7 @@ use shiprel::manifest::Type;
 use super::analyzer::{constant, is_mutable, is_strict, type_of};
 use super::catalog::{Catalog, Policy, Table, is_builtin};
 use super::problem::Outcome;
-use super::scalar::Scalars;
+use super::scalar::{Scalars, cast_operand};
 use super::select::{Id, select};
 use super::tree::Node;
 use super::types::{DomainCheck, integer_range, operator_name};
@@ -22,6 +22,7 @@ struct Found {
     required: Vec<String>,
     checks: Vec<Check>,
     uniques: Vec<Unique>,
+    computed_indexes: Vec<Check>,
     foreign_keys: Vec<ForeignKey>,
     referrers: Vec<(String, bool)>,
     hooks: Vec<Hook>,
@@ -83,6 +84,11 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
             numbers.extend(Node::read_all(tree)?.iter().flat_map(numbers_in));
         }
         add(name, catalog.table(relation.0).names(&numbers), Nature::Unique);
+    }
+    for Check { name, relation, tree, .. } in &found.computed_indexes {
+        for value in Node::read_all(tree)?.iter().filter(|value| can_reject(value)) {
+            add(name, catalog.table(relation.0).names(&numbers_in(value)), Nature::ComputedIndex);
+        }
     }
     for ForeignKey { name, relation, numbers, parent, parent_columns, parent_lasts } in found.foreign_keys {
         let holder = catalog.table(relation.0);
@@ -173,6 +179,17 @@ fn is_total(catalog: &Catalog, value: &Node) -> bool {
         "OPEXPR" => is_builtin(node.oid("opno")) && OPERATORS.contains(&&*operator_name(node.oid("opno"))),
         tag => ["VAR", "CONST", "RELABELTYPE", "BOOLEXPR", "NULLTEST", "COALESCEEXPR", "CASEEXPR", "CASEWHEN"]
             .contains(&tag),
+    })
+}
+
+/// Whether an indexed expression parses text, divides or runs a function of the user's. Those
+/// refuse some values by design, which the built-in functions that people index do not.
+fn can_reject(value: &Node) -> bool {
+    value.descendants().into_iter().any(|node| match node.tag() {
+        "COERCEVIAIO" | "COERCETODOMAIN" => true,
+        "FUNCEXPR" => !is_builtin(node.oid("funcid")) || cast_operand(node).is_some(),
+        "OPEXPR" => ["/", "%"].contains(&&*operator_name(node.oid("opno"))),
+        _ => false,
     })
 }
 

@@ -53,9 +53,20 @@ pub struct Rows<'a> {
 impl Rows<'_> {
     /// Selects a row for each of the op's keys that the caller cannot read.
     pub fn unreadable(&self) -> String {
+        self.out_of_reach("")
+    }
+
+    /// The same for those that he cannot update, if the op is an update whose keys alone find its rows.
+    /// A row lock is under the policies for updates.
+    pub fn unwritable(&self) -> Option<String> {
+        let is_exact = self.address().len() == self.key.len() && (self.op.each().is_empty() || self.items().is_some());
+        (is_exact && matches!(self.op, Op::Update { guard: None, .. })).then(|| self.out_of_reach(" FOR NO KEY UPDATE"))
+    }
+
+    fn out_of_reach(&self, lock: &str) -> String {
         let from = self.items().map(|items| format!("FROM {items}")).unwrap_or_default();
         let address = [vec!["true".to_owned()], self.address()].concat().join(" AND ");
-        format!("SELECT {from} WHERE NOT EXISTS (SELECT FROM {} own WHERE {address})", self.table.sql)
+        format!("SELECT {from} WHERE NOT EXISTS (SELECT FROM {} own WHERE {address}{lock})", self.table.sql)
     }
 
     /// The op's arrays as a table. An `IN` list has none, and gives only keys.

@@ -106,6 +106,6 @@ fn planned(catalog: &Catalog, parameters: Vec<Parameter>, body: Body) -> Mutatio
 /// Raises an error if there is no such function of `ship.query`, or the current role may not call it.
 pub fn fetch(name: &str) -> Fetch {
     let declaration = or_raise(Declaration::callable(Purpose::Query, name, current_role()));
-    let Callable { parameters, sql, .. } = or_raise(Callable::of(&Catalog::default(), &declaration));
-    Fetch { parameters, sql }
+    let Callable { parameters, sql, search_path, .. } = or_raise(Callable::of(&Catalog::default(), &declaration));
+    Fetch { parameters, sql, search_path }
 }

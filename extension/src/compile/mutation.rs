@@ -113,6 +113,12 @@ impl Proved {
         predicted.flat_map(|prediction| &prediction.writes).map(|write| write.table.oid.0).collect()
     }
 
+    pub fn inserts_into(&self, table: Oid) -> bool {
+        let predicted = self.prediction.iter().filter(|_| self.callable.is_none());
+        let mut writes = predicted.flat_map(|prediction| &prediction.writes).filter(|write| write.table.oid.0 == table);
+        writes.any(|write| matches!(write.ops.first(), Some(manifest::Op::Insert { on_conflict: None, .. })))
+    }
+
     /// It must have been verified.
     pub fn into_manifest(self) -> manifest::Mutation {
         let (kind, provable_kind, reasons) = (self.kind(), self.provable_kind(), self.reasons());
@@ -133,7 +139,7 @@ impl Proved {
         match (self.callable, self.prediction) {
             (Some(callable), _) => {
                 let json = callable.json_sql();
-                (callable.parameters, Body::Call { rows: callable.sql, json })
+                (callable.parameters, Body::Call { rows: callable.sql, json, search_path: callable.search_path })
             }
             (None, Ok(prediction)) => {
                 let steps = prediction.steps(catalog);

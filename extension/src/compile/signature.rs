@@ -49,7 +49,7 @@ impl Purpose {
 pub struct Declaration {
     pub name: String,
     pub function: Id,
-    search_path: String,
+    pub search_path: String,
     options: serde_json::Value,
 }
 

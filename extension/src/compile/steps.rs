@@ -1,11 +1,13 @@
 //! The statements that apply a mutation: its own, and the checks among them.
 
+use pgrx::pg_sys;
 use shiprel::manifest::{Conflict, Op};
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Table};
 use super::keys::{Keys, Rows};
 use super::ops::Write;
 use super::references::Reference;
+use super::select::{holds, select};
 use crate::plan::Step;
 
 /// Takes the SQL of each write.
@@ -30,7 +32,11 @@ pub fn of<'a>(catalog: &Catalog, statements: impl IntoIterator<Item = (String, &
         }
         let unreadable = || all_rows().map(|rows| rows.unreadable()).collect::<Vec<_>>().join(" UNION ALL ");
         steps.extend(before.into_iter().map(Step::check));
-        steps.push(Step { sql, ops: ops.clone(), unreadable: ops.iter().any(can_skip).then(unreadable) });
+        let has_veto = ops.first().is_some_and(|op| has_veto(table, op));
+        // A trigger that skips an update which would change nothing has not refused it.
+        let unwritable = || all_rows().next().filter(|_| has_veto)?.unwritable();
+        let unreadable = ops.iter().any(can_skip).then(unreadable).or_else(unwritable);
+        steps.push(Step { sql, ops: ops.clone(), unreadable, has_veto });
         steps.extend(after.into_iter().map(Step::check));
     }
     steps.extend(last.into_iter().map(Step::check));
@@ -40,4 +46,18 @@ pub fn of<'a>(catalog: &Catalog, statements: impl IntoIterator<Item = (String, &
 /// Whether Postgres can pass over the op's row without asking if the caller may read it.
 fn can_skip(op: &Op) -> bool {
     matches!(op, Op::Insert { on_conflict: Some(Conflict::DoNothing | Conflict::DoUpdate { guard: Some(_), .. }), .. })
+}
+
+/// Whether a row trigger runs before the op.
+fn has_veto(table: &Table, op: &Op) -> bool {
+    let event = match op {
+        Op::Insert { .. } => pg_sys::TRIGGER_TYPE_INSERT,
+        Op::Update { .. } => pg_sys::TRIGGER_TYPE_UPDATE,
+        Op::Delete { .. } => pg_sys::TRIGGER_TYPE_DELETE,
+    };
+    holds(select!(
+        "SELECT to_json(true) FROM pg_trigger WHERE tgrelid = ANY (ship.family($1)) AND tgtype & $2 = $2 LIMIT 1",
+        table.oid.0,
+        (pg_sys::TRIGGER_TYPE_ROW | pg_sys::TRIGGER_TYPE_BEFORE | event) as i32
+    ))
 }

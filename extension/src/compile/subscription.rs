@@ -73,10 +73,13 @@ fn check_privileges(declaration: &Declaration, table: &Table, role: Oid) -> Outc
         table.oid.0
     );
     let Some(object) = denied.first() else { return Ok(()) };
-    let message = format!("permission denied for live query \"{}\"", declaration.name);
-    Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message)
-        .detail(format!("Role \"{}\" may not select {object}.", access::role_name(role)))
-        .hint("Grant it to the role, or leave a column out with ship.sync(columns => ...)."))
+    // A client is told only the message, and whoever reads it there can fix this.
+    let (name, role) = (&declaration.name, access::role_name(role));
+    let message = format!(
+        "permission denied for live query \"{name}\": role \"{role}\" may not select {object}. \
+         Grant it, or for a table with a shorthand grant the role ship_user"
+    );
+    Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message))
 }
 
 fn uncaptured(table: &Table, read: &Table) -> Problem {

@@ -3,12 +3,13 @@
 use std::ffi::c_char;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, AlterTableType, NodeTag, ObjectType, Oid};
+use pgrx::pg_sys::{self, AlterTableType, CommandTag, NodeTag, ObjectType, Oid};
 use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
 use shiprel::fact::Fact;
 
 use super::review::{Review, ensure_armed, is_armed};
 use super::{IS_DECLARING, exclusively};
+use crate::compile::access::declared::unseen_code;
 use crate::compile::analyzer::{members, owned};
 use crate::compile::problem::Problem;
 use crate::compile::select::{Id, change, holds, oids, perform, select};
@@ -17,7 +18,7 @@ use crate::{cache, compile, log};
 #[pg_extern(sql = false)]
 fn on_ddl(fcinfo: pg_sys::FunctionCallInfo) {
     // SAFETY: the context is read as an event trigger's only if it is one, and that has a name and a statement.
-    let (event, command) = unsafe {
+    let (event, command, tag) = unsafe {
         let context = (*fcinfo).context;
         if !pgrx::is_a(context, NodeTag::T_EventTriggerData) {
             let code = PgSqlErrorCode::ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED;
@@ -30,13 +31,16 @@ fn on_ddl(fcinfo: pg_sys::FunctionCallInfo) {
         if IS_DECLARING.get() || is_our_script {
             return;
         }
-        (owned(data.event), Command::of(data.parsetree))
+        (owned(data.event), Command::of(data.parsetree), data.tag)
     };
     match event.as_str() {
         "ddl_command_start" if command.loses_names() => ensure_armed(),
         "table_rewrite" => rewritten(),
         "sql_drop" => dropped(),
-        "ddl_command_end" => altered(&command),
+        "ddl_command_end" => {
+            altered(&command);
+            changed_code(tag);
+        }
         _ => {}
     }
 }
@@ -145,6 +149,20 @@ fn altered(command: &Command) {
         Command::GrantElsewhere => granted(),
         Command::RenameSchema { old, new } => renamed_schema(old, new),
         _ => touched(command),
+    }
+}
+
+/// A procedural helper or a pre-request function can use any function or view without our knowing.
+fn changed_code(tag: CommandTag::Type) {
+    use CommandTag::{
+        CMDTAG_ALTER_FUNCTION, CMDTAG_ALTER_ROUTINE, CMDTAG_ALTER_VIEW, CMDTAG_CREATE_FUNCTION, CMDTAG_CREATE_VIEW,
+    };
+    let changes_code =
+        [CMDTAG_CREATE_FUNCTION, CMDTAG_ALTER_FUNCTION, CMDTAG_ALTER_ROUTINE, CMDTAG_CREATE_VIEW, CMDTAG_ALTER_VIEW];
+    if changes_code.contains(&tag)
+        && holds(select!("SELECT to_json(true) FROM ship.dependencies WHERE object = $1 LIMIT 1", unseen_code()))
+    {
+        cache::redeclared();
     }
 }
 

@@ -26,7 +26,7 @@ fn depends(function: Option<&str>, tables: Option<Vec<Option<Oid>>>) {
     exclusively(|| {
         tables.iter().try_for_each(|table| check_listed(*table))?;
         perform!(
-            "INSERT INTO ship.reads SELECT nspname, proname, ship.type_list(proargtypes), $2::regclass[]
+            "INSERT INTO ship.reads SELECT nspname, proname, ship.type_list(proargtypes), $2::regclass[]::text[]
              FROM pg_proc JOIN pg_namespace space ON space.oid = pronamespace WHERE pg_proc.oid = $1
              ON CONFLICT (name, schema, arguments) DO UPDATE SET tables = excluded.tables",
             function.oid.0,

@@ -10,7 +10,7 @@ use super::functions::{declare, undeclare};
 use crate::compile::catalog::Catalog;
 use crate::compile::mutation::Proved;
 use crate::compile::problem::{Outcome, Problem};
-use crate::compile::select::{holds, perform, select};
+use crate::compile::select::{Id, holds, perform, select};
 use crate::compile::signature::{Declaration, Purpose};
 use crate::compile::{patch, table};
 use crate::pg::session::current_role;
@@ -69,6 +69,22 @@ fn advise(declaration: &Declaration, declared: Option<Kind>) -> Outcome<()> {
         let message = format!("mutation \"{name}\" runs only on the server, so it is unavailable offline");
         let notice = proved()?.explain(PgSqlErrorCode::ERRCODE_SUCCESSFUL_COMPLETION, message);
         notice.also_hint("If that is meant, declare it with kind => 'server'.").report(PgLogLevel::NOTICE);
+    }
+    let closed: Vec<(Id, String)> = select!(
+        "SELECT json_build_array(oid, relname)
+         FROM ship.dependencies JOIN ship.shorthands ON relation = object JOIN pg_class ON oid = object
+         WHERE (subject, purpose, kind) = ($1, 'mutation', 'members') AND is_target AND NOT EXISTS (
+           SELECT FROM pg_policy WHERE polrelid = object AND polcmd IN ('a', '*') AND polname <> 'ship_members')",
+        declaration.function.0
+    );
+    for (_, table) in closed.iter().filter(|(table, _)| proved().is_ok_and(|proved| proved.inserts_into(table.0))) {
+        Problem::new(
+            PgSqlErrorCode::ERRCODE_WARNING,
+            format!("mutation \"{name}\" cannot insert into table \"{table}\""),
+        )
+        .detail("Only its members may write a row, and a new row has none.")
+        .hint("Insert the row and its first member in a SECURITY DEFINER function, declared with kind => 'server'.")
+        .report(PgLogLevel::WARNING);
     }
     if let Some(declared) = declared.filter(|kind| *kind > Kind::Accepted)
         && let provable = proved()?.provable_kind()

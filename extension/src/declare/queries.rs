@@ -1,6 +1,6 @@
 //! `ship.live`, `ship.query` and their inverses.
 
-use pgrx::{PgLogLevel, extension_sql_file, pg_extern};
+use pgrx::{PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
 use serde_json::json;
 
 use super::functions::{declare, undeclare};
@@ -8,6 +8,7 @@ use super::required;
 use crate::compile::advice;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
+use crate::compile::problem::Problem;
 use crate::compile::signature::Purpose;
 
 extension_sql_file!("../../../sql/queries.sql", name = "queries", requires = ["functions"]);
@@ -31,7 +32,15 @@ fn drop_live(function: Option<&str>) {
 
 #[pg_extern(sql = false)]
 fn query(function: Option<&str>) {
-    declare(Purpose::Query, function, json!({}), |_| Ok(()));
+    declare(Purpose::Query, function, json!({}), |declaration| {
+        if Catalog::default().function(declaration.function.0).is_definer {
+            let message = format!("query \"{}\" is SECURITY DEFINER", declaration.name);
+            Problem::new(PgSqlErrorCode::ERRCODE_WARNING, message)
+                .detail("Every signed-in user can call it, and it reads with its owner's rights, not under the caller's row security.")
+                .report(PgLogLevel::WARNING);
+        }
+        Ok(())
+    });
 }
 
 #[pg_extern(sql = false)]

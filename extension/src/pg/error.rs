@@ -36,20 +36,28 @@ pub struct Failure {
     pub caught: CaughtError,
     /// The catalog changed while the work ran.
     met_migration: bool,
+    /// It came from a `RAISE` in PL/pgSQL, so it is a verdict whatever its SQLSTATE.
+    pub is_raised: bool,
 }
 
 impl Failure {
     /// What a client may be told. `DETAIL` prints whole rows, so it is never included, and
     /// Postgres's messages about bad data quote a value, which may be a stored one.
-    pub fn refusal(&self) -> Refusal {
+    pub fn refusal(&self, user: &str) -> Refusal {
         // A statement that waited for a migration's lock is then parsed again from its old text.
         // The next attempt compiles anew, and tells whether anything is really wrong.
-        if self.met_migration && ["42", "3F", "0A"].iter().any(|class| self.sqlstate.starts_with(class)) {
+        if self.met_migration
+            && !self.is_raised
+            && ["42", "3F", "0A"].iter().any(|class| self.sqlstate.starts_with(class))
+        {
             let message = "the schema changed meanwhile".to_owned();
             return Refusal { sqlstate: "40001".to_owned(), message, constraint: None };
         }
         let message = match &self.sqlstate[..] {
-            _ if self.original.is_none() => &self.message,
+            _ if self.original.is_none() || self.is_raised => &self.message,
+            "22P02" if self.message.ends_with(&format!(": \"{user}\"")) => {
+                &format!("the token's \"sub\" does not fit: {}", self.message)
+            }
             "22001" | "22012" => &self.message,
             "22003" => "a number is out of range",
             other if other.starts_with("22") => "a value is not valid for its type",
@@ -93,6 +101,7 @@ pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Box<Failure>> {
             sqlstate: sqlstate(data.map_or(report.sql_error_code() as i32, |data| data.sqlerrcode)),
             message: report.message().to_owned(),
             constraint: data.and_then(|data| optional_text(data.constraint_name)),
+            is_raised: data.and_then(|data| optional_text(data.funcname)).is_some_and(|name| name == "exec_stmt_raise"),
             original,
             caught: *caught,
             met_migration: cache::invalidations() != invalidations,

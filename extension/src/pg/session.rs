@@ -39,7 +39,7 @@ pub fn as_owner<T>(work: impl FnOnce() -> T) -> T {
 /// Runs `work` as the owner, with a safe `search_path`, and with read-only SPI calls seeing the
 /// latest declarations whatever the transaction's isolation level.
 pub fn reading_catalog<T>(work: impl FnOnce() -> T) -> T {
-    as_owner(|| with_settings(&[(c"search_path", c"pg_catalog, pg_temp")], || with_latest_snapshot(work)))
+    as_owner(|| with_search_path(c"pg_catalog, pg_temp", || with_latest_snapshot(work)))
 }
 
 pub fn with_latest_snapshot<T>(work: impl FnOnce() -> T) -> T {
@@ -63,6 +63,20 @@ pub fn with_settings<T>(settings: &[(&CStr, &CStr)], work: impl FnOnce() -> T) -
         let result = work();
         pg_sys::AtEOXact_GUC(false, level);
         result
+    }
+}
+
+pub fn with_search_path<T>(path: &CStr, work: impl FnOnce() -> T) -> T {
+    with_settings(&[(c"search_path", path)], work)
+}
+
+/// `DISCARD TEMP`, if this transaction has used a temporary table. The session's next user would see it.
+pub fn drop_temporary_tables() {
+    // SAFETY: a plain read of the transaction's flags, and what `DISCARD TEMP` calls.
+    unsafe {
+        if pg_sys::MyXactFlags & pg_sys::XACT_FLAGS_ACCESSEDTEMPNAMESPACE as i32 != 0 {
+            pg_sys::ResetTempTableNamespace();
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! `ship.fetch`: a function of `ship.query`, run once as one identity.
 
+use std::ffi::CString;
+
 use pgrx::pg_extern;
 use pgrx::pg_sys::Oid;
 use shiprel::format;
@@ -8,20 +10,20 @@ use shiprel::rpc::{Call, Fetch};
 use crate::args::Signature;
 use crate::cache::{Cache, cache};
 use crate::pg::error::in_subtransaction;
-use crate::pg::session::{current_role, set_local};
+use crate::pg::session::{current_role, set_local, with_search_path};
 use crate::pg::statement::Statement;
 use crate::{compile, identity, result};
 
 const MAX_RESULT_BYTES: usize = 64 << 20;
 
-cache!(static FETCHES: Cache<(String, Oid), (Signature, Statement)>);
+cache!(static FETCHES: Cache<(String, Oid), (Signature, Statement, CString)>);
 
 #[pg_extern(sql = false)]
 fn fetch(fetch: &[u8]) -> Vec<u8> {
     let Fetch { identity, call } = crate::decode(fetch);
     set_local(c"transaction_read_only", c"on");
     let rows = in_subtransaction(|| identity::assume(&identity, || run(&call)));
-    format::encode(&rows.map_err(|failure| failure.refusal()))
+    format::encode(&rows.map_err(|failure| failure.refusal(&identity.user)))
 }
 
 fn run(call: &Call) -> String {
@@ -29,8 +31,10 @@ fn run(call: &Call) -> String {
         let plan = compile::fetch(&call.name);
         let signature = Signature::new(&call.name, plan.parameters);
         let statement = Statement::new(&plan.sql, signature.types());
-        ((signature, statement), Vec::new())
+        ((signature, statement, plan.search_path), Vec::new())
     };
-    let (signature, statement) = &*FETCHES.with(|all| all.get((call.name.clone(), current_role()), prepare));
-    result::as_json(&call.name, statement.open(&signature.parse(&call.args), true), MAX_RESULT_BYTES)
+    let (signature, statement, search_path) =
+        &*FETCHES.with(|all| all.get((call.name.clone(), current_role()), prepare));
+    let arguments = signature.parse(&call.args);
+    with_search_path(search_path, || result::as_json(&call.name, statement.open(&arguments, true), MAX_RESULT_BYTES))
 }

@@ -34,5 +34,5 @@ fn join_one(Join { identity, client, queries }: &Join) -> Result<Joined, JoinRef
         });
         Joined { progress, grants: identity::assume_for_join(identity, || grants.collect()) }
     })
-    .map_err(|failure| JoinRefusal { query, refusal: failure.refusal() })
+    .map_err(|failure| JoinRefusal { query, refusal: failure.refusal(&identity.user) })
 }

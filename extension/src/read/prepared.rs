@@ -10,7 +10,7 @@ use shiprel::{Value, wire};
 
 use crate::args::{Input, Signature};
 use crate::cache::{Cache, cache};
-use crate::pg::session::{as_role, current_role, with_settings};
+use crate::pg::session::{as_role, current_role, with_search_path};
 use crate::pg::statement::{Argument, Statement};
 use crate::plan::LiveQuery;
 use crate::{c_text, compile};
@@ -59,7 +59,7 @@ impl Members {
         let list = || self.list.read(if set.reads_arguments { arguments } else { &[] }).concat();
         let (Some(sieve), Some(test)) = (&set.sieve, &self.sieve) else { return list() };
         let path = c_text(&sieve.search_path);
-        let mut candidates = as_role(sieve.role.into(), || with_settings(&[(c"search_path", &path)], list));
+        let mut candidates = as_role(sieve.role.into(), || with_search_path(&path, list));
         candidates.sort_unstable();
         candidates.dedup();
         candidates.retain(|value| !value.is_null() && test.holds(&wire::array_text([value])));

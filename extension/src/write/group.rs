@@ -8,7 +8,7 @@ use shiprel::rpc::{Applied, Batch, Call, Group, Stop};
 use super::counter::Counter;
 use super::prepared::Spelling;
 use crate::pg::error::{in_subtransaction, raise};
-use crate::pg::session::set_local;
+use crate::pg::session::{drop_temporary_tables, set_local};
 use crate::{c_text, identity, log};
 
 #[pg_extern(sql = false)]
@@ -73,11 +73,12 @@ fn attempt(group: &Group, batch: &Batch, call: &Call) -> Result<Option<Outcome>,
             // which a rollback can restore only because the queue was empty when the
             // subtransaction began: `apply` runs alone, and every write empties it.
             unsafe { pg_sys::AfterTriggerFireDeferred() };
+            drop_temporary_tables();
             Ok(result.map(Outcome::Returned))
         })
     });
-    attempted.unwrap_or_else(|failure| match failure.refusal() {
-        cause if is_transient(&cause.sqlstate) => Err(Stop::Transient(cause)),
+    attempted.unwrap_or_else(|failure| match failure.refusal(&batch.identity.user) {
+        cause if is_transient(&cause.sqlstate) && !failure.is_raised => Err(Stop::Transient(cause)),
         refusal => Ok(Some(Outcome::Refused(refusal))),
     })
 }

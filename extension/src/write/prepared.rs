@@ -1,12 +1,14 @@
 //! A compiled mutation, ready to run.
 
+use std::ffi::CString;
+
 use pgrx::PgSqlErrorCode;
 use shiprel::Value;
 use shiprel::manifest::Op;
 
 use crate::args::Signature;
 use crate::pg::error::raise;
-use crate::pg::session::with_settings;
+use crate::pg::session::{with_search_path, with_settings};
 use crate::pg::statement::{Argument, Statement};
 use crate::plan::{self, Body, Mutation};
 use crate::result;
@@ -34,8 +36,9 @@ pub struct Prepared {
     signature: Signature,
     steps: Vec<Step>,
     has_arrays: bool,
-    /// For a `server` mutation, in place of steps: the call that gives rows, and the one that gives JSON.
-    function: Option<(Statement, Statement)>,
+    /// For a `server` mutation, in place of steps: the call that gives rows, the one that gives JSON,
+    /// and the `search_path` of its declaration.
+    function: Option<(Statement, Statement, CString)>,
     unprotected: Option<String>,
 }
 
@@ -44,20 +47,24 @@ struct Step {
     statement: Statement,
     ops: Vec<Op>,
     unreadable: Option<Statement>,
+    has_veto: bool,
 }
 
 impl Prepared {
     pub fn new(name: &str, plan: Mutation) -> Self {
         let signature = Signature::new(name, plan.parameters);
         let statement = |sql: &str| Statement::new(sql, signature.types());
-        let step = |plan::Step { sql, ops, unreadable }| Step {
+        let step = |plan::Step { sql, ops, unreadable, has_veto }| Step {
             statement: statement(&sql),
             ops,
+            has_veto,
             unreadable: unreadable.as_deref().map(statement),
         };
         let (steps, function): (Vec<_>, _) = match plan.body {
             Body::Steps(steps) => (steps.into_iter().map(step).collect(), None),
-            Body::Call { rows, json } => (Vec::new(), Some((statement(&rows), statement(&json)))),
+            Body::Call { rows, json, search_path } => {
+                (Vec::new(), Some((statement(&rows), statement(&json), search_path)))
+            }
         };
         let has_arrays = steps.iter().flat_map(|step| &step.ops).any(|op| !op.each().is_empty());
         Self { name: name.to_owned(), signature, steps, has_arrays, function, unprotected: plan.unprotected }
@@ -80,11 +87,13 @@ impl Prepared {
     pub fn run(&self, args: &str, spelling: Spelling) -> Option<String> {
         let arguments = self.signature.parse(args);
         match (&self.function, spelling) {
-            (Some((rows, _)), Spelling::Wire) => {
-                return Some(result::as_json(&self.name, rows.open(&arguments, false), MAX_RESULT_BYTES));
+            (Some((rows, _, path)), Spelling::Wire) => {
+                return Some(with_search_path(path, || {
+                    result::as_json(&self.name, rows.open(&arguments, false), MAX_RESULT_BYTES)
+                }));
             }
-            (Some((_, json)), Spelling::Sql) => {
-                return match json.write(&arguments).concat().pop() {
+            (Some((_, json, path)), Spelling::Sql) => {
+                return match with_search_path(path, || json.write(&arguments)).concat().pop() {
                     Some(Value::Text(json)) => Some(json.into_string()),
                     _ => None,
                 };
@@ -129,17 +138,19 @@ impl Prepared {
             if step.statement.count(arguments) >= expected(position) as u64 {
                 continue;
             }
-            let op = &step.ops[0];
-            let is_missing = match &step.unreadable {
-                Some(unreadable) => unreadable.count(arguments) > 0,
-                None => !matches!(op, Op::Insert { .. }),
-            };
-            if is_missing {
-                // One answer for both, so that a refusal does not tell whether the row exists.
-                let (name, table) = (&self.name, &op.table().name);
-                let message =
-                    format!("mutation \"{name}\" found no such row in \"{table}\": it is missing, or not yours");
-                raise(PgSqlErrorCode::ERRCODE_NO_DATA_FOUND, message, None);
+            if step.unreadable.as_ref().is_none_or(|unreadable| unreadable.count(arguments) > 0) {
+                let (name, op) = (&self.name, &step.ops[0]);
+                let table = &op.table().name;
+                // One answer for all, so that a refusal does not tell whether the row exists.
+                let missing = format!("found no such row in \"{table}\": it is missing, or not yours");
+                let what = match op {
+                    Op::Insert { on_conflict: None, .. } => {
+                        format!("stored no row in \"{table}\": a trigger or a rule skipped it")
+                    }
+                    _ if step.has_veto => format!("{missing}, or a trigger skipped it"),
+                    _ => missing,
+                };
+                raise(PgSqlErrorCode::ERRCODE_NO_DATA_FOUND, format!("mutation \"{name}\" {what}"), None);
             }
         }
     }

@@ -94,6 +94,7 @@ impl Job {
         if self.arrived.elapsed() < PATIENCE && !self.reply.is_closed() {
             return Next::RetryAlone;
         }
+        tracing::warn!(mutation = self.batch.writes.get(self.done).map(|call| &call.name), "a write is held up");
         Next::Reply(Err(Code::Unavailable.because(format!("a write is held up ({cause}); send it again"))))
     }
 }

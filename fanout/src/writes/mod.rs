@@ -13,6 +13,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
 
 use self::job::{Job, Next};
+use crate::database::RESET_SESSION;
 use crate::error::{ApiError, Code};
 use crate::{Database, Error};
 
@@ -120,7 +121,11 @@ impl Writes {
     async fn call(&self, group: &Group) -> Result<Vec<Applied>, Error> {
         let client = self.pool.get().await?;
         let statement = client.prepare_cached("SELECT ship.apply($1)").await?;
-        Ok(format::decode(client.query_one(&statement, &[&format::encode(group)]).await?.get(0))?)
+        let applied = client.query_one(&statement, &[&format::encode(group)]).await;
+        if group.is_alone {
+            client.batch_execute(RESET_SESSION).await?;
+        }
+        Ok(format::decode(applied?.get(0))?)
     }
 
     /// Moves each job on, and returns whether one is blocked.

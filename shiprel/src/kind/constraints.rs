@@ -51,6 +51,7 @@ impl Judge<'_> {
                 self.proof.advise(format!("Make \"{name}\" ON DELETE CASCADE."));
                 format!("can be blocked by foreign key \"{name}\"")
             }),
+            Nature::ComputedIndex => is_touched.then(|| format!("computes index \"{name}\", which can fail")),
             Nature::Generated { .. } if !is_touched => None,
             Nature::Generated { can_fail: true } => {
                 Some(format!("computes generated column \"{name}\", which can fail"))

@@ -1,5 +1,6 @@
 //! What `ship.depends` says of functions whose bodies we cannot read.
 
+use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::Value;
 use shiprel::access::Watch;
@@ -7,29 +8,51 @@ use shiprel::access::Watch;
 use super::{Compiler, Rights};
 use crate::compile::analyzer::constant;
 use crate::compile::catalog::Function;
-use crate::compile::problem::Outcome;
+use crate::compile::problem::{Outcome, Problem};
 use crate::compile::select::{Id, oids, select};
 use crate::compile::tree::Node;
 use crate::identity::{CLAIMS, SHARE};
+use crate::pg::session::own_table;
+
+/// What a table depends on, in place of the functions and views that its access may turn on but we cannot name.
+pub fn unseen_code() -> Oid {
+    own_table(c"reads")
+}
 
 impl Compiler<'_> {
     /// The tables that the function is declared to read, if it is declared at all.
-    pub(super) fn declared_reads(&self, function: &Function) -> Option<Vec<Oid>> {
+    pub(super) fn declared_reads(&self, function: &Function) -> Option<Vec<String>> {
         if function.is_builtin || function.is_user_id {
             return None;
         }
-        let mut found: Vec<Option<Vec<Id>>> = select!("SELECT to_json(ship.declared_reads($1))", function.oid.0);
-        found.pop().flatten().map(oids)
+        let mut found: Vec<Option<Vec<String>>> = select!("SELECT to_json(ship.declared_reads($1))", function.oid.0);
+        found.pop().flatten()
     }
 
     /// Watches every column of every row, since nothing tells which of them are read.
-    pub(super) fn watch_declared(&mut self, tables: Vec<Oid>, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
-        tables.into_iter().try_for_each(|table| self.watch_whole(&self.catalog.table(table), rights, into))
+    pub(super) fn watch_declared(
+        &mut self,
+        function: &Function,
+        rights: &Rights,
+        into: &mut Vec<Watch>,
+    ) -> Outcome<()> {
+        for name in self.declared_reads(function).unwrap_or_default() {
+            let mut found: Vec<Option<Id>> = select!("SELECT to_json(to_regclass($1)::oid)", name.as_str());
+            let Some(Id(table)) = found.pop().flatten() else {
+                let message = format!("{}() is declared to read {name}, which does not exist", function.name);
+                return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_TABLE, message).hint(
+                    "In one transaction, run ship.depends without that table, change it, and run ship.depends again.",
+                ));
+            };
+            self.watch_whole(&self.catalog.table(table), rights, into)?;
+        }
+        Ok(())
     }
 
     /// Any setting but those that the fanout makes may come from the pre-request function. Which
     /// one that is, only the fanout knows, so each declared function of that form counts.
     pub(super) fn watch_settings(&mut self, into: &mut Vec<Watch>) -> Outcome<()> {
+        self.catalog.depend_on(unseen_code());
         let candidates = oids(select!(
             "SELECT to_json(function) FROM ship.depending_functions JOIN pg_proc ON oid = function
              WHERE pronargs = 0 AND prorettype = 'void'::regtype"
@@ -40,8 +63,7 @@ impl Compiler<'_> {
             if !self.open.iter().any(|(open, _)| *open == oid) {
                 // No set can stand for these tables' rules: they are applied before the settings exist.
                 let rights = Rights { is_callers: false, ..self.caller.inside(&function) };
-                let tables = self.declared_reads(&function).unwrap_or_default();
-                self.inside(oid, rights.user, |compiler| compiler.watch_declared(tables, &rights, into))?;
+                self.inside(oid, rights.user, |compiler| compiler.watch_declared(&function, &rights, into))?;
             }
         }
         Ok(())

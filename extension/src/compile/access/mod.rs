@@ -4,7 +4,7 @@
 //! change an answer.
 
 mod ask;
-mod declared;
+pub mod declared;
 pub mod include;
 mod rule;
 mod steady;

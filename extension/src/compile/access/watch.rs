@@ -36,12 +36,14 @@ impl Compiler<'_> {
             return self.watch_query(node, rights, None, into);
         }
         check_node(self.catalog, node)?;
+        // Operands first, since the clock is a better reason than the comparison that it is in.
+        node.children().into_iter().try_for_each(|child| self.watch(child, rights, into))?;
         for field in ["funcid", "opfuncid", "aggfnoid", "winfnoid"] {
             if node.has(field) {
                 self.watch_function(node, node.oid(field), rights, into)?;
             }
         }
-        node.children().into_iter().try_for_each(|child| self.watch(child, rights, into))
+        Ok(())
     }
 
     /// `members` is the position of the query's column that a set lists, if it lists one.
@@ -162,7 +164,7 @@ impl Compiler<'_> {
         let walk = |compiler: &mut Self| {
             function.defaults()?.iter().try_for_each(|default| compiler.watch(default, rights, into))?;
             let statements = match declared {
-                Some(tables) => return compiler.watch_declared(tables, &inner, into),
+                Some(_) => return compiler.watch_declared(&function, &inner, into),
                 None if call.tag() == "FUNCEXPR" => compiler.body_of_call(call, rights)?,
                 None => compiler.body(&function, inner.user, &inner.search_path)?,
             };

@@ -53,6 +53,11 @@ SELECT json_build_object(
       -- One that is being built concurrently counts once it is done, when its command can still fail.
       AND (indisvalid OR relkind = 'I')
     ORDER BY relname),
+  'computed_indexes', ARRAY(
+    SELECT json_build_object('name', relname, 'relation', indrelid, 'tree', tree, 'is_validated', true)
+    FROM family JOIN pg_index ON indrelid = member JOIN pg_class ON oid = indexrelid,
+      unnest(ARRAY[indexprs::text, indpred::text]) tree
+    WHERE tree IS NOT NULL AND NOT relispartition ORDER BY relname),
   'foreign_keys', ARRAY(
     SELECT json_build_object(
       'name', conname, 'relation', conrelid, 'numbers', conkey, 'parent', confrelid::regclass::text,
