@@ -61,6 +61,7 @@ END;
 SELECT ship.mutation('rename_item', kind => 'accepted');
 
 -- The tracker, with a workspace for each crew but the second, and the same users in it.
+SET client_min_messages = warning;
 \ir ../examples/tracker/schema.sql
 \ir ../examples/tracker/declarations.sql
 
