@@ -5,7 +5,8 @@ CREATE TABLE ship.clients (
   user_id      text COLLATE "C",
   client       text COLLATE "C",
   settled      bigint NOT NULL DEFAULT 0,
-  has_outcomes boolean NOT NULL DEFAULT false,
+  -- The size of its rows in ship.outcomes.
+  held_bytes   bigint NOT NULL DEFAULT 0,
   -- The first four bytes of the SHA-256 of each of the latest writes, oldest first.
   recent       bytea NOT NULL DEFAULT '',
   PRIMARY KEY (user_id, client)

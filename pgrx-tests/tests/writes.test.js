@@ -147,3 +147,14 @@ test("of twenty users who race for five parts, exactly five win", async (t) => {
   assert.deepEqual(outcomes.sort(), [...Array(15).fill("stock_on_hand_check"), ...Array(5).fill("won")]);
   assert.equal(await value(ON_HAND, ["hinges"]), 0);
 });
+
+test("a client that acknowledges nothing is stopped at the limit, and goes on once it does", async (t) => {
+  const schema = `CREATE FUNCTION big() RETURNS text RETURN repeat('x', 250000); SELECT ship.mutation('big', kind => 'server');`;
+  const { value, fanout } = await world(t, { schema });
+  const ana = new Writer(fanout, "ana");
+  const { error } = (await ana.post(1, Array(40).fill({ name: "big" }))).json;
+  assert.deepEqual([error.code, error.settled], ["busy", 34]);
+  await ana.post(35, [], { acknowledged: 34 });
+  assert.equal(await value("SELECT held_bytes::int FROM ship.clients"), 0);
+  assert.equal((await ana.post(35, [{ name: "big" }])).json.settled, 35);
+});

@@ -7,6 +7,9 @@ use crate::fact::{Outcome, Receipt, Refusal, ShapeId};
 use crate::filter::Filter;
 use crate::{Value, wire};
 
+/// A client whose refusals and results come to more than this must acknowledge some before it writes again.
+pub const MAX_UNACKNOWLEDGED_BYTES: i64 = 8 << 20;
+
 /// Who is asking, as a verified token says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -96,6 +99,8 @@ pub enum Stop {
     Transient(Refusal),
     /// The next write is a `server` mutation, which may do anything and so shares no transaction.
     MustBeAlone,
+    /// The client is past [`MAX_UNACKNOWLEDGED_BYTES`].
+    Unacknowledged,
     /// The batch skips a number, or repeats one too old to be compared.
     OutOfOrder,
     /// The next write's number was already used for another.

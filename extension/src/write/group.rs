@@ -51,6 +51,9 @@ fn step(group: &Group, batch: &Batch, counter: &mut Counter, n: u64, call: &Call
     if n > counter.settled + 1 {
         return Err(Stop::OutOfOrder);
     }
+    if counter.is_full() {
+        return Err(Stop::Unacknowledged);
+    }
     let outcome = attempt(group, batch, call)?;
     counter.settle(call, outcome.as_ref());
     let (user, write) = (batch.identity.user.clone(), Some((batch.client.clone(), n)));

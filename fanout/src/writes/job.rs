@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use shiprel::fact::is_transient;
-use shiprel::rpc::{Applied, Batch, Progress, Stop};
+use shiprel::rpc::{Applied, Batch, MAX_UNACKNOWLEDGED_BYTES, Progress, Stop};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -69,6 +69,13 @@ impl Job {
             None if self.remaining() == 0 => Next::Reply(Ok(std::mem::take(&mut self.progress))),
             None => Next::Continue,
             Some(Stop::Transient(cause)) => self.retry(&cause.message),
+            Some(Stop::Unacknowledged) => {
+                let limit = MAX_UNACKNOWLEDGED_BYTES >> 20;
+                conflict(
+                    Code::Busy,
+                    format!("this client has over {limit} MB of refusals and results: send \"acknowledged\""),
+                )
+            }
             Some(Stop::MustBeAlone) => Next::RunAlone,
             Some(Stop::OutOfOrder) => {
                 conflict(Code::OutOfOrder, format!("write {next} is out of order: the next is {}", settled + 1))
