@@ -6,7 +6,7 @@ export interface Options {
     readonly token?: () => string | Promise<string>;
     /** The token of a share link. Queries also show what it does. With no `token`, the client is a guest and cannot write. */
     readonly share?: string;
-    /** Called once for each write that ends as a dead letter. The default logs it. */
+    /** Called once for each write that ends as a dead letter, in its own tab if that is open. The default logs it. */
     readonly onDeadLetter?: (letter: DeadLetter) => void;
     /** With `false`, a browser keeps rows and writes in memory only, as Node always does. */
     readonly durable?: boolean;
@@ -64,6 +64,7 @@ export interface WriteList {
     readonly dead: readonly DeadLetter[];
 }
 export interface Write {
+    /** While a write is queued, its id may change as it passes between tabs. */
     readonly id: number;
     readonly name: string;
     readonly kind: "accepted" | "request" | "server";

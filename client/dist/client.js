@@ -26,13 +26,13 @@ export function createClient(schema, options, host) {
     let draftList;
     const core = { host, credentials, closers: new Set(), assertSignedIn, write };
     const watches = new Watches(host, {
-        want: (call, query) => session?.want(call, query),
+        want: (call) => session?.role.want(call),
         release(call) {
-            session?.release(call);
+            session?.role.release(call);
             publish();
         },
         result: (call) => session?.result(call) ?? (failure ? { state: "failure", failure } : { state: "loading" }),
-        isIrreplaceable: () => session?.durable === true && session.reader.connection.state !== "live",
+        isIrreplaceable: () => session?.durable === true && session.role.connection.state !== "live",
     });
     function publish() {
         publisher.publish();
@@ -54,7 +54,13 @@ export function createClient(schema, options, host) {
             const store = await opening;
             if (closed)
                 return;
-            start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, { deadLetter, publish }));
+            const owner = {
+                deadLetter,
+                publish,
+                wanted: () => watches.calls(),
+                retain: (call) => watches.retain(call),
+            };
+            start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, owner));
         }
         catch (error) {
             if (closed)
@@ -74,15 +80,13 @@ export function createClient(schema, options, host) {
         session = next;
         failure = undefined;
         backoff.succeeded();
-        for (const { call, query } of watches.all())
-            next.want(call, query);
+        for (const call of watches.calls())
+            next.role.want(call);
         // A stored scope that nobody asks for lingers, then goes.
-        for (const { call, query } of next.views())
-            watches.retain(call, query)();
+        for (const { call } of next.holdings.views())
+            watches.retain(call)();
         for (const draft of drafts)
-            next.outbox.add(draft);
-        if (drafts.length)
-            next.reader.refresh();
+            next.write(draft);
         drafts.length = 0;
         draftList = undefined;
     }
@@ -106,7 +110,7 @@ export function createClient(schema, options, host) {
         const call = bind(name, definition.params, args);
         const retain = () => {
             assertOpen();
-            return watches.retain(call, definition);
+            return watches.retain(call);
         };
         return publisher.readable(() => watches.get(call), retain);
     }
@@ -130,19 +134,14 @@ export function createClient(schema, options, host) {
         if (draft.perishable && isOffline())
             throw new CallFailed(OFFLINE);
         if (session)
-            session.outbox.add(draft, ops);
+            session.write(draft, ops);
         else
             drafts.push(draft);
         draftList = undefined;
-        wrote();
+        publisher.publishWrite();
     }
     function isOffline() {
-        return session ? session.reader.connection.state === "lost" : failure !== undefined;
-    }
-    /** Only the stream settles a write, so one must be open even if no query is. */
-    function wrote() {
-        session?.reader.refresh();
-        publisher.publishWrite();
+        return session ? session.role.connection.state === "lost" : failure !== undefined;
     }
     /** Ends the drafts that `ends` picks. */
     function abandonDrafts(failure, ends) {
@@ -158,7 +157,7 @@ export function createClient(schema, options, host) {
     }
     function writeList() {
         if (session)
-            return session.outbox.list();
+            return session.role.list();
         draftList ??= {
             queued: drafts.map((draft, at) => describe({ ...draft, id: at + 1 })),
             failed: [],
@@ -176,7 +175,7 @@ export function createClient(schema, options, host) {
     function stop(wipe) {
         closed = true;
         abandonDrafts(CLOSED, () => true);
-        for (const write of session?.outbox.queue.queued ?? []) {
+        for (const write of session?.role.queued() ?? []) {
             if (!write.waiter && (wipe || !session?.durable))
                 deadLetter({ ...describe(write), failure: CLOSED });
         }
@@ -198,13 +197,11 @@ export function createClient(schema, options, host) {
         writes: {
             ...publisher.readable(writeList),
             retry(id) {
-                session?.outbox.retry(id, now());
-                if (isOffline())
-                    session?.outbox.disconnected();
-                wrote();
+                session?.retry(id, now());
+                publisher.publishWrite();
             },
             dismiss(id) {
-                session?.outbox.dismiss(id);
+                session?.role.dismiss(id);
                 publish();
             },
         },

@@ -5,22 +5,24 @@ const REOPEN_DELAYS_MS = [10, 50, 250, 1000, 3000];
 export class Database {
     #name;
     #format;
-    #cleared;
+    #owner;
     #connection;
     #closed = false;
-    /** `cleared` is called when the browser has thrown the data away. The next transaction finds an empty database. */
-    constructor(name, format, cleared) {
+    constructor(name, format, owner) {
         this.#name = name;
         this.#format = format;
-        this.#cleared = cleared;
+        this.#owner = owner;
     }
     get closed() {
         return this.#closed;
     }
-    /** Gives what `run` returns, once all that it asked of the format's stores has committed. */
-    async transact(mode, run) {
+    assertOpen() {
         if (this.#closed)
             throw new Error("storage was closed, wiped or upgraded");
+    }
+    /** Gives what `run` returns, once all that it asked of the format's stores has committed. */
+    async transact(mode, run) {
+        this.assertOpen();
         this.#connection ??= this.#open().catch((error) => {
             this.#connection = undefined;
             throw error;
@@ -32,6 +34,8 @@ export class Database {
             try {
                 const result = run(...stores.map((store) => transaction.objectStore(store)));
                 transaction.oncomplete = () => resolve(result);
+                // Otherwise the browser waits for this tab to run again, and a frozen tab would block the others.
+                transaction.commit();
             }
             catch (error) {
                 reject(error);
@@ -47,15 +51,20 @@ export class Database {
         try {
             const request = indexedDB.open(this.#name, this.#format.version);
             request.onupgradeneeded = () => {
+                const { result } = request;
                 for (const store of this.#format.stores)
-                    request.result.createObjectStore(store);
+                    if (!result.objectStoreNames.contains(store))
+                        result.createObjectStore(store);
             };
             const connection = await outcome(request);
-            // Another tab is wiping or upgrading, and waits for this one to let go.
-            connection.onversionchange = () => this.close();
+            // The other tab waits for this one to let go.
+            connection.onversionchange = () => {
+                this.close();
+                this.#owner.superseded?.();
+            };
             connection.onclose = () => {
                 this.#connection = undefined;
-                this.#cleared();
+                this.#owner.cleared();
             };
             return connection;
         }
@@ -72,9 +81,9 @@ export async function deleteDatabases(prefix) {
     const names = (await indexedDB.databases()).flatMap(({ name }) => (name?.startsWith(prefix) ? name : []));
     await Promise.all(names.map((name) => outcome(indexedDB.deleteDatabase(name))));
 }
-/** The keys of the form `[group, number]`. */
+/** The keys of the form `[group, number or string]`. */
 export function within(group) {
-    return IDBKeyRange.bound([group, 0], [group, Infinity]);
+    return IDBKeyRange.bound([group, 0], [group, []]);
 }
 function outcome(request) {
     return new Promise((resolve, reject) => {

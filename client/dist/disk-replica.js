@@ -16,8 +16,10 @@ export class DiskReplica {
     #flushing = Promise.resolve();
     constructor(name, locks, report) {
         this.#report = report;
-        this.#database = new Database(name, FORMAT, () => {
-            this.#pagings = undefined;
+        this.#database = new Database(name, FORMAT, {
+            cleared: () => {
+                this.#pagings = undefined;
+            },
         });
         void locks.waitFor(name).then((release) => {
             this.#isWriter = release !== undefined;

@@ -6,5 +6,9 @@ export declare class Locks {
     take(name: string): Promise<Cancel | undefined>;
     /** Gives the function that releases the lock once it is free, or nothing if `close` comes first. */
     waitFor(name: string): Promise<Cancel | undefined>;
+    /** `stolen` is called if another tab takes the lock by force. */
+    request(name: string, options: LockOptions, stolen?: () => void): Promise<Cancel | undefined>;
+    /** How many tabs have a share of this lock. */
+    holders(name: string): Promise<number>;
     close(): Promise<void>;
 }

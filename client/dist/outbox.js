@@ -17,24 +17,28 @@ export class Outbox {
     #writer;
     #schema;
     #link;
+    #store;
     #replica;
     #owner;
     /** After an outage or a reload, the stream says what has applied before anything is sent. */
     #held;
+    #resigned = false;
     #listed;
     constructor(schema, link, store, replica, owner) {
         this.#schema = schema;
         this.#link = link;
+        this.#store = store;
         this.#replica = replica;
         this.#owner = owner;
         this.queue = new Queue(store, this.#newName(), {
-            revive: (saved) => this.#planned(saved),
+            revive: (saved) => planned(schema, link.user, saved),
+            changed: owner.changed,
             stored: () => {
                 this.#writer.send();
                 if (store.durable)
                     owner.publish();
             },
-            unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
+            unstorable: (writes, message) => this.#resigned || this.#abandon(writes, { code: "storage", message }),
         });
         this.#writer = new Writer(link, this.queue, {
             isConnected: owner.isConnected,
@@ -43,25 +47,24 @@ export class Outbox {
             diverged: (settled) => this.restart(settled),
         });
         this.#held = this.queue.queued.length > 0;
-        store.onOrphan((orphan) => {
-            for (const write of this.queue.adopt(orphan))
-                replica.add(write);
-            this.turn();
-            owner.publish();
-        });
     }
-    /** Shows the stored writes. The rows are saved apart from them, and may already hold those up to `inRows`. */
+    /** Shows the stored writes, and from now on those of queues that have lost their tabs. */
     restore(inRows) {
         const replica = this.#replica;
-        const folded = inRows?.client === this.queue.client ? inRows.settled - this.queue.settled : 0;
         for (const write of this.queue.parked.values())
             if (write.kind !== "lost")
                 replica.add(write);
-        for (const write of this.queue.queued.slice(Math.max(0, folded)))
+        for (const write of this.queue.queued.slice(countFolded(inRows, this.queue)))
             replica.add(write);
+        this.#store.onOrphan((orphan) => {
+            for (const write of this.queue.adopt(orphan))
+                replica.add(write);
+            this.turn();
+            this.#owner.publish();
+        });
     }
     add(draft, ops) {
-        this.#replica.add(this.queue.push(ops ? { ...draft, ops } : this.#planned(draft)));
+        this.#replica.add(this.queue.push(ops ? { ...draft, ops } : planned(this.#schema, this.#link.user, draft)));
     }
     /** Whether the server's count of this client's writes is one that this client cannot have caused. */
     diverges({ settled }) {
@@ -79,8 +82,11 @@ export class Outbox {
                 this.#fail(write, write.outdated ? OUTDATED : refusal);
         }
         for (const [at, write] of writes.entries()) {
-            if (!write.failure)
-                write.waiter?.(results.find(({ n }) => n === first + at)?.rows ?? []);
+            if (write.failure)
+                continue;
+            const rows = (write.kind === "server" && results.find(({ n }) => n === first + at)?.rows) || [];
+            this.#owner.ended(write, rows);
+            write.waiter?.(rows);
         }
         return [writes.filter((write) => !write.failure), writes.filter((write) => write.failure)];
     }
@@ -128,30 +134,27 @@ export class Outbox {
         const write = this.queue.parked.get(id);
         if (write)
             this.queue.forget(id);
-        if (write && write.kind !== "lost")
-            this.#replica.revise([write]);
-    }
-    retry(id, now) {
-        const write = this.queue.parked.get(id);
         if (!write || write.kind === "lost")
-            return;
-        const { name, args, json, kind, contract } = write;
-        this.dismiss(id);
-        this.add({ name, args, json, kind, contract, now, perishable: this.#schema.mutations[name]?.onlineOnly });
+            return undefined;
+        this.#replica.revise([write]);
+        return write;
     }
     list() {
         const { version, views, parked, stored } = this.queue;
         if (this.#listed?.version !== version || this.#listed.list.stored !== stored) {
-            const ended = [...parked.values()];
             const list = {
                 queued: views.slice(),
                 ...(stored !== undefined && { stored }),
-                failed: ended.filter(isFailed).map(letter),
-                dead: ended.filter((write) => !isFailed(write)).map(letter),
+                ...endedLists([...parked.values()]),
             };
             this.#listed = { version, list };
         }
         return this.#listed.list;
+    }
+    /** Sends nothing more, and leaves the writes that it cannot store to the caller. */
+    resign() {
+        this.#resigned = true;
+        this.#writer.close();
     }
     close() {
         this.#writer.close();
@@ -165,29 +168,16 @@ export class Outbox {
     #newName() {
         return hex(this.#link.host.randomBytes(16));
     }
-    /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
-    #planned(write) {
-        const { name, args, now } = write;
-        const mutation = this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
-        if (!mutation || mutation.contract !== write.contract)
-            return { ...write, ops: [], outdated: true };
-        const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
-        try {
-            return { ...write, kind, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
-        }
-        catch {
-            return { ...write, kind, ops: [] };
-        }
-    }
     #fail(write, failure) {
-        if (write.waiter) {
+        const isToldElsewhere = this.#owner.ended(write, failure);
+        if (write.waiter || (write.awaited && isToldElsewhere)) {
             // The promise tells of it, so there is nothing to retry or dismiss.
             write.failure = failure;
-            write.waiter(failure);
+            write.waiter?.(failure);
             return;
         }
         this.queue.park(write, failure);
-        if (!isFailed(write))
+        if (!isFailed(write) && !isToldElsewhere)
             this.#owner.deadLetter(letter(write));
     }
     #abandon(writes, failure) {
@@ -201,10 +191,34 @@ export class Outbox {
         this.#owner.publish();
     }
 }
-function letter(write) {
+/** A write that cannot be predicted is still sent, so that the server decides it visibly. */
+export function planned(schema, user, write) {
+    const { name, args, now } = write;
+    const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
+    if (!mutation || mutation.contract !== write.contract)
+        return { ...write, ops: [], outdated: true };
+    const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
+    try {
+        return { ...write, kind, ops: plan(name, mutation, { args, now, user }) };
+    }
+    catch {
+        return { ...write, kind, ops: [] };
+    }
+}
+/** Rows are saved apart from the queue, and may already hold the effects of this many of its writes. */
+export function countFolded(inRows, { client, settled }) {
+    return inRows?.client === client ? Math.max(0, inRows.settled - settled) : 0;
+}
+export function endedLists(ended) {
+    return {
+        failed: ended.filter(isFailed).map(letter),
+        dead: ended.filter((write) => !isFailed(write)).map(letter),
+    };
+}
+export function letter(write) {
     return write.kind === "lost" ? write : { ...describe(write), failure: write.failure };
 }
 /** A request is expected to be refused now and then. Any other bad end is a dead letter. */
-function isFailed({ kind, failure }) {
+export function isFailed({ kind, failure }) {
     return kind === "request" && failure?.code === "refused";
 }

@@ -1,3 +1,3 @@
 import type { Host } from "./host.js";
-/** The host that browsers and Node provide. */
-export declare function platformHost(url: string, durable?: boolean): Host;
+/** The host that browsers and Node provide. `build` names the generated client. */
+export declare function platformHost(url: string, durable?: boolean, build?: string): Host;

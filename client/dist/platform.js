@@ -1,7 +1,7 @@
 import { diskStorage } from "./disk.js";
 import { memoryStorage } from "./storage.js";
-/** The host that browsers and Node provide. */
-export function platformHost(url, durable = true) {
+/** The host that browsers and Node provide. `build` names the generated client. */
+export function platformHost(url, durable = true, build = "") {
     if (typeof url !== "string")
         throw new TypeError("connect: url must be a string");
     const base = new URL(url.replace(/\/*$/, "/"), globalThis.location?.href);
@@ -24,7 +24,7 @@ export function platformHost(url, durable = true) {
                 return () => finished || abort.abort();
             },
         },
-        storage: durable ? bestStorage(base.href) : memoryStorage(),
+        storage: durable ? bestStorage(base.href, build) : memoryStorage(),
         now: Date.now,
         after(ms, run) {
             const timer = setTimeout(run, ms);
@@ -41,11 +41,11 @@ export function platformHost(url, durable = true) {
 function report(error) {
     console.error(error);
 }
-function bestStorage(server) {
+function bestStorage(server, build) {
     if (!("indexedDB" in globalThis))
         return memoryStorage();
     if (navigator.locks)
-        return diskStorage(server, report);
+        return diskStorage(server, report, build);
     report("Ship Sync keeps rows and writes in memory only: storing them needs Web Locks, and so HTTPS or localhost");
     return memoryStorage();
 }

@@ -2,7 +2,7 @@ import type { Write } from "./api.js";
 import type { BoundOp } from "./call.js";
 import type { Waiter } from "./schema.js";
 import type { Failure } from "./states.js";
-import type { SavedLoss, SavedQueue, SavedWrite, Store } from "./storage.js";
+import type { SavedLoss, SavedQueue, SavedRecord, SavedWrite, Store } from "./storage.js";
 export interface QueuedWrite extends SavedWrite {
     readonly ops: readonly BoundOp[];
     failure?: Failure;
@@ -12,11 +12,13 @@ export interface QueuedWrite extends SavedWrite {
     resumes?: SavedWrite["resumes"];
     /** Its mutation no longer has the contract that it was called under. */
     readonly outdated?: boolean;
-    /** It came from another tab's queue, which stays on disk until this one has it. */
+    /** It is on disk elsewhere, submitted or in another queue, until this one has stored it. */
     adopted?: boolean;
 }
 export interface QueueOwner {
     revive(saved: SavedWrite): QueuedWrite;
+    /** Without a record, the write has left the queue. */
+    changed(id: number, record: SavedRecord | undefined): void;
     /** More of the queue may be sent. */
     stored(): void;
     /** These writes are still queued, but will never be safe to send. */
@@ -40,6 +42,11 @@ export declare class Queue {
     get acknowledged(): number;
     /** How many of `queued` are on disk, if the store is a disk. */
     get stored(): number | undefined;
+    get storedUpTo(): number;
+    /** The writes that are on no disk. */
+    unstored(): QueuedWrite[];
+    /** All that is stored, or is to be. */
+    records(): SavedRecord[];
     /** The unsettled write that has this number under `client`. */
     numbered(number: number): QueuedWrite | undefined;
     /** The write with this number, if it is safe to send. */
@@ -61,4 +68,6 @@ export declare class Queue {
     /** Resolves when no save is under way. */
     flushed(): Promise<void>;
 }
+export declare function toSaved({ ops: _, perishable: _p, waiter: _w, outdated: _o, adopted: _a, ...saved }: QueuedWrite): SavedWrite;
+export declare function inOrder(records: readonly SavedRecord[]): SavedRecord[];
 export declare function describe({ id, name, kind, args }: SavedWrite): Write;

@@ -41,6 +41,18 @@ export class Queue {
     get stored() {
         return this.#store.durable ? this.queued.findLastIndex(({ id }) => id <= this.#saved.lastId) + 1 : undefined;
     }
+    get storedUpTo() {
+        return this.#saved.lastId;
+    }
+    /** The writes that are on no disk. */
+    unstored() {
+        return this.queued.filter(({ id, adopted }) => id > this.#saved.lastId && !adopted);
+    }
+    /** All that is stored, or is to be. */
+    records() {
+        const writes = [...this.parked.values(), ...this.queued].filter(({ failure }) => failure?.code !== "storage");
+        return writes.map((write) => (write.kind === "lost" ? write : toSaved(write)));
+    }
     /** The unsettled write that has this number under `client`. */
     numbered(number) {
         const write = this.queued[number - this.settled - 1];
@@ -146,12 +158,13 @@ export class Queue {
         }
         return write;
     }
-    #put({ ops: _, perishable: _p, waiter: _w, outdated: _o, adopted: _a, ...saved }) {
-        this.#change(saved.id, saved);
+    #put(write) {
+        this.#change(write.id, toSaved(write));
     }
     #change(id, record) {
         this.#unsaved.set(id, record);
         this.#changed();
+        this.#owner.changed(id, record);
     }
     #changed() {
         this.#saving ??= this.#save();
@@ -177,7 +190,7 @@ export class Queue {
                     if (!this.#unsaved.has(id))
                         this.#unsaved.set(id, record);
                 this.#savingUpTo = this.#saved.lastId;
-                this.#owner.unstorable(this.queued.filter(({ id, adopted }) => id > this.#saved.lastId && !adopted), String(error));
+                this.#owner.unstorable(this.unstored(), String(error));
                 break;
             }
             this.#saved = { version, lastId, settled };
@@ -186,7 +199,10 @@ export class Queue {
         this.#saving = undefined;
     }
 }
-function inOrder(records) {
+export function toSaved({ ops: _, perishable: _p, waiter: _w, outdated: _o, adopted: _a, ...saved }) {
+    return saved;
+}
+export function inOrder(records) {
     return records.toSorted((a, b) => a.id - b.id);
 }
 export function describe({ id, name, kind, args }) {

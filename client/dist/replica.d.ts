@@ -20,6 +20,8 @@ export declare class Replica {
     add(intent: Intent): void;
     /** Stops showing `gone`, and shows `failed` as they now are. */
     revise(gone: readonly Intent[], failed?: readonly Intent[]): void;
+    /** Stops showing every write. */
+    clearPredictions(): void;
     /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
     fold(changes: Changes, applied?: readonly Intent[], refused?: readonly Intent[]): Folded;
     scopesOf(table: Table): Iterable<Scope>;

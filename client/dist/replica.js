@@ -33,6 +33,15 @@ export class Replica {
             state.outdated.add(id);
         this.#predictOutdated();
     }
+    /** Stops showing every write. */
+    clearPredictions() {
+        for (const { effects, outdated } of this.#tables.values()) {
+            for (const id of effects.keys())
+                outdated.add(id);
+            effects.clear();
+        }
+        this.#predictOutdated();
+    }
     /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
     fold(changes, applied = [], refused = []) {
         const settling = this.#touched(applied).map((row) => {

@@ -1,29 +1,22 @@
-import type { DeadLetter } from "./api.js";
 import type { Call } from "./call.js";
 import type { Link } from "./exchange.js";
-import { Outbox } from "./outbox.js";
-import { Reader } from "./reader.js";
-import type { Query, Schema } from "./schema.js";
-import type { Synced } from "./states.js";
-import { type Store } from "./storage.js";
-import { View } from "./view.js";
-export type Result = Synced<ReturnType<View["data"]>>;
-export interface SessionOwner {
-    deadLetter(letter: DeadLetter): void;
-    publish(): void;
-}
-/** Everything that belongs to one user: their scopes, their writes and their stream. */
+import { Holdings, type Result } from "./holdings.js";
+import type { Draft } from "./outbox.js";
+import type { QueuedWrite } from "./queue.js";
+import type { Role, SessionOwner } from "./role.js";
+import type { Schema } from "./schema.js";
+import type { Store } from "./storage.js";
+/** Everything that belongs to one user: their scopes, and the role in which this tab reads and writes them. */
 export declare class Session {
     #private;
     readonly user: string | null;
-    readonly outbox: Outbox;
-    readonly reader: Reader;
+    readonly durable: boolean;
+    readonly holdings: Holdings;
+    role: Role;
     constructor(schema: Schema, link: Link, store: Store, owner: SessionOwner);
-    get durable(): boolean;
-    views(): View[];
-    want(call: Call, query: Query): void;
-    release({ json }: Call): void;
-    result({ json }: Call): Result;
+    result(call: Call): Result;
+    write(draft: Draft, ops?: QueuedWrite["ops"]): void;
+    retry(id: number, now: string): void;
     /** Stops at once, and resolves when all is stored. */
     close(): Promise<void>;
 }

@@ -1,170 +1,125 @@
-import { Outbox } from "./outbox.js";
-import { Reader } from "./reader.js";
-import { Replica } from "./replica.js";
-import { confirmedCells } from "./storage.js";
-import { View } from "./view.js";
-/** Everything that belongs to one user: their scopes, their writes and their stream. */
+import { Follower } from "./follower.js";
+import { Holdings } from "./holdings.js";
+import { Leader } from "./leader.js";
+import { keyMaker } from "./tabs.js";
+/** Tabs whose tokens are all refused must not pass the lead around without a pause. */
+const TOKEN_TURN_MS = 60_000;
+/** Everything that belongs to one user: their scopes, and the role in which this tab reads and writes them. */
 export class Session {
     user;
-    outbox;
-    reader;
-    #link;
-    #store;
-    #replica = new Replica();
-    /** Both by the JSON of the call. */
-    #views = new Map();
-    #refused = new Map();
-    #scopes = new Map();
-    #cursor;
-    #asOf = 0;
+    durable;
+    holdings;
+    role;
+    #context;
+    #newKey;
+    #lastLed = -Infinity;
+    #closed = false;
+    #isFlushed = false;
     constructor(schema, link, store, owner) {
+        const { tabs } = store;
         this.user = link.user;
-        this.#link = link;
-        this.#store = store;
-        const saved = store.takeReplica();
-        if (saved)
-            this.#restore(schema, saved);
-        this.outbox = new Outbox(schema, link, store, this.#replica, {
-            ...owner,
-            isConnected: () => this.reader.connection.state === "live",
-            renamed: () => this.reader.reopen(),
+        this.durable = store.durable;
+        this.holdings = new Holdings(schema, link, store);
+        this.#context = { schema, link, store, holdings: this.holdings, owner };
+        this.#newKey = tabs && keyMaker(tabs.id, link.host.now);
+        tabs?.listen((message) => {
+            const { role } = this;
+            if (this.#closed)
+                return;
+            role.receive(message);
+            // The message that deposes a leader is the first that it has to follow.
+            if (role !== this.role)
+                this.role.receive(message);
         });
-        this.outbox.restore(saved);
-        this.reader = new Reader(link, {
-            subscription: () => ({
-                client: link.user === null ? undefined : this.outbox.queue.client,
-                cursor: this.#cursor,
-                scopes: [...this.#scopes.keys()],
-            }),
-            commit: (changes, commit) => this.#commit(changes, commit),
-            refuse: (scope, failure) => this.#refuse(scope, failure),
-            recovered: () => this.outbox.resume(),
-            lost: (failure) => this.#lost(failure),
-            publish: owner.publish,
-        });
-        if (this.outbox.queue.queued.length)
-            this.reader.refresh();
+        if (!tabs || tabs.lead)
+            this.#lead(tabs?.lead);
+        else
+            this.#follow(tabs, {
+                term: 0,
+                queue: store.queue,
+                own: [],
+                unstored: () => new Set(),
+                flushed: Promise.resolve(),
+            });
     }
-    get durable() {
-        return this.#store.durable;
+    result(call) {
+        return this.holdings.result(call, this.role.connection);
     }
-    views() {
-        return [...this.#views.values()];
+    write(draft, ops) {
+        this.role.add(this.#newKey ? { ...draft, key: this.#newKey(), awaited: !!draft.waiter } : draft, ops);
     }
-    want(call, query) {
-        if (!this.#views.has(call.json))
-            this.#hold(new View(call, query, this.user, this.#replica));
-        this.reader.refresh();
-    }
-    release({ json }) {
-        const view = this.#views.get(json);
-        this.#refused.delete(json);
-        if (!view)
+    retry(id, now) {
+        const write = this.role.dismiss(id);
+        if (!write)
             return;
-        this.#views.delete(json);
-        this.#drop(view);
-        this.#save(new Map());
-        this.reader.refresh();
-    }
-    result({ json }) {
-        const view = this.#views.get(json);
-        const { connection } = this.reader;
-        if (!view?.isLoaded) {
-            const failure = this.#refused.get(json) ?? (connection.state === "lost" && connection.failure);
-            return failure ? { state: "failure", failure } : { state: "loading" };
-        }
-        const data = view.data();
-        switch (connection.state) {
-            case "live":
-                return { state: "success", data, as_of: this.#asOf };
-            case "catching_up":
-                return { state: "refreshing", data };
-            case "lost":
-                return { state: "stale", data, as_of: this.#asOf, failure: connection.failure };
-        }
+        const { name, args, json, kind, contract } = write;
+        this.write({ name, args, json, kind, contract, now, perishable: this.#context.schema.mutations[name]?.onlineOnly });
     }
     /** Stops at once, and resolves when all is stored. */
     async close() {
-        this.reader.close();
-        this.outbox.close();
-        await this.outbox.queue.flushed();
-        await this.#store.close();
+        const { role } = this;
+        this.#closed = true;
+        await role.close();
+        // A leader may learn from its last save that it is deposed, and then submits what that held.
+        this.#isFlushed = true;
+        if (role !== this.role)
+            await this.role.close();
+        await this.#context.store.close();
     }
-    /** A node that answers can still apply writes, although it cannot stream. */
-    #lost({ code }) {
-        if (code === "network")
-            this.outbox.hold();
-        this.outbox.disconnected();
-        if (code !== "network")
-            this.outbox.release();
+    #lead(lead, succession) {
+        const { store, link, owner } = this.#context;
+        const leader = new Leader(this.#context, lead, () => {
+            if (this.role !== leader || this.#isFlushed)
+                return;
+            this.#lastLed = link.host.now();
+            this.#follow(store.tabs, leader.resign());
+            owner.publish();
+        });
+        this.role = leader;
+        leader.start(succession);
     }
-    #commit(changes, commit) {
-        const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
-        const diverged = this.outbox.diverges(commit);
-        const [applied, refused] = diverged ? [] : this.outbox.settle(commit);
-        const { changed, unreadable } = this.#replica.fold(wanted, applied, refused);
-        this.#cursor = commit.cursor;
-        this.#asOf = this.#link.host.now();
-        this.#save(changed);
-        for (const [scope, message] of unreadable)
-            this.#refuse(scope, { code: "schema_changed", message });
-        // This reopens the stream, so it waits until the cursor is that of the rows.
-        if (diverged)
-            this.outbox.restart(commit.settled);
-        this.outbox.release();
-        this.outbox.turn();
+    #follow(tabs, resignation) {
+        const { host } = this.#context.link;
+        const follower = new Follower(this.#context, tabs, resignation, {
+            leaderSilent: () => void this.#campaign(tabs, follower, true),
+            leaderUnauthorised: () => {
+                if (host.now() - this.#lastLed < TOKEN_TURN_MS)
+                    return;
+                this.#lastLed = host.now();
+                void this.#campaign(tabs, follower, true);
+            },
+        });
+        this.role = follower;
+        void this.#campaign(tabs, follower, false);
     }
-    #hold(view) {
-        this.#views.set(view.call.json, view);
-        for (const scope of view.scopes)
-            this.#scopes.set(scope, view);
-    }
-    #drop({ scopes }) {
-        for (const scope of scopes) {
-            this.#scopes.delete(scope);
-            this.#replica.drop(scope);
+    async #campaign(tabs, follower, force) {
+        const { holdings, owner } = this.#context;
+        let lead;
+        try {
+            if (this.#closed || !(await tabs.acquire(force)) || this.#closed)
+                return;
+            tabs.post({ type: "claiming" });
+            await follower.pause();
+            lead = await tabs.claim(follower.term);
         }
-    }
-    #refuse(scope, failure) {
-        const view = this.#scopes.get(scope);
-        if (!view)
-            return;
-        this.release(view.call);
-        this.#refused.set(view.call.json, failure);
-    }
-    #save(changed) {
-        if (this.#cursor === undefined)
-            return;
-        const { client, settled } = this.outbox.queue;
-        const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: [...this.#scopes.keys()] };
-        this.#store.saveReplica(replica, changed).catch(this.#link.host.report);
-    }
-    #restore({ queries }, saved) {
-        const left = new Map(saved.scopes.map((stored) => [stored.call.json, stored]));
-        // A query's own scope is saved before those of its includes, which it takes from `left`.
-        for (const { call } of left.values()) {
-            const query = Object.hasOwn(queries, call.name) && queries[call.name];
-            if (!query)
-                continue;
-            const view = new View(call, query, this.user, this.#replica);
-            const changes = new Map();
-            for (const scope of view.scopes) {
-                const stored = left.get(scope.call.json);
-                left.delete(scope.call.json);
-                if (!stored?.layout)
-                    continue;
-                const put = confirmedCells(stored);
-                changes.set(scope, [
-                    { ...stored.layout, query: 0, buckets: 1, clear: [] },
-                    { query: 0, put },
-                ]);
-            }
-            if (this.#replica.fold(changes).changed.size === view.scopes.length)
-                this.#hold(view);
-            else
-                this.#drop(view);
+        catch (error) {
+            if (!this.#closed)
+                follower.resume({ code: "storage", message: String(error) });
+            return owner.publish();
         }
-        this.#cursor = saved.cursor;
-        this.#asOf = saved.asOf;
+        if (this.#closed)
+            return;
+        if (!lead) {
+            follower.resume();
+            return this.#campaign(tabs, follower, false);
+        }
+        holdings.refused.clear();
+        for (const call of owner.wanted())
+            holdings.want(call);
+        this.#lead(lead, follower.succeed());
+        // The other tabs' queries linger until those tabs have asked for them.
+        for (const { call } of holdings.views())
+            owner.retain(call)();
+        owner.publish();
     }
 }

@@ -1,16 +1,8 @@
 import type { Call } from "./call.js";
+import type { Result } from "./holdings.js";
 import type { Cancel, Host } from "./host.js";
-import type { Query } from "./schema.js";
-import type { Result } from "./session.js";
-interface Watch {
-    readonly call: Call;
-    readonly query: Query;
-    subscribers: number;
-    stopLingering?: Cancel;
-    last: Result;
-}
 export interface WatchesOwner {
-    want(call: Call, query: Query): void;
+    want(call: Call): void;
     release(call: Call): void;
     result(call: Call): Result;
     /** Whether rows that are let go now could not be fetched again. */
@@ -20,9 +12,8 @@ export interface WatchesOwner {
 export declare class Watches {
     #private;
     constructor(host: Host, owner: WatchesOwner);
-    all(): Watch[];
-    retain(call: Call, query: Query): Cancel;
+    calls(): Call[];
+    retain(call: Call): Cancel;
     get(call: Call): Result;
     close(): void;
 }
-export {};

@@ -11,20 +11,20 @@ export class Watches {
         this.#host = host;
         this.#owner = owner;
     }
-    all() {
-        return [...this.#watches.values()];
+    calls() {
+        return Array.from(this.#watches.values(), ({ call }) => call);
     }
-    retain(call, query) {
+    retain(call) {
         let watch = this.#watches.get(call.json);
         if (!watch) {
-            watch = { call, query, subscribers: 0, last: IDLE };
+            watch = { call, subscribers: 0, last: IDLE };
             this.#watches.set(call.json, watch);
-            this.#owner.want(call, query);
+            this.#owner.want(call);
         }
         watch.subscribers++;
         watch.stopLingering?.();
         return () => {
-            if (--watch.subscribers)
+            if (--watch.subscribers || this.#watches.get(call.json) !== watch)
                 return;
             // Subscribing again is how a refused query is retried.
             if (this.get(call).state === "failure")

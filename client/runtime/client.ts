@@ -2,12 +2,13 @@ import type { Client, DeadLetter, Options, Readable, WriteList } from "./api.js"
 import { Backoff } from "./backoff.js";
 import { bind, type Call, checkSize, plan } from "./call.js";
 import { Credentials, tokenFailure } from "./credentials.js";
+import type { Result } from "./holdings.js";
 import type { Host } from "./host.js";
 import { CLOSED, type Draft, OFFLINE } from "./outbox.js";
 import { Publisher } from "./publisher.js";
 import { describe } from "./queue.js";
 import type { Core, Mutation, Query, Row, Schema, Waiter } from "./schema.js";
-import { type Result, Session } from "./session.js";
+import { Session } from "./session.js";
 import { CallFailed, type Failure } from "./states.js";
 import { Watches } from "./watches.js";
 
@@ -34,13 +35,13 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
 
   const core: Core = { host, credentials, closers: new Set(), assertSignedIn, write };
   const watches = new Watches(host, {
-    want: (call, query) => session?.want(call, query),
+    want: (call) => session?.role.want(call),
     release(call) {
-      session?.release(call);
+      session?.role.release(call);
       publish();
     },
     result: (call) => session?.result(call) ?? (failure ? { state: "failure", failure } : { state: "loading" }),
-    isIrreplaceable: () => session?.durable === true && session.reader.connection.state !== "live",
+    isIrreplaceable: () => session?.durable === true && session.role.connection.state !== "live",
   });
 
   function publish(): void {
@@ -63,7 +64,13 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
       awaitAtClose(opening.then((store) => (closed ? store.close() : undefined)));
       const store = await opening;
       if (closed) return;
-      start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, { deadLetter, publish }));
+      const owner = {
+        deadLetter,
+        publish,
+        wanted: () => watches.calls(),
+        retain: (call: Call) => watches.retain(call),
+      };
+      start(new Session(schema, { host, credentials, user, share, onOtherUser }, store, owner));
     } catch (error) {
       if (closed) return;
       credentials.forget(identity);
@@ -79,11 +86,10 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
     session = next;
     failure = undefined;
     backoff.succeeded();
-    for (const { call, query } of watches.all()) next.want(call, query);
+    for (const call of watches.calls()) next.role.want(call);
     // A stored scope that nobody asks for lingers, then goes.
-    for (const { call, query } of next.views()) watches.retain(call, query)();
-    for (const draft of drafts) next.outbox.add(draft);
-    if (drafts.length) next.reader.refresh();
+    for (const { call } of next.holdings.views()) watches.retain(call)();
+    for (const draft of drafts) next.write(draft);
     drafts.length = 0;
     draftList = undefined;
   }
@@ -111,7 +117,7 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
     const call = bind(name, definition.params, args);
     const retain = () => {
       assertOpen();
-      return watches.retain(call, definition);
+      return watches.retain(call);
     };
     return publisher.readable(() => watches.get(call), retain);
   }
@@ -134,20 +140,14 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
     const ops = plan(call.name, mutation, { args: call.args, now: draft.now, user: session?.user ?? null });
     checkSize(call, ops);
     if (draft.perishable && isOffline()) throw new CallFailed(OFFLINE);
-    if (session) session.outbox.add(draft, ops);
+    if (session) session.write(draft, ops);
     else drafts.push(draft);
     draftList = undefined;
-    wrote();
+    publisher.publishWrite();
   }
 
   function isOffline(): boolean {
-    return session ? session.reader.connection.state === "lost" : failure !== undefined;
-  }
-
-  /** Only the stream settles a write, so one must be open even if no query is. */
-  function wrote(): void {
-    session?.reader.refresh();
-    publisher.publishWrite();
+    return session ? session.role.connection.state === "lost" : failure !== undefined;
   }
 
   /** Ends the drafts that `ends` picks. */
@@ -161,7 +161,7 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
   }
 
   function writeList(): WriteList {
-    if (session) return session.outbox.list();
+    if (session) return session.role.list();
     draftList ??= {
       queued: drafts.map((draft, at) => describe({ ...draft, id: at + 1 })),
       failed: [],
@@ -179,7 +179,7 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
   function stop(wipe: boolean): void {
     closed = true;
     abandonDrafts(CLOSED, () => true);
-    for (const write of session?.outbox.queue.queued ?? []) {
+    for (const write of session?.role.queued() ?? []) {
       if (!write.waiter && (wipe || !session?.durable)) deadLetter({ ...describe(write), failure: CLOSED });
     }
     awaitAtClose(session?.close());
@@ -199,12 +199,11 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
     writes: {
       ...publisher.readable(writeList),
       retry(id) {
-        session?.outbox.retry(id, now());
-        if (isOffline()) session?.outbox.disconnected();
-        wrote();
+        session?.retry(id, now());
+        publisher.publishWrite();
       },
       dismiss(id) {
-        session?.outbox.dismiss(id);
+        session?.role.dismiss(id);
         publish();
       },
     },

@@ -10,28 +10,38 @@ export interface Format {
 /** While a browser is clearing site data, it aborts every attempt to open a database. */
 const REOPEN_DELAYS_MS = [10, 50, 250, 1000, 3000];
 
+export interface DatabaseOwner {
+  /** The browser has thrown the data away. The next transaction finds an empty database. */
+  cleared(): void;
+  /** Another tab is wiping or upgrading the database, which is now closed for good. */
+  superseded?(): void;
+}
+
 /** One database, opened when it is needed. */
 export class Database {
   readonly #name: string;
   readonly #format: Format;
-  readonly #cleared: () => void;
+  readonly #owner: DatabaseOwner;
   #connection: Promise<IDBDatabase> | undefined;
   #closed = false;
 
-  /** `cleared` is called when the browser has thrown the data away. The next transaction finds an empty database. */
-  constructor(name: string, format: Format, cleared: () => void) {
+  constructor(name: string, format: Format, owner: DatabaseOwner) {
     this.#name = name;
     this.#format = format;
-    this.#cleared = cleared;
+    this.#owner = owner;
   }
 
   get closed(): boolean {
     return this.#closed;
   }
 
+  assertOpen(): void {
+    if (this.#closed) throw new Error("storage was closed, wiped or upgraded");
+  }
+
   /** Gives what `run` returns, once all that it asked of the format's stores has committed. */
   async transact<Stores extends IDBObjectStore[], T>(mode: IDBTransactionMode, run: (...stores: Stores) => T) {
-    if (this.#closed) throw new Error("storage was closed, wiped or upgraded");
+    this.assertOpen();
     this.#connection ??= this.#open().catch((error) => {
       this.#connection = undefined;
       throw error;
@@ -43,6 +53,8 @@ export class Database {
       try {
         const result = run(...(stores.map((store) => transaction.objectStore(store)) as Stores));
         transaction.oncomplete = () => resolve(result);
+        // Otherwise the browser waits for this tab to run again, and a frozen tab would block the others.
+        transaction.commit();
       } catch (error) {
         reject(error);
         transaction.abort();
@@ -59,14 +71,19 @@ export class Database {
     try {
       const request = indexedDB.open(this.#name, this.#format.version);
       request.onupgradeneeded = () => {
-        for (const store of this.#format.stores) request.result.createObjectStore(store);
+        const { result } = request;
+        for (const store of this.#format.stores)
+          if (!result.objectStoreNames.contains(store)) result.createObjectStore(store);
       };
       const connection = await outcome(request);
-      // Another tab is wiping or upgrading, and waits for this one to let go.
-      connection.onversionchange = () => this.close();
+      // The other tab waits for this one to let go.
+      connection.onversionchange = () => {
+        this.close();
+        this.#owner.superseded?.();
+      };
       connection.onclose = () => {
         this.#connection = undefined;
-        this.#cleared();
+        this.#owner.cleared();
       };
       return connection;
     } catch (error) {
@@ -83,9 +100,9 @@ export async function deleteDatabases(prefix: string): Promise<void> {
   await Promise.all(names.map((name) => outcome(indexedDB.deleteDatabase(name))));
 }
 
-/** The keys of the form `[group, number]`. */
+/** The keys of the form `[group, number or string]`. */
 export function within(group: string): IDBKeyRange {
-  return IDBKeyRange.bound([group, 0], [group, Infinity]);
+  return IDBKeyRange.bound([group, 0], [group, []]);
 }
 
 function outcome<T>(request: IDBRequest<T>): Promise<T> {

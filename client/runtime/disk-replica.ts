@@ -33,8 +33,10 @@ export class DiskReplica {
 
   constructor(name: string, locks: Locks, report: (error: unknown) => void) {
     this.#report = report;
-    this.#database = new Database(name, FORMAT, () => {
-      this.#pagings = undefined;
+    this.#database = new Database(name, FORMAT, {
+      cleared: () => {
+        this.#pagings = undefined;
+      },
     });
     void locks.waitFor(name).then((release) => {
       this.#isWriter = release !== undefined;

@@ -1,11 +1,14 @@
 import { deleteDatabases } from "./database.js";
-import { DiskQueue } from "./disk-queue.js";
 import { DiskReplica } from "./disk-replica.js";
+import { DiskTabs } from "./disk-tabs.js";
 import { Locks } from "./locks.js";
 import { memoryStorage, type Storage } from "./storage.js";
 
-/** IndexedDB, with the users of `server` apart. What a guest reads stays in memory, since a guest never signs out. */
-export function diskStorage(server: string, report: (error: unknown) => void): Storage {
+/**
+ * IndexedDB, with the users of `server` apart. What a guest reads stays in memory, since a guest never signs out.
+ * Tabs work together only if their generated clients have the same `build`.
+ */
+export function diskStorage(server: string, report: (error: unknown) => void, build = ""): Storage {
   const guests = memoryStorage();
   const prefix = (user: string) => `ship-sync ${JSON.stringify([server, user])}`;
   return {
@@ -13,26 +16,30 @@ export function diskStorage(server: string, report: (error: unknown) => void): S
       if (user === null) return guests.open(user, share);
       const locks = new Locks();
       const rows = new DiskReplica(`${prefix(user)} rows ${share ?? ""}`.trim(), locks, report);
-      const writes = new DiskQueue(`${prefix(user)} queue`, locks, report);
+      const tabs = new DiskTabs(`${prefix(user)} queue`, JSON.stringify([build, share]), report);
       async function close(): Promise<void> {
-        await Promise.all([rows.close(), writes.close()]);
-        await locks.close();
+        await rows.close();
+        await Promise.all([locks.close(), tabs.close()]);
       }
       try {
         // The rows are read last, so they hold the writes that the queue has seen settled.
-        const queue = await writes.load();
+        await tabs.open();
         let replica = await rows.load();
         return {
           durable: true,
-          queue,
+          tabs,
+          get queue() {
+            return tabs.queue;
+          },
           takeReplica() {
             const taken = replica;
             replica = undefined;
             return taken;
           },
           saveReplica: (saved, changed) => rows.save(saved, changed),
-          saveQueue: (saved, removed) => writes.save(saved, removed),
-          onOrphan: (adopt) => writes.onOrphan(adopt),
+          saveQueue: (saved, removed) =>
+            tabs.lead?.save(saved, removed) ?? Promise.reject(new Error("another tab leads")),
+          onOrphan: (adopt) => tabs.lead?.onOrphan(adopt),
           close,
         };
       } catch (error) {

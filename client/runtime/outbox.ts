@@ -6,7 +6,8 @@ import { describe, Queue, type QueuedWrite } from "./queue.js";
 import type { Replica } from "./replica.js";
 import type { Schema } from "./schema.js";
 import type { Failure } from "./states.js";
-import type { Numbering, SavedLoss, Store } from "./storage.js";
+import type { Numbering, SavedLoss, SavedRecord, Store } from "./storage.js";
+import type { Outcome } from "./tabs.js";
 import { hex } from "./text.js";
 import { Writer } from "./writer.js";
 
@@ -30,6 +31,9 @@ export interface OutboxOwner {
   deadLetter(letter: DeadLetter): void;
   /** The queue has a new client name, which the stream must report on. */
   renamed(): void;
+  changed(id: number, record: SavedRecord | undefined): void;
+  /** Returns whether the write is that of another open tab, which will tell its app. */
+  ended(write: QueuedWrite, outcome: Outcome): boolean;
   publish(): void;
 }
 
@@ -39,24 +43,28 @@ export class Outbox {
   readonly #writer: Writer;
   readonly #schema: Schema;
   readonly #link: Link;
+  readonly #store: Store;
   readonly #replica: Replica;
   readonly #owner: OutboxOwner;
   /** After an outage or a reload, the stream says what has applied before anything is sent. */
   #held: boolean;
+  #resigned = false;
   #listed: { readonly version: number; readonly list: WriteList } | undefined;
 
   constructor(schema: Schema, link: Link, store: Store, replica: Replica, owner: OutboxOwner) {
     this.#schema = schema;
     this.#link = link;
+    this.#store = store;
     this.#replica = replica;
     this.#owner = owner;
     this.queue = new Queue(store, this.#newName(), {
-      revive: (saved) => this.#planned(saved),
+      revive: (saved) => planned(schema, link.user, saved),
+      changed: owner.changed,
       stored: () => {
         this.#writer.send();
         if (store.durable) owner.publish();
       },
-      unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
+      unstorable: (writes, message) => this.#resigned || this.#abandon(writes, { code: "storage", message }),
     });
     this.#writer = new Writer(link, this.queue, {
       isConnected: owner.isConnected,
@@ -65,23 +73,22 @@ export class Outbox {
       diverged: (settled) => this.restart(settled),
     });
     this.#held = this.queue.queued.length > 0;
-    store.onOrphan((orphan) => {
+  }
+
+  /** Shows the stored writes, and from now on those of queues that have lost their tabs. */
+  restore(inRows: Numbering | undefined): void {
+    const replica = this.#replica;
+    for (const write of this.queue.parked.values()) if (write.kind !== "lost") replica.add(write);
+    for (const write of this.queue.queued.slice(countFolded(inRows, this.queue))) replica.add(write);
+    this.#store.onOrphan((orphan) => {
       for (const write of this.queue.adopt(orphan)) replica.add(write);
       this.turn();
-      owner.publish();
+      this.#owner.publish();
     });
   }
 
-  /** Shows the stored writes. The rows are saved apart from them, and may already hold those up to `inRows`. */
-  restore(inRows: Numbering | undefined): void {
-    const replica = this.#replica;
-    const folded = inRows?.client === this.queue.client ? inRows.settled - this.queue.settled : 0;
-    for (const write of this.queue.parked.values()) if (write.kind !== "lost") replica.add(write);
-    for (const write of this.queue.queued.slice(Math.max(0, folded))) replica.add(write);
-  }
-
   add(draft: Draft, ops?: QueuedWrite["ops"]): void {
-    this.#replica.add(this.queue.push(ops ? { ...draft, ops } : this.#planned(draft)));
+    this.#replica.add(this.queue.push(ops ? { ...draft, ops } : planned(this.#schema, this.#link.user, draft)));
   }
 
   /** Whether the server's count of this client's writes is one that this client cannot have caused. */
@@ -104,7 +111,10 @@ export class Outbox {
       if (write && !write.failure) this.#fail(write, write.outdated ? OUTDATED : refusal);
     }
     for (const [at, write] of writes.entries()) {
-      if (!write.failure) write.waiter?.(results.find(({ n }) => n === first + at)?.rows ?? []);
+      if (write.failure) continue;
+      const rows = (write.kind === "server" && results.find(({ n }) => n === first + at)?.rows) || [];
+      this.#owner.ended(write, rows);
+      write.waiter?.(rows);
     }
     return [writes.filter((write) => !write.failure), writes.filter((write) => write.failure)];
   }
@@ -155,33 +165,31 @@ export class Outbox {
     this.#writer.send();
   }
 
-  dismiss(id: number): void {
+  dismiss(id: number): QueuedWrite | undefined {
     const write = this.queue.parked.get(id);
     if (write) this.queue.forget(id);
-    if (write && write.kind !== "lost") this.#replica.revise([write]);
-  }
-
-  retry(id: number, now: string): void {
-    const write = this.queue.parked.get(id);
-    if (!write || write.kind === "lost") return;
-    const { name, args, json, kind, contract } = write;
-    this.dismiss(id);
-    this.add({ name, args, json, kind, contract, now, perishable: this.#schema.mutations[name]?.onlineOnly });
+    if (!write || write.kind === "lost") return undefined;
+    this.#replica.revise([write]);
+    return write;
   }
 
   list(): WriteList {
     const { version, views, parked, stored } = this.queue;
     if (this.#listed?.version !== version || this.#listed.list.stored !== stored) {
-      const ended = [...parked.values()];
       const list = {
         queued: views.slice(),
         ...(stored !== undefined && { stored }),
-        failed: ended.filter(isFailed).map(letter) as FailedWrite[],
-        dead: ended.filter((write) => !isFailed(write)).map(letter),
+        ...endedLists([...parked.values()]),
       };
       this.#listed = { version, list };
     }
     return this.#listed.list;
+  }
+
+  /** Sends nothing more, and leaves the writes that it cannot store to the caller. */
+  resign(): void {
+    this.#resigned = true;
+    this.#writer.close();
   }
 
   close(): void {
@@ -198,28 +206,16 @@ export class Outbox {
     return hex(this.#link.host.randomBytes(16));
   }
 
-  /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
-  #planned<T extends Draft>(write: T): T & Pick<QueuedWrite, "ops" | "outdated"> {
-    const { name, args, now } = write;
-    const mutation = this.#schema.mutations[name] ?? Object.values(this.#schema.patches).find((it) => it.name === name);
-    if (!mutation || mutation.contract !== write.contract) return { ...write, ops: [], outdated: true };
-    const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
-    try {
-      return { ...write, kind, ops: plan(name, mutation, { args, now, user: this.#link.user }) };
-    } catch {
-      return { ...write, kind, ops: [] };
-    }
-  }
-
   #fail(write: QueuedWrite, failure: Failure): void {
-    if (write.waiter) {
+    const isToldElsewhere = this.#owner.ended(write, failure);
+    if (write.waiter || (write.awaited && isToldElsewhere)) {
       // The promise tells of it, so there is nothing to retry or dismiss.
       write.failure = failure;
-      write.waiter(failure);
+      write.waiter?.(failure);
       return;
     }
     this.queue.park(write, failure);
-    if (!isFailed(write)) this.#owner.deadLetter(letter(write));
+    if (!isFailed(write) && !isToldElsewhere) this.#owner.deadLetter(letter(write));
   }
 
   #abandon(writes: readonly QueuedWrite[], failure: Failure): void {
@@ -232,11 +228,40 @@ export class Outbox {
   }
 }
 
-function letter(write: QueuedWrite | SavedLoss): DeadLetter {
+/** A write that cannot be predicted is still sent, so that the server decides it visibly. */
+export function planned<T extends Draft>(
+  schema: Schema,
+  user: string | null,
+  write: T,
+): T & Pick<QueuedWrite, "ops" | "outdated"> {
+  const { name, args, now } = write;
+  const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
+  if (!mutation || mutation.contract !== write.contract) return { ...write, ops: [], outdated: true };
+  const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
+  try {
+    return { ...write, kind, ops: plan(name, mutation, { args, now, user }) };
+  } catch {
+    return { ...write, kind, ops: [] };
+  }
+}
+
+/** Rows are saved apart from the queue, and may already hold the effects of this many of its writes. */
+export function countFolded(inRows: Numbering | undefined, { client, settled }: Numbering): number {
+  return inRows?.client === client ? Math.max(0, inRows.settled - settled) : 0;
+}
+
+export function endedLists(ended: readonly (QueuedWrite | SavedLoss)[]): Pick<WriteList, "failed" | "dead"> {
+  return {
+    failed: ended.filter(isFailed).map(letter) as FailedWrite[],
+    dead: ended.filter((write) => !isFailed(write)).map(letter),
+  };
+}
+
+export function letter(write: QueuedWrite | SavedLoss): DeadLetter {
   return write.kind === "lost" ? write : { ...describe(write), failure: write.failure as Failure };
 }
 
 /** A request is expected to be refused now and then. Any other bad end is a dead letter. */
-function isFailed({ kind, failure }: QueuedWrite | SavedLoss): boolean {
+export function isFailed({ kind, failure }: QueuedWrite | SavedLoss): boolean {
   return kind === "request" && failure?.code === "refused";
 }

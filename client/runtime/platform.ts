@@ -2,8 +2,8 @@ import { diskStorage } from "./disk.js";
 import type { Host, ResponseListener } from "./host.js";
 import { memoryStorage, type Storage } from "./storage.js";
 
-/** The host that browsers and Node provide. */
-export function platformHost(url: string, durable = true): Host {
+/** The host that browsers and Node provide. `build` names the generated client. */
+export function platformHost(url: string, durable = true, build = ""): Host {
   if (typeof url !== "string") throw new TypeError("connect: url must be a string");
   const base = new URL(url.replace(/\/*$/, "/"), globalThis.location?.href);
   if (!/^https?:$/.test(base.protocol)) throw new TypeError("connect: url must start with http:// or https://");
@@ -24,7 +24,7 @@ export function platformHost(url: string, durable = true): Host {
         return () => finished || abort.abort();
       },
     },
-    storage: durable ? bestStorage(base.href) : memoryStorage(),
+    storage: durable ? bestStorage(base.href, build) : memoryStorage(),
     now: Date.now,
     after(ms, run) {
       const timer = setTimeout(run, ms);
@@ -43,9 +43,9 @@ function report(error: unknown): void {
   console.error(error);
 }
 
-function bestStorage(server: string): Storage {
+function bestStorage(server: string, build: string): Storage {
   if (!("indexedDB" in globalThis)) return memoryStorage();
-  if (navigator.locks) return diskStorage(server, report);
+  if (navigator.locks) return diskStorage(server, report, build);
   report("Ship Sync keeps rows and writes in memory only: storing them needs Web Locks, and so HTTPS or localhost");
   return memoryStorage();
 }

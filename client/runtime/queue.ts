@@ -13,12 +13,14 @@ export interface QueuedWrite extends SavedWrite {
   resumes?: SavedWrite["resumes"];
   /** Its mutation no longer has the contract that it was called under. */
   readonly outdated?: boolean;
-  /** It came from another tab's queue, which stays on disk until this one has it. */
+  /** It is on disk elsewhere, submitted or in another queue, until this one has stored it. */
   adopted?: boolean;
 }
 
 export interface QueueOwner {
   revive(saved: SavedWrite): QueuedWrite;
+  /** Without a record, the write has left the queue. */
+  changed(id: number, record: SavedRecord | undefined): void;
   /** More of the queue may be sent. */
   stored(): void;
   /** These writes are still queued, but will never be safe to send. */
@@ -69,6 +71,21 @@ export class Queue {
   /** How many of `queued` are on disk, if the store is a disk. */
   get stored(): number | undefined {
     return this.#store.durable ? this.queued.findLastIndex(({ id }) => id <= this.#saved.lastId) + 1 : undefined;
+  }
+
+  get storedUpTo(): number {
+    return this.#saved.lastId;
+  }
+
+  /** The writes that are on no disk. */
+  unstored(): QueuedWrite[] {
+    return this.queued.filter(({ id, adopted }) => id > this.#saved.lastId && !adopted);
+  }
+
+  /** All that is stored, or is to be. */
+  records(): SavedRecord[] {
+    const writes = [...this.parked.values(), ...this.queued].filter(({ failure }) => failure?.code !== "storage");
+    return writes.map((write) => (write.kind === "lost" ? write : toSaved(write)));
   }
 
   /** The unsettled write that has this number under `client`. */
@@ -182,13 +199,14 @@ export class Queue {
     return write;
   }
 
-  #put({ ops: _, perishable: _p, waiter: _w, outdated: _o, adopted: _a, ...saved }: QueuedWrite): void {
-    this.#change(saved.id, saved);
+  #put(write: QueuedWrite): void {
+    this.#change(write.id, toSaved(write));
   }
 
   #change(id: number, record?: SavedRecord): void {
     this.#unsaved.set(id, record);
     this.#changed();
+    this.#owner.changed(id, record);
   }
 
   #changed(): number {
@@ -213,10 +231,7 @@ export class Queue {
         // The next change tries these again.
         for (const [id, record] of changes) if (!this.#unsaved.has(id)) this.#unsaved.set(id, record);
         this.#savingUpTo = this.#saved.lastId;
-        this.#owner.unstorable(
-          this.queued.filter(({ id, adopted }) => id > this.#saved.lastId && !adopted),
-          String(error),
-        );
+        this.#owner.unstorable(this.unstored(), String(error));
         break;
       }
       this.#saved = { version, lastId, settled };
@@ -226,7 +241,18 @@ export class Queue {
   }
 }
 
-function inOrder(records: readonly SavedRecord[]): SavedRecord[] {
+export function toSaved({
+  ops: _,
+  perishable: _p,
+  waiter: _w,
+  outdated: _o,
+  adopted: _a,
+  ...saved
+}: QueuedWrite): SavedWrite {
+  return saved;
+}
+
+export function inOrder(records: readonly SavedRecord[]): SavedRecord[] {
   return records.toSorted((a, b) => a.id - b.id);
 }
 

@@ -64,6 +64,15 @@ export class Replica {
     this.#predictOutdated();
   }
 
+  /** Stops showing every write. */
+  clearPredictions(): void {
+    for (const { effects, outdated } of this.#tables.values()) {
+      for (const id of effects.keys()) outdated.add(id);
+      effects.clear();
+    }
+    this.#predictOutdated();
+  }
+
   /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
   fold(changes: Changes, applied: readonly Intent[] = [], refused: readonly Intent[] = []): Folded {
     const settling = this.#touched(applied).map((row) => {

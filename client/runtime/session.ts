@@ -1,184 +1,129 @@
-import type { DeadLetter } from "./api.js";
 import type { Call } from "./call.js";
 import type { Link } from "./exchange.js";
-import { Outbox } from "./outbox.js";
-import type { CommitEvent, RowsEvent, ScopeEvent } from "./protocol.js";
-import { Reader } from "./reader.js";
-import { type Changes, Replica } from "./replica.js";
-import type { Query, Schema } from "./schema.js";
-import type { Scope } from "./scope.js";
-import type { Failure, Synced } from "./states.js";
-import { type ChangedRows, confirmedCells, type SavedReplica, type Store } from "./storage.js";
-import { View } from "./view.js";
+import { Follower } from "./follower.js";
+import { Holdings, type Result } from "./holdings.js";
+import { Leader } from "./leader.js";
+import type { Draft } from "./outbox.js";
+import type { QueuedWrite } from "./queue.js";
+import type { Context, Resignation, Role, SessionOwner, Succession } from "./role.js";
+import type { Schema } from "./schema.js";
+import type { Store } from "./storage.js";
+import { keyMaker, type Lead, type Tabs } from "./tabs.js";
 
-export type Result = Synced<ReturnType<View["data"]>>;
+/** Tabs whose tokens are all refused must not pass the lead around without a pause. */
+const TOKEN_TURN_MS = 60_000;
 
-export interface SessionOwner {
-  deadLetter(letter: DeadLetter): void;
-  publish(): void;
-}
-
-/** Everything that belongs to one user: their scopes, their writes and their stream. */
+/** Everything that belongs to one user: their scopes, and the role in which this tab reads and writes them. */
 export class Session {
   readonly user: string | null;
-  readonly outbox: Outbox;
-  readonly reader: Reader;
-  readonly #link: Link;
-  readonly #store: Store;
-  readonly #replica = new Replica();
-  /** Both by the JSON of the call. */
-  readonly #views = new Map<string, View>();
-  readonly #refused = new Map<string, Failure>();
-  readonly #scopes = new Map<Scope, View>();
-  #cursor: string | undefined;
-  #asOf = 0;
+  readonly durable: boolean;
+  readonly holdings: Holdings;
+  role!: Role;
+  readonly #context: Context;
+  readonly #newKey: (() => string) | undefined;
+  #lastLed = -Infinity;
+  #closed = false;
+  #isFlushed = false;
 
   constructor(schema: Schema, link: Link, store: Store, owner: SessionOwner) {
+    const { tabs } = store;
     this.user = link.user;
-    this.#link = link;
-    this.#store = store;
-    const saved = store.takeReplica();
-    if (saved) this.#restore(schema, saved);
-    this.outbox = new Outbox(schema, link, store, this.#replica, {
-      ...owner,
-      isConnected: () => this.reader.connection.state === "live",
-      renamed: () => this.reader.reopen(),
+    this.durable = store.durable;
+    this.holdings = new Holdings(schema, link, store);
+    this.#context = { schema, link, store, holdings: this.holdings, owner };
+    this.#newKey = tabs && keyMaker(tabs.id, link.host.now);
+    tabs?.listen((message) => {
+      const { role } = this;
+      if (this.#closed) return;
+      role.receive(message);
+      // The message that deposes a leader is the first that it has to follow.
+      if (role !== this.role) this.role.receive(message);
     });
-    this.outbox.restore(saved);
-    this.reader = new Reader(link, {
-      subscription: () => ({
-        client: link.user === null ? undefined : this.outbox.queue.client,
-        cursor: this.#cursor,
-        scopes: [...this.#scopes.keys()],
-      }),
-      commit: (changes, commit) => this.#commit(changes, commit),
-      refuse: (scope, failure) => this.#refuse(scope, failure),
-      recovered: () => this.outbox.resume(),
-      lost: (failure) => this.#lost(failure),
-      publish: owner.publish,
-    });
-    if (this.outbox.queue.queued.length) this.reader.refresh();
+    if (!tabs || tabs.lead) this.#lead(tabs?.lead);
+    else
+      this.#follow(tabs, {
+        term: 0,
+        queue: store.queue,
+        own: [],
+        unstored: () => new Set(),
+        flushed: Promise.resolve(),
+      });
   }
 
-  get durable(): boolean {
-    return this.#store.durable;
+  result(call: Call): Result {
+    return this.holdings.result(call, this.role.connection);
   }
 
-  views(): View[] {
-    return [...this.#views.values()];
+  write(draft: Draft, ops?: QueuedWrite["ops"]): void {
+    this.role.add(this.#newKey ? { ...draft, key: this.#newKey(), awaited: !!draft.waiter } : draft, ops);
   }
 
-  want(call: Call, query: Query): void {
-    if (!this.#views.has(call.json)) this.#hold(new View(call, query, this.user, this.#replica));
-    this.reader.refresh();
-  }
-
-  release({ json }: Call): void {
-    const view = this.#views.get(json);
-    this.#refused.delete(json);
-    if (!view) return;
-    this.#views.delete(json);
-    this.#drop(view);
-    this.#save(new Map());
-    this.reader.refresh();
-  }
-
-  result({ json }: Call): Result {
-    const view = this.#views.get(json);
-    const { connection } = this.reader;
-    if (!view?.isLoaded) {
-      const failure = this.#refused.get(json) ?? (connection.state === "lost" && connection.failure);
-      return failure ? { state: "failure", failure } : { state: "loading" };
-    }
-    const data = view.data();
-    switch (connection.state) {
-      case "live":
-        return { state: "success", data, as_of: this.#asOf };
-      case "catching_up":
-        return { state: "refreshing", data };
-      case "lost":
-        return { state: "stale", data, as_of: this.#asOf, failure: connection.failure };
-    }
+  retry(id: number, now: string): void {
+    const write = this.role.dismiss(id);
+    if (!write) return;
+    const { name, args, json, kind, contract } = write;
+    this.write({ name, args, json, kind, contract, now, perishable: this.#context.schema.mutations[name]?.onlineOnly });
   }
 
   /** Stops at once, and resolves when all is stored. */
   async close(): Promise<void> {
-    this.reader.close();
-    this.outbox.close();
-    await this.outbox.queue.flushed();
-    await this.#store.close();
+    const { role } = this;
+    this.#closed = true;
+    await role.close();
+    // A leader may learn from its last save that it is deposed, and then submits what that held.
+    this.#isFlushed = true;
+    if (role !== this.role) await this.role.close();
+    await this.#context.store.close();
   }
 
-  /** A node that answers can still apply writes, although it cannot stream. */
-  #lost({ code }: Failure): void {
-    if (code === "network") this.outbox.hold();
-    this.outbox.disconnected();
-    if (code !== "network") this.outbox.release();
+  #lead(lead: Lead | undefined, succession?: Succession): void {
+    const { store, link, owner } = this.#context;
+    const leader: Leader = new Leader(this.#context, lead, () => {
+      if (this.role !== leader || this.#isFlushed) return;
+      this.#lastLed = link.host.now();
+      this.#follow(store.tabs as Tabs, leader.resign());
+      owner.publish();
+    });
+    this.role = leader;
+    leader.start(succession);
   }
 
-  #commit(changes: Changes, commit: CommitEvent): void {
-    const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
-    const diverged = this.outbox.diverges(commit);
-    const [applied, refused] = diverged ? [] : this.outbox.settle(commit);
-    const { changed, unreadable } = this.#replica.fold(wanted, applied, refused);
-    this.#cursor = commit.cursor;
-    this.#asOf = this.#link.host.now();
-    this.#save(changed);
-    for (const [scope, message] of unreadable) this.#refuse(scope, { code: "schema_changed", message });
-    // This reopens the stream, so it waits until the cursor is that of the rows.
-    if (diverged) this.outbox.restart(commit.settled as number);
-    this.outbox.release();
-    this.outbox.turn();
+  #follow(tabs: Tabs, resignation: Resignation): void {
+    const { host } = this.#context.link;
+    const follower: Follower = new Follower(this.#context, tabs, resignation, {
+      leaderSilent: () => void this.#campaign(tabs, follower, true),
+      leaderUnauthorised: () => {
+        if (host.now() - this.#lastLed < TOKEN_TURN_MS) return;
+        this.#lastLed = host.now();
+        void this.#campaign(tabs, follower, true);
+      },
+    });
+    this.role = follower;
+    void this.#campaign(tabs, follower, false);
   }
 
-  #hold(view: View): void {
-    this.#views.set(view.call.json, view);
-    for (const scope of view.scopes) this.#scopes.set(scope, view);
-  }
-
-  #drop({ scopes }: View): void {
-    for (const scope of scopes) {
-      this.#scopes.delete(scope);
-      this.#replica.drop(scope);
+  async #campaign(tabs: Tabs, follower: Follower, force: boolean): Promise<void> {
+    const { holdings, owner } = this.#context;
+    let lead: Lead | undefined;
+    try {
+      if (this.#closed || !(await tabs.acquire(force)) || this.#closed) return;
+      tabs.post({ type: "claiming" });
+      await follower.pause();
+      lead = await tabs.claim(follower.term);
+    } catch (error) {
+      if (!this.#closed) follower.resume({ code: "storage", message: String(error) });
+      return owner.publish();
     }
-  }
-
-  #refuse(scope: Scope, failure: Failure): void {
-    const view = this.#scopes.get(scope);
-    if (!view) return;
-    this.release(view.call);
-    this.#refused.set(view.call.json, failure);
-  }
-
-  #save(changed: ChangedRows): void {
-    if (this.#cursor === undefined) return;
-    const { client, settled } = this.outbox.queue;
-    const replica = { cursor: this.#cursor, asOf: this.#asOf, client, settled, scopes: [...this.#scopes.keys()] };
-    this.#store.saveReplica(replica, changed).catch(this.#link.host.report);
-  }
-
-  #restore({ queries }: Schema, saved: SavedReplica): void {
-    const left = new Map(saved.scopes.map((stored) => [stored.call.json, stored]));
-    // A query's own scope is saved before those of its includes, which it takes from `left`.
-    for (const { call } of left.values()) {
-      const query = Object.hasOwn(queries, call.name) && queries[call.name];
-      if (!query) continue;
-      const view = new View(call, query, this.user, this.#replica);
-      const changes = new Map<Scope, (ScopeEvent | RowsEvent)[]>();
-      for (const scope of view.scopes) {
-        const stored = left.get(scope.call.json);
-        left.delete(scope.call.json);
-        if (!stored?.layout) continue;
-        const put = confirmedCells(stored);
-        changes.set(scope, [
-          { ...stored.layout, query: 0, buckets: 1, clear: [] },
-          { query: 0, put },
-        ]);
-      }
-      if (this.#replica.fold(changes).changed.size === view.scopes.length) this.#hold(view);
-      else this.#drop(view);
+    if (this.#closed) return;
+    if (!lead) {
+      follower.resume();
+      return this.#campaign(tabs, follower, false);
     }
-    this.#cursor = saved.cursor;
-    this.#asOf = saved.asOf;
+    holdings.refused.clear();
+    for (const call of owner.wanted()) holdings.want(call);
+    this.#lead(lead, follower.succeed());
+    // The other tabs' queries linger until those tabs have asked for them.
+    for (const { call } of holdings.views()) owner.retain(call)();
+    owner.publish();
   }
 }

@@ -5,6 +5,7 @@ import type { Call } from "./call.js";
 import type { Cells, Layout } from "./protocol.js";
 import type { RowId } from "./schema.js";
 import type { Failure } from "./states.js";
+import type { Tabs } from "./tabs.js";
 
 export interface Storage {
   /** Rows that were read with a share link are kept apart from those read without it. */
@@ -17,13 +18,15 @@ export interface Storage {
 export interface Store {
   /** Whether it outlives the client. */
   readonly durable: boolean;
+  /** Set if other tabs may share the queue. Only the one that leads may save it. */
+  readonly tabs?: Tabs;
   readonly queue: SavedQueue | undefined;
   /** Called once, so that a store need not keep a second copy of the rows. */
   takeReplica(): SavedReplica | undefined;
   saveReplica(replica: SavedReplica, changed: ChangedRows): Promise<void>;
   /** `queue.records` has only those to put. */
   saveQueue(queue: SavedQueue, removed: readonly number[]): Promise<void>;
-  /** Hands over the queue of each tab that is gone. The next `saveQueue` deletes it, so that must have its records. */
+  /** Hands over each queue whose tabs are all gone. The next `saveQueue` deletes it, so that must have its records. */
   onOrphan(adopt: (queue: SavedQueue) => void): void;
   /** Resolves once every save has ended, and another client can take over. */
   close(): Promise<void>;
@@ -32,12 +35,13 @@ export interface Store {
 /** The rows to write for each scope that a commit touched, or no list if all are to be. */
 export type ChangedRows = ReadonlyMap<SavedScope, readonly RowId[] | undefined>;
 
-export interface SavedReplica {
+/** Where the rows are. `settled` is the last write of `client` whose effects are in them. */
+export interface Head extends Numbering {
   readonly cursor: string;
   readonly asOf: number;
-  /** The last write of `client` whose effects are in the rows. */
-  readonly client: string;
-  readonly settled: number;
+}
+
+export interface SavedReplica extends Head {
   readonly scopes: readonly SavedScope[];
 }
 
@@ -65,6 +69,10 @@ export interface SavedQueue extends Numbering {
 /** A write. Those with no failure are numbered on from the queue's `settled`, in the order of their ids. */
 export interface SavedWrite extends Call {
   readonly id: number;
+  /** Its name among tabs, where it may change ids. */
+  readonly key?: string;
+  /** A promise in the tab that made it waits for its end. */
+  readonly awaited?: boolean;
   readonly kind: Write["kind"];
   /** What `now()` is predicted to be. */
   readonly now: string;

@@ -1,8 +1,7 @@
 import type { Call } from "./call.js";
+import type { Result } from "./holdings.js";
 import type { Cancel, Host } from "./host.js";
 import { looksSame } from "./live.js";
-import type { Query } from "./schema.js";
-import type { Result } from "./session.js";
 
 /** Going back to a page, or mounting a component twice, should not cost a new stream. */
 const LINGER_MS = 5000;
@@ -10,14 +9,13 @@ const IDLE: Result = { state: "idle" };
 
 interface Watch {
   readonly call: Call;
-  readonly query: Query;
   subscribers: number;
   stopLingering?: Cancel;
   last: Result;
 }
 
 export interface WatchesOwner {
-  want(call: Call, query: Query): void;
+  want(call: Call): void;
   release(call: Call): void;
   result(call: Call): Result;
   /** Whether rows that are let go now could not be fetched again. */
@@ -35,21 +33,21 @@ export class Watches {
     this.#owner = owner;
   }
 
-  all(): Watch[] {
-    return [...this.#watches.values()];
+  calls(): Call[] {
+    return Array.from(this.#watches.values(), ({ call }) => call);
   }
 
-  retain(call: Call, query: Query): Cancel {
+  retain(call: Call): Cancel {
     let watch = this.#watches.get(call.json);
     if (!watch) {
-      watch = { call, query, subscribers: 0, last: IDLE };
+      watch = { call, subscribers: 0, last: IDLE };
       this.#watches.set(call.json, watch);
-      this.#owner.want(call, query);
+      this.#owner.want(call);
     }
     watch.subscribers++;
     watch.stopLingering?.();
     return () => {
-      if (--watch.subscribers) return;
+      if (--watch.subscribers || this.#watches.get(call.json) !== watch) return;
       // Subscribing again is how a refused query is retried.
       if (this.get(call).state === "failure") this.#drop(call);
       else this.#linger(watch);

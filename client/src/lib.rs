@@ -8,6 +8,8 @@ mod syntax;
 mod tables;
 mod types;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use shiprel::Manifest;
 
 use crate::tables::Tables;
@@ -47,15 +49,25 @@ pub enum Problem {
 pub fn generate(manifest: &Manifest) -> Result<Vec<File>, Error> {
     let tables = Tables::new(manifest);
     let file = |path: &str, contents: String| File { path: path.into(), contents };
+    let declarations = declarations::module(manifest, &tables)?;
+    let schema = schema::module(manifest, &tables)?;
+    let index = include_str!("index.js.in").replace("$BUILD", &build(&schema));
     let mut files = vec![
-        file("index.js", format!("{HEADER}{}", include_str!("index.js.in"))),
-        file("index.d.ts", format!("{HEADER}{}", declarations::module(manifest, &tables)?)),
-        file("schema.js", format!("{HEADER}{}", schema::module(manifest, &tables)?)),
+        file("index.js", format!("{HEADER}{index}")),
+        file("index.d.ts", format!("{HEADER}{declarations}")),
+        file("schema.js", format!("{HEADER}{schema}")),
         // Node reads the nearest package.json, so this one spares the user from changing theirs.
         file("package.json", "{ \"type\": \"module\" }\n".into()),
     ];
     files.extend(RUNTIME.iter().map(|(name, contents)| file(&format!("runtime/{name}"), (*contents).into())));
     Ok(files)
+}
+
+/// Names the code that a tab runs. If another release names the same code otherwise, tabs only share less.
+fn build(schema: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    (schema, RUNTIME).hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
 }
 
 impl Problem {

@@ -31,3 +31,13 @@ export async function visit(page, url, errors) {
   await page.goto(url);
   return page;
 }
+
+/** Stops a page's scripts, but not its locks or connections. Gives the function that runs `next` and lets it go on. */
+export async function freeze(page, next = "") {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Debugger.enable");
+  const paused = new Promise((resolve) => devtools.once("Debugger.paused", resolve));
+  const ran = devtools.send("Runtime.evaluate", { expression: `debugger; ${next}` });
+  await Promise.race([paused, ran]);
+  return () => Promise.all([devtools.send("Debugger.resume"), ran]);
+}

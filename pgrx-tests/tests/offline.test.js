@@ -1,38 +1,13 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
 import { Device } from "../../client/tests/support/device.js";
+import { call, diskOf, queues, shows, stockroom } from "../../client/tests/support/stockroom.js";
 import { STORE_CONTRACT } from "../../client/tests/support/store-contract.js";
-import { chromium, poll, ROOT, shipDev } from "../harness/index.js";
+import { poll } from "../harness/index.js";
 import { DEADLINE_MS } from "../harness/wait.js";
 
-const shows = (page, state) => page.evaluate((state) => tab.shows(state), state);
-const queues = (page, count) => page.evaluate((count) => tab.queues(count), count);
-const diskOf = (page) => page.evaluate(() => disk());
-const call = (page, name, args) => page.evaluate(([name, args]) => tab.db.mutate[name](args), [name, args]);
-
 test("in Chromium", async (t) => {
-  const parts = Object.entries({ schema: "schema.sql", seed: "seed.sql", app: "app" });
-  const flags = parts.map(([flag, path]) => `--${flag}=${join(ROOT, "examples/punchlist", path)}`);
-  const [{ browser }, { url, database }] = await Promise.all([chromium(t), shipDev(t, flags)]);
-  const [{ stock_id, crew_id, item_id }] = await database.sql(`
-    SELECT stock.id AS stock_id, crew_id, items.id AS item_id
-    FROM stock JOIN projects USING (crew_id) JOIN items ON project_id = projects.id WHERE sku = 'Door closer'`);
-  const onHand = () => database.value("SELECT on_hand FROM stock WHERE id = $1", [stock_id]);
-  const restock = (page) => call(page, "restock", { stock_id });
-  const takePart = (page) => call(page, "close_item_with_part", { stock_id, item_id });
-
-  /** Starts from one door closer, which Ana's tab shows and has on disk. */
-  const story = (name, tell) =>
-    t.test(name, { timeout: DEADLINE_MS }, async (t) => {
-      await database.sql("UPDATE stock SET on_hand = 1 WHERE id = $1", [stock_id]);
-      const device = await Device.start(t, browser, url, crew_id);
-      const page = await device.open("ana");
-      assert.equal(await shows(page, "success"), "1 confirmed");
-      await poll(async () => (await diskOf(page)).includes("Door closer"), "the rows to be stored");
-      await tell(device, page);
-      assert.deepEqual(device.errors, []);
-    });
+  const { browser, url, database, stock_id, item_id, onHand, restock, takePart, story } = await stockroom(t);
 
   await t.test("IndexedDB keeps the contract of a store", { timeout: DEADLINE_MS }, async (t) => {
     const page = await (await Device.start(t, browser, url)).blank();
@@ -143,18 +118,6 @@ test("in Chromium", async (t) => {
     await shows(page, "failure");
     assert.equal(await page.evaluate(() => tab.stock.get().failure.code), "storage");
     await assert.rejects(restock(page), /VersionError/);
-  });
-
-  await story("law 5: tabs write side by side, and one sends what another left behind", async (device, page) => {
-    device.online = false;
-    const second = await device.open("ana");
-    assert.equal(await shows(second, "stale"), "1 confirmed");
-    for (const writer of [page, second, second]) await restock(writer);
-    await queues(second, 2);
-    await second.close();
-    await queues(page, 3);
-    await device.reconnect();
-    assert.deepEqual([await queues(page, 0), await shows(page, "success"), await onHand()], [[], "4 confirmed", 4]);
   });
 
   await story("law 5: a write from before its contract changed is never applied", async (device, page) => {

@@ -9,11 +9,16 @@ export class Device {
   errors = [];
   /** Each takes the route of one request to write, in place of the server. */
   mishaps = [];
+  /** The requests of the streams that are open. */
+  streams = new Set();
 
   static async start(t, browser, url, crew) {
     const context = await browser.newContext();
     const device = Object.assign(new Device(), { context, url, crew });
     t.after(() => context.close());
+    context.on("request", (request) => request.url().endsWith("v1/stream") && device.streams.add(request));
+    for (const end of ["requestfinished", "requestfailed"])
+      context.on(end, (request) => device.streams.delete(request));
     await context.route("**/blank", (route) => route.fulfill({ contentType: "text/html", body: "" }));
     await context.route("**/support/*", (route) =>
       route.fulfill({ path: join(ROOT, "client/tests", new URL(route.request().url()).pathname) }),
