@@ -44,12 +44,12 @@ export function createClient(schema, options, host) {
         const identity = credentials.get();
         let problem = tokenFailure;
         try {
-            const { user } = await identity;
+            const { user, claims } = await identity;
             if (closed)
                 return;
             lastUser = user;
             problem = (error) => ({ code: "storage", message: String(error) });
-            const opening = host.storage.open(user, share);
+            const opening = host.storage.open(user, share, claims);
             awaitAtClose(opening.then((store) => (closed ? store.close() : undefined)));
             const store = await opening;
             if (closed)

@@ -3,6 +3,8 @@ export interface Identity {
     readonly token?: string;
     /** The `sub` claim, or null for a guest. The server verifies it; here it only keeps users' data apart. */
     readonly user: string | null;
+    /** The claims that outlast a refresh, as JSON. Any of them may decide what the user sees. */
+    readonly claims?: string;
     /** Milliseconds since 1970. */
     readonly expires?: number;
 }

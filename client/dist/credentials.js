@@ -1,3 +1,4 @@
+const PER_TOKEN = ["exp", "iat", "nbf", "jti", "nonce", "at_hash"];
 /** Asks the app for a token, and keeps it until it is in doubt. */
 export class Credentials {
     #source;
@@ -35,9 +36,12 @@ export class Credentials {
 function identify(token) {
     try {
         const payload = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
-        const { sub, exp } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
-        if (typeof sub === "string")
-            return { token, user: sub, expires: exp * 1000 };
+        const all = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
+        const claims = JSON.stringify(Object.entries(all)
+            .filter(([name]) => !PER_TOKEN.includes(name))
+            .sort());
+        if (typeof all.sub === "string")
+            return { token, user: all.sub, claims, expires: all.exp * 1000 };
     }
     catch { }
     throw new Error("the token is not a JWT with a sub claim");

@@ -1,4 +1,4 @@
-// The queue's database. A lane is the queue of the tabs that have one generated client and one share link.
+// The queue's database. A lane is the queue of the tabs that have the same generated client, share link and claims.
 import { within } from "./database.js";
 /**
  * `lanes` has each lane's numbering under its name, `records` its writes under `[lane, id]`, and `inbox` those that

@@ -195,7 +195,8 @@ export class Outbox {
 export function planned(schema, user, write) {
     const { name, args, now } = write;
     const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
-    if (!mutation || mutation.contract !== write.contract)
+    const contract = typeof mutation?.contract === "function" ? mutation.contract(args) : mutation?.contract;
+    if (!mutation || contract !== write.contract)
         return { ...write, ops: [], outdated: true };
     const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
     try {

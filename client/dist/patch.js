@@ -3,7 +3,7 @@ import { bindValues, toCall } from "./call.js";
 import { typeOf } from "./schema.js";
 import { InvalidArgument } from "./states.js";
 /** The patch of `table` that is posted as `name`. */
-export function patch(name, table, fields, contract) {
+export function patch(name, table, fields) {
     const checks = Object.entries(fields).flatMap(([column, field]) => field.checks.map(({ constraint, holds }) => ({
         constraint,
         holds(inputs) {
@@ -14,6 +14,11 @@ export function patch(name, table, fields, contract) {
     const ops = ({ args }) => {
         const { key, set, inc } = args;
         return [{ verb: "update", table, key: table.key.map((column) => key[column]), set, add: inc }];
+    };
+    const contract = (args) => {
+        const { set, inc } = args;
+        const columns = [...Object.keys(set), ...Object.keys(inc)].sort();
+        return columns.map((column) => fields[column]?.contract).join();
     };
     function params(columns, admitsNull = false) {
         const param = (column) => ({
@@ -49,7 +54,7 @@ export function patch(name, table, fields, contract) {
             const [key, set, inc] = [bindValues(name, params(table.key), keyed), bindAll("set"), bindAll("inc")];
             const call = toCall(name, { key: key[0], set: set[0], inc: inc[0] }, `{"key":${key[1]},"set":${set[1]},"inc":${inc[1]}}`);
             const kind = changes.every(({ column, verb }) => fields[column]?.[verb] === "accepted") ? "accepted" : "request";
-            core.write(call, { kind, contract, params: {}, checks, ops });
+            core.write(call, { kind, contract: contract(call.args), params: {}, checks, ops });
         },
     });
     return { name, contract, checks, ops, open };

@@ -27,8 +27,10 @@ export interface Core extends Channel {
     write(call: Call, mutation: Mutation, waiter?: Waiter): void;
 }
 export type Fetch = (core: Core, name: string, args: unknown) => Promise<unknown>;
-export interface Patch extends Omit<Mutation, "kind" | "params"> {
+export interface Patch extends Omit<Mutation, "kind" | "params" | "contract"> {
     readonly name: string;
+    /** That of a call with these arguments, which rests only on the fields that it changes. */
+    readonly contract: (args: Row) => string;
     readonly open: (core: Core) => Patchable<unknown, unknown>;
 }
 /** Hears how a write ended: with the rows that it returned, or with a failure. */

@@ -5,8 +5,11 @@ import type { RowId } from "./schema.js";
 import type { Failure } from "./states.js";
 import type { Tabs } from "./tabs.js";
 export interface Storage {
-    /** Rows that were read with a share link are kept apart from those read without it. */
-    open(user: string | null, share: string | undefined): Promise<Store>;
+    /**
+     * Rows that were read with a share link are kept apart from those read without it.
+     * Only tabs with the same `claims` work together, since they all use one tab's token.
+     */
+    open(user: string | null, share: string | undefined, claims?: string): Promise<Store>;
     /** Deletes all that is stored for a user whose stores this client has closed. */
     wipe(user: string | null): Promise<void>;
 }

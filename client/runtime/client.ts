@@ -56,11 +56,11 @@ export function createClient(schema: Schema, options: Options, host: Host): Unty
     const identity = credentials.get();
     let problem: (error: unknown) => Failure = tokenFailure;
     try {
-      const { user } = await identity;
+      const { user, claims } = await identity;
       if (closed) return;
       lastUser = user;
       problem = (error) => ({ code: "storage", message: String(error) });
-      const opening = host.storage.open(user, share);
+      const opening = host.storage.open(user, share, claims);
       awaitAtClose(opening.then((store) => (closed ? store.close() : undefined)));
       const store = await opening;
       if (closed) return;

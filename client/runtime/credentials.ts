@@ -4,9 +4,13 @@ export interface Identity {
   readonly token?: string;
   /** The `sub` claim, or null for a guest. The server verifies it; here it only keeps users' data apart. */
   readonly user: string | null;
+  /** The claims that outlast a refresh, as JSON. Any of them may decide what the user sees. */
+  readonly claims?: string;
   /** Milliseconds since 1970. */
   readonly expires?: number;
 }
+
+const PER_TOKEN = ["exp", "iat", "nbf", "jti", "nonce", "at_hash"];
 
 /** Asks the app for a token, and keeps it until it is in doubt. */
 export class Credentials {
@@ -49,8 +53,13 @@ export class Credentials {
 function identify(token: string): Identity {
   try {
     const payload = atob((token.split(".")[1] as string).replaceAll("-", "+").replaceAll("_", "/"));
-    const { sub, exp } = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
-    if (typeof sub === "string") return { token, user: sub, expires: exp * 1000 };
+    const all = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
+    const claims = JSON.stringify(
+      Object.entries(all)
+        .filter(([name]) => !PER_TOKEN.includes(name))
+        .sort(),
+    );
+    if (typeof all.sub === "string") return { token, user: all.sub, claims, expires: all.exp * 1000 };
   } catch {}
   throw new Error("the token is not a JWT with a sub claim");
 }

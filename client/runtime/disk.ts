@@ -12,11 +12,11 @@ export function diskStorage(server: string, report: (error: unknown) => void, bu
   const guests = memoryStorage();
   const prefix = (user: string) => `ship-sync ${JSON.stringify([server, user])}`;
   return {
-    async open(user, share) {
+    async open(user, share, claims) {
       if (user === null) return guests.open(user, share);
       const locks = new Locks();
       const rows = new DiskReplica(`${prefix(user)} rows ${share ?? ""}`.trim(), locks, report);
-      const tabs = new DiskTabs(`${prefix(user)} queue`, JSON.stringify([build, share]), report);
+      const tabs = new DiskTabs(`${prefix(user)} queue`, JSON.stringify([build, share, claims]), report);
       async function close(): Promise<void> {
         await rows.close();
         await Promise.all([locks.close(), tabs.close()]);

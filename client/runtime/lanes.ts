@@ -1,4 +1,4 @@
-// The queue's database. A lane is the queue of the tabs that have one generated client and one share link.
+// The queue's database. A lane is the queue of the tabs that have the same generated client, share link and claims.
 
 import { type Database, type Format, within } from "./database.js";
 import type { SavedQueue } from "./storage.js";

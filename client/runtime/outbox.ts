@@ -236,7 +236,8 @@ export function planned<T extends Draft>(
 ): T & Pick<QueuedWrite, "ops" | "outdated"> {
   const { name, args, now } = write;
   const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
-  if (!mutation || mutation.contract !== write.contract) return { ...write, ops: [], outdated: true };
+  const contract = typeof mutation?.contract === "function" ? mutation.contract(args) : mutation?.contract;
+  if (!mutation || contract !== write.contract) return { ...write, ops: [], outdated: true };
   const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
   try {
     return { ...write, kind, ops: plan(name, mutation, { args, now, user }) };

@@ -10,6 +10,7 @@ export interface Field {
   readonly set: Kind;
   readonly inc?: Kind;
   readonly nullable?: true;
+  readonly contract: string;
   /** They read the value that is set as the argument `value`. */
   readonly checks: readonly Check[];
 }
@@ -17,7 +18,7 @@ export interface Field {
 type Parts<T> = Readonly<Record<"key" | "set" | "inc", T>>;
 
 /** The patch of `table` that is posted as `name`. */
-export function patch(name: string, table: Table, fields: Readonly<Record<string, Field>>, contract: string): Patch {
+export function patch(name: string, table: Table, fields: Readonly<Record<string, Field>>): Patch {
   const checks = Object.entries(fields).flatMap(([column, field]) =>
     field.checks.map(({ constraint, holds }) => ({
       constraint,
@@ -30,6 +31,12 @@ export function patch(name: string, table: Table, fields: Readonly<Record<string
   const ops: Patch["ops"] = ({ args }) => {
     const { key, set, inc } = args as Parts<Row>;
     return [{ verb: "update", table, key: table.key.map((column) => key[column]), set, add: inc }];
+  };
+
+  const contract: Patch["contract"] = (args) => {
+    const { set, inc } = args as Parts<Row>;
+    const columns = [...Object.keys(set), ...Object.keys(inc)].sort();
+    return columns.map((column) => fields[column]?.contract).join();
   };
 
   function params(columns: readonly string[], admitsNull = false): Params {
@@ -68,7 +75,7 @@ export function patch(name: string, table: Table, fields: Readonly<Record<string
         `{"key":${key[1]},"set":${set[1]},"inc":${inc[1]}}`,
       );
       const kind = changes.every(({ column, verb }) => fields[column]?.[verb] === "accepted") ? "accepted" : "request";
-      core.write(call, { kind, contract, params: {}, checks, ops });
+      core.write(call, { kind, contract: contract(call.args), params: {}, checks, ops });
     },
   });
   return { name, contract, checks, ops, open };

@@ -34,8 +34,10 @@ export interface Core extends Channel {
 
 export type Fetch = (core: Core, name: string, args: unknown) => Promise<unknown>;
 
-export interface Patch extends Omit<Mutation, "kind" | "params"> {
+export interface Patch extends Omit<Mutation, "kind" | "params" | "contract"> {
   readonly name: string;
+  /** That of a call with these arguments, which rests only on the fields that it changes. */
+  readonly contract: (args: Row) => string;
   readonly open: (core: Core) => Patchable<unknown, unknown>;
 }
 

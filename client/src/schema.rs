@@ -132,11 +132,12 @@ fn patch(Labelled { label, table }: &Labelled, patch: &Patch) -> Result<String, 
         let mut properties = vec![property("set", &string(field.set.name()))];
         properties.extend(field.inc.map(|kind| property("inc", &string(kind.name()))));
         properties.extend(flag("nullable", column.nullable));
+        let alone = Patch { name: patch.name.clone(), fields: vec![field.clone()] };
+        properties.push(property("contract", &string(&Contract::of_patch(table, &alone).hash_without_kind)));
         properties.push(property("checks", &ops::checks(&value, &field.checks)?));
         fields.push(property(&field.column, &object(properties)));
     }
-    let contract = string(&Contract::of_patch(table, patch).hash_without_kind);
-    Ok(call("sql.patch", [string(&patch.name), member("tables", label), object(fields), contract]))
+    Ok(call("sql.patch", [string(&patch.name), member("tables", label), object(fields)]))
 }
 
 fn flag(name: &str, is_set: bool) -> Option<String> {

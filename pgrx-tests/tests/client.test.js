@@ -54,7 +54,7 @@ const ANSWERS = {
 };
 
 for (const [timing, arrange] of Object.entries(ANSWERS)) {
-  test(`law 4: an increment never shows the old value or counts twice when its answer comes ${timing}`, async (t) => {
+  test(`D5, law 4: an increment never shows the old value or counts twice when its answer comes ${timing}`, async (t) => {
     const { connect, proxy, sql, value } = await liveWorld(t, SCHEMA);
     const db = connect("ana");
     const parts = await loaded(db.query.my_parts());
@@ -71,7 +71,7 @@ for (const [timing, arrange] of Object.entries(ANSWERS)) {
   });
 }
 
-test("law 5: a write settles when it changes nothing, or only rows outside its author's queries", async (t) => {
+test("D3, law 5: a write settles when it changes nothing, or only rows outside its author's queries", async (t) => {
   const { connect, database } = await liveWorld(t, SCHEMA);
   const [db, blind] = [connect("ana"), connect("ana")];
   const inStock = await loaded(db.query.in_stock());

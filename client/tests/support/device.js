@@ -36,7 +36,7 @@ export class Device {
   }
 
   /** A page whose global `tab` is signed in as `user`. Given a page, it reloads that one. */
-  async open(user, reloaded) {
+  async open(user, reloaded, claims) {
     await reloaded?.reload();
     const page = reloaded ?? (await this.blank());
     await page.evaluate(
@@ -44,7 +44,7 @@ export class Device {
         const { Tab, disk, when } = await import("/support/tab.js");
         Object.assign(globalThis, { tab: new Tab(token, crew), disk, when });
       },
-      [tokenFor(user), this.crew],
+      [tokenFor(user, claims), this.crew],
     );
     return page;
   }

@@ -1,0 +1,24 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { planned } from "../dist/outbox.js";
+import * as sql from "../dist/sql.js";
+
+const table = { columns: { id: sql.text, title: sql.text, note: sql.text }, key: ["id"] };
+const patchOf = (contracts) => {
+  const fields = Object.entries(contracts).map(([column, contract]) => [
+    column,
+    { set: "accepted", checks: [], contract },
+  ]);
+  return sql.patch("patch:cards", table, Object.fromEntries(fields));
+};
+
+test("law 5: a stored patch outlasts a deploy that changes only other fields", () => {
+  const write = { now: "" };
+  const core = { write: (call, { kind, contract }) => Object.assign(write, call, { kind, contract }) };
+  patchOf({ title: "a" })
+    .open(core)
+    .update("one", { title: { set: "New" } });
+  const isOutdated = (contracts) =>
+    planned({ mutations: {}, patches: { cards: patchOf(contracts) } }, "ana", write).outdated === true;
+  assert.deepEqual([{ title: "a", note: "b" }, { title: "c" }, { note: "b" }].map(isOutdated), [false, true, true]);
+});
