@@ -17,6 +17,13 @@ pub struct Figure {
     pub target: f64,
 }
 
+impl Figure {
+    /// A time in milliseconds whose target is a multiple of its floor.
+    pub fn against_floor(name: String, ship: f64, floor: f64, times_floor: f64) -> Self {
+        Self { name, ship, floor: Some(floor), unit: Unit::Milliseconds, target: floor * times_floor }
+    }
+}
+
 #[derive(Clone, Copy, Serialize)]
 pub enum Unit {
     #[serde(rename = "ms")]

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 
 use crate::client::Item;
-use crate::report::{Figure, Unit};
+use crate::report::Figure;
 use crate::samples::Samples;
 use crate::stack::Stack;
 
@@ -53,7 +53,7 @@ async fn compare(
         ship.push_time(synced(&ids, qty).await?);
     }
     let (ship, floor) = (ship.median(), floor.median());
-    Ok(Figure { name: name.into(), ship, floor: Some(floor), unit: Unit::Milliseconds, target: floor * times_floor })
+    Ok(Figure::against_floor(name.into(), ship, floor, times_floor))
 }
 
 async fn update(stack: &Stack, table: &str, ids: &[uuid::Uuid], qty: i32) -> anyhow::Result<Duration> {

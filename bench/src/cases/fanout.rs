@@ -88,14 +88,7 @@ pub async fn under_churn(stack: &Stack, variant: Variant) -> anyhow::Result<Figu
         }
     }
     fanout.stop().await?;
-    let (ship, floor) = (ship.median(), floor.median());
-    Ok(Figure {
-        name: variant.name("access_churn"),
-        ship,
-        floor: Some(floor),
-        unit: Unit::Milliseconds,
-        target: floor * 2.0,
-    })
+    Ok(Figure::against_floor(variant.name("access_churn"), ship.median(), floor.median(), 2.0))
 }
 
 async fn subscribe_all(

@@ -50,14 +50,7 @@ pub async fn beside_unrelated(stack: &Stack, variant: Variant) -> anyhow::Result
     drop(unrelated);
     time_arrivals(&rename, &mut stream, &mut floor).await?;
     fanout.stop().await?;
-    let (ship, floor) = (ship.median(), floor.median());
-    Ok(Figure {
-        name: variant.name("unrelated_10k"),
-        ship,
-        floor: Some(floor),
-        unit: Unit::Milliseconds,
-        target: floor * 1.2,
-    })
+    Ok(Figure::against_floor(variant.name("unrelated_10k"), ship.median(), floor.median(), 1.2))
 }
 
 async fn time_arrivals(rename: &Rename<'_>, stream: &mut Stream, samples: &mut Samples) -> anyhow::Result<()> {
