@@ -4,9 +4,6 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
-/// The runtime's insides stay sealed, so only these declarations ship.
-const PUBLIC_DECLARATIONS: [&str; 4] = ["api.d.ts", "changes.d.ts", "live.d.ts", "states.d.ts"];
-
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=dist");
     let dist = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("dist");
@@ -15,9 +12,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut list = String::from("&[");
     for path in paths {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.ends_with(".js") || PUBLIC_DECLARATIONS.contains(&&*name) {
-            writeln!(list, "({name:?}, include_str!({path:?})),")?;
-        }
+        writeln!(list, "({name:?}, include_str!({path:?})),")?;
     }
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("runtime.rs"), list + "]")?;
     Ok(())
