@@ -4,15 +4,17 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use walkdir::WalkDir;
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=dist");
     let dist = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("dist");
-    let mut paths = fs::read_dir(dist)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    paths.sort();
     let mut list = String::from("&[");
-    for path in paths {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        writeln!(list, "({name:?}, include_str!({path:?})),")?;
+    for entry in WalkDir::new(&dist).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.is_file() {
+            writeln!(list, "({:?}, include_str!({path:?})),", path.strip_prefix(&dist)?)?;
+        }
     }
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("runtime.rs"), list + "]")?;
     Ok(())

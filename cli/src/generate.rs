@@ -19,18 +19,21 @@ pub struct Options {
     /// The folder to write the client to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+
+    #[command(flatten)]
+    parts: ship_client::Options,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let files = client_of(&options.database_url.parse()?).await?;
+    let files = client_of(&options.database_url.parse()?, &options.parts).await?;
     write(&files, &options.out)?;
     println!("wrote {} files to {}", files.len(), options.out.display());
     Ok(())
 }
 
 /// The client for the database's current declarations.
-pub async fn client_of(database: &Database) -> anyhow::Result<Vec<File>> {
-    Ok(ship_client::generate(&manifest_of(&database.connect().await?).await?)?)
+pub async fn client_of(database: &Database, parts: &ship_client::Options) -> anyhow::Result<Vec<File>> {
+    Ok(ship_client::generate(&manifest_of(&database.connect().await?).await?, parts)?)
 }
 
 pub async fn manifest_of(client: &tokio_postgres::Client) -> anyhow::Result<Manifest> {

@@ -17,6 +17,11 @@ use crate::tables::Tables;
 const RUNTIME: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
 const HEADER: &str = "// Written by `ship generate`. Change the declarations in SQL, then run it again.\n";
 
+/// The posture and the optional parts of a client.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "parts")]
+pub struct Options {}
+
 /// One file of the generated client.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
@@ -46,7 +51,7 @@ pub enum Problem {
 }
 
 /// The whole client for `manifest`. Its entry is `index.js`.
-pub fn generate(manifest: &Manifest) -> Result<Vec<File>, Error> {
+pub fn generate(manifest: &Manifest, _options: &Options) -> Result<Vec<File>, Error> {
     let tables = Tables::new(manifest);
     let file = |path: &str, contents: String| File { path: path.into(), contents };
     let declarations = declarations::module(manifest, &tables)?;
@@ -59,8 +64,14 @@ pub fn generate(manifest: &Manifest) -> Result<Vec<File>, Error> {
         // Node reads the nearest package.json, so this one spares the user from changing theirs.
         file("package.json", "{ \"type\": \"module\" }\n".into()),
     ];
-    files.extend(RUNTIME.iter().map(|(name, contents)| file(&format!("runtime/{name}"), (*contents).into())));
+    files.extend(runtime(""));
     Ok(files)
+}
+
+/// The compiled files in one folder of the runtime. The core's is the empty name.
+pub fn runtime(folder: &str) -> impl Iterator<Item = File> {
+    let inside = RUNTIME.iter().filter(move |(path, _)| path.rsplit_once('/').unwrap_or_default().0 == folder);
+    inside.map(|(path, contents)| File { path: format!("runtime/{path}"), contents: (*contents).into() })
 }
 
 /// Names the code that a tab runs. If another release names the same code otherwise, tabs only share less.

@@ -128,7 +128,7 @@ fn predicates_give_the_same_three_truth_values() {
 
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("expressions");
     std::fs::create_dir_all(folder.join("runtime")).unwrap();
-    for file in generate(&manifest).unwrap() {
+    for file in generate(&manifest, &Default::default()).unwrap() {
         assert!(!file.contents.contains("</script"), "{} cannot be inlined in a page", file.path);
         std::fs::write(folder.join(file.path), file.contents).unwrap();
     }
@@ -148,5 +148,5 @@ fn a_query_that_the_client_could_not_evaluate_is_an_error() {
     let hidden = query("open_items".into(), &table, Expr::IsNull(Expr::Column("secret".into()).into()));
     let manifest = Manifest { tables: vec![table], queries: vec![hidden], ..Manifest::default() };
     let problem = Problem::UnknownColumn("secret".into());
-    assert_eq!(generate(&manifest), Err(Error { function: "open_items".into(), problem }));
+    assert_eq!(generate(&manifest, &Default::default()), Err(Error { function: "open_items".into(), problem }));
 }

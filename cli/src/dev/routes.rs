@@ -60,7 +60,7 @@ async fn client_file(State(dev): State<Arc<Dev>>, path: extract::Path<String>) -
     let mut files = dev.client.lock().await;
     // A page loads the index first, so it sees declarations made in psql too.
     if files.is_empty() || *path == "index.js" {
-        *files = crate::generate::client_of(&dev.database).await.map_err(internal)?;
+        *files = crate::generate::client_of(&dev.database, &Default::default()).await.map_err(internal)?;
     }
     let file = files.iter().find(|file| Path::new(&file.path) == Path::new(&*path));
     let file = file.ok_or_else(|| (StatusCode::NOT_FOUND, format!("the generated client has no {}", *path)))?;

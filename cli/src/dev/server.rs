@@ -34,7 +34,9 @@ impl Server {
         let database = database_url.parse()?;
         if let Some(out) = &settings.out {
             // Like any other mistake in the schema, this must not end the session.
-            if let Err(error) = generate::client_of(&database).await.and_then(|files| generate::write(&files, out)) {
+            if let Err(error) =
+                generate::client_of(&database, &Default::default()).await.and_then(|files| generate::write(&files, out))
+            {
                 eprintln!("error: {error:#}");
             }
         }
