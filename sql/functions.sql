@@ -1,7 +1,7 @@
 -- The functions that clients may call, whatever for.
 
 CREATE TABLE ship.functions (
-  purpose     text CHECK (purpose IN ('live', 'query', 'mutation')),
+  purpose     text CHECK (purpose IN ('live', 'query', 'mutation', 'migrate')),
   name        text,
   schema      text NOT NULL,
   arguments   text NOT NULL,

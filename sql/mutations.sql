@@ -1,7 +1,8 @@
 -- Declaring mutations.
 
 CREATE FUNCTION ship.mutation(
-  function text, kind text DEFAULT NULL, offline text DEFAULT NULL, purges boolean DEFAULT false
+  function text, kind text DEFAULT NULL, offline text DEFAULT NULL, purges boolean DEFAULT false,
+  supports_queued text[] DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mutation_wrapper';
 COMMENT ON FUNCTION ship.mutation IS 'Lets clients call a function that writes';
 
@@ -15,7 +16,8 @@ CREATE FUNCTION ship.proof(mutation text) RETURNS jsonb
 CREATE VIEW ship.mutations WITH (security_barrier) AS
 SELECT name, coalesce(proof ->> 'kind', options ->> 'kind') AS kind, proof ->> 'provable_kind' AS provable_kind,
   ARRAY(SELECT jsonb_array_elements_text(proof -> 'reasons')) AS reasons, proof ->> 'contract_hash' AS contract_hash,
-  proof ->> 'offline' AS offline, (options ->> 'purges')::boolean IS TRUE AS purges, function
+  proof ->> 'offline' AS offline, (options ->> 'purges')::boolean IS TRUE AS purges, function,
+  ARRAY(SELECT jsonb_array_elements_text(options -> 'supports_queued')) AS supports_queued
 FROM (
   SELECT name, options, function::regprocedure::text FROM ship.declared_functions WHERE purpose = 'mutation'
   UNION ALL

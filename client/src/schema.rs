@@ -106,6 +106,7 @@ fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {
         return Ok(call("sql.server", [signature(&mutation.params, returns), contract]));
     }
     let mut properties = vec![property("kind", &string(mutation.kind.name())), property("contract", &contract)];
+    properties.extend((!mutation.supports.is_empty()).then(|| property("supports", &strings(&mutation.supports))));
     properties.extend(flag("onlineOnly", !mutation.queues_offline));
     properties.extend([
         params(&mutation.params),
@@ -132,8 +133,8 @@ fn patch(Labelled { label, table }: &Labelled, patch: &Patch) -> Result<String, 
         let mut properties = vec![property("set", &string(field.set.name()))];
         properties.extend(field.inc.map(|kind| property("inc", &string(kind.name()))));
         properties.extend(flag("nullable", column.nullable));
-        let alone = Patch { name: patch.name.clone(), fields: vec![field.clone()] };
-        properties.push(property("contract", &string(&Contract::of_patch(table, &alone).hash_without_kind)));
+        properties
+            .push(property("contract", &string(&Contract::of_field(table, &patch.name, field).hash_without_kind)));
         properties.push(property("checks", &ops::checks(&value, &field.checks)?));
         fields.push(property(&field.column, &object(properties)));
     }

@@ -55,15 +55,20 @@ impl<K, V> Default for Cache<K, V> {
 impl<K: Hash + Eq, V> Cache<K, V> {
     /// `build` returns the value, and the relations whose definitions it read.
     pub fn get(&self, key: K, build: impl FnOnce() -> (V, Vec<Oid>)) -> Rc<V> {
+        self.find(key, || Some(build())).expect("it was built")
+    }
+
+    /// The same, for a key that may name nothing. That is not kept, since callers choose the keys.
+    pub fn find(&self, key: K, build: impl FnOnce() -> Option<(V, Vec<Oid>)>) -> Option<Rc<V>> {
         self.drop_stale();
         if let Some(entry) = self.entries.borrow().get(&key) {
-            return entry.value.clone();
+            return Some(entry.value.clone());
         }
-        let (value, mut relations) = build();
+        let (value, mut relations) = build()?;
         relations.push(declarations_marker());
         let value = Rc::new(value);
         self.entries.borrow_mut().insert(key, Entry { value: value.clone(), relations });
-        value
+        Some(value)
     }
 
     fn drop_stale(&self) {

@@ -1,5 +1,6 @@
 //! What the compiler hands to the code that captures, joins and applies.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use pgrx::pg_sys::Oid;
@@ -7,7 +8,7 @@ use rustc_hash::FxHashMap;
 use shiprel::Expr;
 use shiprel::access::Access;
 use shiprel::fact::{RelationId, ShapeId};
-use shiprel::manifest::Op;
+use shiprel::manifest::{Kind, Op};
 
 /// The columns captured from a table.
 #[derive(Clone, Debug)]
@@ -48,10 +49,18 @@ pub struct LiveQuery {
 pub struct Mutation {
     pub parameters: Vec<Parameter>,
     pub body: Body,
+    pub terms: Terms,
     /// A synced table that it can reach, and whose row security does not bind the role.
     pub unprotected: Option<String>,
     /// The tables whose definitions this was compiled from.
     pub relations: Vec<Oid>,
+}
+
+/// What a mutation promises to clients. The hashes have no kinds.
+pub struct Terms {
+    pub kind: Kind,
+    pub contract: String,
+    pub supports: Vec<String>,
 }
 
 pub enum Body {
@@ -68,8 +77,15 @@ pub enum Body {
 /// Begins the name of a table's derived update, and of no declared function.
 pub const PATCH_PREFIX: &str = "patch:";
 
+/// A table that has a derived update.
+pub struct Patchable {
+    pub key: Vec<String>,
+    /// The hash, without its kind, of each writable column.
+    pub contracts: BTreeMap<String, String>,
+}
+
 /// One field of a derived update.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Edit {
     pub column: String,
     pub is_inc: bool,

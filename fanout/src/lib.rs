@@ -8,6 +8,7 @@ mod http;
 mod hub;
 mod joins;
 mod log;
+mod metrics;
 mod outbox;
 mod subscriber;
 mod token;
@@ -23,6 +24,7 @@ pub use crate::config::Config;
 pub use crate::database::Database;
 pub use crate::error::Error;
 use crate::hub::Hub;
+use crate::metrics::Metrics;
 use crate::token::Verifier;
 use crate::writes::Writes;
 
@@ -44,6 +46,7 @@ struct Node {
     hub: Arc<Hub>,
     writes: Arc<Writes>,
     fetches: deadpool_postgres::Pool,
+    metrics: Arc<Metrics>,
 }
 
 impl Fanout {
@@ -61,13 +64,15 @@ impl Fanout {
         let mut tasks = JoinSet::new();
         let (queue, tickets) = joins::queue();
         let hub = Arc::new(Hub::new(&config, queue));
-        let writes = Writes::start(&database, config.write_connections.into(), &mut tasks);
+        let metrics = Arc::new(Metrics::default());
+        let writes = Writes::start(&database, config.write_connections.into(), metrics.clone(), &mut tasks);
         joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
         let fetches = database.pool(config.fetch_connections.into(), FETCH_SETTINGS);
         tasks.spawn(verifier.refresh_keys());
         tasks.spawn(log::follow(database, config.clone(), hub.clone()));
         tasks.spawn(hub.clone().sweep());
-        Ok(Self { listener, address, node: Arc::new(Node { config, verifier, hub, writes, fetches }), _tasks: tasks })
+        let node = Arc::new(Node { config, verifier, hub, writes, fetches, metrics });
+        Ok(Self { listener, address, node, _tasks: tasks })
     }
 
     pub fn address(&self) -> SocketAddr {

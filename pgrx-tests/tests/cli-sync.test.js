@@ -42,8 +42,8 @@ test("the report has each kind with its reasons and contract, each query, and ea
     { role: "ship_user", routing: "asking", topic: ["author"], depends_on: [] },
   ]);
   const { stdout } = await ship(["report"], options);
-  assert.match(stdout, /^retitle +accepted +applies and queues +v1-\w+$/m);
-  assert.match(stdout, /^unvote +request +queues as pending +v1-\w+\n +Decrementing .*"cards_votes_check"/m);
+  assert.match(stdout, /^retitle +accepted +applies and queues +v1-\w+-accepted$/m);
+  assert.match(stdout, /^unvote +request +queues as pending +v1-\w+-request\n +Decrementing .*"cards_votes_check"/m);
   assert.match(stdout, /^public.cards.votes +accepted +request /m);
   assert.match(stdout, /^my_cards\(\) +live +setof public.cards$/m);
 });
@@ -57,7 +57,7 @@ test("a demotion is shown under its constraint with all that it reaches, and bre
   const [[cause, reached], ...others] = Object.entries(demotions);
   assert.match(cause, /"cards".*"one_each"/);
   assert.deepEqual(others, []);
-  const demoted = (subject) => ({ subject, from: "accepted", to: "request", replays: true });
+  const demoted = (subject) => ({ subject, from: "accepted", to: "request", fate: "replayed" });
   assert.deepEqual(reached, ["mutation add_card", "mutation retitle", "patch public.cards.title"].map(demoted));
   assert.match(changes.find(({ subject }) => subject === "patch public.cards.note").change, /must now pass "said"/);
   const { code, stdout } = await diff();
@@ -81,6 +81,7 @@ test("what a deployed client or its queue would lose is a break", async (t) => {
   assert.deepEqual(
     stdout
       .split(/^BROKEN.*\n/m)[1]
+      .replace(/^ .*v1-.*\n/gm, "")
       .replace(/ +/g, " ")
       .trim()
       .split(/\n+/),

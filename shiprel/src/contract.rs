@@ -3,17 +3,24 @@
 //! A contract is spelled out as text, and that is hashed. The text holds only what gives a call its
 //! meaning: not the order of parameters or of assignments, a length limit, or an enum's labels.
 
+use std::cmp::Ordering;
+
 use sha2::{Digest, Sha256};
 
 use crate::expr::{Comparison, Function};
-use crate::manifest::{Conflict, FieldOp, Kind, Mutation, Op, Param, Patch, Table, TableName, Type};
+use crate::manifest::{Conflict, FieldOp, Kind, Mutation, Op, Param, PatchField, Table, TableName, Type};
 use crate::{Expr, wire};
 
 /// Begins every hash. It changes whenever the text of an existing contract would.
 const VERSION: &str = "v1";
+const HASH_BYTES: usize = 12;
+
+/// How many migrations one write may pass through. It also ends a cycle.
+pub const MAX_MIGRATIONS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Contract {
+    /// The other hash, then the kind.
     pub hash: String,
     /// Leaves out the kind. While this is unchanged, a queued write means what it meant.
     pub hash_without_kind: String,
@@ -37,26 +44,52 @@ impl Contract {
             form("returns", returns),
             form("queues", [mutation.queues_offline.to_string()]),
         ];
-        Self::of(&form("mutation", parts), mutation.kind.name())
+        Self::of(hash(&form("mutation", parts)), mutation.kind.name())
     }
 
-    pub fn of_patch(table: &Table, patch: &Patch) -> Self {
-        let typed = |name: &String| {
-            let column = table.columns.iter().find(|column| column.name == *name);
+    /// Each field has a contract of its own, so a queued patch does not care which others come and go.
+    pub fn of_field(table: &Table, patch: &str, field: &PatchField) -> Self {
+        let kinds = [field.set].into_iter().chain(field.inc.filter(|inc| *inc != field.set)).map(Kind::name);
+        Self::of(Self::field_without_kind(table, patch, &field.column), &kinds.collect::<Vec<_>>().join("-"))
+    }
+
+    pub fn field_without_kind(table: &Table, patch: &str, column: &str) -> String {
+        let typed = |name: &str| {
+            let column = table.columns.iter().find(|column| column.name == name);
             form(&quoted(name), column.map(|column| type_text(&column.ty)))
         };
-        let fields = unordered("fields", patch.fields.iter().map(|field| typed(&field.column)));
-        let kinds = patch.fields.iter().map(|field| {
-            form(&quoted(&field.column), [field.set].into_iter().chain(field.inc).map(Kind::name).map(String::from))
-        });
-        let parts = [quoted(&patch.name), unordered("key", table.key.iter().map(typed)), fields];
-        Self::of(&form("patch", parts), &unordered("kinds", kinds))
+        let key = unordered("key", table.key.iter().map(|name| typed(name)));
+        hash(&form("patch", [quoted(patch), key, form("fields", [typed(column)])]))
     }
 
-    fn of(meaning: &str, kind: &str) -> Self {
-        let hash = |text: &str| format!("{VERSION}-{}", const_hex::encode(&Sha256::digest(text)[..12]));
-        Self { hash: hash(&format!("{meaning} {kind}")), hash_without_kind: hash(meaning) }
+    /// The contract of a patch, from each of its columns and that one's hash.
+    pub fn of_fields<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+        let mut fields: Vec<_> = fields.into_iter().collect();
+        fields.sort_by(|left, right| column_order(left.0, right.0));
+        fields.into_iter().map(|(_, hash)| hash).collect::<Vec<_>>().join(",")
     }
+
+    /// Reads a hash that a person pasted, with its kind or without.
+    pub fn without_kind(text: &str) -> Option<String> {
+        let text = text.to_ascii_lowercase();
+        let mut parts = text.split('-');
+        let (version, digits) = (parts.next()?, parts.next()?);
+        let is_hash = version == VERSION && const_hex::decode_to_array::<_, HASH_BYTES>(digits).is_ok();
+        (is_hash && parts.all(|kind| Kind::named(kind).is_some())).then(|| format!("{version}-{digits}"))
+    }
+
+    fn of(hash_without_kind: String, kind: &str) -> Self {
+        Self { hash: format!("{hash_without_kind}-{kind}"), hash_without_kind }
+    }
+}
+
+/// The order of the hashes in a patch's contract, which is JavaScript's order of strings.
+pub fn column_order(left: &str, right: &str) -> Ordering {
+    left.encode_utf16().cmp(right.encode_utf16())
+}
+
+fn hash(meaning: &str) -> String {
+    format!("{VERSION}-{}", const_hex::encode(&Sha256::digest(meaning)[..HASH_BYTES]))
 }
 
 #[derive(Clone, Copy)]

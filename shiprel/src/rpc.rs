@@ -5,10 +5,14 @@ use sha2::{Digest, Sha256};
 
 use crate::fact::{Outcome, Receipt, Refusal, ShapeId};
 use crate::filter::Filter;
+use crate::manifest::Kind;
 use crate::{Value, wire};
 
 /// A client whose refusals and results come to more than this must acknowledge some before it writes again.
 pub const MAX_UNACKNOWLEDGED_BYTES: i64 = 8 << 20;
+
+/// The SQLSTATE of a write whose contract is no longer honoured.
+pub const CONTRACT_CHANGED: &str = "SY001";
 
 /// Who is asking, as a verified token says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,7 +67,18 @@ pub struct Batch {
     pub acknowledged: u64,
     /// The number of the first write.
     pub first: u64,
-    pub writes: Vec<Call>,
+    pub writes: Vec<Write>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Write {
+    pub call: Call,
+    /// The hash, without its kind, that it was made under. A write with none applies as it is.
+    pub contract: Option<String>,
+    /// What its client showed it as.
+    pub kind: Option<Kind>,
+    /// Its client's name for it.
+    pub id: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,6 +88,27 @@ pub struct Applied {
     pub progress: Progress,
     /// Why the batch ended early.
     pub stop: Option<Stop>,
+    /// One for each write that this call settled, so none for a repeat.
+    pub verdicts: Vec<Verdict>,
+}
+
+/// What became of a write, for the counters.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub sent_as: Option<Kind>,
+    /// Absent if it reached no mutation.
+    pub ran_as: Option<Kind>,
+    pub path: Path,
+    pub is_refused: bool,
+}
+
+/// How a write's contract stands to its mutation's.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Path {
+    Current,
+    Replayed,
+    Migrated,
+    ContractChanged,
 }
 
 /// How far a client's writes have come.

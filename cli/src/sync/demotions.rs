@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use shiprel::manifest::Kind;
 
+use super::fate::Fate;
 use super::report::Proof;
 
 /// By cause.
@@ -16,8 +17,8 @@ pub struct Demoted {
     pub subject: String,
     pub from: String,
     pub to: String,
-    /// Whether its queued writes still mean what they meant.
-    pub replays: bool,
+    /// Of its queued writes.
+    pub fate: Fate,
 }
 
 impl Demotions {

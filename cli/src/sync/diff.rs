@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::demotions::{Demoted, Demotions};
+use super::fate::Fate;
 use super::report::{Field, Mutation, Proof, Query, Report, Slot, Slots, Table};
-
-const LOST: &str = "; its queued writes are broken";
 
 #[derive(Default, Serialize)]
 pub struct Diff {
@@ -21,22 +20,29 @@ pub struct Change {
     pub change: String,
     /// A deployed client, or a write that it has queued, stops working.
     pub is_break: bool,
+    /// What would save the queued writes that it breaks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
 }
 
 impl Diff {
     pub fn between(before: &Report, after: &Report) -> Self {
         let mut diff = Self::default();
-        for (subject, old, new) in diff.common("mutation ", LOST, &before.mutations, &after.mutations) {
-            diff.mutation(&subject, old, new);
+        for (name, old) in &before.mutations {
+            diff.mutation(name, old, after);
         }
-        let fields = [before, after].map(patch_fields);
-        for (subject, old, new) in diff.common("patch ", LOST, &fields[0], &fields[1]) {
-            diff.field(&subject, old, new);
+        diff.added("mutation ", &before.mutations, &after.mutations);
+        let [old_fields, new_fields] = [before, after].map(patch_fields);
+        for (name, old) in &old_fields {
+            let fate = Fate::of(after, "", &old.hash_without_kind);
+            diff.field(&format!("patch {name}"), old, new_fields.get(name).copied(), fate);
         }
-        for (subject, old, new) in diff.common("query ", "", &before.queries, &after.queries) {
+        diff.added("patch ", &old_fields, &new_fields);
+        diff.retired(before, after);
+        for (subject, old, new) in diff.common("query ", &before.queries, &after.queries) {
             diff.query(&subject, old, new);
         }
-        for (subject, old, new) in diff.common("table ", "", &before.tables, &after.tables) {
+        for (subject, old, new) in diff.common("table ", &before.tables, &after.tables) {
             diff.table(&subject, old, new);
         }
         diff
@@ -46,38 +52,72 @@ impl Diff {
         self.changes.iter().filter(|change| change.is_break).count()
     }
 
-    fn mutation(&mut self, subject: &str, old: &Mutation, new: &Mutation) {
-        let replays = old.hash_without_kind == new.hash_without_kind;
-        if replays {
+    fn mutation(&mut self, name: &str, old: &Mutation, after: &Report) {
+        let (subject, hash) = (&format!("mutation {name}"), &old.contract_hash);
+        let fate = Fate::of(after, name, &old.hash_without_kind);
+        let Some(new) = after.mutations.get(name) else {
+            return self.queued(subject, "removed", fate, format!("Declare {}.", migrate(hash)));
+        };
+        if old.hash_without_kind == new.hash_without_kind {
             self.limits(subject, "parameter", &old.params, &new.params);
             self.checks(subject, &old.proof, &new.proof);
         } else {
-            let mut causes: Vec<_> = params(&old.params, &new.params).into_iter().map(|(change, _)| change).collect();
+            let (mut causes, fail): (Vec<_>, Vec<_>) = params(&old.params, &new.params).into_iter().unzip();
             if (old.offline == "unavailable") != (new.offline == "unavailable") {
                 causes.push(format!("offline it goes from \"{}\" to \"{}\"", old.offline, new.offline));
             }
             let cause = if causes.is_empty() { "what it does has changed".to_owned() } else { causes.join(", ") };
-            self.note(subject, true, format!("{cause}{LOST}"));
+            // Listing a hash is no remedy if the old arguments lack a parameter, or have one too many.
+            let is_unfit = fail.contains(&true) && !old.params.keys().eq(new.params.keys());
+            let remedy = match fate {
+                Fate::Replayed => format!("Its arguments do not fit: replace supports_queued by {}.", migrate(hash)),
+                _ if is_unfit => format!("Declare {}.", migrate(hash)),
+                _ => format!("If they mean the same, add supports_queued => '{{{hash}}}'. If not, {}.", migrate(hash)),
+            };
+            self.queued(subject, &cause, if is_unfit && fate == Fate::Replayed { Fate::Broken } else { fate }, remedy);
         }
-        self.kind(subject, [&old.proof.kind, &new.proof.kind], [&old.proof, &new.proof], replays);
+        self.kind(subject, [&old.proof.kind, &new.proof.kind], [&old.proof, &new.proof], fate);
     }
 
     /// A queued patch names only its own fields, so it does not care which others come and go.
-    fn field(&mut self, subject: &str, old: &Writable, new: &Writable) {
-        let replays = old.types == new.types;
-        if !replays {
-            self.note(subject, true, format!("its type or its table's key has changed{LOST}"));
+    fn field(&mut self, subject: &str, old: &Field, new: Option<&Field>, fate: Fate) {
+        let remedy = format!("Declare {}.", migrate(&old.contract_hash));
+        let Some(new) = new else { return self.queued(subject, "removed", fate, remedy) };
+        if old.hash_without_kind != new.hash_without_kind {
+            self.queued(subject, "its type or its table's key has changed", fate, remedy);
         }
-        let proofs @ [before, after] = [&old.field.proof, &new.field.proof];
+        let proofs @ [before, after] = [&old.proof, &new.proof];
         self.checks(subject, before, after);
-        self.kind(subject, [&before.kind, &after.kind], proofs, replays);
-        if let (Some(from), Some(to)) = (&old.field.inc_kind, &new.field.inc_kind) {
-            self.kind(&format!("{subject} (inc)"), [from, to], proofs, replays);
+        self.kind(subject, [&before.kind, &after.kind], proofs, fate);
+        if let (Some(from), Some(to)) = (&old.inc_kind, &new.inc_kind) {
+            self.kind(&format!("{subject} (inc)"), [from, to], proofs, fate);
         }
     }
 
-    fn kind(&mut self, subject: &str, [from, to]: [&String; 2], [before, after]: [&Proof; 2], replays: bool) {
-        let write = Demoted { subject: subject.to_owned(), from: from.clone(), to: to.clone(), replays };
+    /// Notes the still earlier contracts that `before` took and `after` does not. They may have been retired on purpose.
+    fn retired(&mut self, before: &Report, after: &Report) {
+        let listed = before.mutations.iter().map(|(name, old)| ("mutation", name, &old.supports_queued));
+        for (noun, name, hashes) in
+            listed.chain(before.migrations.iter().map(|old| ("migration", &old.function, &old.from)))
+        {
+            let is_broken = |report, hash| Fate::of(report, name, hash) == Fate::Broken;
+            for hash in hashes.iter().filter(|hash| is_broken(after, hash) && !is_broken(before, hash)) {
+                self.note(
+                    &format!("{noun} {name}"),
+                    false,
+                    format!("writes that were queued under {hash} are now refused"),
+                );
+            }
+        }
+    }
+
+    fn queued(&mut self, subject: &str, cause: &str, fate: Fate, remedy: String) {
+        let (change, is_break) = (format!("{cause}; its queued writes are {}", fate.name()), fate == Fate::Broken);
+        self.changes.push(Change { subject: subject.to_owned(), change, is_break, remedy: is_break.then_some(remedy) });
+    }
+
+    fn kind(&mut self, subject: &str, [from, to]: [&String; 2], [before, after]: [&Proof; 2], fate: Fate) {
+        let write = Demoted { subject: subject.to_owned(), from: from.clone(), to: to.clone(), fate };
         if !self.demotions.consider(write, before, after) && from != to {
             self.note(subject, false, format!("promoted from {from} to {to}"));
         }
@@ -100,7 +140,7 @@ impl Diff {
         } else if old.filter_hash != new.filter_hash {
             self.note(subject, false, "its condition or order has changed; deployed clients predict by the old one");
         }
-        for (path, from, to) in self.common(&format!("{subject} include "), "", &old.includes, &new.includes) {
+        for (path, from, to) in self.common(&format!("{subject} include "), &old.includes, &new.includes) {
             if from != to {
                 self.note(&path, true, format!("reaches {to}, not {from}"));
             }
@@ -111,7 +151,7 @@ impl Diff {
         if old.key != new.key {
             self.note(subject, true, format!("its key is ({}), not ({})", new.key.join(", "), old.key.join(", ")));
         }
-        for (column, from, to) in self.common(&format!("{subject} column "), "", &old.columns, &new.columns) {
+        for (column, from, to) in self.common(&format!("{subject} column "), &old.columns, &new.columns) {
             if from.ty != to.ty {
                 self.note(&column, true, format!("is {}, not {}", to.ty, from.ty));
             } else if to.is_optional && !from.is_optional {
@@ -138,41 +178,35 @@ impl Diff {
     fn common<'a, T>(
         &mut self,
         prefix: &str,
-        effect: &str,
         old: &'a BTreeMap<String, T>,
         new: &'a BTreeMap<String, T>,
     ) -> Vec<(String, &'a T, &'a T)> {
         for name in old.keys().filter(|name| !new.contains_key(*name)) {
-            self.note(&format!("{prefix}{name}"), true, format!("removed{effect}"));
+            self.note(&format!("{prefix}{name}"), true, "removed");
         }
-        for name in new.keys().filter(|name| !old.contains_key(*name)) {
-            self.note(&format!("{prefix}{name}"), false, "added");
-        }
+        self.added(prefix, old, new);
         old.iter().filter_map(|(name, old)| Some((format!("{prefix}{name}"), old, new.get(name)?))).collect()
     }
 
-    fn note(&mut self, subject: &str, is_break: bool, change: impl Into<String>) {
-        self.changes.push(Change { subject: subject.to_owned(), change: change.into(), is_break });
-    }
-}
-
-struct Writable<'a> {
-    field: &'a Field,
-    /// Of the column itself and of the key, by name.
-    types: BTreeMap<&'a str, &'a str>,
-}
-
-fn patch_fields(report: &Report) -> BTreeMap<String, Writable<'_>> {
-    let mut all = BTreeMap::new();
-    for (name, patch) in &report.patches {
-        let Some(table) = report.tables.get(name) else { continue };
-        for (column, field) in &patch.fields {
-            let types =
-                table.key.iter().chain([column]).filter_map(|name| Some((&**name, &*table.columns.get(name)?.ty)));
-            all.insert(format!("{name}.{column}"), Writable { field, types: types.collect() });
+    fn added<T>(&mut self, prefix: &str, old: &BTreeMap<String, T>, new: &BTreeMap<String, T>) {
+        for name in new.keys().filter(|name| !old.contains_key(*name)) {
+            self.note(&format!("{prefix}{name}"), false, "added");
         }
     }
-    all
+
+    fn note(&mut self, subject: &str, is_break: bool, change: impl Into<String>) {
+        self.changes.push(Change { subject: subject.to_owned(), change: change.into(), is_break, remedy: None });
+    }
+}
+
+fn patch_fields(report: &Report) -> BTreeMap<String, &Field> {
+    let tables = report.patches.iter();
+    let fields = tables.flat_map(|(table, patch)| patch.fields.iter().map(move |field| (table, field)));
+    fields.map(|(table, (column, field))| (format!("{table}.{column}"), field)).collect()
+}
+
+fn migrate(hash: &str) -> String {
+    format!("ship.migrate(…, contracts => '{{{hash}}}', …)")
 }
 
 /// Each change, and whether a call that was written for `old` now fails.

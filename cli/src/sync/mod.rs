@@ -2,6 +2,7 @@
 
 mod demotions;
 mod diff;
+mod fate;
 mod report;
 mod source;
 mod text;

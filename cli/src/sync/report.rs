@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use ship_fanout::Database;
 use shiprel::contract::Contract;
-use shiprel::manifest::{self, Check, Manifest, Param, Returns, TableName, Type};
+use shiprel::manifest::{self, Check, Manifest, Migration, Param, Returns, TableName, Type};
 
 const VERSION: u32 = 1;
 
@@ -17,6 +17,7 @@ pub struct Report {
     version: u32,
     pub mutations: BTreeMap<String, Mutation>,
     pub patches: BTreeMap<String, Patch>,
+    pub migrations: Vec<Migration>,
     pub queries: BTreeMap<String, Query>,
     pub tables: BTreeMap<String, Table>,
 }
@@ -29,6 +30,7 @@ pub struct Mutation {
     pub offline: String,
     pub contract_hash: String,
     pub hash_without_kind: String,
+    pub supports_queued: Vec<String>,
     pub params: Slots,
 }
 
@@ -42,7 +44,6 @@ pub struct Proof {
 
 #[derive(Serialize, Deserialize)]
 pub struct Patch {
-    pub contract_hash: String,
     pub fields: BTreeMap<String, Field>,
 }
 
@@ -52,6 +53,8 @@ pub struct Field {
     #[serde(flatten)]
     pub proof: Proof,
     pub inc_kind: Option<String>,
+    pub contract_hash: String,
+    pub hash_without_kind: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -128,6 +131,7 @@ impl From<&Manifest> for Report {
             version: VERSION,
             mutations: manifest.mutations.iter().map(|write| (write.name.clone(), mutation(write))).collect(),
             patches: patches.collect(),
+            migrations: manifest.migrations.clone(),
             queries: live.chain(fetches).collect(),
             tables: manifest.tables.iter().map(|synced| (synced.name.to_string(), table(synced))).collect(),
         }
@@ -142,6 +146,7 @@ fn mutation(mutation: &manifest::Mutation) -> Mutation {
         offline: offline(mutation.kind.name(), mutation.queues_offline).into(),
         contract_hash: hash,
         hash_without_kind,
+        supports_queued: mutation.supports.clone(),
         params: params(&mutation.params),
     }
 }
@@ -158,9 +163,11 @@ fn patch(table: &manifest::Table) -> Option<Patch> {
     let patch = table.patch.as_ref()?;
     let fields = patch.fields.iter().map(|field| {
         let inc_kind = field.inc.map(|kind| kind.name().into());
-        (field.column.clone(), Field { proof: proof(field.set, &field.reasons, &field.checks), inc_kind })
+        let Contract { hash, hash_without_kind } = Contract::of_field(table, &patch.name, field);
+        let proof = proof(field.set, &field.reasons, &field.checks);
+        (field.column.clone(), Field { proof, inc_kind, contract_hash: hash, hash_without_kind })
     });
-    Some(Patch { contract_hash: Contract::of_patch(table, patch).hash, fields: fields.collect() })
+    Some(Patch { fields: fields.collect() })
 }
 
 fn proof(kind: manifest::Kind, reasons: &[String], checks: &[Check]) -> Proof {

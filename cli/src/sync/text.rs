@@ -17,7 +17,7 @@ pub fn report(report: &Report) -> String {
     let fields = report.patches.iter().flat_map(|(table, patch)| {
         patch.fields.iter().map(move |(column, field)| {
             let (name, set, inc) = (format!("{table}.{column}"), &field.proof.kind, field.inc_kind.as_deref());
-            let line = cells([&name, set, inc.unwrap_or(""), offline(set, true), &patch.contract_hash]);
+            let line = cells([&name, set, inc.unwrap_or(""), offline(set, true), &field.contract_hash]);
             (line, field.proof.reasons.clone())
         })
     });
@@ -45,16 +45,16 @@ pub fn report(report: &Report) -> String {
 pub fn diff(diff: &Diff) -> String {
     let mut text = String::new();
     for (cause, reached) in &diff.demotions.0 {
-        let rows = reached.iter().map(|write| {
-            let fate = if write.replays { "replayed" } else { "broken" };
-            (cells([&write.subject, &write.from, &write.to, fate]), Vec::new())
-        });
+        let rows = reached
+            .iter()
+            .map(|write| (cells([&write.subject, &write.from, &write.to, write.fate.name()]), Vec::new()));
         text += &format!("{cause}\n{}", section(["DEMOTED", "FROM", "TO", "QUEUED WRITES"], rows));
     }
     for (heading, is_break) in [("CHANGED", false), ("BROKEN", true)] {
         let changes = diff.changes.iter().filter(|change| change.is_break == is_break);
-        text +=
-            &section([heading, "HOW"], changes.map(|change| (cells([&change.subject, &change.change]), Vec::new())));
+        let rows =
+            changes.map(|change| (cells([&change.subject, &change.change]), Vec::from_iter(change.remedy.clone())));
+        text += &section([heading, "HOW"], rows);
     }
     match diff.breaks() {
         0 if text.is_empty() => "Nothing has changed for clients.".to_owned(),

@@ -16,6 +16,7 @@ mod include;
 mod invariants;
 mod keys;
 pub mod live;
+pub mod migration;
 pub mod mutation;
 mod ops;
 pub mod patch;
@@ -40,11 +41,11 @@ use shiprel::fact::ShapeId;
 use self::call::Callable;
 use self::catalog::Catalog;
 use self::mutation::Proved;
-use self::problem::or_raise;
+use self::problem::{Outcome, or_raise};
 use self::select::select;
 use self::signature::{Declaration, Purpose};
 use crate::pg::session::current_role;
-use crate::plan::{Body, Edit, Fetch, LiveQuery, Mutation, Parameter, Shape};
+use crate::plan::{Body, Edit, Fetch, LiveQuery, Mutation, Parameter, Patchable, Shape, Terms};
 
 /// What is captured from this table or partition, if anything.
 pub fn shape(relation: Oid) -> Option<Shape> {
@@ -69,27 +70,31 @@ pub fn live_query(name: &str, include: Option<&str>, role: Oid) -> LiveQuery {
 pub fn mutation(name: &str) -> Mutation {
     let catalog = Catalog::locking();
     let declaration = or_raise(Declaration::callable(Purpose::Mutation, name, current_role()));
-    let (parameters, body) =
-        or_raise(Proved::of(&catalog, &declaration).and_then(Proved::verified)).into_plan(&catalog);
-    planned(&catalog, parameters, body)
+    let proved = or_raise(Proved::of(&catalog, &declaration).and_then(Proved::verified));
+    planned(&catalog, proved.terms(), proved.into_plan(&catalog))
 }
 
-/// The key's columns for the derived update `name`, and the tables whose definitions say so.
-pub fn patch_key(name: &str) -> (Vec<String>, Vec<Oid>) {
+pub fn has_mutation(name: &str) -> bool {
+    Declaration::find(Purpose::Mutation, name).is_ok()
+}
+
+/// What every call of the derived update `name` has in common, and the tables whose definitions say so.
+pub fn patchable(name: &str) -> Outcome<(Patchable, Vec<Oid>)> {
     let catalog = Catalog::locking();
-    let key = or_raise(patch::table_of(&catalog, name)).key.clone();
-    (key, catalog.relations())
+    let table = patch::table_of(&catalog, name)?;
+    let contracts = or_raise(patch::contracts(&catalog, &table));
+    Ok((Patchable { key: table.key.clone(), contracts }, catalog.relations()))
 }
 
 /// Raises an error if there is no such derived update, or it cannot make these edits.
 pub fn patch(name: &str, edits: &[Edit]) -> Mutation {
     let catalog = Catalog::locking();
-    let (parameters, body) =
-        or_raise(patch::table_of(&catalog, name).and_then(|table| patch::plan(&catalog, &table, edits)));
-    planned(&catalog, parameters, body)
+    let table = or_raise(patch::table_of(&catalog, name));
+    let plan = or_raise(patch::plan(&catalog, &table, edits));
+    planned(&catalog, or_raise(patch::terms(&catalog, &table, edits)), plan)
 }
 
-fn planned(catalog: &Catalog, parameters: Vec<Parameter>, body: Body) -> Mutation {
+fn planned(catalog: &Catalog, terms: Terms, (parameters, body): (Vec<Parameter>, Body)) -> Mutation {
     let relations = catalog.relations();
     // A function that is called can write to any table.
     let mut unprotected: Vec<String> = select!(
@@ -100,7 +105,7 @@ fn planned(catalog: &Catalog, parameters: Vec<Parameter>, body: Body) -> Mutatio
         relations.clone(),
         matches!(body, Body::Call { .. })
     );
-    Mutation { parameters, body, unprotected: unprotected.pop(), relations }
+    Mutation { parameters, body, terms, unprotected: unprotected.pop(), relations }
 }
 
 /// Raises an error if there is no such function of `ship.query`, or the current role may not call it.

@@ -2,6 +2,7 @@
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
+use shiprel::contract::Contract;
 use shiprel::manifest::{self, Kind};
 
 use super::call::Callable;
@@ -9,7 +10,7 @@ use super::catalog::Catalog;
 use super::prediction::Prediction;
 use super::problem::{Outcome, Problem};
 use super::signature::Declaration;
-use crate::plan::{Body, PATCH_PREFIX, Parameter};
+use crate::plan::{Body, PATCH_PREFIX, Parameter, Terms};
 
 pub struct Proved {
     name: String,
@@ -18,6 +19,7 @@ pub struct Proved {
     pub previous: Option<Kind>,
     queues_offline: Option<bool>,
     purges: bool,
+    supports: Vec<String>,
     /// Its ops, or why the client cannot know them.
     prediction: Outcome<Prediction>,
     /// Present if it is a `server` mutation.
@@ -54,6 +56,7 @@ impl Proved {
             previous: kind("proved"),
             queues_offline: declaration.option("queues_offline"),
             purges: declaration.option("purges") == Some(true),
+            supports: declaration.option("supports_queued").unwrap_or_default(),
             prediction,
         })
     }
@@ -120,18 +123,33 @@ impl Proved {
     }
 
     /// It must have been verified.
-    pub fn into_manifest(self) -> manifest::Mutation {
-        let (kind, provable_kind, reasons) = (self.kind(), self.provable_kind(), self.reasons());
-        let (params, ops, checks, returns) = match (self.callable, self.prediction) {
-            (Some(callable), _) => (callable.params, Vec::new(), Vec::new(), Some(callable.returns)),
+    pub fn manifest(&self) -> manifest::Mutation {
+        let (params, ops, checks) = match (&self.callable, &self.prediction) {
+            (Some(callable), _) => (&callable.params, Vec::new(), Vec::new()),
             (None, Ok(Prediction { signature, writes, proof })) => {
-                (signature.params, writes.into_iter().flat_map(|write| write.ops).collect(), proof.checks, None)
+                (&signature.params, writes.iter().flat_map(|write| write.ops.clone()).collect(), proof.checks.clone())
             }
             (None, Err(_)) => unreachable!("a verified mutation is predicted or called"),
         };
-        let queues_offline = kind != Kind::Server && self.queues_offline != Some(false);
-        let (name, purges) = (self.name, self.purges);
-        manifest::Mutation { name, params, kind, ops, checks, queues_offline, returns, provable_kind, reasons, purges }
+        manifest::Mutation {
+            name: self.name.clone(),
+            params: params.clone(),
+            kind: self.kind(),
+            ops,
+            checks,
+            queues_offline: self.kind() != Kind::Server && self.queues_offline != Some(false),
+            returns: self.callable.as_ref().map(|callable| callable.returns.clone()),
+            provable_kind: self.provable_kind(),
+            reasons: self.reasons(),
+            purges: self.purges,
+            supports: self.supports.clone(),
+        }
+    }
+
+    /// It must have been verified.
+    pub fn terms(&self) -> Terms {
+        let contract = Contract::of_mutation(&self.manifest()).hash_without_kind;
+        Terms { kind: self.kind(), contract, supports: self.supports.clone() }
     }
 
     /// It must have been verified.

@@ -1,12 +1,14 @@
 //! Derived updates: the `writable` columns of a table, with no function.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
+use shiprel::contract::Contract;
 use shiprel::invariant::Invariants;
 use shiprel::kind::Proof;
-use shiprel::manifest::{FieldOp, Op, Param, Patch, PatchField};
+use shiprel::manifest::{FieldOp, Kind, Op, Param, Patch, PatchField};
 use shiprel::{Expr, Value};
 
 use super::catalog::{Attribute, Catalog, Table};
@@ -16,7 +18,7 @@ use super::ops::{self, Write};
 use super::problem::{Outcome, Problem};
 use super::select::{oids, select};
 use super::{invariants, steps};
-use crate::plan::{Body, Edit, Omitted, PATCH_PREFIX, Parameter};
+use crate::plan::{Body, Edit, Omitted, PATCH_PREFIX, Parameter, Terms};
 
 /// The table whose derived update has this name.
 pub fn table_of(catalog: &Catalog, name: &str) -> Outcome<Rc<Table>> {
@@ -46,10 +48,25 @@ pub fn manifest(catalog: &Catalog, table: &Rc<Table>) -> Outcome<Option<Patch>> 
         let (column, inc) = (column.name.clone(), inc.as_ref().map(Proof::kind));
         Ok(PatchField { column, set: set.kind(), checks: set.checks, inc, reasons: all.reasons })
     };
-    Ok(Some(Patch {
-        name: format!("{PATCH_PREFIX}{}", table.sql),
-        fields: writable.map(field).collect::<Outcome<_>>()?,
-    }))
+    Ok(Some(Patch { name: name_of(table), fields: writable.map(field).collect::<Outcome<_>>()? }))
+}
+
+/// The hash, without its kind, of each writable column.
+pub fn contracts(catalog: &Catalog, table: &Table) -> Outcome<BTreeMap<String, String>> {
+    let (described, name) = (super::table::manifest(catalog, table)?, name_of(table));
+    let contract = |column: &String| (column.clone(), Contract::field_without_kind(&described, &name, column));
+    Ok(table.writable.iter().flatten().map(contract).collect())
+}
+
+/// The edits must have a [`plan`].
+pub fn terms(catalog: &Catalog, table: &Rc<Table>, edits: &[Edit]) -> Outcome<Terms> {
+    let (contracts, invariants) = (contracts(catalog, table)?, invariants::of(catalog, table, false)?);
+    let mut kind = Kind::Accepted;
+    for edit in edits {
+        kind = kind.max(prove(catalog, table, &invariants, edit.clone())?.kind());
+    }
+    let contract = Contract::of_fields(edits.iter().map(|Edit { column, .. }| (&**column, &*contracts[column])));
+    Ok(Terms { kind, contract, supports: Vec::new() })
 }
 
 /// The update of these fields. Its parameters are named for their columns.
@@ -121,6 +138,10 @@ fn update(table: &Rc<Table>, edits: &[Edit]) -> Write {
     let key = (edits.len()..).take(table.key.len()).map(Expr::Param).collect();
     let op = Op::Update { table: table.table_name(), each: Vec::new(), key, guard: None, fields: fields.collect() };
     Write { table: table.clone(), ops: vec![op] }
+}
+
+fn name_of(table: &Table) -> String {
+    format!("{PATCH_PREFIX}{}", table.sql)
 }
 
 fn is_writable(table: &Table, column: &String) -> bool {

@@ -23,6 +23,7 @@ pub enum Purpose {
     Live,
     Query,
     Mutation,
+    Migrate,
 }
 
 impl Purpose {
@@ -32,6 +33,7 @@ impl Purpose {
             Self::Live => "live",
             Self::Query => "query",
             Self::Mutation => "mutation",
+            Self::Migrate => "migrate",
         }
     }
 
@@ -40,6 +42,7 @@ impl Purpose {
             Self::Live => "live query",
             Self::Query => "query",
             Self::Mutation => "mutation",
+            Self::Migrate => "migration",
         }
     }
 }

@@ -8,6 +8,7 @@ use super::review::{contained, ensure_armed};
 use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
+use crate::compile::migration::Migration;
 use crate::compile::mutation::Proved;
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{Id, holds, select};
@@ -70,7 +71,8 @@ fn add_function(manifest: &mut Manifest, catalog: &Catalog, purpose: Purpose, na
     match purpose {
         Purpose::Live => manifest.queries.push(Live::of(catalog, &declaration)?.query),
         Purpose::Query => manifest.fetches.push(Callable::of(catalog, &declaration)?.into_fetch(name.to_owned())),
-        Purpose::Mutation => manifest.mutations.push(Proved::of(catalog, &declaration)?.verified()?.into_manifest()),
+        Purpose::Mutation => manifest.mutations.push(Proved::of(catalog, &declaration)?.verified()?.manifest()),
+        Purpose::Migrate => manifest.migrations.push(Migration::of(catalog, &declaration)?.into_manifest()),
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod ddl;
 mod depends;
 mod functions;
 mod manifest;
+mod migrations;
 mod mutations;
 mod queries;
 mod review;

@@ -7,6 +7,7 @@ use shiprel::contract::Contract;
 use shiprel::manifest::Kind;
 
 use super::functions::{declare, undeclare};
+use super::migrations::hashes;
 use crate::compile::catalog::Catalog;
 use crate::compile::mutation::Proved;
 use crate::compile::problem::{Outcome, Problem};
@@ -19,7 +20,13 @@ use crate::plan::PATCH_PREFIX;
 extension_sql_file!("../../../sql/mutations.sql", name = "mutations", requires = ["functions"]);
 
 #[pg_extern(sql = false)]
-fn mutation(function: Option<&str>, kind: Option<&str>, offline: Option<&str>, purges: Option<bool>) {
+fn mutation(
+    function: Option<&str>,
+    kind: Option<&str>,
+    offline: Option<&str>,
+    purges: Option<bool>,
+    supports_queued: Option<Vec<Option<String>>>,
+) {
     let invalid = |message: String, hint: &str| -> ! {
         Problem::new(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, message).hint(hint).raise()
     };
@@ -32,7 +39,10 @@ fn mutation(function: Option<&str>, kind: Option<&str>, offline: Option<&str>, p
         let hint = "Use 'unavailable' or 'queues', or leave it out for what the kind allows.";
         found.unwrap_or_else(|| invalid(format!("offline behaviour \"{name}\" does not exist"), hint))
     });
-    let options = json!({ "kind": kind.map(Kind::name), "queues_offline": queues_offline, "purges": purges });
+    let supports: Vec<_> = hashes(supports_queued.unwrap_or_default(), "supports_queued").into_keys().collect();
+    let options = json!({
+        "kind": kind.map(Kind::name), "queues_offline": queues_offline, "purges": purges, "supports_queued": supports,
+    });
     declare(Purpose::Mutation, function, options, |declaration| advise(declaration, kind));
 }
 
@@ -124,7 +134,7 @@ fn describe(catalog: &Catalog, declaration: &Declaration) -> Outcome<serde_json:
         "kind": proved.kind().name(), "provable_kind": proved.provable_kind().name(), "reasons": proved.reasons(),
     });
     // A restored declaration may no longer hold, and then has no contract.
-    if let Ok(mutation) = proved.verified().map(Proved::into_manifest) {
+    if let Ok(mutation) = proved.verified().map(|proved| proved.manifest()) {
         row["contract_hash"] = Contract::of_mutation(&mutation).hash.into();
         row["offline"] = offline_name(mutation.queues_offline).into();
     }
@@ -139,7 +149,9 @@ fn describe_patch(catalog: &Catalog, relation: Oid) -> Outcome<serde_json::Value
     let mut reasons: Vec<_> = patch.fields.iter().flat_map(|field| &field.reasons).collect();
     reasons.sort();
     reasons.dedup();
-    let hash = Contract::of_patch(&table::manifest(catalog, &table)?, &patch).hash;
+    let described = table::manifest(catalog, &table)?;
+    let hashes: Vec<_> = patch.fields.iter().map(|field| Contract::of_field(&described, &patch.name, field)).collect();
+    let hash = Contract::of_fields(patch.fields.iter().zip(&hashes).map(|(field, of)| (&*field.column, &*of.hash)));
     Ok(json!({
         "kind": kind, "provable_kind": kind, "reasons": reasons, "contract_hash": hash, "offline": offline_name(true),
     }))

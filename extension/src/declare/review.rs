@@ -8,6 +8,7 @@ use super::{exclusively, mutations};
 use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
+use crate::compile::migration::Migration;
 use crate::compile::problem::{Outcome, Problem};
 use crate::compile::select::{Id, change, holds, oids, perform, select};
 use crate::compile::signature::{Declaration, Purpose};
@@ -125,6 +126,7 @@ pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
         Ok(match purpose {
             Purpose::Live => Live::of(&catalog, &declaration)?.tables(),
             Purpose::Query => Callable::of(&catalog, &declaration).map(|_| Vec::new())?,
+            Purpose::Migrate => Migration::of(&catalog, &declaration).map(|_| Vec::new())?,
             Purpose::Mutation => mutations::check(&catalog, &declaration)?,
         })
     };

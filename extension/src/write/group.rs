@@ -3,9 +3,10 @@
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
 use shiprel::fact::{Fact, Outcome, Receipt, is_transient};
 use shiprel::format;
-use shiprel::rpc::{Applied, Batch, Call, Group, Stop};
+use shiprel::rpc::{Applied, Batch, Group, Path, Stop, Verdict, Write};
 
 use super::counter::Counter;
+use super::evolve::{self, Admitted};
 use super::prepared::Spelling;
 use crate::pg::error::{in_subtransaction, raise};
 use crate::pg::session::{drop_temporary_tables, set_local};
@@ -26,13 +27,15 @@ fn apply(group: &[u8]) -> Vec<u8> {
         // A role that cannot be assumed is the operator's to fix, and no reason to refuse writes.
         identity::role(&batch.identity);
         let mut counter = Counter::lock(&batch.identity.user, &batch.client);
-        let mut count = 0;
-        let steps = (batch.first..).zip(&batch.writes);
-        let stop = steps
-            .map(|(n, call)| step(&group, batch, &mut counter, n, call).map(|()| count += 1))
-            .find_map(Result::err);
+        let (mut count, mut verdicts) = (0, Vec::new());
+        let stop = (batch.first..).zip(&batch.writes).try_for_each(|(n, write)| {
+            verdicts.extend(step(&group, batch, &mut counter, n, write)?);
+            count += 1;
+            Ok(())
+        });
+        let stop = stop.err();
         let is_blocked = matches!(stop, Some(Stop::Transient(_)));
-        results.push(Applied { count, progress: counter.save(batch.acknowledged, batch.first), stop });
+        results.push(Applied { count, progress: counter.save(batch.acknowledged, batch.first), stop, verdicts });
         if is_blocked {
             break;
         }
@@ -40,10 +43,12 @@ fn apply(group: &[u8]) -> Vec<u8> {
     format::encode(&results)
 }
 
-fn step(group: &Group, batch: &Batch, counter: &mut Counter, n: u64, call: &Call) -> Result<(), Stop> {
+/// Settles write `n`. A repeat has no verdict.
+fn step(group: &Group, batch: &Batch, counter: &mut Counter, n: u64, write: &Write) -> Result<Option<Verdict>, Stop> {
+    let call = &write.call;
     if n <= counter.settled {
         return match counter.recognises(n, call) {
-            Some(true) => Ok(()),
+            Some(true) => Ok(None),
             Some(false) => Err(Stop::Reused),
             None => Err(Stop::OutOfOrder),
         };
@@ -54,17 +59,34 @@ fn step(group: &Group, batch: &Batch, counter: &mut Counter, n: u64, call: &Call
     if counter.is_full() {
         return Err(Stop::Unacknowledged);
     }
-    let outcome = attempt(group, batch, call)?;
+    let verdict = Verdict { sent_as: write.kind, ran_as: None, path: Path::Current, is_refused: false };
+    let mut ran = Ran { mutation: call.name.clone(), verdict };
+    let outcome = attempt(group, batch, write, &mut ran)?;
     counter.settle(call, outcome.as_ref());
+    let is_refused = matches!(outcome, Some(Outcome::Refused(_)));
     let (user, write) = (batch.identity.user.clone(), Some((batch.client.clone(), n)));
-    log::record(&Fact::Receipt(Receipt { user, write, mutation: call.name.clone(), outcome }));
-    Ok(())
+    log::record(&Fact::Receipt(Receipt { user, write, mutation: ran.mutation, outcome }));
+    Ok(Some(Verdict { is_refused, ..ran.verdict }))
 }
 
-fn attempt(group: &Group, batch: &Batch, call: &Call) -> Result<Option<Outcome>, Stop> {
+/// What a write turned out to be, as far as it came.
+struct Ran {
+    mutation: String,
+    verdict: Verdict,
+}
+
+fn attempt(group: &Group, batch: &Batch, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, Stop> {
     let attempted = in_subtransaction(|| {
         identity::assume(&batch.identity, || {
-            let (mutation, args) = super::prepare(call);
+            let Admitted { mutation, args, path } = match evolve::admit(write) {
+                Ok(admitted) => admitted,
+                Err(refusal) => {
+                    ran.verdict.path = Path::ContractChanged;
+                    return Ok(Some(Outcome::Refused(refusal)));
+                }
+            };
+            ran.mutation.clone_from(&mutation.name);
+            (ran.verdict.path, ran.verdict.ran_as) = (path, Some(mutation.terms.kind));
             mutation.check_protected();
             if mutation.is_server() && !group.is_alone {
                 return Err(Stop::MustBeAlone);

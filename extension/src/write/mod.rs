@@ -1,6 +1,7 @@
 //! Applying mutations.
 
 mod counter;
+mod evolve;
 mod group;
 mod mutate;
 mod patch;
@@ -29,12 +30,22 @@ fn prepare(call: &Call) -> (Rc<Prepared>, Cow<'_, str>) {
         let (prepared, args) = patch::prepare(call);
         return (prepared, Cow::Owned(args));
     }
-    let build = || {
-        let mut plan = compile::mutation(&call.name);
-        let relations = std::mem::take(&mut plan.relations);
-        (Prepared::new(&call.name, plan), relations)
-    };
-    (MUTATIONS.with(|all| all.get((call.name.clone(), current_role()), build)), Cow::Borrowed(&call.args))
+    (
+        MUTATIONS.with(|all| all.get((call.name.clone(), current_role()), || build(&call.name))),
+        Cow::Borrowed(&call.args),
+    )
+}
+
+/// The plan of a declared function for the current role, if there is such a mutation.
+fn find(name: &str) -> Option<Rc<Prepared>> {
+    MUTATIONS
+        .with(|all| all.find((name.to_owned(), current_role()), || compile::has_mutation(name).then(|| build(name))))
+}
+
+fn build(name: &str) -> (Prepared, Vec<Oid>) {
+    let mut plan = compile::mutation(name);
+    let relations = std::mem::take(&mut plan.relations);
+    (Prepared::new(name, plan), relations)
 }
 
 /// Tells a repeat of a call from another call under the same key. It is stored.

@@ -10,7 +10,7 @@ use crate::args::Signature;
 use crate::pg::error::raise;
 use crate::pg::session::{with_search_path, with_settings};
 use crate::pg::statement::{Argument, Statement};
-use crate::plan::{self, Body, Mutation};
+use crate::plan::{self, Body, Mutation, Terms};
 use crate::result;
 
 /// A result is stored and logged, so it stays as small as a row of the log.
@@ -32,7 +32,8 @@ pub enum Spelling {
 }
 
 pub struct Prepared {
-    name: String,
+    pub name: String,
+    pub terms: Terms,
     signature: Signature,
     steps: Vec<Step>,
     has_arrays: bool,
@@ -67,7 +68,15 @@ impl Prepared {
             }
         };
         let has_arrays = steps.iter().flat_map(|step| &step.ops).any(|op| !op.each().is_empty());
-        Self { name: name.to_owned(), signature, steps, has_arrays, function, unprotected: plan.unprotected }
+        Self {
+            name: name.to_owned(),
+            terms: plan.terms,
+            signature,
+            steps,
+            has_arrays,
+            function,
+            unprotected: plan.unprotected,
+        }
     }
 
     pub fn is_server(&self) -> bool {

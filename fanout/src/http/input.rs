@@ -78,10 +78,14 @@ pub fn call(name: String, args: Option<&RawValue>) -> Result<Call, ApiError> {
 }
 
 pub fn checked_name(field: &str, name: String) -> Result<String, ApiError> {
-    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0') {
-        return Err(Code::BadRequest.because(format!("\"{field}\" must have 1 to {MAX_NAME_BYTES} bytes, and no NUL")));
+    checked_text(field, name, MAX_NAME_BYTES)
+}
+
+pub fn checked_text(field: &str, text: String, most_bytes: usize) -> Result<String, ApiError> {
+    if text.is_empty() || text.len() > most_bytes || text.contains('\0') {
+        return Err(Code::BadRequest.because(format!("\"{field}\" must have 1 to {most_bytes} bytes, and no NUL")));
     }
-    Ok(name)
+    Ok(text)
 }
 
 pub fn at_most(limit: usize, what: &str, count: usize) -> Result<(), ApiError> {

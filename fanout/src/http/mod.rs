@@ -10,15 +10,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, Uri, header};
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
+use tower::ServiceExt;
 use tower_http::cors::CorsLayer;
 
 pub use self::server::{listen, serve};
 use crate::Node;
 use crate::error::{ApiError, Code};
+use crate::metrics::Metrics;
+
+const PROTOCOL: &str = "1";
 
 pub fn router(node: Arc<Node>, extra: Router) -> Router {
     let api = Router::new()
@@ -29,15 +34,37 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
         .route("/v1/{*unknown}", any(not_found))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
         .method_not_allowed_fallback(wrong_method);
     let origins = node.config.cors_origins.clone();
     let cors = CorsLayer::new()
         .allow_methods([Method::GET, Method::POST])
         .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE, input::SHARE])
         .max_age(Duration::from_secs(7200));
-    let api = if origins.is_empty() { api } else { api.layer(cors.allow_origin(origins)) };
-    let api = api.with_state(node);
-    if extra.has_routes() { api.fallback_service(extra) } else { api.fallback(not_found) }
+    let with_cors = |routes: Router| {
+        if origins.is_empty() { routes } else { routes.layer(cors.clone().allow_origin(origins.clone())) }
+    };
+    let api = with_cors(api.with_state(node));
+    let api = if extra.has_routes() { api.fallback_service(extra) } else { api.fallback(not_found) };
+    api.layer(middleware::from_fn_with_state(with_cors(Router::new().fallback(reload_required)), fence))
+}
+
+/// Hands a request of any other version of the protocol to `refusal`, before its token is looked at.
+async fn fence(State(refusal): State<Router>, request: Request, next: Next) -> Response {
+    let version =
+        request.uri().path().strip_prefix("/v").and_then(|rest| rest.split_once('/')).map(|(number, _)| number);
+    if version.is_some_and(|number| number != PROTOCOL && number.parse::<u32>().is_ok()) {
+        return refusal.oneshot(request).await.into_response();
+    }
+    next.run(request).await
+}
+
+async fn reload_required() -> ApiError {
+    Code::ReloadRequired.because(format!("this server speaks protocol v{PROTOCOL} only; load the app again"))
+}
+
+async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, Metrics::CONTENT_TYPE)], node.metrics.to_text())
 }
 
 async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {

@@ -6,14 +6,19 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
-use shiprel::rpc::Batch;
+use serde_json::value::RawValue;
+use shiprel::manifest::Kind;
+use shiprel::rpc::{Batch, Write};
 
-use super::input::{self, PostedCall};
+use super::input;
 use crate::error::{ApiError, Code};
 use crate::token::Caller;
 use crate::{Node, events};
 
 const MAX_WRITES: usize = 512;
+const MAX_ID_BYTES: usize = 64;
+/// A patch of every column that a table can have fits in this.
+const MAX_CONTRACT_BYTES: usize = 64 << 10;
 /// The largest integer that JavaScript counts to.
 const MAX_NUMBER: u64 = (1 << 53) - 1;
 
@@ -25,7 +30,18 @@ struct Posted<'a> {
     #[serde(default)]
     acknowledged: u64,
     #[serde(borrow)]
-    writes: Vec<PostedCall<'a>>,
+    writes: Vec<PostedWrite<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PostedWrite<'a> {
+    name: String,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+    contract: Option<String>,
+    kind: Option<String>,
+    id: Option<String>,
 }
 
 pub async fn mutate(State(node): State<Arc<Node>>, caller: Caller, body: Body) -> Result<Response, ApiError> {
@@ -37,8 +53,21 @@ pub async fn mutate(State(node): State<Arc<Node>>, caller: Caller, body: Body) -
         if !(1..=MAX_NUMBER).contains(&first) {
             return Err(Code::BadRequest.because(format!("\"first\" must be from 1 to {MAX_NUMBER}")));
         }
-        let writes = writes.into_iter().map(PostedCall::checked).collect::<Result<_, _>>()?;
+        let writes = writes.into_iter().map(PostedWrite::checked).collect::<Result<_, _>>()?;
         Batch { identity, client: input::checked_name("client", client)?, acknowledged, first, writes }
     };
     Ok(super::json(events::settled(&node.writes.apply(batch).await?)))
+}
+
+impl PostedWrite<'_> {
+    fn checked(self) -> Result<Write, ApiError> {
+        let Self { name, args, contract, kind, id } = self;
+        let unknown = || Code::BadRequest.because("\"kind\" must be accepted, request or server");
+        Ok(Write {
+            call: input::call(name, args)?,
+            contract: contract.map(|hash| input::checked_text("contract", hash, MAX_CONTRACT_BYTES)).transpose()?,
+            kind: kind.map(|name| Kind::named(&name).ok_or_else(unknown)).transpose()?,
+            id: id.map(|id| input::checked_text("id", id, MAX_ID_BYTES)).transpose()?,
+        })
+    }
 }

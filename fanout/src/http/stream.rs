@@ -38,6 +38,9 @@ const EVENT_STREAM: (HeaderName, &str) = (header::CONTENT_TYPE, "text/event-stre
 struct Wanted<'a> {
     client: Option<String>,
     after: Option<String>,
+    /// How many of its predictions the client has seen corrected since its last request.
+    #[serde(default)]
+    corrections: u64,
     #[serde(borrow)]
     queries: Vec<WantedQuery<'a>>,
 }
@@ -61,7 +64,10 @@ pub async fn stream(
 ) -> Result<Response, ApiError> {
     let opening = {
         let body = input::read(body).await?;
-        open(&node.hub, input::parse("the body", &body)?, caller, connection, true)?
+        let wanted: Wanted = input::parse("the body", &body)?;
+        // A guest cannot write, and anybody can pass for one until his link is checked.
+        node.metrics.count_corrections(if caller.is_guest() { 0 } else { wanted.corrections });
+        open(&node.hub, wanted, caller, connection, true)?
     };
     // Proxies must neither buffer nor compress it.
     let headers = [
@@ -87,7 +93,8 @@ pub async fn deltas(
     replay: Result<Query<Replay>, QueryRejection>,
 ) -> Result<Response, ApiError> {
     let Query(Replay { after, queries }) = replay.map_err(|error| Code::BadRequest.because(error.body_text()))?;
-    let wanted = Wanted { client: None, after: Some(after), queries: input::parse("\"queries\"", queries.as_bytes())? };
+    let queries = input::parse("\"queries\"", queries.as_bytes())?;
+    let wanted = Wanted { client: None, after: Some(after), corrections: 0, queries };
     if wanted.queries.iter().any(|query| query.tag.is_none()) {
         return Err(Code::BadRequest.because("every query of a replay needs its \"tag\""));
     }

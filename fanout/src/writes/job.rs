@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use shiprel::fact::is_transient;
-use shiprel::rpc::{Applied, Batch, MAX_UNACKNOWLEDGED_BYTES, Progress, Stop};
+use shiprel::rpc::{Applied, Batch, MAX_UNACKNOWLEDGED_BYTES, Progress, Stop, Write};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -33,7 +33,10 @@ pub enum Next {
 
 impl Job {
     pub fn new(batch: Batch, reply: oneshot::Sender<Outcome>) -> Self {
-        let writes = batch.writes.iter().map(|call| size_of_val(call) + call.name.len() + call.args.len());
+        let writes = batch.writes.iter().map(|write @ Write { call, contract, id, .. }| {
+            size_of_val(write)
+                + [&call.name, &call.args].into_iter().chain(contract).chain(id).map(String::len).sum::<usize>()
+        });
         let size_bytes = size_of::<Self>() + batch.identity.claims.len() + writes.sum::<usize>();
         Self { batch, done: 0, progress: Progress::default(), arrived: Instant::now(), reply, size_bytes }
     }
@@ -57,7 +60,7 @@ impl Job {
         }
     }
 
-    pub fn advance(&mut self, Applied { count, progress, stop }: Applied) -> Next {
+    pub fn advance(&mut self, Applied { count, progress, stop, .. }: Applied) -> Next {
         self.done += count;
         let (settled, next) = (progress.settled, self.batch.first + self.done as u64);
         self.progress.settled = settled;
@@ -101,7 +104,7 @@ impl Job {
         if self.arrived.elapsed() < PATIENCE && !self.reply.is_closed() {
             return Next::RetryAlone;
         }
-        tracing::warn!(mutation = self.batch.writes.get(self.done).map(|call| &call.name), "a write is held up");
+        tracing::warn!(mutation = self.batch.writes.get(self.done).map(|write| &write.call.name), "a write is held up");
         Next::Reply(Err(Code::Unavailable.because(format!("a write is held up ({cause}); send it again"))))
     }
 }

@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use self::job::{Job, Next};
 use crate::database::RESET_SESSION;
 use crate::error::{ApiError, Code};
+use crate::metrics::Metrics;
 use crate::{Database, Error};
 
 /// Each write is a subtransaction, and Postgres slows every snapshot once a transaction has 64.
@@ -41,6 +42,7 @@ pub struct Writes {
     /// By lane.
     arrived: [Notify; 3],
     pool: Pool,
+    metrics: Arc<Metrics>,
 }
 
 #[derive(Default)]
@@ -52,10 +54,10 @@ struct State {
 }
 
 impl Writes {
-    pub fn start(database: &Database, connections: usize, tasks: &mut JoinSet<()>) -> Arc<Self> {
+    pub fn start(database: &Database, connections: usize, metrics: Arc<Metrics>, tasks: &mut JoinSet<()>) -> Arc<Self> {
         // Each is opened when it is first needed.
         let pool = database.pool(connections * 2 + BLOCKED_CONNECTIONS, "");
-        let writes = Arc::new(Self { state: Mutex::default(), arrived: Default::default(), pool });
+        let writes = Arc::new(Self { state: Mutex::default(), arrived: Default::default(), pool, metrics });
         let lanes = [Lane::Grouped, Lane::Alone].repeat(connections);
         for lane in lanes.into_iter().chain([Lane::Blocked; BLOCKED_CONNECTIONS]) {
             tasks.spawn(writes.clone().work(lane));
@@ -132,6 +134,7 @@ impl Writes {
     fn settle(&self, mut jobs: Vec<Job>, result: Result<Vec<Applied>, Error>) -> bool {
         let steps: Vec<Next> = match result {
             Ok(applied) => {
+                applied.iter().flat_map(|batch| &batch.verdicts).for_each(|verdict| self.metrics.count_write(verdict));
                 let mut applied = applied.into_iter();
                 jobs.iter_mut()
                     .map(|job| applied.next().map_or(Next::Continue, |applied| job.advance(applied)))

@@ -17,6 +17,7 @@ pub struct Manifest {
     pub queries: Vec<Query>,
     pub fetches: Vec<Fetch>,
     pub mutations: Vec<Mutation>,
+    pub migrations: Vec<Migration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

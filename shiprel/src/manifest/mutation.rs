@@ -23,6 +23,18 @@ pub struct Mutation {
     pub reasons: Vec<String>,
     /// It is declared to remove rows for good from a table that has a trash.
     pub purges: bool,
+    /// The earlier contracts, without their kinds, whose queued writes it takes as they are.
+    pub supports: Vec<String>,
+}
+
+/// A function that turns writes of earlier contracts into calls of a mutation. Its hashes have no kinds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Migration {
+    pub function: String,
+    pub from: Vec<String>,
+    pub mutation: String,
+    /// The contract of its results. For a derived update, that of each field that they may have.
+    pub to: Vec<String>,
 }
 
 /// The derived update of a table's `writable` columns.
