@@ -1,4 +1,4 @@
-import type { Failure } from "./states.js";
+import type { Failure, Synced } from "./states.js";
 export interface Options {
     /** Where `ship fanout` listens. In a browser it may be relative to the page. */
     readonly url: string;
@@ -6,17 +6,43 @@ export interface Options {
     readonly token?: () => string | Promise<string>;
     /** The token of a share link. Queries also show what it does. With no `token`, the client is a guest and cannot write. */
     readonly share?: string;
-    /** Called once for each write that ends as a dead letter, in its own tab if that is open. The default logs it. */
+    /**
+     * Called once for each write that ends as a dead letter, in its own tab if that is open. Only a guest, who cannot
+     * write, may leave it out.
+     */
     readonly onDeadLetter?: (letter: DeadLetter) => void;
     /** With `false`, a browser keeps rows and writes in memory only, as Node always does. */
     readonly durable?: boolean;
+    readonly retry?: RetryPolicy;
+    /** What `hydrate` gives. Its queries are `success` from the start. */
+    readonly snapshot?: Snapshot;
 }
-export interface Client<Queries, Mutations, Fetches, Tables> {
+/** What `connect` takes: a client that can write has to say what becomes of a dead letter. */
+export type ConnectOptions = Options & (Required<Pick<Options, "token" | "onDeadLetter">> | Guest);
+interface Guest {
+    readonly token?: undefined;
+    readonly share: string;
+}
+/** The wait after a failed request doubles from `first_ms` up to `longest_ms`, and is cut by up to half at random. */
+export interface RetryPolicy {
+    readonly first_ms?: number;
+    readonly longest_ms?: number;
+}
+/** Rows that a server rendered. */
+export interface Snapshot {
+    readonly user: string | null;
+}
+export interface Client<Queries, Mutations, Fetches, Tables> extends ThinClient<Queries, Mutations, Fetches, Tables> {
+    readonly storage: Keeper;
+    inspect(): Inspection;
+}
+export interface ThinClient<Queries, Mutations, Fetches, Tables> {
     readonly query: Queries;
     readonly mutate: Mutations;
     readonly fetch: Fetches;
     readonly table: Tables;
     readonly writes: Writes;
+    readonly status: Readable<Status>;
     /**
      * Ends every request and timer at once, and resolves when storage is up to date. Stored writes wait for the user's
      * next client. With `wipe`, the user's rows and writes are deleted from this browser.
@@ -30,6 +56,59 @@ export interface Readable<T> {
     get(): T;
     /** Calls `listener` at once, then on every change, until the returned function is called. */
     subscribe(listener: (value: T) => void): () => void;
+}
+export interface Status {
+    readonly connection: "connecting" | "live" | "lost";
+    /** Why the connection is lost. */
+    readonly failure?: Failure;
+    /** A deploy has outdated this tab's code. Stored writes outlast the reload. */
+    readonly reload: boolean;
+}
+/** One call of a live query. */
+export interface QueryCall {
+    readonly name: string;
+    readonly args: Readonly<Record<string, unknown>>;
+}
+export interface Keeper extends Readable<Kept> {
+    /** Keeps a query current and on disk with no subscriber, in every tab and after a reload. Resolves once that is stored. */
+    pin(query: Readable<Synced<unknown>>): Promise<void>;
+    /** Takes the query, or its item of `pinned`. */
+    unpin(query: Readable<Synced<unknown>> | QueryCall): Promise<void>;
+    usage(): Promise<Usage>;
+}
+export interface Kept {
+    readonly pinned: readonly QueryCall[];
+    /** The latest 100, oldest first. */
+    readonly evictions: readonly Eviction[];
+}
+/** Says that rows of a query have left the disk. `at` is in milliseconds since 1970. */
+export interface Eviction extends QueryCall {
+    readonly reason: "unused" | "access" | "refused" | "schema_changed" | "quota" | "cleared";
+    readonly rows: number;
+    readonly at: number;
+}
+export interface Usage {
+    /** The browser's estimates, for the whole site. */
+    readonly bytes: number;
+    readonly quota: number;
+    /** Whether the browser has promised not to delete the site's data to make room. */
+    readonly persisted: boolean;
+    readonly queries: readonly (QueryCall & {
+        readonly rows: number;
+    })[];
+}
+export interface Inspection {
+    readonly queries: readonly (QueryCall & {
+        readonly state: Synced<unknown>["state"];
+        readonly rows: number;
+        readonly pinned: boolean;
+    })[];
+    /** How many this client has made. */
+    readonly writes: Readonly<Record<Write["kind"], number>>;
+    /** How often an accepted write was refused, or left a row other than predicted. */
+    readonly demotions: number;
+    /** From the call to the confirmation of the latest write that applied. */
+    readonly lag_ms?: number;
 }
 /** An entry with the rows that its query includes. */
 export type Including<Parent, Included> = Parent & {
@@ -89,3 +168,4 @@ export type JsonText = string;
 export type Interval = `P${string}`;
 /** Postgres lets any array hold nulls and have several dimensions. */
 export type SqlArray<T> = readonly (T | null | SqlArray<T>)[];
+export {};

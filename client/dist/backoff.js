@@ -4,17 +4,25 @@ const LONGEST_DELAY_MS = 15_000;
 /** Decides when to try again. */
 export class Backoff {
     #host;
+    #firstMs;
+    #longestMs;
     #failures = 0;
     #cancels = [];
-    constructor(host) {
+    constructor({ host, retry }) {
+        const { first_ms = FIRST_DELAY_MS, longest_ms = Math.max(first_ms, LONGEST_DELAY_MS) } = retry ?? {};
+        if (!(first_ms >= 10 && first_ms <= longest_ms && longest_ms <= 3_600_000)) {
+            throw new TypeError("connect: retry needs 10 <= first_ms <= longest_ms <= 3600000");
+        }
         this.#host = host;
+        this.#firstMs = first_ms;
+        this.#longestMs = longest_ms;
     }
     get waiting() {
         return this.#cancels.length > 0;
     }
     /** Returns false if there was no need to wait: tokens expire in the normal course of things. */
     retry(failure, run) {
-        const ceiling = Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** this.#failures);
+        const ceiling = Math.min(this.#longestMs, this.#firstMs * 2 ** this.#failures);
         if (this.#failures++ === 0 && isTokenError(failure)) {
             run();
             return false;

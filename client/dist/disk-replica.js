@@ -1,4 +1,5 @@
 import { Database, within } from "./database.js";
+import { confirmedCells, isIncluded } from "./storage.js";
 /** `head` has the cursor and the list of scopes, and `pages` has rows as JSON under `[scope, number]`. */
 const FORMAT = { version: 1, stores: ["head", "pages"], durability: "relaxed" };
 const HEAD = 0;
@@ -7,6 +8,7 @@ const ROWS_PER_PAGE = 256;
 /** A user's rows in IndexedDB. Every tab reads them when it starts, and only the one with the lock writes them. */
 export class DiskReplica {
     #database;
+    #shelf;
     #report;
     #isWriter = false;
     #latest;
@@ -14,11 +16,13 @@ export class DiskReplica {
     /** Unset while the disk holds something that this tab did not write. */
     #pagings;
     #flushing = Promise.resolve();
-    constructor(name, locks, report) {
+    constructor(name, locks, shelf, report) {
+        this.#shelf = shelf;
         this.#report = report;
         this.#database = new Database(name, FORMAT, {
             cleared: () => {
                 this.#pagings = undefined;
+                this.#evictedAll("cleared");
             },
         });
         void locks.waitFor(name).then((release) => {
@@ -61,6 +65,11 @@ export class DiskReplica {
         this.#latest = replica;
         return this.#flush();
     }
+    /** Only the tab that writes the rows leaves a receipt. */
+    evicted(call, reason, rows) {
+        if (this.#isWriter)
+            this.#shelf.evicted(call, reason, rows);
+    }
     async close() {
         await this.#flushing;
         this.#database.close();
@@ -74,15 +83,24 @@ export class DiskReplica {
             }
             catch (error) {
                 this.#report(error);
-                // On a full disk, every commit would try to write all the rows again.
-                this.#isWriter = error.name !== "QuotaExceededError";
                 this.#pagings = undefined;
                 // What is on disk may have rows that the user has lost since.
                 const clear = (...stores) => stores.map((store) => store.clear());
                 await this.#database.transact("readwrite", clear).catch(this.#report);
+                if (error.name !== "QuotaExceededError")
+                    return;
+                this.#evictedAll("quota");
+                // On a full disk, every commit would try to write all the rows again.
+                this.#isWriter = false;
             }
         });
         return this.#flushing;
+    }
+    #evictedAll(reason) {
+        for (const scope of this.#latest?.scopes ?? []) {
+            if (scope.layout && !isIncluded(scope))
+                this.evicted(scope.call, reason, confirmedCells(scope).length);
+        }
     }
     /** The scopes are the session's own, so they are read in one go with the cursor that they are at. */
     #write(head, pages) {

@@ -1,12 +1,12 @@
 import { CLOSED, isFailed, letter, planned } from "./outbox.js";
-import { isTokenError } from "./protocol.js";
+import { isLater, isTokenError } from "./protocol.js";
 import { QueueCopy } from "./queue-copy.js";
+import { CATCHING_UP } from "./reader.js";
 import { Submissions } from "./submissions.js";
 import { nameOf } from "./tabs.js";
 const TICK_MS = 1000;
 /** Ticks are counted, not time, so a tab that was itself frozen does not blame the leader. */
 const SILENT_TICKS = 5;
-const CATCHING_UP = { state: "catching_up" };
 /** Makes no request. It folds what the leading tab reports, and watches that it goes on reporting. */
 export class Follower {
     connection = CATCHING_UP;
@@ -84,10 +84,12 @@ export class Follower {
         }
         const isNewLeader = message.term > this.term;
         this.term = message.term;
+        // A commit cannot be folded into rows that are ahead, and those of a first paint do not show the queue.
+        const isApart = this.#state === "ahead" || this.#context.holdings.isFirstPaint;
         if (message.to === this.#tabs.id) {
             this.#join(message);
         }
-        else if (isNewLeader || (this.#state === "ahead" && message.rows && !message.to)) {
+        else if (isNewLeader || (isApart && message.rows && !message.to)) {
             this.#state = "joining";
             this.#ask();
         }
@@ -129,7 +131,7 @@ export class Follower {
     #join(report) {
         const { holdings } = this.#context;
         const [mine, theirs] = [holdings.head, report.rows?.head];
-        const isAhead = mine && mine.cursor !== theirs?.cursor && mine.asOf > (theirs?.asOf ?? 0);
+        const isAhead = mine && isLater(mine.cursor, theirs?.cursor);
         this.#state = isAhead ? "ahead" : "following";
         if (!isAhead)
             holdings.mirror(report);
@@ -171,7 +173,9 @@ export class Follower {
         if (!this.#ended.length)
             return;
         const parked = new Map(this.#copy.parked().map((write) => [nameOf(write), write]));
-        for (const [{ key, waiter }, outcome] of this.#ended.splice(0)) {
+        for (const [own, outcome] of this.#ended.splice(0)) {
+            const { key, waiter } = own;
+            this.#context.owner.ended(own, outcome);
             const write = parked.get(key);
             this.#copy.withdraw(key);
             if (waiter)

@@ -1,4 +1,5 @@
-import { plan } from "./call.js";
+import { bind, plan } from "./call.js";
+import { CONTRACT_CHANGED } from "./protocol.js";
 import { describe, Queue } from "./queue.js";
 import { hex } from "./text.js";
 import { Writer } from "./writer.js";
@@ -7,10 +8,6 @@ export const CLOSED = {
     message: "the client was closed before this write was confirmed, so it may not have applied",
 };
 export const OFFLINE = { code: "offline", message: "this write needs a connection, and there is none" };
-const OUTDATED = {
-    code: "contract_changed",
-    message: "the mutation has changed since this write was made, so the write was not applied",
-};
 /** Takes each of a user's writes from the call to its end: settled, failed or dead. */
 export class Outbox {
     queue;
@@ -51,17 +48,23 @@ export class Outbox {
     /** Shows the stored writes, and from now on those of queues that have lost their tabs. */
     restore(inRows) {
         const replica = this.#replica;
-        for (const write of this.queue.parked.values())
-            if (write.kind !== "lost")
-                replica.add(write);
-        for (const write of this.queue.queued.slice(countFolded(inRows, this.queue)))
-            replica.add(write);
+        this.show(inRows);
         this.#store.onOrphan((orphan) => {
             for (const write of this.queue.adopt(orphan))
                 replica.add(write);
             this.turn();
             this.#owner.publish();
         });
+    }
+    /** Predicts anew every write whose effects are not in the rows. */
+    show(inRows) {
+        const replica = this.#replica;
+        replica.clearPredictions();
+        for (const write of this.queue.parked.values())
+            if (write.kind !== "lost")
+                replica.add(write);
+        for (const write of this.queue.queued.slice(countFolded(inRows, this.queue)))
+            replica.add(write);
     }
     add(draft, ops) {
         this.#replica.add(this.queue.push(ops ? { ...draft, ops } : planned(this.#schema, this.#link.user, draft)));
@@ -77,9 +80,9 @@ export class Outbox {
         const writes = this.queue.settle(settled);
         for (const { n, sqlstate, message, constraint } of refusals) {
             const write = writes[n - first];
-            const refusal = { code: "refused", message, sqlstate, ...(constraint && { constraint }) };
+            const code = sqlstate === CONTRACT_CHANGED ? "contract_changed" : "refused";
             if (write && !write.failure)
-                this.#fail(write, write.outdated ? OUTDATED : refusal);
+                this.#fail(write, { code, message, sqlstate, ...(constraint && { constraint }) });
         }
         for (const [at, write] of writes.entries()) {
             if (write.failure)
@@ -196,19 +199,22 @@ export function planned(schema, user, write) {
     const { name, args, now } = write;
     const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
     const contract = typeof mutation?.contract === "function" ? mutation.contract(args) : mutation?.contract;
-    if (!mutation || contract !== write.contract)
-        return { ...write, ops: [], outdated: true };
+    const isKnown = contract === write.contract || mutation?.supports?.includes(write.contract);
+    if (!mutation || !isKnown)
+        return { ...write, ops: [] };
     const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
     try {
-        return { ...write, kind, ops: plan(name, mutation, { args, now, user }) };
+        // The parameters of a supported contract may have other types, or be fewer.
+        const bound = contract !== write.contract && "params" in mutation ? bind(name, mutation.params, args).args : args;
+        return { ...write, kind, ops: plan(name, mutation, { args: bound, now, user }) };
     }
     catch {
         return { ...write, kind, ops: [] };
     }
 }
-/** Rows are saved apart from the queue, and may already hold the effects of this many of its writes. */
+/** Rows are saved apart from the queue, and may already hold the effects of this many of its writes. A server's may hold any. */
 export function countFolded(inRows, { client, settled }) {
-    return inRows?.client === client ? Math.max(0, inRows.settled - settled) : 0;
+    return inRows?.client === client || inRows?.client === "" ? Math.max(0, inRows.settled - settled) : 0;
 }
 export function endedLists(ended) {
     return {

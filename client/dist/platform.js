@@ -1,45 +1,9 @@
 import { diskStorage } from "./disk.js";
 import { memoryStorage } from "./storage.js";
-/** The host that browsers and Node provide. `build` names the generated client. */
+import { report, webHost } from "./web.js";
+/** The host with the best storage that the platform has. `build` names the generated client. */
 export function platformHost(url, durable = true, build = "") {
-    if (typeof url !== "string")
-        throw new TypeError("connect: url must be a string");
-    const base = new URL(url.replace(/\/*$/, "/"), globalThis.location?.href);
-    if (!/^https?:$/.test(base.protocol))
-        throw new TypeError("connect: url must start with http:// or https://");
-    return {
-        network: {
-            post(path, { token, share }, body, listener) {
-                const abort = new AbortController();
-                const headers = {
-                    "content-type": "application/json",
-                    ...(token && { authorization: `Bearer ${token}` }),
-                    ...(share && { "ship-share": share }),
-                };
-                let finished = false;
-                void relay(new URL(path, base), { method: "POST", headers, body, signal: abort.signal }, listener, () => {
-                    finished = true;
-                });
-                // Aborting is not free, even when there is nothing left to stop.
-                return () => finished || abort.abort();
-            },
-        },
-        storage: durable ? bestStorage(base.href, build) : memoryStorage(),
-        now: Date.now,
-        after(ms, run) {
-            const timer = setTimeout(run, ms);
-            return () => clearTimeout(timer);
-        },
-        onOnline(run) {
-            globalThis.addEventListener?.("online", run);
-            return () => globalThis.removeEventListener?.("online", run);
-        },
-        randomBytes: (count) => crypto.getRandomValues(new Uint8Array(count)),
-        report,
-    };
-}
-function report(error) {
-    console.error(error);
+    return webHost(url, (server) => (durable ? bestStorage(server, build) : memoryStorage()));
 }
 function bestStorage(server, build) {
     if (!("indexedDB" in globalThis))
@@ -48,39 +12,4 @@ function bestStorage(server, build) {
         return diskStorage(server, report, build);
     report("Ship Sync keeps rows and writes in memory only: storing them needs Web Locks, and so HTTPS or localhost");
     return memoryStorage();
-}
-async function relay(url, request, listener, finish) {
-    const cancelled = () => request.signal?.aborted;
-    let problem;
-    try {
-        const response = await fetch(url, request);
-        if (!cancelled())
-            listener.head(response.status);
-        const reader = response.body?.getReader();
-        const decode = chunkDecoder();
-        while (reader) {
-            const { value } = await reader.read();
-            if (!value || cancelled())
-                break;
-            listener.text(decode(value));
-        }
-        finish();
-    }
-    catch (error) {
-        // Node's message is the same for every cause.
-        const { message, cause } = error;
-        problem = (cause instanceof Error && cause.message) || message;
-    }
-    if (!cancelled())
-        listener.end(problem);
-}
-/** Decoding in streaming mode is several times slower, so it is kept for chunks that may split a character. */
-function chunkDecoder() {
-    const [whole, streaming] = [0, 1].map(() => new TextDecoder("utf-8", { ignoreBOM: true }));
-    let split = false;
-    return (chunk) => {
-        const wasSplit = split;
-        split = (chunk.at(-1) ?? 0xff) >= 0x80;
-        return wasSplit || split ? streaming.decode(chunk, { stream: true }) : whole.decode(chunk);
-    };
 }

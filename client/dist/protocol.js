@@ -1,4 +1,5 @@
 // The messages of docs/protocol.md.
+export const CONTRACT_CHANGED = "SY001";
 export const MAX_WRITES_PER_REQUEST = 500;
 /** A write that is larger than this travels alone. */
 export const MAX_REQUEST_BYTES = 1_000_000;
@@ -31,4 +32,15 @@ export function isTokenError({ code }) {
 /** Whether sending the same request again is pointless. */
 export function isRejection({ code }) {
     return code === "bad_request" || code === "too_large" || code === "query_refused";
+}
+/** Whether a failure shows that the server has been deployed since this code was generated. */
+export function isOutdated({ code, sqlstate }) {
+    const isUndeclared = code === "query_refused" && (sqlstate === "42883" || sqlstate === "42704");
+    return isUndeclared || code === "reload_required" || code === "contract_changed" || code === "schema_changed";
+}
+/** Commit times may be a little out of order, and a restore takes positions back, so it takes both to compare. */
+export function isLater(cursor, other) {
+    const parts = (text = "") => text.split("-").map((hex) => Number.parseInt(hex, 16) || 0);
+    const [[seq = 0, time = 0], [otherSeq = 0, otherTime = 0]] = [parts(cursor), parts(other)];
+    return Math.abs(time - otherTime) > 1e6 ? time > otherTime : seq > otherSeq;
 }

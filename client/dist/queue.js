@@ -199,7 +199,7 @@ export class Queue {
         this.#saving = undefined;
     }
 }
-export function toSaved({ ops: _, perishable: _p, waiter: _w, outdated: _o, adopted: _a, ...saved }) {
+export function toSaved({ ops: _, perishable: _p, waiter: _w, adopted: _a, ...saved }) {
     return saved;
 }
 export function inOrder(records) {

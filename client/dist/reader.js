@@ -3,20 +3,23 @@ import { digest } from "./digest.js";
 import { exchange } from "./exchange.js";
 import { isRejection, parseError, parseObject, splice, } from "./protocol.js";
 import { eventParser } from "./sse.js";
-import { confirmedCells } from "./storage.js";
+import { asEvents, confirmedCells } from "./storage.js";
+export const CATCHING_UP = { state: "catching_up" };
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */
 export class Reader {
-    connection = { state: "catching_up" };
+    connection = CATCHING_UP;
     #link;
     #owner;
     #backoff;
     #stream;
+    /** The demotions that the server has been told of. */
+    #reported = 0;
     #checking = false;
     #closed = false;
     constructor(link, owner) {
         this.#link = link;
         this.#owner = owner;
-        this.#backoff = new Backoff(link.host);
+        this.#backoff = new Backoff(link);
     }
     /** Makes the stream match the subscription, once for all the changes of this tick. */
     refresh() {
@@ -50,14 +53,15 @@ export class Reader {
             current: false,
             ...exchange(this.#link, {
                 path: "v1/stream",
-                body: requestBody(subscription, hashed),
+                body: requestBody(subscription, hashed, subscription.demotions - this.#reported || undefined),
                 share: this.#link.share,
                 // A stream that is still loading would start over, so it is left to run until its token expires.
                 renewed: () => stream.current && this.reopen(),
                 accepted: () => {
+                    this.#reported = subscription.demotions;
                     if (this.connection.state !== "lost")
                         return;
-                    this.connection = { state: "catching_up" };
+                    this.connection = CATCHING_UP;
                     this.#owner.publish();
                 },
                 text: (chunk) => {
@@ -132,7 +136,7 @@ function stage({ scopes, staged }, event) {
         return;
     if ("put" in event && event.put)
         shareRepeats(event.put);
-    const events = staged.get(scope) ?? [];
+    const events = staged.get(scope) ?? (scope.hint ? asEvents(scope.hint) : []);
     events.push(event);
     staged.set(scope, events);
 }
@@ -146,14 +150,15 @@ function shareRepeats(rows) {
                 cells[at] = above[at];
     }
 }
-function requestBody({ client, cursor, scopes }, hashed) {
+function requestBody({ client, cursor, scopes }, hashed, corrections) {
     const queries = scopes.map((scope) => {
-        const { call, layout } = scope;
-        if (!layout)
-            return call.json;
-        const hashes = hashed ? digest(confirmedCells(scope), layout.key) : undefined;
-        return splice(call.json, JSON.stringify({ tag: layout.tag, hashes }));
+        const held = scope.hint ?? scope;
+        if (!held.layout)
+            return scope.call.json;
+        // Without a tag the server reads the rows, and sends those that the hashes lack.
+        const hashes = hashed || scope.hint ? digest(confirmedCells(held), held.layout.key) : undefined;
+        return splice(scope.call.json, JSON.stringify({ tag: scope.layout?.tag, hashes }));
     });
     const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
-    return JSON.stringify({ client, after, queries: [] }).replace(/\]}$/, () => `${queries}]}`);
+    return JSON.stringify({ client, after, corrections, queries: [] }).replace(/\]}$/, () => `${queries}]}`);
 }

@@ -1,4 +1,5 @@
-import { asEvents } from "./holdings.js";
+import { CATCHING_UP } from "./reader.js";
+import { asEvents } from "./storage.js";
 import { authorOf } from "./tabs.js";
 /** Tells the following tabs what the leader does, and keeps their queries on its stream. */
 export class Relay {
@@ -10,7 +11,7 @@ export class Relay {
     #followers = new Map();
     #records = new Map();
     #ended = [];
-    #connection = { state: "catching_up" };
+    #connection = CATCHING_UP;
     #isOwed = false;
     #closed = false;
     constructor(context, tabs, lead, queue) {

@@ -7,6 +7,8 @@ const LONG_QUEUE = 64;
  * write moves into one of them can be taken from any other.
  */
 export class Replica {
+    /** How many rows an accepted write has left other than predicted. */
+    demotions = 0;
     #tables = new Map();
     /** A write that was restored with its effects already in the rows is never among these. */
     #shown = new WeakSet();
@@ -63,8 +65,11 @@ export class Replica {
         for (const [scope, ids] of folded.changed)
             this.#outdate(scope, ids);
         for (const { row, expected, holders } of settling) {
+            let isCorrected = false;
             for (const scope of row.state.scopes)
-                scope.judge(row.id, expected);
+                isCorrected = scope.judge(row.id, expected) || isCorrected;
+            if (isCorrected && row.own.every(({ intent }) => intent.kind === "accepted"))
+                this.demotions++;
             withdraw(row);
             if (!folded.unreadable.size && holders === holdersOf(row) && wentAsPredicted(row, expected.row)) {
                 row.state.outdated.delete(row.id);

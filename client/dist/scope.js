@@ -9,6 +9,8 @@ export class Scope {
     query;
     rows = new Map();
     selects;
+    /** Until the first rows arrive: older ones, of which the server need send only what differs. */
+    hint;
     #order;
     #decoder;
     #list;
@@ -71,17 +73,18 @@ export class Scope {
             this.#show(id, prediction, [effect]);
         return prediction !== undefined;
     }
-    /** Marks a row whose write has settled, by whether it is as `expected`. */
+    /** Marks a row whose write has settled, by whether it is as `expected`, and returns whether it is not. */
     judge(id, expected) {
         const value = this.confirmed(id);
         if (!value)
-            return;
+            return false;
         const slot = this.#edit(id);
         const from = isCorrected(expected, value) && expected.row;
         const predicted = slot.overlay?.entry?.value;
         slot.confirmed = from
             ? { state: "corrected", value, from }
             : { state: "confirmed", value: predicted && identical(predicted, value) ? predicted : value };
+        return !!from;
     }
     /** The same array until a row changes. */
     list() {
@@ -104,6 +107,7 @@ export class Scope {
     }
     #rescope({ tag, columns, key, buckets, clear }, cleared) {
         const previous = this.layout;
+        this.hint = undefined;
         this.#decoder = decoder(this.query.table, { tag, columns, key });
         const dropped = new Set(clear);
         // A bucket can hash the same although its cells now belong to other columns.

@@ -1,6 +1,19 @@
 // Where a user's replica and queue outlive the session that made them.
+/** Whether a scope is a step of its query's includes. The JSON of any other ends with that of its arguments. */
+export function isIncluded({ call }) {
+    return call.json.endsWith('"}');
+}
 export function confirmedCells({ rows }) {
     return Array.from(rows.values(), ({ cells }) => cells).filter((cells) => cells !== undefined);
+}
+/** The events that replace a scope's rows with these. */
+export function asEvents(saved) {
+    if (!saved.layout)
+        return [];
+    return [
+        { ...saved.layout, query: 0, buckets: 1, clear: [0] },
+        { query: 0, put: confirmedCells(saved) },
+    ];
 }
 /** Lasts as long as the client. It shares the session's rows, since nothing in memory survives a torn commit. */
 export function memoryStorage() {

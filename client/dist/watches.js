@@ -23,11 +23,11 @@ export class Watches {
         }
         watch.subscribers++;
         watch.stopLingering?.();
-        return () => {
+        return (atOnce) => {
             if (--watch.subscribers || this.#watches.get(call.json) !== watch)
                 return;
             // Subscribing again is how a refused query is retried.
-            if (this.get(call).state === "failure")
+            if (atOnce || this.get(call).state === "failure")
                 this.#drop(call);
             else
                 this.#linger(watch);

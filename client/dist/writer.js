@@ -1,14 +1,9 @@
 import { Backoff } from "./backoff.js";
 import { exchange } from "./exchange.js";
-import { isRejection, MAX_REQUEST_BYTES, MAX_WRITES_PER_REQUEST, parseObject } from "./protocol.js";
+import { isRejection, MAX_REQUEST_BYTES, MAX_WRITES_PER_REQUEST, parseObject, splice, } from "./protocol.js";
 import { byteLength } from "./text.js";
-/** Room for the fields around the writes. */
+/** Room for the fields around the writes, or around one call. */
 const ENVELOPE_BYTES = 200;
-/**
- * Goes in place of a write whose contract has changed, and is refused. That write may have been sent before the
- * change, so the ones behind it cannot move up into its number.
- */
-const STAND_IN = '{"name":"ship:outdated","args":{}}';
 /** Sends the queue in order, one request at a time. It settles nothing: only the stream does. */
 export class Writer {
     #link;
@@ -24,7 +19,7 @@ export class Writer {
         this.#link = link;
         this.#queue = queue;
         this.#owner = owner;
-        this.#backoff = new Backoff(link.host);
+        this.#backoff = new Backoff(link);
     }
     send() {
         if (this.#inFlight || this.#backoff.waiting || this.#closed || this.#owner.isHeld())
@@ -34,7 +29,7 @@ export class Writer {
         const writes = this.#batch(first);
         if (!writes.length)
             return;
-        const list = writes.map((write) => (write.outdated ? STAND_IN : write.json));
+        const list = writes.map(({ json, ref: id, contract, kind }) => splice(json, JSON.stringify({ id, contract, kind })));
         let answer = "";
         this.#inFlight = exchange(this.#link, {
             path: "v1/mutate",
@@ -73,7 +68,7 @@ export class Writer {
             const write = this.#queue.sendable(first + writes.length);
             if (!write || (write.perishable && !this.#owner.isConnected()))
                 break;
-            bytes += byteLength(write.json) + 1;
+            bytes += byteLength(write.json) + (write.contract?.length ?? 0) + ENVELOPE_BYTES;
             if (bytes > MAX_REQUEST_BYTES && writes.length)
                 break;
             write.perishable = false;

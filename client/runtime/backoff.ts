@@ -1,3 +1,4 @@
+import type { Channel } from "./exchange.js";
 import type { Cancel, Host } from "./host.js";
 import { isTokenError } from "./protocol.js";
 import type { Failure } from "./states.js";
@@ -8,11 +9,19 @@ const LONGEST_DELAY_MS = 15_000;
 /** Decides when to try again. */
 export class Backoff {
   readonly #host: Host;
+  readonly #firstMs: number;
+  readonly #longestMs: number;
   #failures = 0;
   #cancels: Cancel[] = [];
 
-  constructor(host: Host) {
+  constructor({ host, retry }: Pick<Channel, "host" | "retry">) {
+    const { first_ms = FIRST_DELAY_MS, longest_ms = Math.max(first_ms, LONGEST_DELAY_MS) } = retry ?? {};
+    if (!(first_ms >= 10 && first_ms <= longest_ms && longest_ms <= 3_600_000)) {
+      throw new TypeError("connect: retry needs 10 <= first_ms <= longest_ms <= 3600000");
+    }
     this.#host = host;
+    this.#firstMs = first_ms;
+    this.#longestMs = longest_ms;
   }
 
   get waiting(): boolean {
@@ -21,7 +30,7 @@ export class Backoff {
 
   /** Returns false if there was no need to wait: tokens expire in the normal course of things. */
   retry(failure: Failure, run: () => void): boolean {
-    const ceiling = Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** this.#failures);
+    const ceiling = Math.min(this.#longestMs, this.#firstMs * 2 ** this.#failures);
     if (this.#failures++ === 0 && isTokenError(failure)) {
       run();
       return false;

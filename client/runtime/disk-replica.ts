@@ -1,8 +1,11 @@
+import type { Eviction } from "./api.js";
+import type { Call } from "./call.js";
 import { Database, type Format, within } from "./database.js";
+import type { DiskShelf } from "./disk-shelf.js";
 import type { Locks } from "./locks.js";
 import type { Cells } from "./protocol.js";
 import type { RowId } from "./schema.js";
-import type { ChangedRows, SavedReplica, SavedScope } from "./storage.js";
+import { type ChangedRows, confirmedCells, isIncluded, type SavedReplica, type SavedScope } from "./storage.js";
 
 /** `head` has the cursor and the list of scopes, and `pages` has rows as JSON under `[scope, number]`. */
 const FORMAT: Format = { version: 1, stores: ["head", "pages"], durability: "relaxed" };
@@ -23,6 +26,7 @@ interface Paging {
 /** A user's rows in IndexedDB. Every tab reads them when it starts, and only the one with the lock writes them. */
 export class DiskReplica {
   readonly #database: Database;
+  readonly #shelf: DiskShelf;
   readonly #report: (error: unknown) => void;
   #isWriter = false;
   #latest: SavedReplica | undefined;
@@ -31,11 +35,13 @@ export class DiskReplica {
   #pagings: Map<SavedScope, Paging> | undefined;
   #flushing: Promise<void> = Promise.resolve();
 
-  constructor(name: string, locks: Locks, report: (error: unknown) => void) {
+  constructor(name: string, locks: Locks, shelf: DiskShelf, report: (error: unknown) => void) {
+    this.#shelf = shelf;
     this.#report = report;
     this.#database = new Database(name, FORMAT, {
       cleared: () => {
         this.#pagings = undefined;
+        this.#evictedAll("cleared");
       },
     });
     void locks.waitFor(name).then((release) => {
@@ -76,6 +82,11 @@ export class DiskReplica {
     return this.#flush();
   }
 
+  /** Only the tab that writes the rows leaves a receipt. */
+  evicted(call: Call, reason: Eviction["reason"], rows: number): void {
+    if (this.#isWriter) this.#shelf.evicted(call, reason, rows);
+  }
+
   async close(): Promise<void> {
     await this.#flushing;
     this.#database.close();
@@ -88,15 +99,23 @@ export class DiskReplica {
         await this.#database.transact("readwrite", (...stores: Stores) => this.#write(...stores));
       } catch (error) {
         this.#report(error);
-        // On a full disk, every commit would try to write all the rows again.
-        this.#isWriter = (error as Error).name !== "QuotaExceededError";
         this.#pagings = undefined;
         // What is on disk may have rows that the user has lost since.
         const clear = (...stores: Stores) => stores.map((store) => store.clear());
         await this.#database.transact("readwrite", clear).catch(this.#report);
+        if ((error as Error).name !== "QuotaExceededError") return;
+        this.#evictedAll("quota");
+        // On a full disk, every commit would try to write all the rows again.
+        this.#isWriter = false;
       }
     });
     return this.#flushing;
+  }
+
+  #evictedAll(reason: Eviction["reason"]): void {
+    for (const scope of this.#latest?.scopes ?? []) {
+      if (scope.layout && !isIncluded(scope)) this.evicted(scope.call, reason, confirmedCells(scope).length);
+    }
   }
 
   /** The scopes are the session's own, so they are read in one go with the cursor that they are at. */

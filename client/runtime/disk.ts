@@ -1,5 +1,6 @@
 import { deleteDatabases } from "./database.js";
 import { DiskReplica } from "./disk-replica.js";
+import { DiskShelf } from "./disk-shelf.js";
 import { DiskTabs } from "./disk-tabs.js";
 import { Locks } from "./locks.js";
 import { memoryStorage, type Storage } from "./storage.js";
@@ -15,19 +16,21 @@ export function diskStorage(server: string, report: (error: unknown) => void, bu
     async open(user, share, claims) {
       if (user === null) return guests.open(user, share);
       const locks = new Locks();
-      const rows = new DiskReplica(`${prefix(user)} rows ${share ?? ""}`.trim(), locks, report);
+      const shelf = new DiskShelf(`${prefix(user)} shelf ${share ?? ""}`.trim(), report);
+      const rows = new DiskReplica(`${prefix(user)} rows ${share ?? ""}`.trim(), locks, shelf, report);
       const tabs = new DiskTabs(`${prefix(user)} queue`, JSON.stringify([build, share, claims]), report);
       async function close(): Promise<void> {
         await rows.close();
-        await Promise.all([locks.close(), tabs.close()]);
+        await Promise.all([locks.close(), tabs.close(), shelf.close()]);
       }
       try {
         // The rows are read last, so they hold the writes that the queue has seen settled.
-        await tabs.open();
+        await Promise.all([tabs.open(), shelf.load()]);
         let replica = await rows.load();
         return {
           durable: true,
           tabs,
+          shelf,
           get queue() {
             return tabs.queue;
           },
@@ -37,6 +40,7 @@ export function diskStorage(server: string, report: (error: unknown) => void, bu
             return taken;
           },
           saveReplica: (saved, changed) => rows.save(saved, changed),
+          evicted: (...receipt) => rows.evicted(...receipt),
           saveQueue: (saved, removed) =>
             tabs.lead?.save(saved, removed) ?? Promise.reject(new Error("another tab leads")),
           onOrphan: (adopt) => tabs.lead?.onOrphan(adopt),

@@ -1,3 +1,4 @@
+import type { RetryPolicy } from "./api.js";
 import { type Credentials, type Identity, tokenFailure } from "./credentials.js";
 import type { Cancel, Host } from "./host.js";
 import { isTokenError, parseError, type ServerError } from "./protocol.js";
@@ -16,6 +17,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export interface Channel {
   readonly host: Host;
   readonly credentials: Credentials;
+  readonly retry: RetryPolicy | undefined;
 }
 
 /** The way to the server, for one user or a guest. */

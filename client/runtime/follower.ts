@@ -1,10 +1,10 @@
 import type { WriteList } from "./api.js";
 import type { Cancel } from "./host.js";
 import { CLOSED, type Draft, isFailed, letter, planned } from "./outbox.js";
-import { isTokenError } from "./protocol.js";
+import { isLater, isTokenError } from "./protocol.js";
 import type { QueuedWrite } from "./queue.js";
 import { QueueCopy } from "./queue-copy.js";
-import type { Connection } from "./reader.js";
+import { CATCHING_UP, type Connection } from "./reader.js";
 import type { Context, Resignation, Role, Succession } from "./role.js";
 import type { Scope } from "./scope.js";
 import type { Failure } from "./states.js";
@@ -14,7 +14,6 @@ import { type Message, nameOf, type Outcome, type Report, type Rows, type Tabs }
 const TICK_MS = 1000;
 /** Ticks are counted, not time, so a tab that was itself frozen does not blame the leader. */
 const SILENT_TICKS = 5;
-const CATCHING_UP: Connection = { state: "catching_up" };
 
 export interface FollowerOwner {
   leaderSilent(): void;
@@ -102,9 +101,11 @@ export class Follower implements Role {
     }
     const isNewLeader = message.term > this.term;
     this.term = message.term;
+    // A commit cannot be folded into rows that are ahead, and those of a first paint do not show the queue.
+    const isApart = this.#state === "ahead" || this.#context.holdings.isFirstPaint;
     if (message.to === this.#tabs.id) {
       this.#join(message);
-    } else if (isNewLeader || (this.#state === "ahead" && message.rows && !message.to)) {
+    } else if (isNewLeader || (isApart && message.rows && !message.to)) {
       this.#state = "joining";
       this.#ask();
     } else if (this.#state !== "joining" && !message.to) {
@@ -147,7 +148,7 @@ export class Follower implements Role {
   #join(report: Report): void {
     const { holdings } = this.#context;
     const [mine, theirs] = [holdings.head, report.rows?.head];
-    const isAhead = mine && mine.cursor !== theirs?.cursor && mine.asOf > (theirs?.asOf ?? 0);
+    const isAhead = mine && isLater(mine.cursor, theirs?.cursor);
     this.#state = isAhead ? "ahead" : "following";
     if (!isAhead) holdings.mirror(report);
     if (!isAhead && report.rows) this.#fold(report.rows);
@@ -184,7 +185,9 @@ export class Follower implements Role {
   #tell(): void {
     if (!this.#ended.length) return;
     const parked = new Map(this.#copy.parked().map((write) => [nameOf(write), write]));
-    for (const [{ key, waiter }, outcome] of this.#ended.splice(0)) {
+    for (const [own, outcome] of this.#ended.splice(0)) {
+      const { key, waiter } = own;
+      this.#context.owner.ended(own, outcome);
       const write = parked.get(key);
       this.#copy.withdraw(key);
       if (waiter) waiter(outcome);

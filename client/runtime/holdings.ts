@@ -1,18 +1,20 @@
+import type { Eviction } from "./api.js";
 import type { Call } from "./call.js";
-import type { Link } from "./exchange.js";
 import type { Intent } from "./prediction.js";
-import type { RowsEvent, ScopeEvent } from "./protocol.js";
+import { isLater } from "./protocol.js";
 import type { Connection } from "./reader.js";
 import { type Changes, Replica } from "./replica.js";
 import type { Query, Schema } from "./schema.js";
 import type { Scope } from "./scope.js";
 import type { Failure, Synced } from "./states.js";
 import {
+  asEvents,
   type ChangedRows,
   confirmedCells,
   type Head,
-  type SavedReplica,
-  type SavedScope,
+  isIncluded,
+  type SavedSnapshot,
+  type Seed,
   type Store,
 } from "./storage.js";
 import type { Report } from "./tabs.js";
@@ -26,18 +28,56 @@ export class Holdings {
   /** By the JSON of the call, as the views are. */
   refused = new Map<string, Failure>();
   head: Head | undefined;
+  readonly user: string | null;
   readonly #schema: Schema;
-  readonly #link: Link;
-  readonly #store: Store;
   readonly #views = new Map<string, View>();
   readonly #scopes = new Map<Scope, View>();
+  /** Rows from a server's snapshot or from the store, until a query takes them. */
+  readonly #seeds: Map<string, Seed>;
+  #store: Store | undefined;
+  #report: ((error: unknown) => void) | undefined;
 
-  constructor(schema: Schema, link: Link, store: Store) {
+  constructor(schema: Schema, user: string | null, snapshot?: SavedSnapshot) {
+    this.user = user;
+    this.head = snapshot?.head;
     this.#schema = schema;
-    this.#link = link;
+    this.#seeds = new Map(snapshot?.seeds);
+  }
+
+  /** Whether the rows are still those that a server rendered. */
+  get isFirstPaint(): boolean {
+    return this.head?.client === "";
+  }
+
+  isPainted({ json }: Call): boolean {
+    return this.isFirstPaint && this.#seeds.has(json);
+  }
+
+  /** Takes in the stored rows. Of those and a snapshot, the later is shown, and the other saves fetching. */
+  attach(store: Store, report: (error: unknown) => void): void {
+    const { scopes = [], ...head } = store.takeReplica() ?? {};
+    const calls = this.views().map(({ call }) => call);
+    const isShown = "cursor" in head && !(this.head && isLater(this.head.cursor, head.cursor as string));
+    const { cursor } = head as Head;
     this.#store = store;
-    const saved = store.takeReplica();
-    if (saved) this.#restore(saved);
+    this.#report = report;
+    if (isShown) {
+      for (const { call, layout, rows } of this.scopes()) {
+        if (layout) this.#seeds.set(call.json, { layout, rows, cursor: (this.head as Head).cursor });
+      }
+      for (const view of this.views()) this.#drop(view);
+      this.head = head as Head;
+    }
+    for (const scope of scopes) {
+      const { call, layout, rows } = scope;
+      if (!layout) continue;
+      if (isShown || !this.#seeds.has(call.json)) this.#seeds.set(call.json, { layout, rows, cursor });
+      if (isIncluded(scope)) continue;
+      if (Object.hasOwn(this.#schema.queries, call.name)) calls.push(call);
+      else store.evicted?.(call, "schema_changed", rows.size);
+    }
+    for (const call of calls) this.want(call);
+    for (const scope of this.scopes()) this.#takeHint(scope);
   }
 
   views(): View[] {
@@ -48,15 +88,29 @@ export class Holdings {
     return [...this.#scopes.keys()];
   }
 
+  /** How many confirmed rows of its own a query has. */
+  count({ json }: Call): number {
+    const view = this.#views.get(json);
+    return view ? confirmedCells(view.scopes[0]).length : 0;
+  }
+
   want(call: Call): void {
-    if (!this.#views.has(call.json)) this.#hold(this.#newView(call));
+    if (this.#views.has(call.json)) return;
+    const view = this.#sow(call) ?? this.#newView(call);
+    this.#views.set(call.json, view);
+    for (const scope of view.scopes) {
+      this.#scopes.set(scope, view);
+      this.#takeHint(scope);
+    }
   }
 
   /** Returns whether the query was held. */
-  release({ json }: Call): boolean {
-    const view = this.#views.get(json);
-    this.refused.delete(json);
+  release(call: Call, failure?: Failure): boolean {
+    const view = this.#views.get(call.json);
+    this.refused.delete(call.json);
     if (!view) return false;
+    const reason = !failure ? "unused" : failure.code === "schema_changed" ? failure.code : "refused";
+    if (view.isLoaded) this.#evicted(call, reason, this.count(call));
     this.#drop(view);
     this.#save(new Map());
     return true;
@@ -65,18 +119,19 @@ export class Holdings {
   refuse(scope: Scope, failure: Failure): void {
     const view = this.#scopes.get(scope);
     if (!view) return;
-    this.release(view.call);
+    this.release(view.call, failure);
     this.refused.set(view.call.json, failure);
   }
 
   /** Holds the queries that the leading tab does. */
   mirror({ views, refused }: Report): void {
     const loaded = new Map(views.map(([{ json }, isLoaded]) => [json, isLoaded]));
+    const failures = new Map(refused);
     for (const { call, isLoaded } of this.views()) {
-      if (!loaded.has(call.json) || (isLoaded && !loaded.get(call.json))) this.release(call);
+      if (!loaded.has(call.json) || (isLoaded && !loaded.get(call.json))) this.release(call, failures.get(call.json));
     }
     for (const [call] of views) this.want(call);
-    this.refused = new Map(refused);
+    this.refused = failures;
   }
 
   result({ json }: Call, connection: Connection): Result {
@@ -91,7 +146,7 @@ export class Holdings {
       case "live":
         return { state: "success", data, as_of };
       case "catching_up":
-        return { state: "refreshing", data };
+        return this.isFirstPaint ? { state: "success", data, as_of } : { state: "refreshing", data };
       case "lost":
         return { state: "stale", data, as_of, failure: connection.failure };
     }
@@ -100,7 +155,15 @@ export class Holdings {
   /** Folds one commit, and returns the changes that were to scopes still held. */
   fold(changes: Changes, head: Head, applied?: readonly Intent[], refused?: readonly Intent[]): Changes {
     const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
+    // A query's own scope gets another tag when the user's access to it changes.
+    const isRetagged = ({ scopes: [own] }: View) =>
+      own.layout && wanted.get(own)?.some((event) => "tag" in event && event.tag !== own.layout?.tag);
+    const retagged = [...new Set(Array.from(wanted.keys(), (scope) => this.#scopes.get(scope) as View))].filter(
+      isRetagged,
+    );
+    const before = retagged.map(({ call }) => [call, this.count(call)] as const);
     const { changed, unreadable } = this.replica.fold(wanted, applied, refused);
+    for (const [call, rows] of before) this.#evicted(call, "access", rows - this.count(call));
     this.head = head;
     this.#save(changed);
     for (const [scope, message] of unreadable) this.refuse(scope, { code: "schema_changed", message });
@@ -108,12 +171,32 @@ export class Holdings {
   }
 
   #newView(call: Call): View {
-    return new View(call, this.#schema.queries[call.name] as Query, this.#link.user, this.replica);
+    return new View(call, this.#schema.queries[call.name] as Query, this.user, this.replica);
   }
 
-  #hold(view: View): void {
-    this.#views.set(view.call.json, view);
-    for (const scope of view.scopes) this.#scopes.set(scope, view);
+  /** A query with its rows, if all of them are at hand as of the cursor, and this code can read them. */
+  #sow(call: Call): View | undefined {
+    const own = this.#seeds.get(call.json);
+    if (!own || own.cursor !== this.head?.cursor) return undefined;
+    const view = this.#newView(call);
+    const changes = view.scopes.flatMap((scope) => {
+      const seed = this.#seeds.get(scope.call.json);
+      return seed?.cursor === own.cursor ? [[scope, asEvents(seed)] as const] : [];
+    });
+    if (this.replica.fold(new Map(changes)).changed.size === view.scopes.length) return view;
+    this.#drop(view);
+    this.#seeds.delete(call.json);
+    this.#evicted(call, "schema_changed", own.rows.size);
+    return undefined;
+  }
+
+  #takeHint(scope: Scope): void {
+    if (!scope.layout) scope.hint ??= this.#seeds.get(scope.call.json);
+    this.#seeds.delete(scope.call.json);
+  }
+
+  #evicted(call: Call, reason: Eviction["reason"], rows: number): void {
+    if (rows > 0 && !this.isFirstPaint) this.#store?.evicted?.(call, reason, rows);
   }
 
   #drop({ call, scopes }: View): void {
@@ -125,34 +208,7 @@ export class Holdings {
   }
 
   #save(changed: ChangedRows): void {
-    if (!this.head) return;
-    this.#store.saveReplica({ ...this.head, scopes: this.scopes() }, changed).catch(this.#link.host.report);
+    if (!this.head || this.isFirstPaint) return;
+    this.#store?.saveReplica({ ...this.head, scopes: this.scopes() }, changed).catch(this.#report);
   }
-
-  #restore({ scopes, ...head }: SavedReplica): void {
-    const left = new Map(scopes.map((stored) => [stored.call.json, stored]));
-    // A query's own scope is saved before those of its includes, which it takes from `left`.
-    for (const { call } of left.values()) {
-      if (!Object.hasOwn(this.#schema.queries, call.name)) continue;
-      const view = this.#newView(call);
-      const changes = new Map<Scope, (ScopeEvent | RowsEvent)[]>();
-      for (const scope of view.scopes) {
-        const stored = left.get(scope.call.json);
-        left.delete(scope.call.json);
-        if (stored?.layout) changes.set(scope, asEvents(stored));
-      }
-      if (this.replica.fold(changes).changed.size === view.scopes.length) this.#hold(view);
-      else this.#drop(view);
-    }
-    this.head = head;
-  }
-}
-
-/** The events that replace a scope's rows with these. */
-export function asEvents(scope: SavedScope): (ScopeEvent | RowsEvent)[] {
-  if (!scope.layout) return [];
-  return [
-    { ...scope.layout, query: 0, buckets: 1, clear: [0] },
-    { query: 0, put: confirmedCells(scope) },
-  ];
 }

@@ -1,7 +1,7 @@
 import type { DeadLetter, FailedWrite, WriteList } from "./api.js";
-import { plan } from "./call.js";
+import { bind, plan } from "./call.js";
 import type { Link } from "./exchange.js";
-import type { CommitEvent } from "./protocol.js";
+import { CONTRACT_CHANGED, type CommitEvent } from "./protocol.js";
 import { describe, Queue, type QueuedWrite } from "./queue.js";
 import type { Replica } from "./replica.js";
 import type { Schema } from "./schema.js";
@@ -20,11 +20,6 @@ export const CLOSED: Failure = {
 };
 
 export const OFFLINE: Failure = { code: "offline", message: "this write needs a connection, and there is none" };
-
-const OUTDATED: Failure = {
-  code: "contract_changed",
-  message: "the mutation has changed since this write was made, so the write was not applied",
-};
 
 export interface OutboxOwner {
   isConnected(): boolean;
@@ -78,13 +73,20 @@ export class Outbox {
   /** Shows the stored writes, and from now on those of queues that have lost their tabs. */
   restore(inRows: Numbering | undefined): void {
     const replica = this.#replica;
-    for (const write of this.queue.parked.values()) if (write.kind !== "lost") replica.add(write);
-    for (const write of this.queue.queued.slice(countFolded(inRows, this.queue))) replica.add(write);
+    this.show(inRows);
     this.#store.onOrphan((orphan) => {
       for (const write of this.queue.adopt(orphan)) replica.add(write);
       this.turn();
       this.#owner.publish();
     });
+  }
+
+  /** Predicts anew every write whose effects are not in the rows. */
+  show(inRows?: Numbering): void {
+    const replica = this.#replica;
+    replica.clearPredictions();
+    for (const write of this.queue.parked.values()) if (write.kind !== "lost") replica.add(write);
+    for (const write of this.queue.queued.slice(countFolded(inRows, this.queue))) replica.add(write);
   }
 
   add(draft: Draft, ops?: QueuedWrite["ops"]): void {
@@ -107,8 +109,8 @@ export class Outbox {
     const writes = this.queue.settle(settled);
     for (const { n, sqlstate, message, constraint } of refusals) {
       const write = writes[n - first];
-      const refusal = { code: "refused", message, sqlstate, ...(constraint && { constraint }) } as const;
-      if (write && !write.failure) this.#fail(write, write.outdated ? OUTDATED : refusal);
+      const code = sqlstate === CONTRACT_CHANGED ? "contract_changed" : "refused";
+      if (write && !write.failure) this.#fail(write, { code, message, sqlstate, ...(constraint && { constraint }) });
     }
     for (const [at, write] of writes.entries()) {
       if (write.failure) continue;
@@ -229,26 +231,25 @@ export class Outbox {
 }
 
 /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
-export function planned<T extends Draft>(
-  schema: Schema,
-  user: string | null,
-  write: T,
-): T & Pick<QueuedWrite, "ops" | "outdated"> {
+export function planned<T extends Draft>(schema: Schema, user: string | null, write: T): T & Pick<QueuedWrite, "ops"> {
   const { name, args, now } = write;
   const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
   const contract = typeof mutation?.contract === "function" ? mutation.contract(args) : mutation?.contract;
-  if (!mutation || contract !== write.contract) return { ...write, ops: [], outdated: true };
+  const isKnown = contract === write.contract || mutation?.supports?.includes(write.contract as string);
+  if (!mutation || !isKnown) return { ...write, ops: [] };
   const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
   try {
-    return { ...write, kind, ops: plan(name, mutation, { args, now, user }) };
+    // The parameters of a supported contract may have other types, or be fewer.
+    const bound = contract !== write.contract && "params" in mutation ? bind(name, mutation.params, args).args : args;
+    return { ...write, kind, ops: plan(name, mutation, { args: bound, now, user }) };
   } catch {
     return { ...write, kind, ops: [] };
   }
 }
 
-/** Rows are saved apart from the queue, and may already hold the effects of this many of its writes. */
+/** Rows are saved apart from the queue, and may already hold the effects of this many of its writes. A server's may hold any. */
 export function countFolded(inRows: Numbering | undefined, { client, settled }: Numbering): number {
-  return inRows?.client === client ? Math.max(0, inRows.settled - settled) : 0;
+  return inRows?.client === client || inRows?.client === "" ? Math.max(0, inRows.settled - settled) : 0;
 }
 
 export function endedLists(ended: readonly (QueuedWrite | SavedLoss)[]): Pick<WriteList, "failed" | "dead"> {

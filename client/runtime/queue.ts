@@ -11,8 +11,6 @@ export interface QueuedWrite extends SavedWrite {
   perishable?: boolean;
   waiter?: Waiter;
   resumes?: SavedWrite["resumes"];
-  /** Its mutation no longer has the contract that it was called under. */
-  readonly outdated?: boolean;
   /** It is on disk elsewhere, submitted or in another queue, until this one has stored it. */
   adopted?: boolean;
 }
@@ -241,14 +239,7 @@ export class Queue {
   }
 }
 
-export function toSaved({
-  ops: _,
-  perishable: _p,
-  waiter: _w,
-  outdated: _o,
-  adopted: _a,
-  ...saved
-}: QueuedWrite): SavedWrite {
+export function toSaved({ ops: _, perishable: _p, waiter: _w, adopted: _a, ...saved }: QueuedWrite): SavedWrite {
   return saved;
 }
 

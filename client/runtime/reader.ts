@@ -15,7 +15,7 @@ import type { Changes } from "./replica.js";
 import type { Scope } from "./scope.js";
 import { eventParser } from "./sse.js";
 import type { Failure } from "./states.js";
-import { confirmedCells } from "./storage.js";
+import { asEvents, confirmedCells } from "./storage.js";
 import type { Cell } from "./type.js";
 
 export type Connection =
@@ -23,11 +23,15 @@ export type Connection =
   | { readonly state: "catching_up" }
   | { readonly state: "lost"; readonly failure: Failure };
 
+export const CATCHING_UP: Connection = { state: "catching_up" };
+
 export interface Subscription {
   /** A guest has no writes to hear of. */
   readonly client: string | undefined;
   readonly cursor: string | undefined;
   readonly scopes: readonly Scope[];
+  /** The count of all of this client's demotions. */
+  readonly demotions: number;
 }
 
 export interface ReaderOwner {
@@ -50,18 +54,20 @@ interface Stream extends Exchange {
 
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */
 export class Reader {
-  connection: Connection = { state: "catching_up" };
+  connection = CATCHING_UP;
   readonly #link: Link;
   readonly #owner: ReaderOwner;
   readonly #backoff: Backoff;
   #stream: Stream | undefined;
+  /** The demotions that the server has been told of. */
+  #reported = 0;
   #checking = false;
   #closed = false;
 
   constructor(link: Link, owner: ReaderOwner) {
     this.#link = link;
     this.#owner = owner;
-    this.#backoff = new Backoff(link.host);
+    this.#backoff = new Backoff(link);
   }
 
   /** Makes the stream match the subscription, once for all the changes of this tick. */
@@ -93,13 +99,14 @@ export class Reader {
       current: false,
       ...exchange(this.#link, {
         path: "v1/stream",
-        body: requestBody(subscription, hashed),
+        body: requestBody(subscription, hashed, subscription.demotions - this.#reported || undefined),
         share: this.#link.share,
         // A stream that is still loading would start over, so it is left to run until its token expires.
         renewed: () => stream.current && this.reopen(),
         accepted: () => {
+          this.#reported = subscription.demotions;
           if (this.connection.state !== "lost") return;
-          this.connection = { state: "catching_up" };
+          this.connection = CATCHING_UP;
           this.#owner.publish();
         },
         text: (chunk) => {
@@ -168,7 +175,7 @@ function stage({ scopes, staged }: Stream, event: ScopeEvent | RowsEvent): void 
   const scope = scopes[event.query];
   if (!scope) return;
   if ("put" in event && event.put) shareRepeats(event.put as Cell[][]);
-  const events = staged.get(scope) ?? [];
+  const events = staged.get(scope) ?? (scope.hint ? asEvents(scope.hint) : []);
   events.push(event);
   staged.set(scope, events);
 }
@@ -182,13 +189,14 @@ function shareRepeats(rows: Cell[][]): void {
   }
 }
 
-function requestBody({ client, cursor, scopes }: Subscription, hashed: boolean): string {
+function requestBody({ client, cursor, scopes }: Subscription, hashed: boolean, corrections?: number): string {
   const queries = scopes.map((scope) => {
-    const { call, layout } = scope;
-    if (!layout) return call.json;
-    const hashes = hashed ? digest(confirmedCells(scope), layout.key) : undefined;
-    return splice(call.json, JSON.stringify({ tag: layout.tag, hashes }));
+    const held = scope.hint ?? scope;
+    if (!held.layout) return scope.call.json;
+    // Without a tag the server reads the rows, and sends those that the hashes lack.
+    const hashes = hashed || scope.hint ? digest(confirmedCells(held), held.layout.key) : undefined;
+    return splice(scope.call.json, JSON.stringify({ tag: scope.layout?.tag, hashes }));
   });
   const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
-  return JSON.stringify({ client, after, queries: [] }).replace(/\]}$/, () => `${queries}]}`);
+  return JSON.stringify({ client, after, corrections, queries: [] }).replace(/\]}$/, () => `${queries}]}`);
 }

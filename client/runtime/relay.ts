@@ -1,10 +1,9 @@
-import { asEvents } from "./holdings.js";
 import type { Cancel } from "./host.js";
 import type { Queue } from "./queue.js";
-import type { Connection } from "./reader.js";
+import { CATCHING_UP, type Connection } from "./reader.js";
 import type { Changes } from "./replica.js";
 import type { Context } from "./role.js";
-import type { Head, SavedRecord, SavedWrite } from "./storage.js";
+import { asEvents, type Head, type SavedRecord, type SavedWrite } from "./storage.js";
 import { type Ask, authorOf, type Lead, type Outcome, type Report, type Tabs } from "./tabs.js";
 
 /** Tells the following tabs what the leader does, and keeps their queries on its stream. */
@@ -17,7 +16,7 @@ export class Relay {
   readonly #followers = new Map<string | undefined, Map<string, Cancel>>();
   readonly #records = new Map<number, SavedRecord | undefined>();
   readonly #ended: [string, Outcome][] = [];
-  #connection: Connection = { state: "catching_up" };
+  #connection: Connection = CATCHING_UP;
   #isOwed = false;
   #closed = false;
 

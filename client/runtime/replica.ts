@@ -38,6 +38,8 @@ const LONG_QUEUE = 64;
  * write moves into one of them can be taken from any other.
  */
 export class Replica {
+  /** How many rows an accepted write has left other than predicted. */
+  demotions = 0;
   readonly #tables = new Map<Table, TableState>();
   /** A write that was restored with its effects already in the rows is never among these. */
   readonly #shown = new WeakSet<Intent>();
@@ -92,7 +94,9 @@ export class Replica {
     }
     for (const [scope, ids] of folded.changed) this.#outdate(scope, ids);
     for (const { row, expected, holders } of settling) {
-      for (const scope of row.state.scopes) scope.judge(row.id, expected);
+      let isCorrected = false;
+      for (const scope of row.state.scopes) isCorrected = scope.judge(row.id, expected) || isCorrected;
+      if (isCorrected && row.own.every(({ intent }) => intent.kind === "accepted")) this.demotions++;
       withdraw(row);
       if (!folded.unreadable.size && holders === holdersOf(row) && wentAsPredicted(row, expected.row)) {
         row.state.outdated.delete(row.id);

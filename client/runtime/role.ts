@@ -7,8 +7,8 @@ import type { Draft } from "./outbox.js";
 import type { QueuedWrite } from "./queue.js";
 import type { Connection } from "./reader.js";
 import type { Schema } from "./schema.js";
-import type { SavedQueue, Store } from "./storage.js";
-import type { Message } from "./tabs.js";
+import type { SavedQueue, SavedWrite, Store } from "./storage.js";
+import type { Outcome } from "./tabs.js";
 
 /** How a session reaches the server: by itself, or through another tab. */
 export interface Role {
@@ -20,13 +20,13 @@ export interface Role {
   dismiss(id: number): QueuedWrite | undefined;
   queued(): readonly QueuedWrite[];
   list(): WriteList;
-  receive(message: Message): void;
   /** Stops at once, and resolves when all is stored. */
   close(): Promise<void>;
 }
 
 export interface SessionOwner {
   deadLetter(letter: DeadLetter): void;
+  ended(write: SavedWrite, outcome: Outcome): void;
   publish(): void;
   /** The queries that the app is looking at. */
   wanted(): Call[];

@@ -1,8 +1,9 @@
 // The form of the generated `schema.js`.
 
 import type { Patchable, Write } from "./api.js";
-import type { Call } from "./call.js";
+import type { BoundOp, Call } from "./call.js";
 import type { Channel } from "./exchange.js";
+import type { Inside, Untyped } from "./facade.js";
 import type { Cells } from "./protocol.js";
 import type { Replica } from "./replica.js";
 import type { Scope } from "./scope.js";
@@ -18,6 +19,8 @@ export interface Schema {
   readonly fetches: Readonly<Record<string, Fetch>>;
   /** By the label of their table. */
   readonly patches: Readonly<Record<string, Patch>>;
+  /** Each makes the member of the client that has its name. */
+  readonly parts?: Readonly<Record<string, (inside: Inside, db: Untyped) => unknown>>;
 }
 
 /**
@@ -29,6 +32,8 @@ export interface Core extends Channel {
   readonly closers: Set<() => void>;
   /** Throws unless the client is open and has a user. */
   assertSignedIn(): void;
+  /** Those that have rows. */
+  scopes(table: Table): Iterable<Scope>;
   write(call: Call, mutation: Mutation, waiter?: Waiter): void;
 }
 
@@ -49,6 +54,13 @@ export interface Table {
   readonly key: readonly string[];
   /** The columns whose values, or their spelling, only the server knows. Another value there is no correction. */
   readonly unpredictable?: readonly string[];
+  /** Sees all the ops of a call that writes this table, before it is queued. It may throw, or give the call another kind. */
+  readonly advise?: (
+    core: Core,
+    name: string,
+    ops: readonly BoundOp[],
+    mutation: Mutation,
+  ) => Write["kind"] | undefined;
 }
 
 export type Params = Readonly<Record<string, { readonly type: Type; readonly default?: unknown }>>;
@@ -84,6 +96,8 @@ export interface Mutation {
   readonly kind: Write["kind"];
   /** The hash of what it means, apart from its kind. */
   readonly contract: string;
+  /** Earlier contracts whose writes the server replays with this one. */
+  readonly supports?: readonly string[];
   /** It may not wait in the queue for a connection. */
   readonly onlineOnly?: true;
   /** Makes the promise that a call returns. */

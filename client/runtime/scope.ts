@@ -15,6 +15,7 @@ import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
 import type { Query, Row, RowId } from "./schema.js";
 import { type Order, orderOf, type Place, patch, sort } from "./sorted.js";
 import type { Entry } from "./states.js";
+import type { SavedRows } from "./storage.js";
 import { identical } from "./type.js";
 
 /** All that a scope knows of one row. */
@@ -33,6 +34,8 @@ export class Scope {
   readonly query: Query;
   readonly rows = new Map<RowId, Slot>();
   readonly selects: Selects;
+  /** Until the first rows arrive: older ones, of which the server need send only what differs. */
+  hint: SavedRows | undefined;
   readonly #order: Order;
   #decoder: Decoder | undefined;
   #list: readonly Entry<Row>[] | undefined;
@@ -100,16 +103,17 @@ export class Scope {
     return prediction !== undefined;
   }
 
-  /** Marks a row whose write has settled, by whether it is as `expected`. */
-  judge(id: RowId, expected: Expectation): void {
+  /** Marks a row whose write has settled, by whether it is as `expected`, and returns whether it is not. */
+  judge(id: RowId, expected: Expectation): boolean {
     const value = this.confirmed(id);
-    if (!value) return;
+    if (!value) return false;
     const slot = this.#edit(id);
     const from = isCorrected(expected, value) && expected.row;
     const predicted = slot.overlay?.entry?.value;
     slot.confirmed = from
       ? { state: "corrected", value, from }
       : { state: "confirmed", value: predicted && identical(predicted, value) ? predicted : value };
+    return !!from;
   }
 
   /** The same array until a row changes. */
@@ -131,6 +135,7 @@ export class Scope {
 
   #rescope({ tag, columns, key, buckets, clear }: ScopeEvent, cleared: RowId[]): void {
     const previous = this.layout;
+    this.hint = undefined;
     this.#decoder = decoder(this.query.table, { tag, columns, key });
     const dropped = new Set(clear);
     // A bucket can hash the same although its cells now belong to other columns.

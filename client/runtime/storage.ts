@@ -1,8 +1,8 @@
 // Where a user's replica and queue outlive the session that made them.
 
-import type { Write } from "./api.js";
+import type { Eviction, Usage, Write } from "./api.js";
 import type { Call } from "./call.js";
-import type { Cells, Layout } from "./protocol.js";
+import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
 import type { RowId } from "./schema.js";
 import type { Failure } from "./states.js";
 import type { Tabs } from "./tabs.js";
@@ -24,15 +24,27 @@ export interface Store {
   /** Set if other tabs may share the queue. Only the one that leads may save it. */
   readonly tabs?: Tabs;
   readonly queue: SavedQueue | undefined;
+  /** Without one, pins last as long as the session. */
+  readonly shelf?: Shelf;
   /** Called once, so that a store need not keep a second copy of the rows. */
   takeReplica(): SavedReplica | undefined;
   saveReplica(replica: SavedReplica, changed: ChangedRows): Promise<void>;
+  /** Told when rows of a query are about to be left out of the saved replica. */
+  evicted?(call: Call, reason: Eviction["reason"], rows: number): void;
   /** `queue.records` has only those to put. */
   saveQueue(queue: SavedQueue, removed: readonly number[]): Promise<void>;
   /** Hands over each queue whose tabs are all gone. The next `saveQueue` deletes it, so that must have its records. */
   onOrphan(adopt: (queue: SavedQueue) => void): void;
   /** Resolves once every save has ended, and another client can take over. */
   close(): Promise<void>;
+}
+
+/** Pins, and receipts for the rows that have left. All of a user's tabs see the same. */
+export interface Shelf {
+  readonly contents: { readonly pinned: readonly Call[]; readonly evictions: readonly Eviction[] };
+  onChange?: (() => void) | undefined;
+  setPin(call: Call, isPinned: boolean): Promise<void>;
+  space(): Promise<Omit<Usage, "queries">>;
 }
 
 /** The rows to write for each scope that a commit touched, or no list if all are to be. */
@@ -48,15 +60,44 @@ export interface SavedReplica extends Head {
   readonly scopes: readonly SavedScope[];
 }
 
-export interface SavedScope {
-  readonly call: Call;
+export interface SavedRows {
   readonly layout: Layout | undefined;
   /** A row that is only predicted has no cells. */
   readonly rows: ReadonlyMap<RowId, { readonly cells: Cells | undefined }>;
 }
 
-export function confirmedCells({ rows }: SavedScope): Cells[] {
+export interface SavedScope extends SavedRows {
+  readonly call: Call;
+}
+
+/** A scope's rows as they were at some cursor. */
+export interface Seed extends SavedRows {
+  readonly cursor: string;
+}
+
+/** Rows that a server rendered, by the JSON of their call. Its head names no client, since any write may be in them. */
+export interface SavedSnapshot {
+  readonly user: string | null;
+  readonly head: Head;
+  readonly seeds: readonly (readonly [string, Seed])[];
+}
+
+/** Whether a scope is a step of its query's includes. The JSON of any other ends with that of its arguments. */
+export function isIncluded({ call }: SavedScope): boolean {
+  return call.json.endsWith('"}');
+}
+
+export function confirmedCells({ rows }: SavedRows): Cells[] {
   return Array.from(rows.values(), ({ cells }) => cells).filter((cells) => cells !== undefined);
+}
+
+/** The events that replace a scope's rows with these. */
+export function asEvents(saved: SavedRows): (ScopeEvent | RowsEvent)[] {
+  if (!saved.layout) return [];
+  return [
+    { ...saved.layout, query: 0, buckets: 1, clear: [0] },
+    { query: 0, put: confirmedCells(saved) },
+  ];
 }
 
 /** A name that the server counts writes under, and the last of them that the stream has settled. */
@@ -72,6 +113,8 @@ export interface SavedQueue extends Numbering {
 /** A write. Those with no failure are numbered on from the queue's `settled`, in the order of their ids. */
 export interface SavedWrite extends Call {
   readonly id: number;
+  /** Its name at the server, which a retry keeps. */
+  readonly ref: string;
   /** Its name among tabs, where it may change ids. */
   readonly key?: string;
   /** A promise in the tab that made it waits for its end. */

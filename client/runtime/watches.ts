@@ -14,6 +14,9 @@ interface Watch {
   last: Result;
 }
 
+/** The last subscriber's query lingers, unless it is let go `atOnce`. */
+export type Release = (atOnce?: boolean) => void;
+
 export interface WatchesOwner {
   want(call: Call): void;
   release(call: Call): void;
@@ -37,7 +40,7 @@ export class Watches {
     return Array.from(this.#watches.values(), ({ call }) => call);
   }
 
-  retain(call: Call): Cancel {
+  retain(call: Call): Release {
     let watch = this.#watches.get(call.json);
     if (!watch) {
       watch = { call, subscribers: 0, last: IDLE };
@@ -46,10 +49,10 @@ export class Watches {
     }
     watch.subscribers++;
     watch.stopLingering?.();
-    return () => {
+    return (atOnce) => {
       if (--watch.subscribers || this.#watches.get(call.json) !== watch) return;
       // Subscribing again is how a refused query is retried.
-      if (this.get(call).state === "failure") this.#drop(call);
+      if (atOnce || this.get(call).state === "failure") this.#drop(call);
       else this.#linger(watch);
     };
   }

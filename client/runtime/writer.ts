@@ -1,18 +1,19 @@
 import { Backoff } from "./backoff.js";
 import { type Exchange, exchange, type Link } from "./exchange.js";
-import { isRejection, MAX_REQUEST_BYTES, MAX_WRITES_PER_REQUEST, parseObject, type ServerError } from "./protocol.js";
+import {
+  isRejection,
+  MAX_REQUEST_BYTES,
+  MAX_WRITES_PER_REQUEST,
+  parseObject,
+  type ServerError,
+  splice,
+} from "./protocol.js";
 import type { Queue, QueuedWrite } from "./queue.js";
 import type { Failure } from "./states.js";
 import { byteLength } from "./text.js";
 
-/** Room for the fields around the writes. */
+/** Room for the fields around the writes, or around one call. */
 const ENVELOPE_BYTES = 200;
-
-/**
- * Goes in place of a write whose contract has changed, and is refused. That write may have been sent before the
- * change, so the ones behind it cannot move up into its number.
- */
-const STAND_IN = '{"name":"ship:outdated","args":{}}';
 
 export interface WriterOwner {
   isConnected(): boolean;
@@ -40,7 +41,7 @@ export class Writer {
     this.#link = link;
     this.#queue = queue;
     this.#owner = owner;
-    this.#backoff = new Backoff(link.host);
+    this.#backoff = new Backoff(link);
   }
 
   send(): void {
@@ -49,7 +50,9 @@ export class Writer {
     const first = Math.max(this.#answered, settled) + 1;
     const writes = this.#batch(first);
     if (!writes.length) return;
-    const list = writes.map((write) => (write.outdated ? STAND_IN : write.json));
+    const list = writes.map(({ json, ref: id, contract, kind }) =>
+      splice(json, JSON.stringify({ id, contract, kind })),
+    );
     let answer = "";
     this.#inFlight = exchange(this.#link, {
       path: "v1/mutate",
@@ -90,7 +93,7 @@ export class Writer {
     for (let bytes = ENVELOPE_BYTES; writes.length < this.#batchLimit; ) {
       const write = this.#queue.sendable(first + writes.length);
       if (!write || (write.perishable && !this.#owner.isConnected())) break;
-      bytes += byteLength(write.json) + 1;
+      bytes += byteLength(write.json) + (write.contract?.length ?? 0) + ENVELOPE_BYTES;
       if (bytes > MAX_REQUEST_BYTES && writes.length) break;
       write.perishable = false;
       writes.push(write);

@@ -10,7 +10,7 @@ use crate::syntax::{name, object_type, string};
 use crate::tables::{Labelled, Tables, column};
 use crate::{Error, Problem, types};
 
-pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
+pub fn module(manifest: &Manifest, tables: &Tables, is_thin: bool) -> Result<String, Error> {
     let unknown = server_filled(manifest, tables);
     let queries = manifest.queries.iter().map(|each| query(each, tables).map_err(|problem| problem.within(&each.name)));
     let mutations = manifest.mutations.iter().map(|mutation| {
@@ -23,6 +23,7 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     });
     Ok(format!(
         include_str!("index.d.ts.in"),
+        client = if is_thin { "ThinClient" } else { "Client" },
         rows = object_type(tables.iter().map(row)),
         entries = object_type(tables.iter().map(|each| entry(&each.label, unknown.get(&each.table.name)))),
         queries = object_type(queries.collect::<Result<Vec<_>, _>>()?),

@@ -11,6 +11,7 @@ mod types;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use shiprel::Manifest;
+use shiprel::manifest::{Kind, PatchField};
 
 use crate::tables::Tables;
 
@@ -20,7 +21,11 @@ const HEADER: &str = "// Written by `ship generate`. Change the declarations in 
 /// The posture and the optional parts of a client.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "parts")]
-pub struct Options {}
+pub struct Options {
+    /// A smaller client with no storage, tabs or offline writes, for an app that has no accepted write
+    #[arg(long)]
+    pub thin: bool,
+}
 
 /// One file of the generated client.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,15 +53,21 @@ pub enum Problem {
     UnknownParam(usize),
     #[error("it holds an expression that only the server can evaluate")]
     ServerOnly,
+    #[error("it is accepted, so it must be safe offline, and a thin client stores nothing: {0}, or leave out --thin")]
+    NotThin(&'static str),
 }
 
 /// The whole client for `manifest`. Its entry is `index.js`.
-pub fn generate(manifest: &Manifest, _options: &Options) -> Result<Vec<File>, Error> {
+pub fn generate(manifest: &Manifest, options: &Options) -> Result<Vec<File>, Error> {
+    if options.thin {
+        check_thin(manifest)?;
+    }
     let tables = Tables::new(manifest);
     let file = |path: &str, contents: String| File { path: path.into(), contents };
-    let declarations = declarations::module(manifest, &tables)?;
+    let declarations = declarations::module(manifest, &tables, options.thin)?;
     let schema = schema::module(manifest, &tables)?;
-    let index = include_str!("index.js.in").replace("$BUILD", &build(&schema));
+    let index = if options.thin { include_str!("thin.js.in") } else { include_str!("index.js.in") };
+    let index = index.replace("$EXPORTS", include_str!("exports.js.in")).replace("$BUILD", &build(&schema));
     let mut files = vec![
         file("index.js", format!("{HEADER}{index}")),
         file("index.d.ts", format!("{HEADER}{declarations}")),
@@ -72,6 +83,18 @@ pub fn generate(manifest: &Manifest, _options: &Options) -> Result<Vec<File>, Er
 pub fn runtime(folder: &str) -> impl Iterator<Item = File> {
     let inside = RUNTIME.iter().filter(move |(path, _)| path.rsplit_once('/').unwrap_or_default().0 == folder);
     inside.map(|(path, contents)| File { path: format!("runtime/{path}"), contents: (*contents).into() })
+}
+
+fn check_thin(manifest: &Manifest) -> Result<(), Error> {
+    if let Some(mutation) = manifest.mutations.iter().find(|mutation| mutation.kind == Kind::Accepted) {
+        return Err(Problem::NotThin("declare it with kind => 'request'").within(&mutation.name));
+    }
+    let mut patches = manifest.tables.iter().filter_map(|table| table.patch.as_ref());
+    let is_accepted = |field: &PatchField| field.set == Kind::Accepted || field.inc == Some(Kind::Accepted);
+    match patches.find(|patch| patch.fields.iter().any(is_accepted)) {
+        Some(patch) => Err(Problem::NotThin("replace the writable columns with a mutation").within(&patch.name)),
+        None => Ok(()),
+    }
 }
 
 /// Names the code that a tab runs. If another release names the same code otherwise, tabs only share less.

@@ -12,13 +12,13 @@ const patchOf = (contracts) => {
   return sql.patch("patch:cards", table, Object.fromEntries(fields));
 };
 
-test("law 5: a stored patch outlasts a deploy that changes only other fields", () => {
+test("law 5: a stored patch is predicted after a deploy that changes only other fields", () => {
   const write = { now: "" };
   const core = { write: (call, { kind, contract }) => Object.assign(write, call, { kind, contract }) };
   patchOf({ title: "a" })
     .open(core)
     .update("one", { title: { set: "New" } });
   const isOutdated = (contracts) =>
-    planned({ mutations: {}, patches: { cards: patchOf(contracts) } }, "ana", write).outdated === true;
+    planned({ mutations: {}, patches: { cards: patchOf(contracts) } }, "ana", write).ops.length === 0;
   assert.deepEqual([{ title: "a", note: "b" }, { title: "c" }, { note: "b" }].map(isOutdated), [false, true, true]);
 });

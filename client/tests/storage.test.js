@@ -46,7 +46,7 @@ test("a node that cannot stream is still sent writes", async () => {
   assert.deepEqual(sent(world.post), [1, "restock"]);
 });
 
-test("law 5: a write whose contract has changed is a dead letter, also when retried, and keeps its number", async () => {
+test("law 5: a write keeps the contract that it was made under, also when retried", async () => {
   const first = await showing([DOOR]);
   first.db.mutate.rename({ id: 1, title: "Gate" });
   first.db.mutate.restock({ id: 1 });
@@ -54,14 +54,26 @@ test("law 5: a write whose contract has changed is a dead letter, also when retr
   assert.deepEqual(all.summary(), ["Door pending"]);
   world.commit([], { settled: 0 });
   await tick();
-  assert.deepEqual(sent(world.post), [1, "ship:outdated", "restock"]);
+  assert.deepEqual(sent(world.post), [1, "rename", "restock"]);
+  const [original] = world.post.body.writes;
+  assert.notEqual(original.contract, "new");
   world.post.answer(200, { settled: 2 });
-  world.commit([], { settled: 2, refusals: [{ n: 1, sqlstate: "42883", message: "no such mutation" }] });
+  world.commit([], { settled: 2, refusals: [{ n: 1, sqlstate: "SY001", message: "the contract has changed" }] });
   const [{ id, args, failure }] = world.deadLetters;
   assert.deepEqual([args.title, failure.code], ["Gate", "contract_changed"]);
   world.db.writes.retry(id);
   await tick();
-  assert.deepEqual(sent(world.post), [3, "ship:outdated"]);
+  assert.deepEqual([world.post.body.first, world.post.body.writes], [3, [original]]);
+  world.commit([], { settled: 3, refusals: [{ n: 3, sqlstate: "SY001", message: "the contract has changed" }] });
+  assert.deepEqual([world.deadLetters.length, world.db.status.get().reload], [2, false]);
+});
+
+test("law 1: a write from a supported contract is predicted with the present parameters", async () => {
+  const first = await showing([DOOR]);
+  first.db.mutate.close({ id: 1 });
+  const close = { ...schema.mutations.restock, contract: "new", supports: [schema.mutations.close.contract] };
+  const { all } = await reload(first, { close });
+  assert.deepEqual([all.summary(), all.entry(1).value.count], [["Door saving"], 2]);
 });
 
 test("law 5: a write that applied before its contract changed is no dead letter", async () => {

@@ -13,7 +13,7 @@ async function assertCompiles(t, schema, program) {
   await writeFile(
     file,
     `import { CallFailed, connect, Entry, inc, Live, type Rows, set, Synced } from "./index.js";
-     const db = connect({ url: "", token: async () => "" });
+     const db = connect({ url: "", token: async () => "", onDeadLetter() {} });
      ${program}`,
   );
   const options = ["--ignoreConfig", "--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"];

@@ -120,21 +120,6 @@ test("in Chromium", async (t) => {
     await assert.rejects(restock(page), /VersionError/);
   });
 
-  await story("law 5: a write from before its contract changed is never applied", async (device, page) => {
-    device.online = false;
-    await takePart(page);
-    await restock(page);
-    await queues(page, 2);
-    await page.route("**/sync/schema.js", async (route) => {
-      const response = await route.fetch();
-      const body = (await response.text()).replace(/(close_item_with_part.*?contract: ")v1-\w+/s, "$1v1-other");
-      await route.fulfill({ response, body });
-    });
-    device.online = true;
-    await device.open("ana", page);
-    assert.deepEqual([await queues(page, 0), await shows(page, "success")], [["contract_changed"], "2 confirmed"]);
-  });
-
   await story("a wipe leaves nothing, although another tab is open", async (device, page) => {
     device.online = false;
     const second = await device.open("ana");

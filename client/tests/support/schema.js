@@ -6,7 +6,13 @@ const status = sql.enumeration(["open", "blocked", "done"]);
 const items = { columns: { id: sql.integer, title: sql.varchar(20), status, count: sql.integer }, key: ["id"] };
 const id = { type: sql.integer };
 const update = (args, change) => [{ verb: "update", table: items, key: [args.id], ...change }];
-const mutation = (kind, params, ops, checks = []) => ({ kind, params, checks, ops: ({ args }) => ops(args) });
+const mutation = (kind, params, ops, checks = []) => ({
+  kind,
+  contract: "first",
+  params,
+  checks,
+  ops: ({ args }) => ops(args),
+});
 
 export const COLUMNS = Object.keys(items.columns);
 

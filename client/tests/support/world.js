@@ -16,11 +16,12 @@ export class World {
   deadLetters = [];
   #commits = 0;
 
-  constructor(host = new FakeHost(), firstToken = tokenFor("ana"), declared = schema) {
+  constructor(host = new FakeHost(), firstToken = tokenFor("ana"), declared = schema, options = {}) {
     this.token = firstToken;
     this.host = host;
     const token = () => (this.token instanceof Error ? Promise.reject(this.token) : this.token);
-    this.db = createClient(declared, { token, onDeadLetter: (letter) => this.deadLetters.push(letter) }, host);
+    const onDeadLetter = (letter) => this.deadLetters.push(letter);
+    this.db = createClient(declared, { token, onDeadLetter, ...options }, host);
   }
 
   get stream() {

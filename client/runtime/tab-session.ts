@@ -1,0 +1,96 @@
+import { Follower } from "./follower.js";
+import { Leader } from "./leader.js";
+import type { Draft } from "./outbox.js";
+import type { QueuedWrite } from "./queue.js";
+import type { Resignation, Succession } from "./role.js";
+import { Session } from "./session.js";
+import { keyMaker, type Lead, type Tabs } from "./tabs.js";
+
+/** Tabs whose tokens are all refused must not pass the lead around without a pause. */
+const TOKEN_TURN_MS = 60_000;
+
+/** A session that leads or follows, if its store has other tabs. */
+export class TabSession extends Session {
+  #newKey: (() => string) | undefined;
+  #lastLed = -Infinity;
+  #isFlushed = false;
+
+  override start(): this {
+    const { tabs, queue } = this.store;
+    if (!tabs) return super.start();
+    this.#newKey = keyMaker(tabs.id, this.context.link.host.now);
+    tabs.listen((message) => {
+      const role = this.role as Leader | Follower;
+      if (this.closed) return;
+      role.receive(message);
+      // The message that deposes a leader is the first that it has to follow.
+      if (role !== this.role) (this.role as Follower).receive(message);
+    });
+    if (tabs.lead) this.#lead(tabs, tabs.lead);
+    else this.#follow(tabs, { term: 0, queue, own: [], unstored: () => new Set(), flushed: Promise.resolve() });
+    return this;
+  }
+
+  override write(draft: Draft, ops?: QueuedWrite["ops"]): void {
+    super.write(this.#newKey ? { ...draft, key: this.#newKey(), awaited: !!draft.waiter } : draft, ops);
+  }
+
+  protected override async flush(): Promise<void> {
+    const { role } = this;
+    await role.close();
+    // A leader may learn from its last save that it is deposed, and then submits what that held.
+    this.#isFlushed = true;
+    if (role !== this.role) await this.role.close();
+  }
+
+  #lead(tabs: Tabs, lead: Lead, succession?: Succession): void {
+    const { link, owner } = this.context;
+    const leader: Leader = new Leader(this.context, tabs, lead, () => {
+      if (this.role !== leader || this.#isFlushed) return;
+      this.#lastLed = link.host.now();
+      this.#follow(tabs, leader.resign());
+      owner.publish();
+    });
+    this.role = leader;
+    leader.start(succession);
+  }
+
+  #follow(tabs: Tabs, resignation: Resignation): void {
+    const { host } = this.context.link;
+    const follower: Follower = new Follower(this.context, tabs, resignation, {
+      leaderSilent: () => void this.#campaign(tabs, follower, true),
+      leaderUnauthorised: () => {
+        if (host.now() - this.#lastLed < TOKEN_TURN_MS) return;
+        this.#lastLed = host.now();
+        void this.#campaign(tabs, follower, true);
+      },
+    });
+    this.role = follower;
+    void this.#campaign(tabs, follower, false);
+  }
+
+  async #campaign(tabs: Tabs, follower: Follower, force: boolean): Promise<void> {
+    const { holdings, owner } = this.context;
+    let lead: Lead | undefined;
+    try {
+      if (this.closed || !(await tabs.acquire(force)) || this.closed) return;
+      tabs.post({ type: "claiming" });
+      await follower.pause();
+      lead = await tabs.claim(follower.term);
+    } catch (error) {
+      if (!this.closed) follower.resume({ code: "storage", message: String(error) });
+      return owner.publish();
+    }
+    if (this.closed) return;
+    if (!lead) {
+      follower.resume();
+      return this.#campaign(tabs, follower, false);
+    }
+    holdings.refused.clear();
+    for (const call of owner.wanted()) holdings.want(call);
+    this.#lead(tabs, lead, follower.succeed());
+    // The other tabs' queries linger until those tabs have asked for them.
+    for (const { call } of holdings.views()) owner.retain(call)();
+    owner.publish();
+  }
+}
