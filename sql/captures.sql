@@ -21,10 +21,11 @@ BEGIN
     SELECT objid FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, target)));
 END $$;
 
--- What can change a table's rows with no row event: its partitions, column types and enum labels.
+-- What can change a table's rows, or which row is which, with no row event: its partitions, key, column types and enum labels.
 CREATE FUNCTION ship.layout(target regclass, columns text[]) RETURNS text STABLE LANGUAGE plpgsql AS $$
 BEGIN
   RETURN ship.family(target)::text || ARRAY(
+    SELECT conkey::text FROM pg_constraint WHERE conrelid = target AND contype = 'p')::text || ARRAY(
     SELECT (atttypid, atttypmod, ARRAY(
       SELECT enumlabel FROM pg_enum WHERE enumtypid IN (atttypid, typelem, typbasetype) ORDER BY enumsortorder))
     FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
@@ -80,13 +81,14 @@ DECLARE
     ORDER BY attnum);
   before text := (SELECT layout FROM ship.layouts WHERE relation = target);
   old record;
-  present integer;
+  latest integer;
 BEGIN
   SELECT shape, synced, columns, table_name INTO old FROM ship.captures JOIN ship.shapes ON id = shape
-  WHERE relation = target;
-  present := old.shape;
+  WHERE captures.relation = target;
+  latest := old.shape;
   IF NOT wanted OR NOT EXISTS (SELECT FROM pg_class WHERE oid = target) THEN
     DELETE FROM ship.layouts WHERE relation = target;
+    UPDATE ship.shapes SET relation = NULL WHERE relation = target;
     DELETE FROM ship.captures WHERE relation = target;
     changed := FOUND;
     -- A partition's triggers are those of the table that it belongs to.
@@ -99,14 +101,14 @@ BEGIN
   IF changed THEN
     -- A writer that is under way would go on capturing in the old shape.
     EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', target);
-    INSERT INTO ship.shapes (table_name, columns) VALUES (target::text, names) RETURNING id INTO present;
-    INSERT INTO ship.captures VALUES (target, present, coalesce(cardinality(shown), 0))
-    ON CONFLICT (relation) DO UPDATE SET shape = excluded.shape, synced = excluded.synced;
+    INSERT INTO ship.shapes (table_name, columns, synced, relation, present)
+    VALUES (target::text, names, coalesce(cardinality(shown), 0), target, names) RETURNING id INTO latest;
+    INSERT INTO ship.captures VALUES (target, latest) ON CONFLICT (relation) DO UPDATE SET shape = excluded.shape;
   END IF;
   changed := ship.set_triggers(target, true) OR changed;
 
   IF before <> ship.layout(target, old.columns) THEN
-    reset := present;
+    reset := latest;
   END IF;
   INSERT INTO ship.layouts VALUES (target, ship.layout(target, names))
   ON CONFLICT (relation) DO UPDATE SET layout = excluded.layout WHERE layouts.layout <> excluded.layout;

@@ -28,19 +28,24 @@ CREATE TABLE ship.shorthands (
 );
 CREATE INDEX ON ship.shorthands (other);
 
--- Append-only, since facts in the log name a shape for good.
+-- Never deleted from, since facts in the log name a shape for good.
 CREATE SEQUENCE ship.shape_id AS integer;
 CREATE TABLE ship.shapes (
   id         integer PRIMARY KEY DEFAULT nextval('ship.shape_id'),
   table_name text NOT NULL,
-  columns    text[] NOT NULL
+  columns    text[] NOT NULL,
+  -- How many of the columns synced.
+  synced     integer NOT NULL,
+  -- The table, for as long as it stays captured, and what each column is called now, or null once it is dropped.
+  relation   regclass,
+  present    text[] NOT NULL
 );
+CREATE INDEX ON ship.shapes (relation, id);
 
--- Each captured table's present shape, and how many of its columns sync.
+-- Each captured table's present shape.
 CREATE TABLE ship.captures (
   relation regclass PRIMARY KEY,
-  shape    integer NOT NULL,
-  synced   integer NOT NULL
+  shape    integer NOT NULL
 );
 
 SELECT pg_extension_config_dump('ship.synced', '');

@@ -71,6 +71,7 @@ BEGIN
     CASE gone.object_type
       WHEN 'table column' THEN
         lost := gone.address_names[3];
+        UPDATE ship.shapes SET present = array_replace(present, lost, NULL) WHERE relation = holder;
         UPDATE ship.synced SET columns = array_remove(columns, lost), writable = array_remove(writable, lost),
           server_fills = array_remove(server_fills, lost), soft_delete = nullif(soft_delete, lost)
         WHERE relation = holder;
@@ -107,6 +108,7 @@ BEGIN
     server_fills = array_replace(server_fills, old, new),
     soft_delete = CASE soft_delete WHEN old THEN new ELSE soft_delete END
   WHERE relation = ANY (tables);
+  UPDATE ship.shapes SET present = array_replace(present, old, new) WHERE relation = ANY (tables);
   UPDATE ship.shorthands SET own_column = new WHERE relation = ANY (tables) AND own_column = old;
   UPDATE ship.shorthands SET other_column = new WHERE other = ANY (tables) AND other_column = old;
   UPDATE ship.shorthands SET user_column = new WHERE other = ANY (tables) AND user_column = old;

@@ -37,7 +37,8 @@ CREATE SEQUENCE ship.log_id;
 CREATE TABLE ship.log (
   id    bigint PRIMARY KEY DEFAULT nextval('ship.log_id'),
   xid   xid8 NOT NULL DEFAULT pg_current_xact_id(),
-  at    timestamptz NOT NULL DEFAULT now(),
+  -- A writer still holds its locks at this time, so each row's changes are in its order.
+  at    timestamptz NOT NULL DEFAULT clock_timestamp(),
   -- A format byte, then facts in postcard. The fanout reads this as the last column.
   facts bytea NOT NULL
 );

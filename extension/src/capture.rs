@@ -10,6 +10,7 @@ use shiprel::fact::{Fact, ShapeId, Version};
 use crate::cache::{Cache, cache};
 use crate::codec::RowReader;
 use crate::pg::error::raise;
+use crate::trail::Tracer;
 use crate::{compile, log};
 
 cache!(static CAPTURES: Cache<Oid, Option<Capture>>);
@@ -19,6 +20,7 @@ struct Capture {
     reader: RowReader,
     /// The numbers of the captured attributes that are arrays.
     arrays: Vec<NonZeroUsize>,
+    tracer: Tracer,
 }
 
 #[pg_extern(sql = false)]
@@ -36,7 +38,7 @@ fn capture(fcinfo: pg_sys::FunctionCallInfo) {
             if log::has_moved(relation.rd_id, file_of(relation)) {
                 log::record(&Fact::Reset(capture.shape));
             }
-            log::record(&capture.fact(trigger));
+            capture.tracer.record(&capture.fact(trigger), trigger);
         }
     }
 }
@@ -59,7 +61,8 @@ impl Capture {
         let is_array = |attribute: &pg_sys::FormData_pg_attribute| unsafe { pg_sys::get_base_element_type(attribute.atttypid) } != Oid::INVALID;
         let arrays = positions.iter().filter(|position| description.get(**position).is_some_and(is_array));
         let arrays = arrays.filter_map(|position| NonZeroUsize::new(position + 1)).collect();
-        Some(Self { shape: shape.id, reader: RowReader::new(&description, positions.into_iter()), arrays })
+        let tracer = Tracer::new(relation.rd_id, &shape, &description, &positions);
+        Some(Self { shape: shape.id, reader: RowReader::new(&description, positions.into_iter()), arrays, tracer })
     }
 
     /// A fact does not keep where an array's subscripts start, and a policy that is asked about the

@@ -13,6 +13,7 @@ mod plan;
 mod pre_request;
 mod read;
 mod result;
+mod trail;
 mod write;
 
 use std::ffi::CString;

@@ -1,5 +1,7 @@
 //! The net effect of one transaction.
 
+use std::hash::Hash;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::fact::{Fact, Outcome, Receipt, ShapeId, Version};
@@ -86,6 +88,7 @@ impl Collector {
                 self.effects.receipts.push(receipt);
             }
             Fact::Barrier(number) => self.effects.barriers.push(number),
+            Fact::Note(_) => {}
         }
     }
 
@@ -104,21 +107,13 @@ impl Collector {
         }
     }
 
-    /// Cancels each version that was both made and replaced. Triggers fire in another order than
-    /// rows change, so only the versions tell which step follows which.
+    /// Cancels each version that was both made and replaced.
     pub fn finish(mut self) -> Effects {
         self.steps.retain(|step| !self.effects.resets.contains(&step.change.shape));
         let place = |step: &Step, version: Option<Version>| Some((step.change.shape, version?));
-        let by_replaced: FxHashMap<_, _> = (self.steps.iter().enumerate())
-            .filter_map(|(index, step)| Some((place(step, step.replaced)?, index)))
-            .collect();
-        let next: Vec<_> = (self.steps.iter()).map(|step| by_replaced.get(&place(step, step.made)?).copied()).collect();
-        let mut is_first = vec![true; next.len()];
-        next.iter().flatten().for_each(|&later| is_first[later] = false);
-
-        for first in (0..next.len()).filter(|&index| is_first[index]) {
-            let chain = std::iter::successors(Some(first), |&index| next[index]);
-            let last = chain.take(next.len()).last().unwrap_or(first);
+        let chains = Chains::new(&self.steps, |step| (place(step, step.replaced), place(step, step.made)));
+        for (first, rest) in chains.iter() {
+            let last = rest.last().unwrap_or(first);
             let shape = self.steps[first].change.shape;
             let (old, new) = (self.steps[first].change.old.take(), self.steps[last].change.new.take());
             if old.is_some() || new.is_some() {
@@ -126,5 +121,30 @@ impl Collector {
             }
         }
         self.effects
+    }
+}
+
+/// Which step follows which on one row. Triggers fire in another order than rows change, so only
+/// the versions tell.
+pub(crate) struct Chains {
+    next: Vec<Option<usize>>,
+    is_first: Vec<bool>,
+}
+
+impl Chains {
+    /// `versions` gives the one that a step replaced, and the one that it made.
+    pub fn new<S, V: Hash + Eq>(steps: &[S], versions: impl Fn(&S) -> (Option<V>, Option<V>)) -> Self {
+        let by_replaced: FxHashMap<_, _> =
+            steps.iter().enumerate().filter_map(|(index, step)| Some((versions(step).0?, index))).collect();
+        let next: Vec<_> = steps.iter().map(|step| by_replaced.get(&versions(step).1?).copied()).collect();
+        let mut is_first = vec![true; next.len()];
+        next.iter().flatten().for_each(|&later| is_first[later] = false);
+        Self { next, is_first }
+    }
+
+    /// The position of each row's first step, with those of its others.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, impl Iterator<Item = usize>)> {
+        let rest = |first: usize| std::iter::successors(self.next[first], |&at| self.next[at]).take(self.next.len());
+        (0..self.next.len()).filter(|&index| self.is_first[index]).map(move |first| (first, rest(first)))
     }
 }

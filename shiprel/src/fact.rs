@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::note::Note;
 use crate::{Row, Value};
 
 /// A row of `ship.shapes`: a table, and the columns that are captured from it, in order.
@@ -40,6 +41,18 @@ pub enum Fact {
     Receipt(Receipt),
     /// Marks the point in commit order where the joins that wait for this number take effect.
     Barrier(u128),
+    Note(Note),
+}
+
+/// A stored fact, as far as retention and erasure have left it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kept {
+    /// The cells in `purged` read as null in both images, since their key is gone.
+    Fact {
+        fact: Fact,
+        purged: Vec<u16>,
+    },
+    Expired,
 }
 
 /// Where a row version lies, which tells it from every other version in its transaction.
@@ -74,6 +87,13 @@ pub struct Refusal {
     pub sqlstate: String,
     pub message: String,
     pub constraint: Option<String>,
+}
+
+impl Fact {
+    /// Whether it tells of rows.
+    pub fn is_change(&self) -> bool {
+        matches!(self, Self::Insert { .. } | Self::Update { .. } | Self::Delete { .. } | Self::Reset(_))
+    }
 }
 
 impl Receipt {

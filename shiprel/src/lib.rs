@@ -15,6 +15,8 @@ pub mod format;
 pub mod invariant;
 pub mod kind;
 pub mod manifest;
+pub mod mark;
+pub mod note;
 pub mod rpc;
 pub mod value;
 pub mod wire;

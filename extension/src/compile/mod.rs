@@ -51,7 +51,7 @@ use crate::plan::{Body, Edit, Fetch, LiveQuery, Mutation, Parameter, Patchable, 
 pub fn shape(relation: Oid) -> Option<Shape> {
     let mut found: Vec<(ShapeId, Vec<String>, usize)> = select!(
         "SELECT json_build_array(id, columns, synced) FROM ship.captures JOIN ship.shapes ON id = shape
-         WHERE relation = coalesce(pg_partition_root($1), $1)",
+         WHERE captures.relation = coalesce(pg_partition_root($1), $1)",
         relation
     );
     found.pop().map(|(id, columns, synced)| Shape { id, columns, synced })

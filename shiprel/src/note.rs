@@ -1,0 +1,86 @@
+//! What the log says about its changes, for undo and history. As with facts, only append.
+//!
+//! A write is logged as an `Author`, an `Intent` before each change, and an `End`. Plain SQL on a
+//! table with history has only the `Author`. Each row of the log names its authors anew.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Note {
+    Author(Author),
+    Intent(Intent),
+    End(End),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Author {
+    pub person: Person,
+    /// Absent for plain SQL.
+    pub write: Option<Write>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Person {
+    pub role: String,
+    /// The `sub` claim.
+    pub user: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Write {
+    /// Its author's name for it, which every turn of it bears.
+    pub id: Option<String>,
+    pub mutation: String,
+    pub turn: Turn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Turn {
+    First,
+    Undo,
+    Redo,
+}
+
+/// What the next change's two images do not tell. Cells go by their position in its shape.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    pub cause: Cause,
+    /// The cells that an update assigned, whether or not that changed them.
+    pub set: Vec<u16>,
+    pub inc: Vec<u16>,
+    /// The cells that decided whether the statement applied.
+    pub guard: Vec<u16>,
+    /// The time decided that too.
+    pub is_timed: bool,
+    /// It destroyed a value that is not captured.
+    pub is_lossy: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The write's own statement, or a foreign key's action on it.
+    #[default]
+    Statement,
+    Trigger,
+    /// An undo that moves an inserted row to the trash.
+    Withdrawal,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    /// How many changes the write made, which tells whether the log still has them all.
+    pub changes: u64,
+    pub reversal: Reversal,
+}
+
+/// How a write can be undone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reversal {
+    Derived,
+    None,
+    /// By a call of the mutation `by`. `args` are those of the write's own call.
+    Compensated {
+        by: String,
+        args: String,
+    },
+}
