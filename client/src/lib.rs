@@ -7,6 +7,7 @@ mod schema;
 mod syntax;
 mod tables;
 mod types;
+mod view;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -25,6 +26,14 @@ pub struct Options {
     /// A smaller client with no storage, tabs or offline writes, for an app that has no accepted write
     #[arg(long)]
     pub thin: bool,
+
+    /// Add `react.js`, with hooks for React
+    #[arg(long)]
+    pub react: bool,
+
+    /// Add `shell.js` and `service-worker.js`, which let a page open without a network
+    #[arg(long)]
+    pub service_worker: bool,
 }
 
 /// One file of the generated client.
@@ -76,6 +85,7 @@ pub fn generate(manifest: &Manifest, options: &Options) -> Result<Vec<File>, Err
         file("package.json", "{ \"type\": \"module\" }\n".into()),
     ];
     files.extend(runtime(""));
+    files.extend(view::files(options));
     Ok(files)
 }
 

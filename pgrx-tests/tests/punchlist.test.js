@@ -5,6 +5,7 @@ import { gate } from "../../client/tests/support/proxy.js";
 import { chromiumProfile } from "../harness/browser.js";
 import { Fanout } from "../harness/fanout.js";
 import { assertNeverSent, chromium, ROOT, shipDev } from "../harness/index.js";
+import { Line } from "../harness/line.js";
 import { settle } from "../harness/settle.js";
 import { Subscriber } from "../harness/subscriber.js";
 
@@ -18,15 +19,17 @@ async function punchlist(t, ...users) {
     t,
     parts.map(([flag, path]) => `--${flag}=${join(PUNCHLIST, path)}`),
   );
-  const pages = await Promise.all(users.map((user) => open(`${url}/?user=${user}`)));
+  const pages = await Promise.all(users.map((user) => open(`${url}/?user=${user}`, { serviceWorkers: "block" })));
   return { url, database, errors, pages, open };
 }
 
 /** The row of the item with this title, if it is in that state. */
 function item(page, title, state) {
   const checkbox = page.getByRole("checkbox", { name: `Done: ${title}`, exact: true });
-  return page.locator(state ? `.item[data-state=${state}]` : ".item").filter({ has: checkbox });
+  return page.locator(state ? `#items li[data-state=${state}]` : "#items li").filter({ has: checkbox });
 }
+
+const footer = (page, hasText) => page.locator("ship-status", { hasText }).waitFor();
 
 /** Keeps the window's writes from the server until the returned function is called. */
 async function holdWrites(page) {
@@ -134,10 +137,10 @@ test("work done while the server is out of reach shows at once, and is sent when
   await ana.getByRole("textbox", { name: "New item" }).fill("<b>Oil the gate</b>");
   await ana.keyboard.press("Enter");
   await item(ana, "<b>Oil the gate</b>", "saving").getByRole("button", { name: "Blocked" }).press("Enter");
-  await ana.getByRole("status").filter({ hasText: "Offline · 2 to send" }).waitFor();
+  await footer(ana, /Offline.*2 changes to send/);
   await ana.unrouteAll();
   await item(ben, "<b>Oil the gate</b>").getByRole("button", { name: "Blocked", pressed: true }).waitFor();
-  await ana.getByRole("status").filter({ hasText: "Live" }).waitFor();
+  await footer(ana, "Live");
 
   await ana.getByRole("link", { name: "Northgate Library" }).click();
   await item(ana, "Patch the wall by the returns slot").waitFor();
@@ -149,41 +152,68 @@ test("work done while the server is out of reach shows at once, and is sent when
 test("law 5: offline work outlasts the browser, goes on in two tabs, and lands once", async (t) => {
   const { url, database, errors, pages } = await punchlist(t, "ben");
   const [ben] = pages;
-  const status = (page, hasText) => page.getByRole("status").filter({ hasText }).waitFor();
-  const usePart = async (page, title) => {
+  const line = await Line.start(t, url);
+  const address = `${line.url}/?user=ana`;
+  const takePart = async (page, title) => {
     await item(page, title).getByRole("button", { name: "Use part" }).click();
     await page.getByRole("button", { name: "Door closer 1 left" }).click();
   };
-  const loseSignal = ({ context }) => context.route(/\/(v1|dev)\//, (route) => route.abort());
+  const restock = (page) => page.getByRole("button", { name: "Restock Ceiling tile" }).click();
+  const tiles = (page, count) =>
+    page.locator(".part", { hasText: "Ceiling tile" }).getByText(`${count} left`).waitFor();
 
   const before = await chromiumProfile(t);
-  const morning = await before.open(`${url}/?user=ana`);
-  await morning.locator(".part", { hasText: "Door closer" }).waitFor();
-  await item(morning, FRONT_DOOR).waitFor();
-  await loseSignal(before);
-  await usePart(morning, FRONT_DOOR);
-  await morning.evaluate(async () => (await import("./db.js")).db.close());
+  const morning = await before.open(address);
+  await morning.locator("html[data-works-offline]").waitFor();
+  await Promise.all([tiles(morning, 12), item(morning, FRONT_DOOR).waitFor()]);
+  line.cut();
+  await takePart(morning, FRONT_DOOR);
+  await restock(morning);
+  await footer(morning, /Offline.*2 changes to send/);
   await before.context.close();
 
   const after = await chromiumProfile(t, before.folder);
-  await loseSignal(after);
-  const first = await after.open(`${url}/?user=ana`);
+  const first = await after.open(address);
   await item(first, FRONT_DOOR, "pending").waitFor();
-  await status(first, "Offline · 1 to send");
+  await tiles(first, 13);
   await rename(first, "Touch up paint behind reception", "Repaint reception");
-  const second = await after.open(`${url}/?user=ana`);
+  const second = await after.open(address);
   await second.getByRole("textbox", { name: "New item" }).fill("Oil the gate");
   await second.keyboard.press("Enter");
-  await usePart(ben, STAFF_DOOR);
-  await database.reaches("SELECT on_hand = 0 FROM stock WHERE sku = 'Door closer'");
-
-  await after.context.unrouteAll();
-  for (const page of [first, second]) await page.evaluate(() => dispatchEvent(new Event("online")));
-  for (const page of [first, second, ben]) {
-    for (const title of ["Repaint reception", "Oil the gate"]) await item(page, title, "confirmed").waitFor();
-    await item(page, STAFF_DOOR, "confirmed").getByRole("checkbox", { checked: true }).waitFor();
+  await restock(second);
+  for (const page of [first, second]) {
+    for (const title of ["Repaint reception", "Oil the gate"]) await item(page, title, "saving").waitFor();
+    await footer(page, /Offline.*5 changes to send/);
+    await page.locator("ship-changes").getByText("Add “Oil the gate”").waitFor();
   }
-  assert.match(await item(first, FRONT_DOOR, "failed").innerText(), /someone else took the last one/);
+
+  await takePart(ben, STAFF_DOOR);
+  await restock(ben);
+  await item(ben, "Touch up paint behind reception").getByRole("checkbox").uncheck();
+  await database.reaches("SELECT status = 'open' FROM items WHERE title LIKE 'Touch up%'");
+
+  line.mend();
+  for (const page of [first, second]) await page.evaluate(() => dispatchEvent(new Event("online")));
+  for (const page of [first, second]) {
+    await footer(page, /^Live1 change not saved$/);
+    assert.match(await item(page, FRONT_DOOR, "failed").innerText(), /someone else took the last one/);
+    await page.locator("ship-changes").getByText(`Close “${FRONT_DOOR}” with a part`).waitFor();
+  }
+  const truth = await database.sql(`
+    SELECT title, status = 'done' AS done FROM items WHERE project_id = md5('HF-112')::uuid ORDER BY sort_key`);
+  assert.equal(truth.length, 8);
+  assert.deepEqual(truth.slice(0, 3), [
+    { title: FRONT_DOOR, done: false },
+    { title: STAFF_DOOR, done: true },
+    { title: "Repaint reception", done: false },
+  ]);
+  assert.equal(await database.value("SELECT on_hand FROM stock WHERE sku = 'Ceiling tile'"), 15);
+  const read = (rows) =>
+    rows.map((row) => ({ title: row.querySelector("textarea").value, done: row.querySelector("input").checked }));
+  for (const page of [first, second, ben]) {
+    await tiles(page, 15);
+    assert.deepEqual(await page.locator("#items li").evaluateAll(read), truth);
+  }
   assert.deepEqual([...errors, ...before.errors, ...after.errors], []);
 });
 

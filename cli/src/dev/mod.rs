@@ -3,6 +3,7 @@
 mod cluster;
 mod database;
 mod installation;
+mod overlay;
 mod routes;
 mod script;
 mod server;
@@ -46,8 +47,15 @@ pub struct Options {
     data: Option<PathBuf>,
 
     /// Run only Postgres, for use with a `ship fanout` of your own
-    #[arg(long, conflicts_with_all = ["app", "out", "port"])]
+    #[arg(long, conflicts_with_all = ["app", "out", "port", "offline"])]
     no_fanout: bool,
+
+    /// Give the client at /sync/ an airplane switch and an overlay; the one in --out never has them
+    #[arg(long, conflicts_with = "thin")]
+    offline: bool,
+
+    #[command(flatten)]
+    parts: ship_client::Options,
 
     /// The secret that signs tokens [default: a random one]
     #[arg(long, env = "SHIP_JWT_SECRET", hide_env_values = true, value_name = "SECRET")]

@@ -17,6 +17,10 @@ use ship_fanout::{Config, Database};
 use tokio::sync::Mutex;
 use tower_http::services::ServeDir;
 
+use super::overlay;
+use super::server::Settings;
+
+const TOKEN_PATH: &str = "/dev/token";
 const TOKEN_LIFETIME_SECONDS: u64 = 24 * 60 * 60;
 
 type Failure = (StatusCode, String);
@@ -26,23 +30,31 @@ struct Dev {
     key: EncodingKey,
     issuer: Option<String>,
     audience: Option<String>,
+    parts: ship_client::Options,
+    has_overlay: bool,
     client: Mutex<Vec<File>>,
 }
 
-pub fn router(database: Database, secret: &str, config: &Config, app: Option<&Path>) -> Router {
+pub fn router(database: Database, settings: &Settings, config: &Config) -> Router {
     let dev = Dev {
         database,
-        key: EncodingKey::from_secret(secret.as_bytes()),
+        key: EncodingKey::from_secret(settings.secret.as_bytes()),
         issuer: config.jwt_issuer.clone(),
         audience: config.jwt_audience.clone(),
+        // The worker does nothing until a page installs it.
+        parts: ship_client::Options { service_worker: true, ..settings.parts.clone() },
+        has_overlay: settings.has_overlay,
         client: Mutex::default(),
     };
-    let router = Router::new().route("/dev/token", get(token)).route("/sync/{*path}", get(client_file));
-    let router = match app.map(|app| get_service(ServeDir::new(app))) {
+    let router = Router::new().route(TOKEN_PATH, get(token)).route("/sync/{*path}", get(client_file));
+    let router = match settings.app.as_ref().map(|app| get_service(ServeDir::new(app))) {
         Some(files) => router.route("/", files.clone()).route("/{*path}", files),
         None => router.route("/", get("Ship Sync is running. Pass --app DIR to serve an app here.\n")),
     };
-    router.route_layer(middleware::from_fn(only_local_pages)).with_state(Arc::new(dev))
+    router
+        .route_layer(middleware::from_fn(always_fresh))
+        .route_layer(middleware::from_fn(only_local_pages))
+        .with_state(Arc::new(dev))
 }
 
 /// Each parameter becomes a claim.
@@ -60,12 +72,21 @@ async fn client_file(State(dev): State<Arc<Dev>>, path: extract::Path<String>) -
     let mut files = dev.client.lock().await;
     // A page loads the index first, so it sees declarations made in psql too.
     if files.is_empty() || *path == "index.js" {
-        *files = crate::generate::client_of(&dev.database, &Default::default()).await.map_err(internal)?;
+        *files = client(&dev).await.map_err(internal)?;
     }
     let file = files.iter().find(|file| Path::new(&file.path) == Path::new(&*path));
     let file = file.ok_or_else(|| (StatusCode::NOT_FOUND, format!("the generated client has no {}", *path)))?;
     let content_type = mime_guess::from_path(&file.path).first_or_text_plain().to_string();
-    Ok(([(header::CONTENT_TYPE, content_type)], file.contents.to_string()).into_response())
+    let headers = [("content-type", content_type.as_str()), ("service-worker-allowed", "/")];
+    Ok((headers, file.contents.to_string()).into_response())
+}
+
+async fn client(dev: &Dev) -> anyhow::Result<Vec<File>> {
+    let mut files = crate::generate::client_of(&dev.database, &dev.parts).await?;
+    if dev.has_overlay {
+        overlay::add(&mut files)?;
+    }
+    Ok(files)
 }
 
 fn internal(error: anyhow::Error) -> Failure {
@@ -80,8 +101,16 @@ async fn only_local_pages(request: Request, next: Next) -> Response {
     if !headers.get(header::HOST).is_some_and(is_local) || !headers.get(header::ORIGIN).is_none_or(is_local) {
         return (StatusCode::FORBIDDEN, "ship dev answers only to localhost").into_response();
     }
+    next.run(request).await
+}
+
+/// Every load gets the files as they are now. An offline shell may store them, but nothing may store a token.
+async fn always_fresh(mut request: Request, next: Next) -> Response {
+    let policy = if request.uri().path() == TOKEN_PATH { "no-store" } else { "no-cache" };
+    // A file can be saved twice within the second that this header counts in.
+    request.headers_mut().remove(header::IF_MODIFIED_SINCE);
     let mut response = next.run(request).await;
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static(policy));
     response
 }
 

@@ -23,9 +23,11 @@ pub struct Server {
 /// What stays the same through reloads.
 pub struct Settings {
     pub address: SocketAddr,
-    secret: String,
-    app: Option<PathBuf>,
+    pub secret: String,
+    pub app: Option<PathBuf>,
     out: Option<PathBuf>,
+    pub parts: ship_client::Options,
+    pub has_overlay: bool,
 }
 
 impl Server {
@@ -35,13 +37,13 @@ impl Server {
         if let Some(out) = &settings.out {
             // Like any other mistake in the schema, this must not end the session.
             if let Err(error) =
-                generate::client_of(&database, &Default::default()).await.and_then(|files| generate::write(&files, out))
+                generate::client_of(&database, &settings.parts).await.and_then(|files| generate::write(&files, out))
             {
                 eprintln!("error: {error:#}");
             }
         }
         let config = settings.config(database_url)?;
-        let routes = routes::router(database, &settings.secret, &config, settings.app.as_deref());
+        let routes = routes::router(database, settings, &config);
         let fanout = Fanout::bind(config).await?;
         let ready = fanout.ready();
         let stop = CancellationToken::new();
@@ -69,6 +71,8 @@ impl Settings {
             secret: options.jwt_secret.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
             app: options.app.clone(),
             out: options.out.clone(),
+            parts: options.parts.clone(),
+            has_overlay: options.offline,
         })
     }
 

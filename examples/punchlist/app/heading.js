@@ -1,14 +1,14 @@
 // What the crew's page and the shared one both say about a project.
 
-import { byId, setText } from "./dom.js";
+import { byId } from "./dom.js";
 import { Live } from "./sync/index.js";
 
 /** With no project, hides it. */
 export function drawHeading(project) {
   byId("project").hidden = !project;
   document.title = project ? `${project.client_name} · Punchlist` : "Punchlist";
-  setText(byId("code"), project?.code ?? "");
-  setText(byId("client"), project?.client_name ?? "");
+  byId("code").textContent = project?.code ?? "";
+  byId("client").textContent = project?.client_name ?? "";
 }
 
 /** Keeps the progress bar in step with a query of items, until the returned function is called. */
@@ -20,6 +20,6 @@ export function followProgress(items) {
   return tally.subscribe(({ data, failure }) => {
     Object.assign(document.querySelector("progress"), { max: data?.total || 1, value: data?.done ?? 0 });
     const waiting = failure ? `Cannot load the items: ${failure.message}` : "Loading…";
-    setText(byId("tally"), data ? `${data.done} of ${data.total} done` : waiting);
+    byId("tally").textContent = data ? `${data.done} of ${data.total} done` : waiting;
   });
 }

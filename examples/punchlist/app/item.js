@@ -1,55 +1,37 @@
 import { db } from "./db.js";
-import { byId, focusBeside, fromTemplate } from "./dom.js";
-import { addNote, shownValue } from "./note.js";
+import { choosePart } from "./stock.js";
+import { html } from "./sync/elements.js";
 import { set } from "./sync/index.js";
 
-export function itemRow(id, choosePart) {
-  const element = fromTemplate("item-row");
-  const [done, title, block, use, trash] = element.querySelectorAll("input, textarea, button");
-  const drawNote = addNote(element);
-  let item;
-  /** While the user has typed something that is not saved, nobody else's edit may replace it. */
-  let hasDraft = false;
+export const itemView = {
+  label: "Items",
+  words: { empty: "Nothing to fix yet." },
+  row: ({ title, status }) => html`
+    <div class="item" data-status="${status}">
+      <input type="checkbox" name="done" aria-label="Done: ${title}" ${status === "done" && "checked"}>
+      <textarea name="title" rows="1" aria-label="Title" enterkeyhint="done">${title}</textarea>
+      <span class="actions">
+        <button type="button" name="block" class="block" aria-label="Blocked: ${title}" aria-pressed="${status === "blocked"}">
+          ${status === "blocked" ? "Blocked" : "Block"}
+        </button>
+        <button type="button" name="use" class="use" aria-label="Use part: ${title}">Use part</button>
+        <button type="button" name="trash" class="trash" aria-label="Trash: ${title}" title="Move to the trash">
+          <svg viewBox="0 0 16 16" width="16" height="16" aria-hidden="true"><path d="M2 4h12M6 4V2h4v2M3.5 4l1 10h7l1-10"/></svg>
+        </button>
+      </span>
+    </div>`,
+  on: {
+    title({ id }, text) {
+      const title = text.replace(/\s+/g, " ").trim();
+      if (title) db.mutate.rename_item({ id, title });
+    },
+    done: (item) => toggle(item, "done"),
+    block: (item) => toggle(item, "blocked"),
+    use: (item, _, button) => choosePart(item, () => button.closest(".item").querySelector("input").focus()),
+    trash: ({ id }) => db.table.items.update(id, { archived_at: set(new Date()) }),
+  },
+};
 
-  function endDraft(save) {
-    const text = title.value.replace(/\s+/g, " ").trim();
-    const changed = hasDraft && text !== "" && text !== item.title;
-    hasDraft = false;
-    if (save && changed) db.mutate.rename_item({ id, title: text });
-    title.value = item.title;
-  }
-
-  title.oninput = () => {
-    hasDraft = true;
-  };
-  title.onblur = () => endDraft(true);
-  title.onkeydown = (event) => {
-    if (event.isComposing || (event.key !== "Enter" && event.key !== "Escape")) return;
-    event.preventDefault();
-    endDraft(event.key === "Enter");
-  };
-  const toggle = (status) => db.table.items.update(id, { status: set(item.status === status ? "open" : status) });
-  done.onchange = () => toggle("done");
-  block.onclick = () => toggle("blocked");
-  use.onclick = () => choosePart(item, () => done.focus());
-  trash.onclick = () => {
-    focusBeside(element, byId("add").elements.title);
-    db.table.items.update(id, { archived_at: set(new Date()) });
-  };
-
-  function draw(entry) {
-    item = shownValue(entry);
-    element.dataset.status = item.status;
-    if (!hasDraft && title.value !== item.title) title.value = item.title;
-    done.checked = item.status === "done";
-    done.ariaLabel = `Done: ${item.title}`;
-    block.ariaPressed = String(item.status === "blocked");
-    block.textContent = item.status === "blocked" ? "Blocked" : "Block";
-    block.ariaLabel = `Blocked: ${item.title}`;
-    use.ariaLabel = `Use part: ${item.title}`;
-    trash.ariaLabel = `Trash: ${item.title}`;
-    drawNote(entry);
-  }
-
-  return { element, draw };
+function toggle(item, status) {
+  db.table.items.update(item.id, { status: set(item.status === status ? "open" : status) });
 }

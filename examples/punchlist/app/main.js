@@ -1,45 +1,40 @@
+import "./wording.js";
 import { db, user } from "./db.js";
-import { byId, fromTemplate, keyedList, setText } from "./dom.js";
+import { byId } from "./dom.js";
 import { showProject } from "./project.js";
+import { html } from "./sync/elements.js";
+import { Live } from "./sync/index.js";
+import { installShell } from "./sync/shell.js";
 
-const projects = db.query.my_projects();
-
-const drawLinks = keyedList(
-  byId("projects"),
-  () => {
-    const element = fromTemplate("project-row");
-    const link = element.firstElementChild;
-    function draw({ project, isOpen }) {
-      link.href = linkTo(project);
-      link.ariaCurrent = isOpen ? "page" : null;
-      setText(link.querySelector("strong"), project.client_name);
-      setText(link.querySelector("small"), project.code);
-    }
-    return { element, draw };
-  },
-  ({ project }) => project.id,
+const projects = Live.derive(db.query.my_projects(), (entries) =>
+  entries.toSorted((a, b) => a.value.code.localeCompare(b.value.code)),
 );
 
-function linkTo(project) {
-  return `#${encodeURIComponent(project.code)}`;
-}
+const linkTo = (project) => `#${encodeURIComponent(project.code)}`;
 
 function draw() {
   const { data, failure } = projects.get();
-  const all = (data ?? []).map(({ value }) => value).sort((a, b) => a.code.localeCompare(b.code));
+  const all = (data ?? []).map(({ value }) => value);
   const open = all.find((project) => linkTo(project) === location.hash) ?? all[0];
-  drawLinks(all.map((project) => ({ project, isOpen: project === open })));
+  byId("projects").show(db, projects, {
+    words: { loading: "", empty: "", unavailable: () => "" },
+    row: (project) => html`
+      <a href="${linkTo(project)}" aria-current="${project.id === open?.id ? "page" : "false"}">
+        <strong>${project.client_name}</strong><small>${project.code}</small>
+      </a>`,
+  });
   showProject(open);
   byId("notice").hidden = open !== undefined;
   const waiting = failure ? `Cannot load your projects: ${failure.message}` : "Loading…";
-  setText(byId("notice"), data ? "You have no projects yet." : waiting);
+  byId("notice").textContent = data ? "You have no projects yet." : waiting;
 }
 
 projects.subscribe(draw);
 addEventListener("hashchange", draw);
+for (const element of document.querySelectorAll("ship-status, ship-changes")) element.show(db);
 
 db.query.my_crews().subscribe(({ data = [] }) => {
-  setText(byId("crew"), data.map(({ value }) => value.name).join(", ") || "Projects");
+  byId("crew").textContent = data.map(({ value }) => value.name).join(", ") || "Projects";
 });
 
 const switcher = byId("user");
@@ -49,3 +44,8 @@ switcher.onchange = () => {
   location.search = new URLSearchParams({ user: switcher.value });
   switcher.value = user;
 };
+
+installShell().then(
+  () => document.documentElement.toggleAttribute("data-works-offline", true),
+  (error) => console.warn(error),
+);

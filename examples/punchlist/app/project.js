@@ -1,46 +1,36 @@
 // The open project: its heading, its items, its trash and its crew's stock.
 
 import { db } from "./db.js";
-import { byId, keyedList } from "./dom.js";
+import { byId } from "./dom.js";
 import { drawHeading, followProgress } from "./heading.js";
-import { itemRow } from "./item.js";
-import { drawMarked } from "./status.js";
-import { choosePart, drawStock } from "./stock.js";
-import { drawTrash } from "./trash.js";
+import { itemView } from "./item.js";
+import { showStock } from "./stock.js";
+import { showTrash } from "./trash.js";
+import { rememberTitles } from "./wording.js";
 
-const drawItems = keyedList(byId("items"), (id) => itemRow(id, choosePart));
 let open;
 
 /** With no project, shows nothing. */
 export function showProject(project) {
   drawHeading(project);
+  byId("van").hidden = !project;
   // A fragment is never sent to a server, so the token stays out of logs.
   if (project) byId("share").href = `share.html#${project.share_token}`;
   if (open?.id === project?.id && open?.crew_id === project?.crew_id) return;
   const previous = open;
-  open = project && { ...project, stop: watch(project) };
-  previous?.stop();
-  if (project) return;
-  drawStock([]);
-  drawMarked([]);
+  open = project && { ...project, stops: watch(project) };
+  for (const stop of previous?.stops ?? []) stop();
 }
 
 function watch({ id, crew_id }) {
   const items = db.query.items_for_project({ project_id: id });
-  const trash = db.query.trash_for_project({ project_id: id });
-  const stock = db.query.stock_for_crew({ crew_id });
-  function draw() {
-    const entries = items.get().data ?? [];
-    const trashed = trash.get().data ?? [];
-    drawItems(entries);
-    drawTrash(trashed);
-    drawStock(stock.get().data ?? []);
-    drawMarked([...entries, ...trashed]);
-  }
-  const stops = [followProgress(items), ...[stock, trash, items].map((query) => query.subscribe(draw))];
-  return () => {
-    for (const stop of stops) stop();
-  };
+  byId("items").show(db, items, itemView);
+  showStock(db.query.stock_for_crew({ crew_id }));
+  return [
+    followProgress(items),
+    showTrash(db.query.trash_for_project({ project_id: id })),
+    items.subscribe(rememberTitles),
+  ];
 }
 
 byId("add").onsubmit = (event) => {

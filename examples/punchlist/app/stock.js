@@ -1,42 +1,37 @@
 // The parts in the crew's van, and the dialog that closes an item with one.
 
 import { db } from "./db.js";
-import { byId, fromTemplate, keyedList, setText } from "./dom.js";
-import { addNote, shownValue } from "./note.js";
+import { byId } from "./dom.js";
+import { html } from "./sync/elements.js";
+import { Live } from "./sync/index.js";
 
-const drawParts = keyedList(byId("stock"), (id) => {
-  const element = fromTemplate("part-row");
-  const restock = element.querySelector(".restock");
-  const drawNote = addNote(element);
-  restock.onclick = () => db.mutate.restock({ stock_id: id });
-  function draw(entry) {
-    restock.ariaLabel = `Restock ${drawPart(element, entry).sku}`;
-    // The item that wanted the part tells of a failure, and once is enough.
-    drawNote(entry.failure ? { state: "confirmed" } : entry);
-  }
-  return { element, draw };
-});
-
-const drawChoices = keyedList(byId("choices"), (id) => {
-  const element = fromTemplate("choice-row");
-  const button = element.firstElementChild;
-  button.value = id;
-  function draw(entry) {
-    button.disabled = drawPart(element, entry).on_hand <= 0;
-  }
-  return { element, draw };
-});
-
-export function drawStock(entries) {
-  const parts = entries.toSorted((a, b) => a.value.sku.localeCompare(b.value.sku));
-  byId("van").hidden = parts.length === 0;
-  drawParts(parts);
-  drawChoices(parts);
+export function showStock(stock) {
+  // The item that wanted a part tells what became of that, and once is enough.
+  const parts = Live.derive(stock, (entries) =>
+    entries
+      .map(({ base, value }) => ({ state: "confirmed", value: base ?? value }))
+      .sort((a, b) => a.value.sku.localeCompare(b.value.sku)),
+  );
+  const words = { empty: "The van is empty." };
+  byId("stock").show(db, parts, {
+    words,
+    row: (part) => html`
+      <div class="part">
+        ${partHtml(part)}
+        <button type="button" name="restock" aria-label="Restock ${part.sku}">+1</button>
+      </div>`,
+    on: { restock: ({ id }) => db.mutate.restock({ stock_id: id }) },
+  });
+  byId("choices").show(db, parts, {
+    words,
+    row: (part) =>
+      html`<button type="submit" value="${part.id}" ${part.on_hand <= 0 && "disabled"}>${partHtml(part)}</button>`,
+  });
 }
 
 export function choosePart(item, onChosen) {
   const picker = byId("picker");
-  setText(byId("picker-item"), item.title);
+  byId("picker-item").textContent = item.title;
   picker.returnValue = "";
   picker.onclose = () => {
     if (!picker.returnValue) return;
@@ -46,12 +41,7 @@ export function choosePart(item, onChosen) {
   picker.showModal();
 }
 
-function drawPart(element, entry) {
-  const part = shownValue(entry);
-  const count = element.querySelector(".count");
-  setText(element.querySelector(".sku"), part.sku);
-  // A request that is about to be refused predicts less than none.
-  setText(count, `${Math.max(0, part.on_hand)} left`);
-  count.classList.toggle("low", part.on_hand <= 1);
-  return part;
+/** A request that is about to be refused predicts less than none. */
+function partHtml({ sku, on_hand }) {
+  return html`<span>${sku}</span> <span class="count ${on_hand <= 1 ? "low" : ""}">${Math.max(0, on_hand)} left</span>`;
 }

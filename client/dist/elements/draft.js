@@ -1,0 +1,77 @@
+import { endOfDraft, offer } from "./typing.js";
+/** For each field that the user is editing: the text that it had then, and the text that it would show now. */
+const drafts = new WeakMap();
+/** The fields whose text a script has set or watched. */
+const shown = new WeakSet();
+/**
+ * Lets `field` own what is typed into it until Enter or a blur commits that, or Escape gives it up. If `commit` throws,
+ * the draft stays. Returns the function that shows the stored text, whenever there is no draft.
+ */
+export function draft(field, commit) {
+    keepDrafts(field, () => commit);
+    return (text) => showText(field, text);
+}
+/** Keeps the drafts of the fields in `root` for which `commitOf` has a function. */
+export function keepDrafts(root, commitOf) {
+    function listen(type, handle) {
+        root.addEventListener(type, (event) => {
+            const commit = isTextField(event.target) && commitOf(event.target);
+            if (commit)
+                handle(event.target, commit, event);
+        });
+    }
+    listen("compositionstart", begin);
+    listen("input", begin);
+    // A row that is drawn away blurs its field, and a write must not start in the middle of a drawing.
+    listen("focusout", (field, commit) => queueMicrotask(() => end(field, commit)));
+    listen("keydown", (field, commit, event) => {
+        const how = endOfDraft(event, field, drafts.has(field));
+        if (how && !end(field, how === "commit" ? commit : undefined))
+            field.reportValidity();
+    });
+}
+export function showText(field, text) {
+    // The user may have typed into a server-rendered field before any script ran.
+    if (field.matches(":focus") && !shown.has(field) && field.value !== field.defaultValue)
+        begin(field);
+    shown.add(field);
+    const open = drafts.get(field);
+    if (open)
+        open.latest = text;
+    else if (field.defaultValue !== text)
+        put(field, text);
+}
+export function isTextField(target) {
+    if (target instanceof HTMLTextAreaElement)
+        return true;
+    return target instanceof HTMLInputElement && !/^(button|checkbox|file|image|radio|reset|submit)$/.test(target.type);
+}
+function begin(field) {
+    field.setCustomValidity("");
+    shown.add(field);
+    if (!drafts.has(field))
+        drafts.set(field, { before: field.defaultValue, latest: field.defaultValue });
+}
+/** Without `commit`, gives the draft up. Returns false if it stays. */
+function end(field, commit) {
+    const open = drafts.get(field);
+    if (!open)
+        return true;
+    if (commit && field.value !== open.before && !offer(field, commit))
+        return false;
+    drafts.delete(field);
+    field.setCustomValidity("");
+    put(field, open.latest);
+    return true;
+}
+function put(field, text) {
+    const { selectionStart, selectionEnd, selectionDirection } = field;
+    const isChange = field.value !== text;
+    if (field.defaultValue !== text)
+        field.defaultValue = text;
+    if (field.value !== text)
+        field.value = text;
+    if (isChange && selectionStart !== null && field.matches(":focus")) {
+        field.setSelectionRange(selectionStart, selectionEnd, selectionDirection ?? undefined);
+    }
+}

@@ -1,0 +1,28 @@
+// What the elements' drafts and React's have in common.
+/** What a key does to the draft in `field`. In a text area Enter breaks the line, unless its `enterkeyhint` is `done`. */
+export function endOfDraft(event, field, hasDraft) {
+    // Safari ends a composition before it tells of the key that did so.
+    if (event.isComposing || event.keyCode === 229)
+        return null;
+    const isArea = field.localName === "textarea";
+    const breaksLine = isArea && field.enterKeyHint !== "done" && !event.ctrlKey && !event.metaKey;
+    const how = event.key === "Escape" && hasDraft ? "discard" : event.key === "Enter" && !breaksLine ? "commit" : null;
+    // Enter in an input still submits its form.
+    if (how === "discard" || (how && isArea))
+        event.preventDefault();
+    return how;
+}
+/** Whether `commit` took the text of `field`. If not, the field is invalid until it is edited, and says why. */
+export function offer(field, commit) {
+    field.setCustomValidity("");
+    if (!field.checkValidity())
+        return false;
+    try {
+        commit(field.value);
+        return true;
+    }
+    catch (error) {
+        field.setCustomValidity(error instanceof Error ? error.message : String(error));
+        return false;
+    }
+}

@@ -1,0 +1,45 @@
+import { useEffect, useRef, useState } from "react";
+import { endOfDraft, offer } from "../elements/typing.js";
+/**
+ * Lets a field own what is typed into it until Enter, a blur or its unmounting commits that, or Escape gives it up.
+ * Otherwise it shows `value`. If `commit` throws, the draft stays.
+ */
+export function useDraft(value, commit) {
+    const [text, setText] = useState();
+    /** The field, and the `value` that it had when the typing began. */
+    const open = useRef(undefined);
+    const latest = useRef(commit);
+    function type({ currentTarget: field }) {
+        field.setCustomValidity("");
+        open.current ??= { field, before: value };
+        setText(field.value);
+    }
+    /** Returns false if the draft stays. */
+    function end(keep) {
+        if (!open.current)
+            return true;
+        const { field, before } = open.current;
+        if (keep && field.value !== before && !offer(field, latest.current))
+            return false;
+        field.setCustomValidity("");
+        open.current = undefined;
+        setText(undefined);
+        return true;
+    }
+    useEffect(() => {
+        latest.current = commit;
+    });
+    // biome-ignore lint/correctness/useExhaustiveDependencies: `end` reads only refs
+    useEffect(() => () => void end(true), []);
+    return {
+        value: text ?? value,
+        onChange: type,
+        onCompositionStart: type,
+        onBlur: () => void end(true),
+        onKeyDown({ nativeEvent, currentTarget: field }) {
+            const how = endOfDraft(nativeEvent, field, open.current !== undefined);
+            if (how && !end(how === "commit"))
+                field.reportValidity();
+        },
+    };
+}

@@ -1,0 +1,2 @@
+// What a page and the worker say to each other.
+export {};

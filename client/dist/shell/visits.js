@@ -1,0 +1,71 @@
+import { digestOf, isShareable, pageOf } from "./shelf.js";
+/** How long a request may take before the stored shell answers it. Who reloads wants the new version, and will wait. */
+const PATIENCE_MS = { visit: 3000, reload: 15_000 };
+const MOST_VISITS = 64;
+/** Answers tabs from the network or from the shelf, and never from two versions of the app. */
+export class Visits {
+    #shelf;
+    #visits = new Map();
+    constructor(shelf) {
+        this.#shelf = shelf;
+    }
+    /** A worker is stopped when it is idle, and then knows only the tabs that are pinned. */
+    of(client) {
+        return this.#visits.get(client) ?? this.#start(client, ({ pins }) => ({ pinned: pins[client] }));
+    }
+    async navigate(client, request) {
+        const visit = await this.#start(client, ({ shells, fallback }) => ({
+            spare: shells.find(({ page }) => page === pageOf(request.url)) ?? shells.find(({ page }) => page === fallback),
+            patienceMs: /^(no-cache|reload)$/.test(request.cache) ? PATIENCE_MS.reload : PATIENCE_MS.visit,
+        }));
+        return this.#race(client, visit, request, visit.spare?.page ?? pageOf(request.url));
+    }
+    async load(client, request) {
+        const visit = await this.of(client);
+        const url = request.url.replace(/#.*/s, "");
+        return (visit.pinned && (await this.#shelf.file(visit.pinned, url))) ?? this.#race(client, visit, request, url);
+    }
+    #start(client, recall) {
+        // Storage that cannot be read must not take the site down with it.
+        const known = this.#shelf.index().then(recall, () => ({}));
+        const visit = known.then((known) => ({ received: new Map(), patienceMs: PATIENCE_MS.visit, ...known }));
+        this.#visits.set(client, visit);
+        if (this.#visits.size > MOST_VISITS)
+            this.#visits.delete(this.#visits.keys().next().value);
+        return visit;
+    }
+    /** The network's answer, unless that fails or stalls and the shell that the tab has had so far has one. */
+    async #race(client, visit, request, url) {
+        const [isPage, isImage] = [request.mode === "navigate", request.destination === "image"];
+        const network = fetch(request).then(async (response) => {
+            // Only what may be part of a shell is held back until it is whole.
+            const mayBeStored = isPage ? visit.spare && isHtml(response) : !isImage || !url.includes("?");
+            const isHeld = mayBeStored && response.ok && isShareable(response);
+            return { response, digest: isHeld ? await digestOf(response) : undefined };
+        });
+        const late = new Promise((resolve) => setTimeout(resolve, visit.patienceMs));
+        const prompt = await Promise.race([network.catch(() => undefined), late]);
+        const shell = visit.pinned ?? (prompt && prompt.response.status < 500 ? undefined : visit.spare);
+        if (shell?.files[url]) {
+            const isNew = !visit.pinned;
+            visit.pinned = shell;
+            const [stored] = await Promise.all([
+                this.#shelf.file(shell, url),
+                isNew && this.#shelf.pin(client, shell).catch(() => { }),
+            ]);
+            if (stored)
+                return stored;
+        }
+        const { response, digest } = await network;
+        if (digest)
+            visit.received.set(url, digest);
+        const expected = visit.spare?.files[url];
+        const isDeployed = response.type !== "opaque" && !isImage && expected && digest !== expected;
+        if (isDeployed)
+            visit.spare = undefined;
+        return response;
+    }
+}
+export function isHtml({ headers }) {
+    return /^text\/html\b/i.test(headers.get("content-type") ?? "");
+}
