@@ -6,6 +6,7 @@ const MAX_EVICTIONS = 100;
 export class DiskShelf {
     contents = { pinned: [], evictions: [] };
     onChange;
+    onCleared;
     #database;
     #channel;
     #report;
@@ -17,6 +18,7 @@ export class DiskShelf {
                 const { pinned } = this.contents;
                 if (pinned.length)
                     this.#change((pins) => pinned.map((call) => pins.put(call, call.json))).catch(this.#report);
+                this.onCleared?.();
             },
         });
         this.#channel = new BroadcastChannel(name);

@@ -50,6 +50,7 @@ export function facade(schema, options, host, posture) {
             publish();
         },
         result: (call) => holdings().result(call, connection()),
+        prepare: (call) => holdings().prepare(call),
         isIrreplaceable: () => session?.store.durable === true && session.role.connection.state !== "live",
     });
     const inside = {

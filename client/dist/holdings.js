@@ -75,6 +75,9 @@ export class Holdings {
         const view = this.#views.get(json);
         return view ? confirmedCells(view.scopes[0]).length : 0;
     }
+    prepare({ json }) {
+        this.#views.get(json)?.scopes[0].prepare();
+    }
     want(call) {
         if (this.#views.has(call.json))
             return;

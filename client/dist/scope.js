@@ -14,6 +14,8 @@ export class Scope {
     #order;
     #decoder;
     #list;
+    /** A copy of `#list`, for its next version to be made from. */
+    #spare;
     /** The slots that may differ from `#list`. */
     #outdated = [];
     constructor(call, query, user) {
@@ -92,7 +94,10 @@ export class Scope {
             const slots = this.#outdated.splice(0);
             for (const slot of slots)
                 slot.outdated = false;
-            this.#list = patch(this.#list, slots, shown, this.#order);
+            const before = this.#list;
+            this.#list = patch(before, slots, shown, this.#order, () => this.#spare ?? before.slice());
+            if (this.#list !== before)
+                this.#spare = undefined;
         }
         else {
             const slots = [];
@@ -104,6 +109,10 @@ export class Scope {
             this.#list = sort(slots, this.#order);
         }
         return this.#list;
+    }
+    /** Copying a long list is most of what a write costs, and can be done before the write is made. */
+    prepare() {
+        this.#spare ??= this.#list?.slice();
     }
     #rescope({ tag, columns, key, buckets, clear }, cleared) {
         const previous = this.layout;

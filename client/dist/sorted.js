@@ -66,8 +66,11 @@ function sortedKeys(places, estimate) {
     }
     return keys.sort();
 }
-/** `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes. */
-export function patch(list, places, next, { compare }) {
+/**
+ * `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes.
+ * It is called for a `copy` of the list only if something has changed.
+ */
+export function patch(list, places, next, { compare }, copy = () => list.slice()) {
     let result;
     const removed = [];
     const added = [];
@@ -76,7 +79,7 @@ export function patch(list, places, next, { compare }) {
         const after = next(place);
         if (after === before)
             continue;
-        result ??= list.slice();
+        result ??= copy();
         place.listed = after;
         // A prediction that changes a key can tie with another row, so the first match may not be the entry.
         if (before && list[place.at] !== before)

@@ -1,6 +1,8 @@
 import { looksSame } from "./live.js";
 /** Going back to a page, or mounting a component twice, should not cost a new stream. */
 const LINGER_MS = 5000;
+/** A shorter list is copied in microseconds. */
+const LONG_LIST = 4096;
 const IDLE = { state: "idle" };
 /** The queries that the app is looking at, whoever is signed in. */
 export class Watches {
@@ -38,13 +40,20 @@ export class Watches {
         if (!watch)
             return IDLE;
         const result = this.#owner.result(call);
-        if (!looksSame(watch.last, result))
-            watch.last = result;
-        return watch.last;
+        if (looksSame(watch.last, result))
+            return watch.last;
+        watch.last = result;
+        if ("data" in result && Array.isArray(result.data) && result.data.length > LONG_LIST) {
+            watch.stopPreparing?.();
+            watch.stopPreparing = this.#host.after(0, () => this.#owner.prepare(call));
+        }
+        return result;
     }
     close() {
-        for (const watch of this.#watches.values())
+        for (const watch of this.#watches.values()) {
             watch.stopLingering?.();
+            watch.stopPreparing?.();
+        }
         this.#watches.clear();
     }
     #linger(watch) {

@@ -37,11 +37,12 @@ export class DiskReplica {
 
   constructor(name: string, locks: Locks, shelf: DiskShelf, report: (error: unknown) => void) {
     this.#shelf = shelf;
+    // Both databases go together, and until the shelf has heard of that it can store nothing.
+    shelf.onCleared = () => this.#evictedAll("cleared");
     this.#report = report;
     this.#database = new Database(name, FORMAT, {
       cleared: () => {
         this.#pagings = undefined;
-        this.#evictedAll("cleared");
       },
     });
     void locks.waitFor(name).then((release) => {

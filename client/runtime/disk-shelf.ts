@@ -13,6 +13,7 @@ const MAX_EVICTIONS = 100;
 export class DiskShelf implements Shelf {
   contents: Shelf["contents"] = { pinned: [], evictions: [] };
   onChange: (() => void) | undefined;
+  onCleared: (() => void) | undefined;
   readonly #database: Database;
   readonly #channel: BroadcastChannel;
   readonly #report: (error: unknown) => void;
@@ -24,6 +25,7 @@ export class DiskShelf implements Shelf {
       cleared: () => {
         const { pinned } = this.contents;
         if (pinned.length) this.#change((pins) => pinned.map((call) => pins.put(call, call.json))).catch(this.#report);
+        this.onCleared?.();
       },
     });
     this.#channel = new BroadcastChannel(name);

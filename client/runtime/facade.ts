@@ -89,6 +89,7 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
       publish();
     },
     result: (call) => holdings().result(call, connection()),
+    prepare: (call) => holdings().prepare(call),
     isIrreplaceable: () => session?.store.durable === true && session.role.connection.state !== "live",
   });
   const inside: Inside = {

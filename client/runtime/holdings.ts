@@ -94,6 +94,10 @@ export class Holdings {
     return view ? confirmedCells(view.scopes[0]).length : 0;
   }
 
+  prepare({ json }: Call): void {
+    this.#views.get(json)?.scopes[0].prepare();
+  }
+
   want(call: Call): void {
     if (this.#views.has(call.json)) return;
     const view = this.#sow(call) ?? this.#newView(call);

@@ -39,6 +39,8 @@ export class Scope {
   readonly #order: Order;
   #decoder: Decoder | undefined;
   #list: readonly Entry<Row>[] | undefined;
+  /** A copy of `#list`, for its next version to be made from. */
+  #spare: Entry<Row>[] | undefined;
   /** The slots that may differ from `#list`. */
   readonly #outdated: Slot[] = [];
 
@@ -121,7 +123,9 @@ export class Scope {
     if (this.#list) {
       const slots = this.#outdated.splice(0);
       for (const slot of slots) slot.outdated = false;
-      this.#list = patch(this.#list, slots, shown, this.#order);
+      const before = this.#list;
+      this.#list = patch(before, slots, shown, this.#order, () => this.#spare ?? before.slice());
+      if (this.#list !== before) this.#spare = undefined;
     } else {
       const slots: Slot[] = [];
       for (const slot of this.rows.values()) {
@@ -131,6 +135,11 @@ export class Scope {
       this.#list = sort(slots, this.#order);
     }
     return this.#list;
+  }
+
+  /** Copying a long list is most of what a write costs, and can be done before the write is made. */
+  prepare(): void {
+    this.#spare ??= this.#list?.slice();
   }
 
   #rescope({ tag, columns, key, buckets, clear }: ScopeEvent, cleared: RowId[]): void {

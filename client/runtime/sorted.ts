@@ -83,12 +83,16 @@ function sortedKeys(places: readonly Place<Item>[], estimate: (item: Item) => nu
   return keys.sort();
 }
 
-/** `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes. */
+/**
+ * `list` with what `next` gives for each of `places`. It compares only those, and what a binary search passes.
+ * It is called for a `copy` of the list only if something has changed.
+ */
 export function patch<T extends Item, P extends Place<T>>(
   list: readonly T[],
   places: readonly P[],
   next: (place: P) => T | undefined,
   { compare }: Order,
+  copy = () => list.slice(),
 ): readonly T[] {
   let result: T[] | undefined;
   const removed: number[] = [];
@@ -97,7 +101,7 @@ export function patch<T extends Item, P extends Place<T>>(
     const before = place.listed;
     const after = next(place);
     if (after === before) continue;
-    result ??= list.slice();
+    result ??= copy();
     place.listed = after;
     // A prediction that changes a key can tie with another row, so the first match may not be the entry.
     if (before && list[place.at] !== before)

@@ -5,12 +5,15 @@ import { looksSame } from "./live.js";
 
 /** Going back to a page, or mounting a component twice, should not cost a new stream. */
 const LINGER_MS = 5000;
+/** A shorter list is copied in microseconds. */
+const LONG_LIST = 4096;
 const IDLE: Result = { state: "idle" };
 
 interface Watch {
   readonly call: Call;
   subscribers: number;
   stopLingering?: Cancel;
+  stopPreparing?: Cancel;
   last: Result;
 }
 
@@ -21,6 +24,7 @@ export interface WatchesOwner {
   want(call: Call): void;
   release(call: Call): void;
   result(call: Call): Result;
+  prepare(call: Call): void;
   /** Whether rows that are let go now could not be fetched again. */
   isIrreplaceable(): boolean;
 }
@@ -61,12 +65,20 @@ export class Watches {
     const watch = this.#watches.get(call.json);
     if (!watch) return IDLE;
     const result = this.#owner.result(call);
-    if (!looksSame(watch.last, result)) watch.last = result;
-    return watch.last;
+    if (looksSame(watch.last, result)) return watch.last;
+    watch.last = result;
+    if ("data" in result && Array.isArray(result.data) && result.data.length > LONG_LIST) {
+      watch.stopPreparing?.();
+      watch.stopPreparing = this.#host.after(0, () => this.#owner.prepare(call));
+    }
+    return result;
   }
 
   close(): void {
-    for (const watch of this.#watches.values()) watch.stopLingering?.();
+    for (const watch of this.#watches.values()) {
+      watch.stopLingering?.();
+      watch.stopPreparing?.();
+    }
     this.#watches.clear();
   }
 

@@ -44,3 +44,20 @@ test("a long queue still follows other people's edits, refusals and the end of a
   world.commit([{ remove: [[1]] }], { settled: 5 });
   assert.deepEqual(all.get().data, []);
 });
+
+test("a long list that has been handed out never changes, although the next is copied ahead", async () => {
+  const { world, db, host, all } = await showing(Array.from({ length: 5000 }, (_, id) => [id, `t${id}`, "open", 0]));
+  const lists = [];
+  for (const [at, title] of ["a", "z", "b", "y"].entries()) {
+    if (at !== 2) await host.advance(0);
+    if (at % 2) world.commit([{ put: [[at, title, "open", 0]] }]);
+    else db.mutate.rename({ id: at, title });
+    lists.push([all.get().data, all.summary()]);
+  }
+  for (const [list, summary] of lists)
+    assert.deepEqual(
+      list.map(({ state, value }) => `${value.title} ${state}`),
+      summary,
+    );
+  assert.deepEqual(all.summary().toSpliced(2, 4996), ["a saving", "b saving", "y confirmed", "z confirmed"]);
+});
