@@ -26,7 +26,7 @@ build: setup
 	.ci/extension release
 	.ci/cargo build --release --package ship --package ship-bench
 
-bench: build
+bench: setup-test build
 	target/release/ship-bench $(CASES)
 
 scale: setup-test extension ship

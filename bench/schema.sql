@@ -48,6 +48,13 @@ BEGIN ATOMIC
 END;
 SELECT ship.live('items_for_project');
 
+CREATE FUNCTION first_items(project_id uuid, last text) RETURNS SETOF items STABLE
+BEGIN ATOMIC
+  SELECT item FROM items item WHERE item.project_id = first_items.project_id AND item.sort_key <= last
+  ORDER BY item.sort_key;
+END;
+SELECT ship.live('first_items');
+
 CREATE FUNCTION all_items() RETURNS SETOF items STABLE
 BEGIN ATOMIC
   SELECT item FROM items item;
@@ -59,6 +66,12 @@ BEGIN ATOMIC
   UPDATE items SET title = rename_item.title WHERE items.id = rename_item.id;
 END;
 SELECT ship.mutation('rename_item', kind => 'accepted');
+
+CREATE FUNCTION sort_item(id uuid, sort_key text) RETURNS void
+BEGIN ATOMIC
+  UPDATE items SET sort_key = sort_item.sort_key WHERE items.id = sort_item.id;
+END;
+SELECT ship.mutation('sort_item', kind => 'accepted');
 
 -- The tracker, with a workspace for each crew but the second, and the same users in it.
 SET client_min_messages = warning;

@@ -3,8 +3,10 @@
 mod bulk;
 mod cold;
 mod fanout;
+mod generated;
 mod latency;
 mod mutations;
+mod offline;
 mod variant;
 
 use self::variant::Variant;
@@ -36,6 +38,11 @@ pub enum Case {
     #[value(name = "unrelated_10k")]
     Unrelated10k,
     AccessChurn,
+    ClientUpdate,
+    #[value(name = "boot_100k")]
+    Boot100k,
+    #[value(name = "drain_10k")]
+    Drain10k,
 }
 
 impl Case {
@@ -51,6 +58,9 @@ impl Case {
                 Variant::each(async |variant| latency::beside_unrelated(stack, variant).await).await?
             }
             Self::AccessChurn => Variant::each(async |variant| fanout::under_churn(stack, variant).await).await?,
+            Self::ClientUpdate => offline::client_update(stack).await?,
+            Self::Boot100k => vec![offline::in_browser(stack, "boot", 100_000).await?],
+            Self::Drain10k => vec![offline::in_browser(stack, "drain", 10_000).await?],
             Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
         })
     }

@@ -1,0 +1,31 @@
+//! Runs a script against the generated client, as the member of the project with 100,000 items.
+
+use tokio::process::Command;
+
+use crate::stack::{Fanout, SOURCES, Stack, printed_by};
+
+pub struct Generated {
+    fanout: Fanout,
+    /// The client's folder, the server, a token and the project.
+    arguments: [String; 4],
+}
+
+impl Generated {
+    pub async fn start(stack: &Stack) -> anyhow::Result<Self> {
+        let (fanout, folder) = (stack.fanout().await?, stack.output.join("client"));
+        printed_by(stack.ship("generate").arg("--out").arg(&folder)).await?;
+        let (url, token) = (format!("http://{}", fanout.endpoint.address), fanout.endpoint.token("2")?);
+        Ok(Self { fanout, arguments: [folder.display().to_string(), url, token, stack.project(2).await?] })
+    }
+
+    /// The numbers that the script prints.
+    pub async fn run(&self, script: &str, first: &[&str]) -> anyhow::Result<Vec<f64>> {
+        let mut node = Command::new("node");
+        let printed = printed_by(node.arg(format!("{SOURCES}/{script}")).args(first).args(&self.arguments)).await?;
+        Ok(printed.split_whitespace().map(str::parse).collect::<Result<_, _>>()?)
+    }
+
+    pub async fn stop(self) -> anyhow::Result<()> {
+        self.fanout.stop().await
+    }
+}

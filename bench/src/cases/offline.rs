@@ -1,0 +1,38 @@
+//! The generated client's own work: a local write, a boot from disk, and a long queue.
+
+use anyhow::ensure;
+
+use super::generated::Generated;
+use crate::report::Figure;
+use crate::samples::Samples;
+use crate::stack::Stack;
+
+/// How far past its floor a case may be and still count as linear.
+const LINEAR: f64 = 1.5;
+
+/// The floor is TanStack DB.
+pub async fn client_update(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    let client = Generated::start(stack).await?;
+    let medians = client.run("update.mjs", &[]).await?;
+    client.stop().await?;
+    let restore = "UPDATE items SET sort_key = plain.sort_key FROM plain_items plain
+                   WHERE plain.id = items.id AND plain.sort_key <> items.sort_key";
+    stack.sql.batch_execute(restore).await?;
+    let names = ["client_update", "client_update_moving", "client_update_burst"];
+    ensure!(medians.len() == 2 * names.len(), "the client printed no result");
+    let figure = |(name, pair): (&str, &[f64])| Figure::against_floor(name.into(), pair[0], pair[1], 0.5);
+    Ok(names.into_iter().zip(medians.chunks(2)).map(figure).collect())
+}
+
+/// In Chromium. The floor is ten times the case at a tenth of its size.
+pub async fn in_browser(stack: &Stack, case: &str, size: usize) -> anyhow::Result<Figure> {
+    let client = Generated::start(stack).await?;
+    let median = async |size: usize| -> anyhow::Result<f64> {
+        let mut samples = Samples::default();
+        client.run("browser.mjs", &[case, &size.to_string(), "5"]).await?.into_iter().for_each(|ms| samples.push(ms));
+        Ok(samples.median())
+    };
+    let (tenth, whole) = (median(size / 10).await?, median(size).await?);
+    client.stop().await?;
+    Ok(Figure::against_floor(format!("{case}_{}k", size / 1000), whole, 10.0 * tenth, LINEAR))
+}
