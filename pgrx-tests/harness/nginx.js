@@ -1,0 +1,29 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { freePort } from "./cluster.js";
+import { NGINX } from "./paths.js";
+import { Program } from "./program.js";
+import { scratchFolder } from "./scratch.js";
+import { poll } from "./wait.js";
+
+/** Runs nginx in front of `upstream` until the test ends, with nothing set but where its files go. Gives its URL. */
+export async function nginx(t, upstream) {
+  const [folder, port] = [scratchFolder(), await freePort()];
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${name};`);
+  writeFileSync(
+    join(folder, "nginx.conf"),
+    `daemon off; master_process off; pid nginx.pid; events {}
+     http {
+       access_log off; ${temporary.join(" ")}
+       server { listen 127.0.0.1:${port}; location / { proxy_pass ${upstream}; } }
+     }`,
+  );
+  const program = new Program(NGINX, ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
+  t.after(() => program.stop());
+  const url = `http://127.0.0.1:${port}`;
+  await poll(
+    () => fetch(`${url}/healthz`).catch(() => false),
+    () => `nginx to listen\n${program.stderr}`,
+  );
+  return url;
+}

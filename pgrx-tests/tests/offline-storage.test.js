@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { diskOf, shows, stockroom } from "../../client/tests/support/stockroom.js";
+import { poll } from "../harness/index.js";
+
+const pinProjects = (page) => page.evaluate(() => tab.db.storage.pin(tab.db.query.my_projects()));
+const pins = (page, count) =>
+  page.evaluate(async (count) => {
+    const { pinned } = await when(tab.db.storage, ({ pinned }) => pinned.length === count);
+    return pinned.map(({ name }) => name);
+  }, count);
+const receipt = (page, name) =>
+  page.evaluate(async (name) => {
+    const find = ({ evictions }) => evictions.find((eviction) => eviction.name === name);
+    const { reason, rows } = find(await when(tab.db.storage, find));
+    return [reason, rows];
+  }, name);
+
+test("storage, in Chromium", async (t) => {
+  const { url, database, story } = await stockroom(t);
+  const count = (table) =>
+    database.value(`SELECT count(*)::int FROM ${table} JOIN crew_members USING (crew_id) WHERE user_id = 'ana'`);
+  const [projects, stock] = [await count("projects"), await count("stock")];
+
+  await story("a pin keeps its query current on disk, for every tab, until it is lifted", async (device, page) => {
+    const second = await device.open("ana");
+    await pinProjects(second);
+    assert.deepEqual(await pins(page, 1), ["my_projects"]);
+    await second.close();
+    await page.clock.install();
+    await device.open("ana", page);
+    await shows(page, "success");
+    await page.clock.fastForward(20_000);
+    await database.sql("UPDATE projects SET client_name = 'Pinned client'");
+    await poll(async () => (await diskOf(page)).includes("Pinned client"), "the change to be stored");
+    const { bytes, quota, queries } = await page.evaluate(() => tab.db.storage.usage());
+    assert.ok(bytes > 0 && quota > bytes);
+    assert.equal(queries.find(({ name }) => name === "my_projects").rows, projects);
+
+    await page.evaluate(() => tab.db.storage.unpin(tab.db.query.my_projects()));
+    await page.clock.fastForward(6000);
+    assert.deepEqual(await receipt(page, "my_projects"), ["unused", projects]);
+    await poll(async () => !(await diskOf(page)).includes("Pinned client"), "the rows to leave the disk");
+  });
+
+  await story("clearing site data leaves a receipt, and the pins", async (device, page) => {
+    await pinProjects(page);
+    const devtools = await device.context.newCDPSession(page);
+    await devtools.send("Storage.clearDataForOrigin", { origin: url, storageTypes: "indexeddb" });
+    assert.deepEqual(
+      [await receipt(page, "stock_for_crew"), await pins(page, 1)],
+      [["cleared", stock], ["my_projects"]],
+    );
+  });
+
+  await story("rows that do not fit leave a receipt, and stay on screen", async (_, page) => {
+    await page.evaluate(() => {
+      const { put } = IDBObjectStore.prototype;
+      IDBObjectStore.prototype.put = function (value, key) {
+        if (this.name === "pages") throw new DOMException("no space", "QuotaExceededError");
+        return put.call(this, value, key);
+      };
+    });
+    await database.sql("UPDATE stock SET on_hand = 7");
+    assert.deepEqual(
+      [await receipt(page, "stock_for_crew"), await shows(page, "success")],
+      [["quota", stock], "7 confirmed"],
+    );
+  });
+
+  await story("lost access leaves a receipt, which outlasts a reload", async (device, page) => {
+    await database.sql("DELETE FROM crew_members WHERE user_id = 'ana'");
+    await receipt(page, "stock_for_crew");
+    await device.open("ana", page);
+    assert.deepEqual(await receipt(page, "stock_for_crew"), ["access", stock]);
+  });
+});
