@@ -88,7 +88,7 @@ impl Collector {
                 self.effects.receipts.push(receipt);
             }
             Fact::Barrier(number) => self.effects.barriers.push(number),
-            Fact::Note(_) => {}
+            Fact::Note(_) | Fact::Sealed(..) | Fact::Expired => {}
         }
     }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::note::Note;
+use crate::seal::Seal;
 use crate::{Row, Value};
 
 /// A row of `ship.shapes`: a table, and the columns that are captured from it, in order.
@@ -42,6 +43,10 @@ pub enum Fact {
     /// Marks the point in commit order where the joins that wait for this number take effect.
     Barrier(u128),
     Note(Note),
+    /// A fact without its personal values, and those. Like the next, it is only ever stored, and never streamed.
+    Sealed(Box<Fact>, Vec<Seal>),
+    /// Stands for an insert, an update or a delete that retention has removed.
+    Expired,
 }
 
 /// A stored fact, as far as retention and erasure have left it.

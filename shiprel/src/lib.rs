@@ -18,6 +18,7 @@ pub mod manifest;
 pub mod mark;
 pub mod note;
 pub mod rpc;
+pub mod seal;
 pub mod value;
 pub mod wire;
 

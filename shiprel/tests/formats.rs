@@ -4,6 +4,7 @@ use shiprel::Value;
 use shiprel::digest::{Digest, RowHash};
 use shiprel::fact::{Fact, Outcome, Receipt, Refusal, ShapeId, Version};
 use shiprel::format::{self, FormatError, LOG_FORMAT};
+use shiprel::seal::{Part, Seal};
 use shiprel::wire::{postgres_date_text, write_value};
 
 /// Each value, its bytes in the log, and its JSON.
@@ -53,6 +54,7 @@ fn a_log_row_of_format_1_still_reads() {
         mutation: "f".into(),
         outcome: Some(Outcome::Refused(refusal)),
     };
+    let seal = Seal { part: Part::Before(vec![2]), keys: vec![3], bytes: vec![10] };
     let (facts, stored): (Vec<_>, String) = [
         (Fact::Insert { shape, made: version(5), row: row.clone() }, "0002030405010202"),
         (
@@ -70,6 +72,8 @@ fn a_log_row_of_format_1_still_reads() {
         (Fact::Redeclared, "04"),
         (Fact::Receipt(receipt), "0501750101770701660100053233353134016d010163"),
         (Fact::Barrier(9), "0609"),
+        (Fact::Sealed(Fact::Redeclared.into(), vec![seal]), "0804010101020106010a"),
+        (Fact::Expired, "09"),
     ]
     .into_iter()
     .unzip();
