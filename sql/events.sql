@@ -109,6 +109,9 @@ BEGIN
     soft_delete = CASE soft_delete WHEN old THEN new ELSE soft_delete END
   WHERE relation = ANY (tables);
   UPDATE ship.shapes SET present = array_replace(present, old, new) WHERE relation = ANY (tables);
+  UPDATE ship.hierarchies SET parent = CASE parent WHEN old THEN new ELSE parent END,
+    sort = CASE sort WHEN old THEN new ELSE sort END, scope = CASE scope WHEN old THEN new ELSE scope END
+  WHERE relation = ANY (tables);
   UPDATE ship.shorthands SET own_column = new WHERE relation = ANY (tables) AND own_column = old;
   UPDATE ship.shorthands SET other_column = new WHERE other = ANY (tables) AND other_column = old;
   UPDATE ship.shorthands SET user_column = new WHERE other = ANY (tables) AND user_column = old;

@@ -8,7 +8,7 @@ use shiprel::manifest::{Column, Include, Op, Param, Patch, Query, Returns, Table
 use crate::ops::inserted;
 use crate::syntax::{name, object_type, string};
 use crate::tables::{Labelled, Tables, column};
-use crate::{Error, Problem, types};
+use crate::{Error, Problem, parts, types};
 
 pub fn module(manifest: &Manifest, tables: &Tables, is_thin: bool) -> Result<String, Error> {
     let unknown = server_filled(manifest, tables);
@@ -21,9 +21,12 @@ pub fn module(manifest: &Manifest, tables: &Tables, is_thin: bool) -> Result<Str
         let patchable = patchable(table, patch).map_err(|problem| problem.within(&patch.name))?;
         Ok(format!("readonly {}: {patchable}", name(label)))
     });
+    let (part_types, parts) = parts::declarations(&parts::all(manifest, tables)?);
     Ok(format!(
         include_str!("index.d.ts.in"),
         client = if is_thin { "ThinClient" } else { "Client" },
+        part_types = part_types,
+        parts = parts,
         rows = object_type(tables.iter().map(row)),
         entries = object_type(tables.iter().map(|each| entry(&each.label, unknown.get(&each.table.name)))),
         queries = object_type(queries.collect::<Result<Vec<_>, _>>()?),
@@ -106,8 +109,13 @@ fn patchable(table: &Table, patch: &Patch) -> Result<String, Problem> {
 
 /// A property rather than a method, since a method named `new` would declare a constructor.
 fn function(function: &str, params: &[Param], result: &str) -> String {
+    format!("readonly {}: {}", name(function), signature(params, None, result))
+}
+
+/// The type of a function. `drawn` names a parameter that gets a new value if the call has none.
+pub fn signature(params: &[Param], drawn: Option<&str>, result: &str) -> String {
     let members = params.iter().map(|param| {
-        let optional = if param.default.is_some() { "?" } else { "" };
+        let optional = if param.default.is_some() || Some(&*param.name) == drawn { "?" } else { "" };
         let null = if param.default.as_ref().is_some_and(|value| value.is_null()) { " | null" } else { "" };
         format!("{}{optional}: {}{null}", name(&param.name), types::in_argument(&param.ty))
     });
@@ -116,7 +124,7 @@ fn function(function: &str, params: &[Param], result: &str) -> String {
         _ if params.iter().all(|param| param.default.is_some()) => format!("args?: {}", object_type(members)),
         _ => format!("args: {}", object_type(members)),
     };
-    format!("readonly {}: ({args}) => {result}", name(function))
+    format!("({args}) => {result}")
 }
 
 /// For each table, the columns that the server owns, or that some insert leaves to it.

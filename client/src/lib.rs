@@ -3,9 +3,11 @@
 mod declarations;
 mod expression;
 mod ops;
+mod parts;
 mod schema;
 mod syntax;
 mod tables;
+mod templates;
 mod types;
 mod view;
 

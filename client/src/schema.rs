@@ -7,7 +7,7 @@ use shiprel::{Expr, Manifest};
 use crate::expression::{Names, inputs};
 use crate::syntax::{call, list, literal, member, object, property, string, strings};
 use crate::tables::{Labelled, Tables, column};
-use crate::{Error, Problem, ops, types};
+use crate::{Error, Problem, ops, parts, types};
 
 pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     let named = |name: &str, code: Result<String, Problem>| match code {
@@ -22,10 +22,11 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
         Ok(code) => Ok(property(&table.label, &code)),
         Err(problem) => Err(problem.within(&each.name)),
     });
+    let (imports, parts) = parts::code(&parts::all(manifest, tables)?);
     Ok(format!(
-        "import * as sql from \"./runtime/sql.js\";\n\nconst tables = {};\n\n\
+        "import * as sql from \"./runtime/sql.js\";\n{imports}\nconst tables = {};\n\n\
          export const queries = {};\n\nexport const mutations = {};\n\n\
-         export const fetches = {};\n\nexport const patches = {};\n",
+         export const fetches = {};\n\nexport const patches = {};\n{parts}",
         object(tables.iter().map(|each| property(&each.label, &table(each.table)))),
         object(queries.collect::<Result<Vec<_>, _>>()?),
         object(mutations.collect::<Result<Vec<_>, _>>()?),
@@ -42,7 +43,10 @@ fn table(table: &Table) -> String {
         .map(|column| string(&column.name))
         .collect();
     properties.extend((!unpredictable.is_empty()).then(|| property("unpredictable", &list(unpredictable))));
-    object(properties)
+    match &table.tree {
+        Some(tree) => call("tree", [object(properties), parts::hierarchy(tree)]),
+        None => object(properties),
+    }
 }
 
 fn params(params: &[Param]) -> String {
@@ -108,6 +112,7 @@ fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {
     let mut properties = vec![property("kind", &string(mutation.kind.name())), property("contract", &contract)];
     properties.extend((!mutation.supports.is_empty()).then(|| property("supports", &strings(&mutation.supports))));
     properties.extend(flag("onlineOnly", !mutation.queues_offline));
+    properties.extend(parts::rooted(mutation, tables));
     properties.extend([
         params(&mutation.params),
         property("checks", &ops::checks(&mutation.params, &mutation.checks)?),
@@ -141,6 +146,6 @@ fn patch(Labelled { label, table }: &Labelled, patch: &Patch) -> Result<String, 
     Ok(call("sql.patch", [string(&patch.name), member("tables", label), object(fields)]))
 }
 
-fn flag(name: &str, is_set: bool) -> Option<String> {
+pub fn flag(name: &str, is_set: bool) -> Option<String> {
     is_set.then(|| property(name, "true"))
 }

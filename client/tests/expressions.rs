@@ -78,7 +78,14 @@ fn predicates(ty: &Type, constants: &[Value]) -> Vec<Expr> {
 
 fn table(name: String, ty: Type) -> Table {
     let columns = vec![Column { name: "cell".into(), ty, nullable: true, default: None, server_fills: false }];
-    Table { name: TableName { schema: "public".into(), name }, columns, key: vec!["cell".into()], patch: None }
+    Table {
+        name: TableName { schema: "public".into(), name },
+        columns,
+        key: vec!["cell".into()],
+        tree: None,
+        soft_delete: None,
+        patch: None,
+    }
 }
 
 fn query(name: String, table: &Table, predicate: Expr) -> Query {

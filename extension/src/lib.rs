@@ -6,6 +6,7 @@ mod capture;
 mod codec;
 mod compile;
 mod declare;
+mod fork;
 mod identity;
 mod log;
 mod pg;
@@ -14,6 +15,7 @@ mod pre_request;
 mod read;
 mod result;
 mod trail;
+mod tree;
 mod write;
 
 use std::ffi::CString;

@@ -1,7 +1,7 @@
 //! What Postgres enforces on a table, as the kind rules need to know it.
 
 use crate::Expr;
-use crate::manifest::Column;
+use crate::manifest::{Column, Tree};
 
 /// Everything that can refuse or alter a write to one table, or to any of its partitions.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,8 @@ pub struct Invariants {
     pub key: Vec<String>,
     /// The columns that the table's triggers may change, if its declaration vouches for them.
     pub trigger_fills: Vec<String>,
+    pub tree: Option<Tree>,
+    pub soft_delete: Option<String>,
     pub invariants: Vec<Invariant>,
 }
 
@@ -50,7 +52,10 @@ pub enum Nature {
         is_strict: bool,
     },
     /// A unique index or an exclusion constraint, other than the primary key.
-    Unique,
+    Unique {
+        /// Rows that it finds equal have the same primary key.
+        has_key: bool,
+    },
     ForeignKey {
         /// The [`Invariants::id`] of the table that it points to.
         parent: String,

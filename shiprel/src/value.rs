@@ -47,6 +47,10 @@ impl Value {
         matches!(self, Self::Null)
     }
 
+    pub fn into_text(self) -> Option<String> {
+        if let Self::Text(text) = self { Some(text.into_string()) } else { None }
+    }
+
     /// Whether the two are spelled the same, which `1.0` and `1.00` are not.
     pub fn is_identical(&self, other: &Self) -> bool {
         match (self, other) {

@@ -20,6 +20,7 @@ fn rename(params: [(&str, Type); 2], key: usize, fields: Vec<(&str, FieldOp)>) -
         returns: None,
         provable_kind: Kind::Accepted,
         reasons: Vec::new(),
+        is_accepted_when_rooted: false,
         purges: false,
         supports: Vec::new(),
     }
@@ -41,7 +42,7 @@ fn patched(kind: Kind, ty: Type) -> Contract {
     let column = |name: &str, ty| Column { name: name.into(), ty, nullable: false, default: None, server_fills: false };
     let columns = vec![column("id", Type::Uuid), column("title", ty)];
     let field = PatchField { column: "title".into(), set: kind, checks: Vec::new(), inc: None, reasons: Vec::new() };
-    let table = Table { name: items(), columns, key: vec!["id".into()], patch: None };
+    let table = Table { name: items(), columns, key: vec!["id".into()], tree: None, soft_delete: None, patch: None };
     Contract::of_field(&table, "patch:public.items", &field)
 }
 

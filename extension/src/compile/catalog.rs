@@ -7,7 +7,7 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
-use shiprel::manifest::TableName;
+use shiprel::manifest::{TableName, Tree};
 
 use super::analyzer;
 use super::problem::{Outcome, Problem, unsupported};
@@ -106,6 +106,7 @@ pub struct Table {
     pub server_fills: Option<Vec<String>>,
     /// The column that is not null in trashed rows.
     pub soft_delete: Option<String>,
+    pub tree: Option<Tree>,
     pub key: Vec<String>,
     pub columns: Vec<Attribute>,
     pub policies: Vec<Policy>,

@@ -52,6 +52,8 @@ struct Unique {
     /// Zero stands for an expression.
     numbers: Vec<i64>,
     trees: Vec<String>,
+    /// It compares columns, as a primary key would.
+    is_plain: bool,
 }
 
 #[derive(Deserialize)]
@@ -78,12 +80,14 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
             add(name, holder.names(&numbers_in(term)), nature);
         }
     }
-    for Unique { name, relation, numbers, trees } in &found.uniques {
+    for Unique { name, relation, numbers, trees, is_plain } in &found.uniques {
         let mut numbers: Vec<_> = numbers.iter().copied().filter(|number| *number != 0).collect();
         for tree in trees {
             numbers.extend(Node::read_all(tree)?.iter().flat_map(numbers_in));
         }
-        add(name, catalog.table(relation.0).names(&numbers), Nature::Unique);
+        let columns = catalog.table(relation.0).names(&numbers);
+        let has_key = *is_plain && !table.key.is_empty() && table.key.iter().all(|name| columns.contains(name));
+        add(name, columns, Nature::Unique { has_key });
     }
     for Check { name, relation, tree, .. } in &found.computed_indexes {
         for value in Node::read_all(tree)?.iter().filter(|value| can_reject(value)) {
@@ -133,6 +137,8 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
         columns,
         key: table.key.clone(),
         trigger_fills: plain.map(|column| column.name.clone()).filter(|name| table.is_server_filled(name)).collect(),
+        tree: table.tree.clone(),
+        soft_delete: table.soft_delete.clone(),
         invariants: all,
     })
 }

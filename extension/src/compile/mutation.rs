@@ -141,6 +141,8 @@ impl Proved {
             returns: self.callable.as_ref().map(|callable| callable.returns.clone()),
             provable_kind: self.provable_kind(),
             reasons: self.reasons(),
+            is_accepted_when_rooted: self.declared.is_none()
+                && self.prediction.as_ref().is_ok_and(|prediction| prediction.proof.is_accepted_when_rooted()),
             purges: self.purges,
             supports: self.supports.clone(),
         }

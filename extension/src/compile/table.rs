@@ -9,6 +9,8 @@ use shiprel::{Expr, Value, manifest};
 
 use super::access::{self, role_name};
 use super::catalog::{Attribute, Catalog, Table};
+use super::hierarchy;
+use super::patterns::Pattern;
 use super::problem::{Outcome, Problem, unsupported};
 use super::select::{Id, oids, select};
 
@@ -18,6 +20,8 @@ pub type Needs = BTreeMap<u32, BTreeSet<String>>;
 /// Checks a table's declaration, for each role that may come to subscribe to it.
 pub fn needs(catalog: &Catalog, table: &Table) -> Outcome<Needs> {
     check(catalog, table).map_err(|problem| problem.within(format!("table \"{}\" cannot sync", table.name)))?;
+    hierarchy::check(catalog, table)?;
+    Pattern::of(table.oid.0).iter().try_for_each(|pattern| pattern.check(catalog, table))?;
     let (mut needs, mut refused, mut served) = (Needs::new(), Vec::new(), 0);
     let readers = readers(table.oid.0);
     let is_granted = readers.iter().any(|reader| reader.may_select);
@@ -57,7 +61,8 @@ pub fn manifest(catalog: &Catalog, table: &Table) -> Outcome<manifest::Table> {
         ..catalog.column(attribute)
     };
     let columns = table.synced_columns()?.into_iter().map(column).collect();
-    Ok(manifest::Table { name: table.table_name(), columns, key: table.key.clone(), patch: None })
+    let (tree, soft_delete) = (table.tree.clone(), table.soft_delete.clone());
+    Ok(manifest::Table { name: table.table_name(), columns, key: table.key.clone(), tree, soft_delete, patch: None })
 }
 
 fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {

@@ -172,7 +172,7 @@ pub fn integer_range(ty: &Type) -> Option<(i64, i64)> {
     }
 }
 
-fn check_collation(collation: Oid, orders: bool) -> Outcome<()> {
+pub fn check_collation(collation: Oid, orders: bool) -> Outcome<()> {
     if !holds(select!("SELECT to_json(collisdeterministic) FROM pg_collation WHERE oid = $1", collation)) {
         unsupported!("text in a nondeterministic collation cannot be compared outside Postgres");
     }

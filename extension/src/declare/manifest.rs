@@ -2,6 +2,7 @@
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
+use shiprel::manifest::Template;
 use shiprel::{Manifest, format};
 
 use super::review::{contained, ensure_armed};
@@ -10,10 +11,11 @@ use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
 use crate::compile::migration::Migration;
 use crate::compile::mutation::Proved;
+use crate::compile::patterns::{Kind, Pattern};
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{Id, holds, select};
 use crate::compile::signature::{Declaration, Purpose};
-use crate::compile::{patch, table};
+use crate::compile::{patch, table, template};
 use crate::pg::session::current_role;
 
 #[pg_extern(sql = false)]
@@ -41,6 +43,8 @@ fn compile_all() -> Outcome<Manifest> {
         broken.extend(outcome.err().map(|problem| (format!("table {name}"), problem)));
     }
     manifest.tables.sort_by(|left, right| left.name.cmp(&right.name));
+    manifest.bags.sort_by(|left, right| left.name.cmp(&right.name));
+    manifest.templates.sort_by(|left, right| left.name.cmp(&right.name));
     let functions: Vec<(Purpose, String)> =
         select!("SELECT json_build_array(purpose, name) FROM ship.functions ORDER BY name COLLATE \"C\"");
     for (purpose, name) in functions {
@@ -63,6 +67,15 @@ fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outco
     table::needs(catalog, &table)?;
     let described = table::manifest(catalog, &table)?;
     manifest.tables.push(shiprel::manifest::Table { patch: patch::manifest(catalog, &table)?, ..described });
+    for pattern in Pattern::of(relation) {
+        match pattern.kind {
+            Kind::Properties => manifest.bags.push(pattern.bag(&table)),
+            Kind::Template => {
+                let expansion = template::expansion(catalog, &pattern, &template::steps(catalog, &pattern)?).ok();
+                manifest.templates.push(Template { name: pattern.name, expansion });
+            }
+        }
+    }
     Ok(())
 }
 

@@ -6,15 +6,20 @@ mod functions;
 mod manifest;
 mod migrations;
 mod mutations;
+mod patterns;
+mod properties;
 mod queries;
 mod review;
 mod tables;
+mod templates;
+mod trees;
 
 use std::cell::Cell;
 
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgSqlErrorCode, extension_sql_file};
 
+pub use self::review::ensure_armed;
 use crate::compile::access::has_rights_of;
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::perform;

@@ -110,6 +110,11 @@ fn check_table(relation: Oid) -> Outcome<Vec<Oid>> {
     let needs = is_synced.then(|| table::needs(&catalog, &catalog.table(relation))).transpose();
     store_dependencies(TABLE, relation, &catalog, Vec::new());
     let needs = needs?.unwrap_or_default();
+    if !is_synced {
+        perform!("DELETE FROM ship.hierarchies WHERE relation = $1", relation);
+        perform!("DELETE FROM ship.patterns WHERE relation = $1", relation);
+    }
+    perform!("SELECT ship.settle_tree($1)", relation);
     perform!("DELETE FROM ship.needs WHERE reader = $1", relation);
     for (read, columns) in &needs {
         let columns: Vec<_> = columns.iter().cloned().collect();

@@ -15,7 +15,7 @@ use crate::compile::table::readers;
 use crate::pg::session::current_role;
 
 /// A list of columns, as people type them.
-type Names = Option<Vec<Option<String>>>;
+pub type Names = Option<Vec<Option<String>>>;
 
 #[pg_extern(sql = false)]
 #[allow(clippy::too_many_arguments, reason = "these are the named parameters of the SQL function")]
@@ -98,7 +98,7 @@ fn unsync(table: Option<Oid>) {
     });
 }
 
-fn owned_table(relation: Oid) -> Outcome<Rc<Table>> {
+pub fn owned_table(relation: Oid) -> Outcome<Rc<Table>> {
     if !holds(select!("SELECT to_json(true) FROM pg_class WHERE oid = $1", relation)) {
         let message = format!("table with OID {} does not exist", u32::from(relation));
         return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_TABLE, message));
@@ -131,7 +131,7 @@ fn grant_schemas(relation: Oid) -> Outcome<()> {
         .hint(format!("Have its owner run GRANT USAGE ON SCHEMA {schema} TO ship_user.")))
 }
 
-fn named_columns(relation: Oid, given: Vec<Option<String>>, parameter: &str) -> Vec<String> {
+pub fn named_columns(relation: Oid, given: Vec<Option<String>>, parameter: &str) -> Vec<String> {
     let given: Vec<_> = given.into_iter().map(|name| required(name, parameter)).collect();
     change!(
         "WITH named AS MATERIALIZED (SELECT ship.column_named($1, given) AS name FROM unnest($2) given)

@@ -1,5 +1,6 @@
 //! Safe forms of the Postgres facilities that pgrx leaves raw.
 
+pub mod entry;
 pub mod error;
 pub mod session;
 pub mod statement;

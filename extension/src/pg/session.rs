@@ -13,11 +13,20 @@ pub fn current_role() -> Oid {
 
 /// Runs `work` as `role`, with no way to `SET ROLE` out of it.
 pub fn as_role<T>(role: Oid, work: impl FnOnce() -> T) -> T {
+    as_role_with(role, 0, work)
+}
+
+/// Runs `work` as a table's owner and past its row security, even if that is forced, as a foreign key does.
+pub fn as_table_owner<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
+    as_role_with(owner, pg_sys::SECURITY_NOFORCE_RLS, work)
+}
+
+fn as_role_with<T>(role: Oid, flags: u32, work: impl FnOnce() -> T) -> T {
     let (mut user, mut context) = (Oid::INVALID, 0);
     // SAFETY: these only read and write the backend's current user.
     unsafe {
         pg_sys::GetUserIdAndSecContext(&mut user, &mut context);
-        pg_sys::SetUserIdAndSecContext(role, context | pg_sys::SECURITY_LOCAL_USERID_CHANGE as i32);
+        pg_sys::SetUserIdAndSecContext(role, context | (pg_sys::SECURITY_LOCAL_USERID_CHANGE | flags) as i32);
         let result = work();
         pg_sys::SetUserIdAndSecContext(user, context);
         result

@@ -12,7 +12,8 @@ use super::prepared::Spelling;
 use crate::codec::Codec;
 use crate::identity::user_id;
 use crate::log;
-use crate::pg::error::{catch, raise};
+use crate::pg::entry::entry;
+use crate::pg::error::raise;
 use crate::pg::statement::own_statement;
 
 const MAX_KEY_BYTES: usize = 256;
@@ -65,34 +66,16 @@ own_statement!(fn select_key(role: &str, user: &str, key: &str) -> write = of_ke
 own_statement!(fn store_result(role: &str, user: &str, key: &str, result: &str) -> write =
     of_key!("UPDATE ship.keys SET result = $4"));
 
-/// Not a `#[pg_extern]`, whose wrapper would strip a refusal of its constraint's name.
-#[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn ship_mutate(fcinfo: pg_sys::FunctionCallInfo) -> Datum {
-    unsafe extern "C-unwind" {
-        fn ReThrowError(error: *mut pg_sys::ErrorData) -> !;
-    }
+entry!("ship_mutate", call);
 
-    // SAFETY: the arguments have the declared types. No Rust value with a destructor is left on
-    // the stack when the error jumps over this frame.
-    unsafe {
-        let outcome = pg_sys::panic::pgrx_extern_c_guard(|| {
-            let args = Codec::of(pg_sys::JSONBOID).read(pg_getarg_datum(fcinfo, 1));
-            let (Some(name), Value::Text(args)) = (pg_getarg(fcinfo, 0), args) else {
-                let message = "ship.mutate needs a name and arguments that are not null".to_owned();
-                raise(PgSqlErrorCode::ERRCODE_NULL_VALUE_NOT_ALLOWED, message, None);
-            };
-            let key: Option<String> = pg_getarg(fcinfo, 2);
-            let outcome = catch(|| mutate(&Call { name, args: args.into() }, key.as_deref()).into_datum());
-            outcome.map_err(|failure| failure.original.unwrap_or_else(|| failure.caught.rethrow()))
-        });
-        match outcome {
-            Ok(result) => result.unwrap_or_else(|| pgrx::pg_return_null(fcinfo)),
-            Err(error) => ReThrowError(error.as_ptr()),
-        }
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn pg_finfo_ship_mutate() -> &'static pg_sys::Pg_finfo_record {
-    &pg_sys::Pg_finfo_record { api_version: 1 }
+unsafe fn call(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
+    // SAFETY: the arguments have the declared types.
+    let (name, args, key): (_, _, Option<String>) = unsafe {
+        (pg_getarg(fcinfo, 0), Codec::of(pg_sys::JSONBOID).read(pg_getarg_datum(fcinfo, 1)), pg_getarg(fcinfo, 2))
+    };
+    let (Some(name), Value::Text(args)) = (name, args) else {
+        let message = "ship.mutate needs a name and arguments that are not null".to_owned();
+        raise(PgSqlErrorCode::ERRCODE_NULL_VALUE_NOT_ALLOWED, message, None);
+    };
+    mutate(&Call { name, args: args.into() }, key.as_deref()).into_datum()
 }

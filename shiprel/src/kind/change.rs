@@ -1,7 +1,7 @@
 //! What an op does to each column of a row.
 
 use crate::invariant::{Invariants, Nature, Verb};
-use crate::manifest::{Conflict, FieldOp, Op};
+use crate::manifest::{Conflict, FieldOp, Op, Type};
 use crate::{Expr, Value};
 
 /// One way that an op can go. An upsert has two.
@@ -13,11 +13,14 @@ pub struct Change<'a> {
     written: Vec<(&'a str, FieldOp)>,
     /// The columns that the server may then give a value of its own.
     filled: Vec<&'a str>,
+    /// For the update of an upsert: the parts of the key that are uuids, which are spelled as the insert has them.
+    found_by: Vec<(&'a str, FieldOp)>,
 }
 
 impl<'a> Change<'a> {
     pub fn of(op: &'a Op, table: &'a Invariants) -> Vec<Self> {
-        let change = |verb, written| Self { op, table, verb, written, filled: Vec::new() }.with_fills();
+        let change =
+            |verb, written| Self { op, table, verb, written, filled: Vec::new(), found_by: Vec::new() }.with_fills();
         let update =
             || change(Verb::Update, op.fields().iter().map(|(name, field)| (&**name, field.clone())).collect());
         match op {
@@ -28,8 +31,15 @@ impl<'a> Change<'a> {
                     let default = column.default.as_ref().filter(|_| !by_trigger(&column.name));
                     Some((column.name.as_str(), FieldOp::Set(given.or(default)?.clone())))
                 });
-                let merge = matches!(on_conflict, Some(Conflict::DoUpdate { .. })).then(update);
-                [change(Verb::Insert, written.collect())].into_iter().chain(merge).collect()
+                let insert = change(Verb::Insert, written.collect());
+                let is_exact = |name: &str| {
+                    let is_uuid = table.columns.iter().any(|column| column.name == name && column.ty == Type::Uuid);
+                    is_uuid && table.key.iter().any(|part| part == name)
+                };
+                let found_by = insert.written.iter().filter(|(name, _)| is_exact(name)).cloned().collect();
+                let merge =
+                    matches!(on_conflict, Some(Conflict::DoUpdate { .. })).then(|| Self { found_by, ..update() });
+                [insert].into_iter().chain(merge).collect()
             }
             Op::Update { .. } => vec![update()],
             Op::Delete { .. } => vec![change(Verb::Delete, Vec::new())],
@@ -52,7 +62,7 @@ impl<'a> Change<'a> {
 
     /// The column's new value, if the client knows it exactly.
     pub fn value(&self, column: &str) -> Option<&Expr> {
-        match self.field(column)? {
+        match self.field(column).or_else(|| self.conflicting(column))? {
             FieldOp::Set(value) if !value.contains(|part| *part == Expr::Now) => Some(value),
             _ => None,
         }
@@ -78,6 +88,10 @@ impl<'a> Change<'a> {
 
     pub fn is_null(&self, column: &str) -> bool {
         self.value(column) == Some(&Expr::Const(Value::Null))
+    }
+
+    fn conflicting(&self, column: &str) -> Option<&FieldOp> {
+        self.found_by.iter().find(|(name, _)| *name == column).map(|(_, field)| field)
     }
 
     fn with_fills(mut self) -> Self {

@@ -32,7 +32,11 @@ impl Judge<'_> {
                 };
                 (!passes).then(|| format!("can violate check constraint \"{name}\""))
             }
-            Nature::Unique => is_touched.then(|| format!("can violate unique or exclusion constraint \"{name}\"")),
+            // An upsert can meet the row in this index first, when another is inserting it.
+            Nature::Unique { has_key: true } if !change.is_upsert() => None,
+            Nature::Unique { .. } => {
+                is_touched.then(|| format!("can violate unique or exclusion constraint \"{name}\""))
+            }
             Nature::ForeignKey { .. } if !is_touched || columns.iter().all(|name| change.is_null(name)) => None,
             Nature::ForeignKey { is_tree: true, .. } if verb == Verb::Update => {
                 Some(format!("can make a cycle through foreign key \"{name}\""))
@@ -45,7 +49,12 @@ impl Judge<'_> {
                 if is_named {
                     self.proof.advise(format!("Make \"{name}\" ON DELETE CASCADE, or give its parent soft_delete."));
                 }
-                Some(format!("can violate foreign key \"{name}\""))
+                let trouble = format!("can violate foreign key \"{name}\"");
+                if self.is_parent_key(invariant) {
+                    self.object_unless_rooted(&trouble);
+                    return None;
+                }
+                Some(trouble)
             }
             Nature::Referrer { gives_way } => (verb == Verb::Delete && !gives_way).then(|| {
                 self.proof.advise(format!("Make \"{name}\" ON DELETE CASCADE."));

@@ -4,6 +4,7 @@ mod bounds;
 mod change;
 mod constraints;
 mod keys;
+mod trees;
 mod values;
 
 use self::change::Change;
@@ -18,6 +19,8 @@ pub struct Proof {
     /// What would remove some of the reasons, a sentence each.
     pub remedies: Vec<String>,
     pub checks: Vec<Check>,
+    /// How many of the reasons are about the parents of rows that are inserted into a tree.
+    about_parents: usize,
 }
 
 impl Proof {
@@ -29,11 +32,17 @@ impl Proof {
             judge.keys();
             judge.values();
             judge.constraints();
+            judge.tree();
         }
     }
 
     pub fn kind(&self) -> Kind {
         if self.reasons.is_empty() { Kind::Accepted } else { Kind::Request }
+    }
+
+    /// Whether it is a request only because a parent may lie outside the rows that it inserts.
+    pub fn is_accepted_when_rooted(&self) -> bool {
+        self.about_parents > 0 && self.about_parents == self.reasons.len()
     }
 
     pub fn object(&mut self, reason: String) {

@@ -1,12 +1,14 @@
 //! What a database declares, as the generator sees it.
 
 mod mutation;
+mod pattern;
 mod query;
 mod table;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::mutation::*;
+pub use self::pattern::*;
 pub use self::query::*;
 pub use self::table::*;
 
@@ -18,6 +20,8 @@ pub struct Manifest {
     pub fetches: Vec<Fetch>,
     pub mutations: Vec<Mutation>,
     pub migrations: Vec<Migration>,
+    pub bags: Vec<Bag>,
+    pub templates: Vec<Template>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -21,6 +21,8 @@ pub struct Mutation {
     pub provable_kind: Kind,
     /// Why `provable_kind` is not `accepted`, a sentence each.
     pub reasons: Vec<String>,
+    /// A call is `accepted` if each row that it inserts into a tree is a root, or under an earlier one in its scope.
+    pub is_accepted_when_rooted: bool,
     /// It is declared to remove rows for good from a table that has a trash.
     pub purges: bool,
     /// The earlier contracts, without their kinds, whose queued writes it takes as they are.

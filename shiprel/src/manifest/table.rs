@@ -20,8 +20,21 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The primary key's columns, in its order.
     pub key: Vec<String>,
+    pub tree: Option<Tree>,
+    /// The column that is not null in trashed rows.
+    pub soft_delete: Option<String>,
     /// Present if some column is `writable`.
     pub patch: Option<Patch>,
+}
+
+/// The columns that `ship.tree` names. Its table's key is one column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    pub parent: String,
+    /// It orders siblings.
+    pub sort: Option<String>,
+    /// A row has the same value in it as its parent.
+    pub scope: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

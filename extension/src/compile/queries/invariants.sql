@@ -12,7 +12,7 @@ WITH RECURSIVE family AS (
     tgname AS name, relation, verb
   FROM reached JOIN pg_trigger ON tgrelid = relation
   JOIN (VALUES (4, 'insert'), (8, 'delete'), (16, 'update')) event (bit, verb) ON tgtype & bit <> 0
-  WHERE NOT tgisinternal AND tgfoid <> 'ship.capture'::regproc AND tgenabled IN ('O', 'A')
+  WHERE NOT tgisinternal AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc) AND tgenabled IN ('O', 'A')
   UNION
   SELECT 'rule', rulename, relation, verb
   FROM reached CROSS JOIN LATERAL (SELECT rulename, ev_type FROM pg_rewrite WHERE ev_class = relation OFFSET 0) rules
@@ -32,7 +32,7 @@ WITH RECURSIVE family AS (
         AND (indkey::smallint[] && conkey OR indexprs IS NOT NULL OR indpred IS NOT NULL))
     OR EXISTS (
       SELECT FROM pg_trigger WHERE tgrelid = conrelid AND tgtype & 16 <> 0 AND NOT tgisinternal
-        AND tgfoid <> 'ship.capture'::regproc))) AS gives_way
+        AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc)))) AS gives_way
   FROM reached, ship.referrers(relation) key WHERE $2
 )
 SELECT json_build_object(
@@ -47,6 +47,8 @@ SELECT json_build_object(
   'uniques', ARRAY(
     SELECT json_build_object(
       'name', relname, 'relation', indrelid, 'numbers', (indkey::smallint[])[0:indnkeyatts - 1],
+      'is_plain', indisunique AND indexprs IS NULL AND indpred IS NULL AND 0 = ALL (indcollation::oid[])
+        AND (SELECT bool_and(opcdefault) FROM pg_opclass WHERE oid = ANY (indclass::oid[])),
       'trees', array_remove(ARRAY[indexprs::text, indpred::text], NULL))
     FROM family JOIN pg_index ON indrelid = member JOIN pg_class ON oid = indexrelid
     WHERE (indisunique OR indisexclusion) AND NOT indisprimary AND NOT relispartition

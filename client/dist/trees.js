@@ -1,0 +1,61 @@
+// `db.tree`: the helpers of each table that `ship.tree` declares.
+import { idOfKey } from "./call.js";
+import { shown } from "./held.js";
+import { Live } from "./live.js";
+import { outliner } from "./outline.js";
+import { between, RANDOM_DIGITS, spread } from "./sort-keys.js";
+import { InvalidArgument } from "./states.js";
+import { flawOf } from "./tree-advice.js";
+/** `place` makes no longer key. */
+const MAX_KEY_LENGTH = 48;
+/** When it has to give neighbours new keys, it takes in enough of them for keys this short. */
+const FRESH_KEY_LENGTH = 24;
+export function outline(core, table, tree) {
+    return {
+        nodes: (rows) => Live.derive(rows, outliner(table, tree)),
+        keys(node) {
+            const nodes = [node];
+            for (const { children } of nodes)
+                for (const child of children)
+                    nodes.push(child);
+            return nodes.map(({ key }) => key);
+        },
+        canMove(key, parent) {
+            const set = { [tree.parent]: parent === null ? null : idOfKey(table, [parent]) };
+            return !flawOf(core, table, tree, [{ verb: "update", id: idOfKey(table, [key]), set }]);
+        },
+        ...(tree.sort !== undefined && sorting(core, tree.sort)),
+    };
+}
+function sorting({ host }, column) {
+    const random = () => host.randomBytes(RANDOM_DIGITS);
+    const sortOf = (node) => (node ? shown(node.entry)[column] : null);
+    return {
+        sortKey(before, after) {
+            const key = between(before ?? null, after ?? null, random());
+            if (key === undefined)
+                throw new InvalidArgument(`sortKey: no key is between "${before}" and "${after}"`);
+            return key;
+        },
+        place(siblings, index, resort) {
+            if (!Number.isInteger(index) || index < 0 || index > siblings.length) {
+                throw new InvalidArgument(`place: expected an index from 0 to ${siblings.length}`);
+            }
+            // A row with no key sorts last, so it cannot come before one that has a key.
+            const isKeyed = (from) => !from || sortOf(siblings[from - 1]) !== null;
+            const key = isKeyed(index) && between(sortOf(siblings[index - 1]), sortOf(siblings[index]), random());
+            if (key && key.length <= MAX_KEY_LENGTH)
+                return key;
+            for (let reach = 1;; reach *= 2) {
+                const [from, to] = [Math.max(0, index - reach), Math.min(siblings.length, index + reach)];
+                const keys = isKeyed(from) && spread(sortOf(siblings[from - 1]), sortOf(siblings[to]), to - from + 1, random());
+                if (!keys || keys[0].length > FRESH_KEY_LENGTH)
+                    continue;
+                const [own] = keys.splice(index - from, 1);
+                for (const [at, sort] of keys.entries())
+                    resort(siblings[from + at].key, sort);
+                return own;
+            }
+        },
+    };
+}

@@ -1,0 +1,108 @@
+// `db.properties`: the helpers of each table that `ship.properties` declares.
+
+import type { Patchable } from "./api.js";
+import { set } from "./changes.js";
+import type { Untyped } from "./facade.js";
+import { shown } from "./held.js";
+import { Live } from "./live.js";
+import { newUuid } from "./new-uuid.js";
+import type { Properties, Property, PropertyCell } from "./property-api.js";
+import type { Core, Row, Table } from "./schema.js";
+import { between, RANDOM_DIGITS } from "./sort-keys.js";
+import { type Entry, InvalidArgument } from "./states.js";
+import { text } from "./text.js";
+import { identical } from "./type.js";
+
+export interface Bag {
+  /** It begins the name of each of its functions. */
+  readonly name: string;
+  /** What `db.table` calls the table of definitions. */
+  readonly label: string;
+  readonly properties: Table;
+  readonly options: Table;
+}
+
+type Cells = Readonly<Record<string, PropertyCell>>;
+
+/** From the state that says most about a value to the one that says least. */
+const STATES = ["confirmed", "corrected", "saving", "pending", "failed"];
+
+export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknown, unknown, unknown> {
+  const query = (part: string, args: Row) => db.query[`${bag.name}_${part}`]?.(args);
+  const mutate = (part: string, args: Row) => db.mutate[`${bag.name}_${part}`]?.(args);
+  const update = ({ id }: Property, changes: Row) =>
+    (db.table[bag.label] as Patchable<string, Row>).update(id, changes);
+
+  /** A sort key after those of the held rows that have `value` in `column`. */
+  function last(table: Table, column: string, value: unknown): string | undefined {
+    const rows = [...core.scopes(table)].flatMap((scope) => scope.list().map(shown));
+    const keys = rows.filter((row) => `${row[column]}` === `${value}`).map((row) => row.sort_key as string);
+    return between(keys.sort(text.compare).at(-1) ?? null, null, core.host.randomBytes(RANDOM_DIGITS));
+  }
+
+  return {
+    definitions: (scope) => query("properties_in", { scope }),
+    values(visible) {
+      const rows = query("values_of", { properties: [...new Set(visible.map(({ id }) => id))].sort() });
+      return Live.derive(rows as Live<readonly Entry<Row>[]>, byRow());
+    },
+    define(scope_id, { name, type, sort_key = last(bag.properties, "scope_id", scope_id) }) {
+      const id = newUuid(core.host);
+      mutate("add_property", { id, scope_id, name, type, sort_key });
+      return { id, type };
+    },
+    addOption(property, label, sort_key = last(bag.options, "property_id", property.id)) {
+      expectType("addOption", property, property.type.endsWith("select"));
+      const id = newUuid(core.host);
+      mutate("add_option", { property_id: property.id, id, label, sort_key });
+      return id;
+    },
+    set(row_id, property, value) {
+      const { id: property_id, type } = property;
+      expectType("set", property, type !== "multi_select");
+      if (value === undefined) throw new InvalidArgument("set: the value is missing, and null would clear it");
+      mutate("set_value", { row_id, property_id, type, [columnOf(type)]: value });
+    },
+    choose(row_id, property, { add = [], remove = [] }) {
+      expectType("choose", property, property.type === "multi_select");
+      mutate("choose", { row_id, property_id: property.id, added: [...new Set(add)], removed: [...new Set(remove)] });
+    },
+    rename: (property, name) => update(property, { name: set(name) }),
+    archive: (property) => update(property, { archived_at: set(new Date(core.host.now())) }),
+    async retype({ id: property }, type) {
+      const id = newUuid(core.host);
+      const stranded = (await mutate("retype", { property, new_id: id, new_type: type })) as number;
+      return { property: { id, type }, stranded };
+    },
+  };
+}
+
+/** The fold of value rows into each row's cells, which stay the same object until one of them changes. */
+function byRow(): (entries: readonly Entry<Row>[]) => ReadonlyMap<unknown, Cells> {
+  let known = new Map<unknown, Cells>();
+  return (entries) => {
+    const rows = new Map<unknown, Record<string, PropertyCell>>();
+    for (const entry of entries) {
+      const row = shown(entry);
+      const [cells, id, type] = [rows.get(row.row_id) ?? {}, row.property_id as string, row.type as string];
+      const [earlier, own] = [cells[id], row[columnOf(type)]];
+      if (own == null) continue;
+      const value = type === "multi_select" ? [...((earlier?.value as readonly string[]) ?? []), own] : own;
+      const state = STATES[Math.max(STATES.indexOf(entry.state), STATES.indexOf(earlier?.state ?? ""))];
+      cells[id] = { type, value, state } as PropertyCell;
+      rows.set(row.row_id, cells);
+    }
+    known = new Map(
+      Array.from(rows, ([key, cells]) => [key, identical(known.get(key), cells) ? (known.get(key) as Cells) : cells]),
+    );
+    return known;
+  };
+}
+
+function columnOf(type: string): string {
+  return type.endsWith("select") ? "option_id" : `${type}_value`;
+}
+
+function expectType(helper: string, { type }: Property, fits: boolean): void {
+  if (!fits) throw new InvalidArgument(`${helper}: it does not apply to a property of type ${type}`);
+}
