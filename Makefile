@@ -5,7 +5,7 @@
 PUNCHLIST = examples/punchlist
 
 dev: extension ship
-	exec target/debug/ship dev --schema $(PUNCHLIST)/schema.sql --seed $(PUNCHLIST)/seed.sql --app $(PUNCHLIST)/app $(if $(PORT),--port $(PORT))
+	exec target/debug/ship dev --offline --schema $(PUNCHLIST)/schema.sql --seed $(PUNCHLIST)/seed.sql --app $(PUNCHLIST)/app $(if $(PORT),--port $(PORT))
 
 test: lint test-rust test-extension test-node
 

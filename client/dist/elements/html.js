@@ -22,7 +22,7 @@ export function html(strings, ...values) {
 }
 /** How to spell a value that follows `before`. */
 function placeAfter(before) {
-    const closed = /<!--.*?-->|<(script|style)\b.*?<\/\1>|<(?!script\b|style\b)[a-z/](?:"[^"]*"|'[^']*'|[^"'>])*>/gis;
+    const closed = /<!--.*?-->|<!doctype[^>]*>|<(script|style)\b.*?<\/\1>|<(?!script\b|style\b)[a-z/](?:"[^"]*"|'[^']*'|[^"'>])*>/gis;
     const open = /<[a-z!/].*|<$/is.exec(before.replace(closed, " "))?.[0];
     // The parser drops a line break that comes first in these.
     if (!open && /<(textarea|pre)\b[^>]*>$/i.test(before))
@@ -36,7 +36,7 @@ function placeAfter(before) {
     if (!name || /^(on|srcdoc$)/.test(name) || /^<script\b/i.test(tag)) {
         throw new TypeError(`html: a value must be between tags, or in a quoted attribute that is not code: ${open}`);
     }
-    return URL_ATTRIBUTES.test(name) && quoted?.length === 1 ? address : (value) => escaped(value ?? "");
+    return URL_ATTRIBUTES.test(name) && /^.\?*$/.test(quoted ?? "") ? address : (value) => escaped(value ?? "");
 }
 function content(value) {
     if (value instanceof Html)

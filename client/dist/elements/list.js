@@ -7,8 +7,8 @@ import { morph, parse } from "./render.js";
 export class ShipList extends Follower {
     #shown;
     #rows;
-    /** The failed writes that have been announced. */
-    #announced = new Set();
+    /** The failed writes that are no news: those of the last drawing. */
+    #announced;
     constructor() {
         super();
         keepDrafts(this, (field) => this.#handler(field));
@@ -77,7 +77,7 @@ export class ShipList extends Follower {
     /** Says each failure once, however many rows it marks. */
     #announce(spoken, entries, view) {
         const failed = entries.filter((entry) => entry.state === "failed");
-        const news = failed.find(({ failure }) => !this.#announced.has(failure.write));
+        const news = failed.find(({ failure }) => this.#announced?.has(failure.write) === false);
         this.#announced = new Set(failed.map(({ failure }) => failure.write));
         if (news)
             spoken.textContent = wordsOf(view).failed(news.failure, news);

@@ -31,7 +31,8 @@ export function html(strings: TemplateStringsArray, ...values: readonly unknown[
 
 /** How to spell a value that follows `before`. */
 function placeAfter(before: string): Place {
-  const closed = /<!--.*?-->|<(script|style)\b.*?<\/\1>|<(?!script\b|style\b)[a-z/](?:"[^"]*"|'[^']*'|[^"'>])*>/gis;
+  const closed =
+    /<!--.*?-->|<!doctype[^>]*>|<(script|style)\b.*?<\/\1>|<(?!script\b|style\b)[a-z/](?:"[^"]*"|'[^']*'|[^"'>])*>/gis;
   const open = /<[a-z!/].*|<$/is.exec(before.replace(closed, " "))?.[0];
   // The parser drops a line break that comes first in these.
   if (!open && /<(textarea|pre)\b[^>]*>$/i.test(before)) return (value) => content(value).replace(/^\n/, "\n\n");
@@ -42,7 +43,7 @@ function placeAfter(before: string): Place {
   if (!name || /^(on|srcdoc$)/.test(name) || /^<script\b/i.test(tag)) {
     throw new TypeError(`html: a value must be between tags, or in a quoted attribute that is not code: ${open}`);
   }
-  return URL_ATTRIBUTES.test(name) && quoted?.length === 1 ? address : (value) => escaped(value ?? "");
+  return URL_ATTRIBUTES.test(name) && /^.\?*$/.test(quoted ?? "") ? address : (value) => escaped(value ?? "");
 }
 
 function content(value: unknown): string {

@@ -37,8 +37,8 @@ interface Row {
 export class ShipList extends Follower {
   #shown: Shown | undefined;
   #rows: Map<string | null, Row> | undefined;
-  /** The failed writes that have been announced. */
-  #announced = new Set<unknown>();
+  /** The failed writes that are no news: those of the last drawing. */
+  #announced: Set<unknown> | undefined;
 
   constructor() {
     super();
@@ -103,7 +103,7 @@ export class ShipList extends Follower {
   /** Says each failure once, however many rows it marks. */
   #announce(spoken: Element, entries: readonly AnyEntry[], view: ListView<AnyEntry>): void {
     const failed = entries.filter((entry) => entry.state === "failed");
-    const news = failed.find(({ failure }) => !this.#announced.has(failure.write));
+    const news = failed.find(({ failure }) => this.#announced?.has(failure.write) === false);
     this.#announced = new Set(failed.map(({ failure }) => failure.write));
     if (news) spoken.textContent = wordsOf(view).failed(news.failure, news);
     else if (!failed.length && spoken.firstChild) spoken.textContent = "";

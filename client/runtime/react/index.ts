@@ -17,7 +17,7 @@ const SKIPPED: Live<never> = { get: () => IDLE, subscribe: () => () => {} };
  */
 export function useQuery<Args extends readonly [unknown?], T>(
   query: (...args: Args) => Live<T>,
-  ...args: NoInfer<Args> | [null]
+  ...args: NoInfer<{ [At in keyof Args]: Args[At] | null }>
 ): Synced<T> {
   const key = JSON.stringify(args, (_, value) => (/^(bigint|number)$/.test(typeof value) ? String(value) : value));
   // biome-ignore lint/correctness/useExhaustiveDependencies: the key stands for the arguments
