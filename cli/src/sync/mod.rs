@@ -1,5 +1,6 @@
 //! `ship sync`: what the declarations promise to clients, and what a migration does to that.
 
+mod bundle;
 mod demotions;
 mod diff;
 mod fate;
@@ -22,7 +23,14 @@ const BREAKS: u8 = 3;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show each write's kind and contract, each query, and how each table is routed
-    Report(Options),
+    Report {
+        /// Also measure the generated client, minified and gzipped; needs Node.js
+        #[arg(long)]
+        bundle: bool,
+
+        #[command(flatten)]
+        options: Options,
+    },
     /// Show what has changed for deployed clients and their queued writes; exit with 3 on a break
     Diff {
         /// The earlier state: a git revision of --schema, a saved `report --json`, a schema file or a database's URL
@@ -63,8 +71,11 @@ pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
 
 async fn answer(command: Command) -> anyhow::Result<(String, ExitCode)> {
     match command {
-        Command::Report(options) => {
-            let report = options.source().report().await?;
+        Command::Report { bundle, options } => {
+            let mut report = options.source().report().await?;
+            if bundle {
+                report.bundles = bundle::receipt(&report.manifest).await?;
+            }
             Ok((options.render(&report, text::report)?, ExitCode::SUCCESS))
         }
         Command::Diff { against, options } => {

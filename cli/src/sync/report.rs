@@ -9,6 +9,8 @@ use ship_fanout::Database;
 use shiprel::contract::Contract;
 use shiprel::manifest::{self, Check, Manifest, Migration, Param, Returns, TableName, Type};
 
+use super::bundle::Bundle;
+
 const VERSION: u32 = 1;
 
 /// Each map is by name.
@@ -20,6 +22,11 @@ pub struct Report {
     pub migrations: Vec<Migration>,
     pub queries: BTreeMap<String, Query>,
     pub tables: BTreeMap<String, Table>,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub bundles: Vec<Bundle>,
+    /// Empty in a report that was saved.
+    #[serde(skip)]
+    pub manifest: Manifest,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -134,6 +141,8 @@ impl From<&Manifest> for Report {
             migrations: manifest.migrations.clone(),
             queries: live.chain(fetches).collect(),
             tables: manifest.tables.iter().map(|synced| (synced.name.to_string(), table(synced))).collect(),
+            bundles: Vec::new(),
+            manifest: manifest.clone(),
         }
     }
 }

@@ -33,11 +33,17 @@ pub fn report(report: &Report) -> String {
         });
         lines.chain(table.access.is_empty().then(|| cells([name, "", "", "", ""]))).map(|line| (line, Vec::new()))
     });
+    let bundles = report.bundles.iter().map(|bundle| {
+        let [minified, gzipped] =
+            [bundle.minified_bytes, bundle.gzipped_bytes].map(|n| format!("{:.1} KB", n as f64 / 1e3));
+        (cells([bundle.name, &minified, &gzipped, bundle.holds]), Vec::new())
+    });
     let sections = [
         section(["MUTATION", "KIND", "OFFLINE", "CONTRACT"], mutations),
         section(["PATCH FIELD", "SET", "INC", "OFFLINE", "CONTRACT"], fields),
         section(["QUERY", "RUNS", "RETURNS"], queries),
         section(["TABLE", "ROLE", "ROUTES BY", "TOPIC", "DEPENDS ON"], tables),
+        section(["BUNDLE", "MINIFIED", "GZIPPED", "HOLDS"], bundles),
     ];
     Some(sections.concat()).filter(|text| !text.is_empty()).unwrap_or_else(|| "Nothing is declared.".to_owned())
 }
