@@ -20,6 +20,7 @@ function release(version, options = {}) {
       globalThis.installed = installShell(${JSON.stringify(options)}).then(() => "stored", (error) => error.message);`,
     "/part.js": `export default ${version};`,
     "/lazy.js": `export default ${version};`,
+    "/rare.js": `export default ${version};`,
     "/sync/service-worker.js": () => ({ body: WORKER, headers: { "service-worker-allowed": "/" } }),
   };
 }
@@ -72,6 +73,10 @@ test("the offline shell, in Chromium", async (t) => {
       await devtools.send("ServiceWorker.enable");
       await devtools.send("ServiceWorker.stopAllWorkers");
       assert.equal(await lazy(offline), 1, "a tab keeps its version, even when the worker has been restarted");
+      await assert.rejects(
+        offline.evaluate(() => import("/rare.js")),
+        /Failed to fetch/,
+      );
       line.cut();
       assert.equal(await boot(), "2,2,2 stored");
 
@@ -114,9 +119,10 @@ test("the offline shell, in Chromium", async (t) => {
     ...release(1, { fallback: "/shell.html", files: ["/lazy.js"] }),
     "/shell.html": ({ headers }) => ({ body: `${PAGE}${headers.cookie ?? "stranger"}` }),
     "/inbox": ({ headers }) => ({
-      body: `${PAGE}<img src="/me.svg"><img src="/signed.svg?secret"><script>fetch("/token");fetch("/v1/deltas")</script>${headers.cookie}`,
+      body: `${PAGE}<img src="/me.svg"><img src="/avatar.svg"><img src="/signed.svg?secret"><script>fetch("/token");fetch("/v1/deltas")</script>${headers.cookie}`,
     }),
     "/me.svg": () => ({ body: "<svg>secret</svg>", headers: { "cache-control": "private" } }),
+    "/avatar.svg": ({ headers }) => ({ body: `<svg>${headers.cookie}</svg>` }),
     "/signed.svg": "<svg>secret</svg>",
     "/token": "secret",
     "/v1/deltas": "secret",
@@ -132,6 +138,13 @@ test("the offline shell, in Chromium", async (t) => {
         assert.match(await page.innerText("body"), /session=secret/);
         assert.doesNotMatch(await stored(page), /secret/);
       }
+      line.fate = () => "stall";
+      const slow = await context.newPage();
+      const asked = slow.waitForRequest("**/export");
+      slow.goto(`${line.url}/export`).catch(() => {});
+      await asked;
+      assert.equal(await (await open("/inbox")).innerText("body"), "stranger");
+      assert.equal(slow.url(), "about:blank", "an address that never showed the app is waited for");
       line.cut();
       const page = await open("/any/route");
       assert.deepEqual([await page.innerText("body"), await lazy(page)], ["stranger", 1]);

@@ -56,8 +56,8 @@ function insidesHtml(db) {
         rows,
     ]);
     const queue = [
-        ...failed.map((write) => writeCells(write, `failed: ${write.failure.message}`)),
-        ...dead.map((write) => writeCells(write, `dead: ${write.failure.message}`)),
+        ...failed.map((write) => writeCells(write, "failed")),
+        ...dead.map((write) => writeCells(write, "dead")),
         ...queued.slice(0, MOST_ROWS).map((write, at) => writeCells(write, at < stored ? "on disk" : "in memory")),
     ];
     return html `<section tabindex="0" aria-label="Inspection">
@@ -78,9 +78,13 @@ function tableHtml(title, heads, rows, count) {
   </table>`;
 }
 function writeCells(write, state) {
-    return [write.kind === "lost" ? `${write.count} writes` : callHtml(write.name, write.args), write.kind, state];
+    const call = write.kind === "lost" ? `${write.count} writes` : callHtml(write.name, write.args);
+    return [call, write.kind, html `${state}${"failure" in write && detailHtml(write.failure.message)}`];
 }
 function callHtml(name, args) {
     const json = JSON.stringify(args, (_, value) => (typeof value === "bigint" ? String(value) : value)).slice(0, 500);
-    return html `${name}${json !== "{}" && html `<small title="${json}">${json}</small>`}`;
+    return html `${name}${json !== "{}" && detailHtml(json)}`;
+}
+function detailHtml(text) {
+    return html `<small title="${text}">${text}</small>`;
 }

@@ -22,6 +22,8 @@ export function keepDrafts(root, commitOf) {
     }
     listen("compositionstart", begin);
     listen("input", begin);
+    // These are worked with a pointer, which does not blur them when it lets go.
+    listen("change", (field, commit) => /^(color|range)$/.test(field.type) && end(field, commit));
     // A row that is drawn away blurs its field, and a write must not start in the middle of a drawing.
     listen("focusout", (field, commit) => queueMicrotask(() => end(field, commit)));
     listen("keydown", (field, commit, event) => {

@@ -10,14 +10,14 @@ const SETTLE_MS = 200;
 export async function installShell(options = {}) {
     if (!navigator.serviceWorker)
         throw new Error("installShell: service workers need HTTPS or localhost");
-    const address = (url) => new URL(url, location.href).href;
-    const files = (options.files ?? []).map((url) => ({ url: address(url), isRequired: true }));
-    const { fallback } = options;
-    const page = address(fallback ?? performance.getEntriesByType("navigation")[0]?.name ?? location.href);
+    const resolved = (url) => new URL(url, location.href).href;
+    const files = (options.files ?? []).map((url) => ({ url: resolved(url), isRequired: true }));
+    const fallback = options.fallback && resolved(options.fallback);
+    const address = performance.getEntriesByType("navigation")[0]?.name ?? location.href;
     // The browser remembers only so many files.
     const isWhole = performance.getEntriesByType("resource").length < 250;
     const note = (entries) => files.push(...entries.flatMap(wanted));
-    const store = () => ask(registration, { page, isFallback: !!fallback, files, isWhole });
+    const store = () => ask(registration, { address, fallback, files, isWhole });
     let hasStored = false;
     let timer;
     note(performance.getEntriesByType("resource"));

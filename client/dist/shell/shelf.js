@@ -1,5 +1,6 @@
 const FORMAT = 1;
 const MOST_PAGES = 32;
+const MOST_ROUTES = 256;
 /** The stored shells of one scope. Files are kept by their digest, so one write of the index replaces a whole shell. */
 export class Shelf {
     #name;
@@ -11,7 +12,7 @@ export class Shelf {
         this.#isOpen = isOpen;
     }
     async index() {
-        return (await this.#match(this.#indexUrl))?.json() ?? { shells: [], pins: {} };
+        return (await this.#match(this.#indexUrl))?.json() ?? { shells: [], routes: [], pins: {} };
     }
     async file({ files }, url) {
         return files[url] ? this.#match(keyOf(url, files[url])) : undefined;
@@ -21,8 +22,11 @@ export class Shelf {
             index.pins[client] = shell;
         });
     }
-    /** Makes `shell` that of its page and of `client`. `downloads` has those of its files that may not be stored yet. */
-    put(client, shell, downloads, isFallback) {
+    /**
+     * Makes `shell` that of its page and of `client`, and with a `route`, the fallback. `downloads` has those of its
+     * files that may not be stored yet.
+     */
+    put(client, shell, downloads, route) {
         return this.#edit(async (index, cache) => {
             const held = new Set((await cache.keys()).map(({ url }) => url));
             const lacking = Object.entries(shell.files).filter(([url, digest]) => !held.has(keyOf(url, digest)));
@@ -32,7 +36,9 @@ export class Shelf {
                     throw new Error(`${url} is no longer stored`);
                 await cache.put(keyOf(url, digest), response);
             }
-            if (isFallback)
+            if (route)
+                index.routes = [...index.routes.filter((other) => other !== route), route].slice(-MOST_ROUTES);
+            if (route)
                 index.fallback = shell.page;
             else if (index.fallback === shell.page)
                 index.fallback = undefined;
@@ -64,13 +70,12 @@ export class Shelf {
 export function pageOf(url) {
     return url.replace(/[?#].*/s, "");
 }
+export function routeOf(url) {
+    return digestOf(new Response(pageOf(url)));
+}
 export async function digestOf(response) {
     const hash = await crypto.subtle.digest("SHA-256", await response.clone().arrayBuffer());
     return Array.from(new Uint32Array(hash), (word) => word.toString(36)).join("-");
-}
-/** Whether the server lets this be kept for whoever uses the browser next. */
-export function isShareable({ headers }) {
-    return !/\b(private|no-store)\b/i.test(headers.get("cache-control") ?? "");
 }
 function keyOf(url, digest) {
     return `${url}${url.includes("?") ? "&" : "?"}ship-digest=${digest}`;

@@ -1,6 +1,7 @@
-import { digestOf, isShareable, pageOf } from "./shelf.js";
+import { isHtml, isReplaced, isShareable } from "./download.js";
+import { digestOf, pageOf, routeOf } from "./shelf.js";
 /** How long a request may take before the stored shell answers it. Who reloads wants the new version, and will wait. */
-const PATIENCE_MS = { visit: 3000, reload: 15_000 };
+const PATIENCE_MS = { visit: 3000, reload: 15_000, stranger: 300_000 };
 const MOST_VISITS = 64;
 /** Answers tabs from the network or from the shelf, and never from two versions of the app. */
 export class Visits {
@@ -11,19 +12,33 @@ export class Visits {
     }
     /** A worker is stopped when it is idle, and then knows only the tabs that are pinned. */
     of(client) {
-        return this.#visits.get(client) ?? this.#start(client, ({ pins }) => ({ pinned: pins[client] }));
+        return this.#visits.get(client) ?? this.#start(client, async ({ pins }) => ({ pinned: pins[client] }));
     }
     async navigate(client, request) {
-        const visit = await this.#start(client, ({ shells, fallback }) => ({
-            spare: shells.find(({ page }) => page === pageOf(request.url)) ?? shells.find(({ page }) => page === fallback),
-            patienceMs: /^(no-cache|reload)$/.test(request.cache) ? PATIENCE_MS.reload : PATIENCE_MS.visit,
-        }));
+        const visit = await this.#start(client, async ({ shells, fallback, routes }) => {
+            const own = shells.find(({ page }) => page === pageOf(request.url));
+            const isReload = /^(no-cache|reload)$/.test(request.cache);
+            // A slow address that never showed the app may be a download, or a sign-in.
+            const isApp = own || routes.includes(await routeOf(request.url));
+            const patienceMs = PATIENCE_MS[isApp ? (isReload ? "reload" : "visit") : "stranger"];
+            return { spare: own ?? shells.find(({ page }) => page === fallback), patienceMs };
+        });
         return this.#race(client, visit, request, visit.spare?.page ?? pageOf(request.url));
     }
     async load(client, request) {
         const visit = await this.of(client);
+        const { pinned } = visit;
         const url = request.url.replace(/#.*/s, "");
-        return (visit.pinned && (await this.#shelf.file(visit.pinned, url))) ?? this.#race(client, visit, request, url);
+        const stored = pinned && (await this.#shelf.file(pinned, url));
+        if (stored)
+            return stored;
+        if (pinned?.mayBeOld && request.destination === "script" && url.startsWith(`${location.origin}/`)) {
+            visit.isOld ??= isReplaced(pinned);
+            visit.isOld.catch(() => delete visit.isOld);
+            if (await visit.isOld)
+                return Response.error();
+        }
+        return this.#race(client, visit, request, url);
     }
     #start(client, recall) {
         // Storage that cannot be read must not take the site down with it.
@@ -47,12 +62,11 @@ export class Visits {
         const prompt = await Promise.race([network.catch(() => undefined), late]);
         const shell = visit.pinned ?? (prompt && prompt.response.status < 500 ? undefined : visit.spare);
         if (shell?.files[url]) {
-            const isNew = !visit.pinned;
-            visit.pinned = shell;
-            const [stored] = await Promise.all([
-                this.#shelf.file(shell, url),
-                isNew && this.#shelf.pin(client, shell).catch(() => { }),
-            ]);
+            if (!visit.pinned) {
+                visit.pinned = { ...shell, mayBeOld: true };
+                await this.#shelf.pin(client, visit.pinned).catch(() => { });
+            }
+            const stored = await this.#shelf.file(shell, url);
             if (stored)
                 return stored;
         }
@@ -65,7 +79,4 @@ export class Visits {
             visit.spare = undefined;
         return response;
     }
-}
-export function isHtml({ headers }) {
-    return /^text\/html\b/i.test(headers.get("content-type") ?? "");
 }

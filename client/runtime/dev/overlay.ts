@@ -63,8 +63,8 @@ function insidesHtml(db: Database): Html {
     rows,
   ]);
   const queue = [
-    ...failed.map((write) => writeCells(write, `failed: ${write.failure.message}`)),
-    ...dead.map((write) => writeCells(write, `dead: ${write.failure.message}`)),
+    ...failed.map((write) => writeCells(write, "failed")),
+    ...dead.map((write) => writeCells(write, "dead")),
     ...queued.slice(0, MOST_ROWS).map((write, at) => writeCells(write, at < stored ? "on disk" : "in memory")),
   ];
   return html`<section tabindex="0" aria-label="Inspection">
@@ -88,10 +88,15 @@ function tableHtml(title: string, heads: readonly string[], rows: readonly unkno
 }
 
 function writeCells(write: Write | DeadLetter, state: string): unknown[] {
-  return [write.kind === "lost" ? `${write.count} writes` : callHtml(write.name, write.args), write.kind, state];
+  const call = write.kind === "lost" ? `${write.count} writes` : callHtml(write.name, write.args);
+  return [call, write.kind, html`${state}${"failure" in write && detailHtml(write.failure.message)}`];
 }
 
 function callHtml(name: string, args: Write["args"]): Html {
   const json = JSON.stringify(args, (_, value) => (typeof value === "bigint" ? String(value) : value)).slice(0, 500);
-  return html`${name}${json !== "{}" && html`<small title="${json}">${json}</small>`}`;
+  return html`${name}${json !== "{}" && detailHtml(json)}`;
+}
+
+function detailHtml(text: string): Html {
+  return html`<small title="${text}">${text}</small>`;
 }

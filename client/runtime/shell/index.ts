@@ -24,15 +24,15 @@ const SETTLE_MS = 200;
  */
 export async function installShell(options: ShellOptions = {}): Promise<readonly string[]> {
   if (!navigator.serviceWorker) throw new Error("installShell: service workers need HTTPS or localhost");
-  const address = (url: string) => new URL(url, location.href).href;
-  const files: Wanted[] = (options.files ?? []).map((url) => ({ url: address(url), isRequired: true }));
-  const { fallback } = options;
-  const page = address(fallback ?? performance.getEntriesByType("navigation")[0]?.name ?? location.href);
+  const resolved = (url: string) => new URL(url, location.href).href;
+  const files: Wanted[] = (options.files ?? []).map((url) => ({ url: resolved(url), isRequired: true }));
+  const fallback = options.fallback && resolved(options.fallback);
+  const address = performance.getEntriesByType("navigation")[0]?.name ?? location.href;
   // The browser remembers only so many files.
   const isWhole = performance.getEntriesByType("resource").length < 250;
   const note = (entries: PerformanceEntryList) =>
     files.push(...(entries as PerformanceResourceTiming[]).flatMap(wanted));
-  const store = (): Promise<readonly string[]> => ask(registration, { page, isFallback: !!fallback, files, isWhole });
+  const store = (): Promise<readonly string[]> => ask(registration, { address, fallback, files, isWhole });
 
   let hasStored = false;
   let timer: ReturnType<typeof setTimeout> | undefined;

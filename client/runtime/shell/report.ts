@@ -1,8 +1,9 @@
 // What a page and the worker say to each other.
 
 export interface Report {
-  readonly page: string;
-  readonly isFallback: boolean;
+  /** Where the tab was opened. */
+  readonly address: string;
+  readonly fallback: string | undefined;
   readonly files: readonly Wanted[];
   /** Whether `files` has all that the page loaded. */
   readonly isWhole: boolean;

@@ -1,15 +1,13 @@
+import { download, isCode } from "./download.js";
 import type { Report } from "./report.js";
-import { digestOf, isShareable, pageOf, type Shelf, type Shell } from "./shelf.js";
-import { isHtml, type Visit } from "./visits.js";
+import { digestOf, pageOf, routeOf, type Shelf, type Shell } from "./shelf.js";
+import type { Visit } from "./visits.js";
 
 const MOST_FILES = 2000;
-const DOWNLOAD_MS = 120_000;
-/** Anything else that a page loads, such as JSON, is stored only if it is required. */
-const STATIC = /^(font|image)\/|^text\/css|javascript|font|manifest\+json/i;
 
 /** Stores the shell that a tab is running, if the server still has just that. Otherwise the stored one stays. */
 export async function save(shelf: Shelf, client: string, visit: Visit, report: Report): Promise<Shell> {
-  const page = pageOf(report.page);
+  const page = pageOf(report.fallback ?? report.address);
   const { pinned, received } = visit;
   if (!report.isWhole && !pinned && !received.size) {
     throw new Error("the page has more files than the browser lists, so it is stored at the next visit");
@@ -32,11 +30,11 @@ export async function save(shelf: Shelf, client: string, visit: Visit, report: R
     const ran = pinned?.files[url] ?? received.get(url);
     const isFresh = !pinned && ran !== undefined && ran === old?.files[url];
     const response = isFresh ? undefined : await download(url, url === page, wanted.get(url) === true);
-    if (response) downloads.set(url, response);
     const digest = response ? await digestOf(response) : isFresh && ran;
-    // A page from the network was rendered for its user, so it may differ from the one that is stored.
-    if (ran && digest && ran !== digest && url !== page) throw new Error(`${url} has changed since the page loaded it`);
     if (digest) files[url] = digest;
+    if (!response) return;
+    downloads.set(url, response);
+    if (ran && ran !== digest && isCode(url, response)) throw new Error(`${url} has changed since the page loaded it`);
   }
 
   await Promise.all(Array.from(wanted.keys(), add));
@@ -46,40 +44,18 @@ export async function save(shelf: Shelf, client: string, visit: Visit, report: R
     await Promise.all(earlier.flatMap(([url]) => (wanted.has(url) ? [] : add(url))));
   }
   // Nobody saw what the tab ran of these. A deploy in the middle of their download shows in a second one.
-  const unseen = [...downloads.keys()].filter(
-    (url) => url !== page && !received.has(url) && files[url] !== old?.files[url],
+  const unseen = [...downloads].filter(
+    ([url, response]) => isCode(url, response) && !received.has(url) && files[url] !== old?.files[url],
   );
   await Promise.all(
-    unseen.map(async (url) => {
+    unseen.map(async ([url]) => {
       const again = await digestOf((await download(url, false, true)) as Response);
       if (again !== files[url]) throw new Error(`${url} changed while it was being stored`);
     }),
   );
 
   const shell = { page, files };
-  await shelf.put(client, shell, downloads, report.isFallback);
+  await shelf.put(client, shell, downloads, report.fallback && (await routeOf(report.address)));
   visit.pinned = shell;
   return shell;
-}
-
-/** Asks as a stranger would, with no cookie, so that the answer cannot be one user's. */
-async function download(url: string, isPage: boolean, isRequired: boolean): Promise<Response | undefined> {
-  const options = { credentials: "omit", cache: "no-cache", signal: AbortSignal.timeout(DOWNLOAD_MS) } as const;
-  const headers = isPage ? { accept: "text/html" } : undefined;
-  const response = await fetch(url, { ...options, headers, redirect: isPage ? "manual" : "follow" }).catch((error) => {
-    // Another origin may just not allow it.
-    if (isRequired || url.startsWith(`${location.origin}/`)) throw new Error(`cannot fetch ${url}: ${error.message}`);
-  });
-  if (!response) return undefined;
-  const problem = problemOf(response, isPage, isRequired);
-  if (problem && (isRequired || response.status >= 500)) throw new Error(`${url} ${problem}`);
-  return problem ? undefined : response;
-}
-
-function problemOf(response: Response, isPage: boolean, isRequired: boolean): string | undefined {
-  if (!response.ok) return `answers a request without cookies with ${response.status || "a redirect"}`;
-  if (!isShareable(response)) return "may not be stored, by its Cache-Control";
-  // A server that answers every path with its home page does so for a file that a deploy has removed.
-  if (isHtml(response) !== isPage) return isPage ? "is not HTML" : "is a page, not a file";
-  return isRequired || STATIC.test(response.headers.get("content-type") ?? "") ? undefined : "is not a static file";
 }

@@ -2,6 +2,8 @@
 export interface Shell {
   readonly page: string;
   readonly files: Readonly<Record<string, string>>;
+  /** A tab has fallen back on it, with no word from the server on whether it is current. */
+  readonly mayBeOld?: true;
 }
 
 export interface Index {
@@ -9,12 +11,15 @@ export interface Index {
   shells: Shell[];
   /** The page that opens at an address that has no shell. */
   fallback?: string;
+  /** The addresses that are known to show that page's app, as digests, since a path may be private. */
+  routes: string[];
   /** By client id, the shell that a tab runs, and so takes the rest of its files from. */
   pins: Record<string, Shell>;
 }
 
 const FORMAT = 1;
 const MOST_PAGES = 32;
+const MOST_ROUTES = 256;
 
 /** The stored shells of one scope. Files are kept by their digest, so one write of the index replaces a whole shell. */
 export class Shelf {
@@ -29,7 +34,7 @@ export class Shelf {
   }
 
   async index(): Promise<Index> {
-    return (await this.#match(this.#indexUrl))?.json() ?? { shells: [], pins: {} };
+    return (await this.#match(this.#indexUrl))?.json() ?? { shells: [], routes: [], pins: {} };
   }
 
   async file({ files }: Shell, url: string): Promise<Response | undefined> {
@@ -42,8 +47,11 @@ export class Shelf {
     });
   }
 
-  /** Makes `shell` that of its page and of `client`. `downloads` has those of its files that may not be stored yet. */
-  put(client: string, shell: Shell, downloads: ReadonlyMap<string, Response>, isFallback: boolean): Promise<void> {
+  /**
+   * Makes `shell` that of its page and of `client`, and with a `route`, the fallback. `downloads` has those of its
+   * files that may not be stored yet.
+   */
+  put(client: string, shell: Shell, downloads: ReadonlyMap<string, Response>, route?: string): Promise<void> {
     return this.#edit(async (index, cache) => {
       const held = new Set((await cache.keys()).map(({ url }) => url));
       const lacking = Object.entries(shell.files).filter(([url, digest]) => !held.has(keyOf(url, digest)));
@@ -52,7 +60,8 @@ export class Shelf {
         if (!response) throw new Error(`${url} is no longer stored`);
         await cache.put(keyOf(url, digest), response);
       }
-      if (isFallback) index.fallback = shell.page;
+      if (route) index.routes = [...index.routes.filter((other) => other !== route), route].slice(-MOST_ROUTES);
+      if (route) index.fallback = shell.page;
       else if (index.fallback === shell.page) index.fallback = undefined;
       index.shells = [...index.shells.filter(({ page }) => page !== shell.page), shell].slice(-MOST_PAGES);
       for (const other of Object.keys(index.pins)) if (!(await this.#isOpen(other))) delete index.pins[other];
@@ -83,14 +92,13 @@ export function pageOf(url: string): string {
   return url.replace(/[?#].*/s, "");
 }
 
+export function routeOf(url: string): Promise<string> {
+  return digestOf(new Response(pageOf(url)));
+}
+
 export async function digestOf(response: Response): Promise<string> {
   const hash = await crypto.subtle.digest("SHA-256", await response.clone().arrayBuffer());
   return Array.from(new Uint32Array(hash), (word) => word.toString(36)).join("-");
-}
-
-/** Whether the server lets this be kept for whoever uses the browser next. */
-export function isShareable({ headers }: Response): boolean {
-  return !/\b(private|no-store)\b/i.test(headers.get("cache-control") ?? "");
 }
 
 function keyOf(url: string, digest: string): string {

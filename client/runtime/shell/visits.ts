@@ -1,7 +1,8 @@
-import { digestOf, type Index, isShareable, pageOf, type Shelf, type Shell } from "./shelf.js";
+import { isHtml, isReplaced, isShareable } from "./download.js";
+import { digestOf, type Index, pageOf, routeOf, type Shelf, type Shell } from "./shelf.js";
 
 /** How long a request may take before the stored shell answers it. Who reloads wants the new version, and will wait. */
-const PATIENCE_MS = { visit: 3000, reload: 15_000 };
+const PATIENCE_MS = { visit: 3000, reload: 15_000, stranger: 300_000 };
 const MOST_VISITS = 64;
 
 /** One tab's load of one page. */
@@ -13,6 +14,8 @@ export interface Visit {
   spare?: Shell | undefined;
   /** Once it has taken a file from a shell, it takes all that the shell has. */
   pinned?: Shell | undefined;
+  /** Whether a deploy has replaced the shell that it fell back on, so that it must get no more code. */
+  isOld?: Promise<boolean>;
 }
 
 /** Answers tabs from the network or from the shelf, and never from two versions of the app. */
@@ -26,24 +29,36 @@ export class Visits {
 
   /** A worker is stopped when it is idle, and then knows only the tabs that are pinned. */
   of(client: string): Promise<Visit> {
-    return this.#visits.get(client) ?? this.#start(client, ({ pins }) => ({ pinned: pins[client] }));
+    return this.#visits.get(client) ?? this.#start(client, async ({ pins }) => ({ pinned: pins[client] }));
   }
 
   async navigate(client: string, request: Request): Promise<Response> {
-    const visit = await this.#start(client, ({ shells, fallback }) => ({
-      spare: shells.find(({ page }) => page === pageOf(request.url)) ?? shells.find(({ page }) => page === fallback),
-      patienceMs: /^(no-cache|reload)$/.test(request.cache) ? PATIENCE_MS.reload : PATIENCE_MS.visit,
-    }));
+    const visit = await this.#start(client, async ({ shells, fallback, routes }) => {
+      const own = shells.find(({ page }) => page === pageOf(request.url));
+      const isReload = /^(no-cache|reload)$/.test(request.cache);
+      // A slow address that never showed the app may be a download, or a sign-in.
+      const isApp = own || routes.includes(await routeOf(request.url));
+      const patienceMs = PATIENCE_MS[isApp ? (isReload ? "reload" : "visit") : "stranger"];
+      return { spare: own ?? shells.find(({ page }) => page === fallback), patienceMs };
+    });
     return this.#race(client, visit, request, visit.spare?.page ?? pageOf(request.url));
   }
 
   async load(client: string, request: Request): Promise<Response> {
     const visit = await this.of(client);
+    const { pinned } = visit;
     const url = request.url.replace(/#.*/s, "");
-    return (visit.pinned && (await this.#shelf.file(visit.pinned, url))) ?? this.#race(client, visit, request, url);
+    const stored = pinned && (await this.#shelf.file(pinned, url));
+    if (stored) return stored;
+    if (pinned?.mayBeOld && request.destination === "script" && url.startsWith(`${location.origin}/`)) {
+      visit.isOld ??= isReplaced(pinned);
+      visit.isOld.catch(() => delete visit.isOld);
+      if (await visit.isOld) return Response.error();
+    }
+    return this.#race(client, visit, request, url);
   }
 
-  #start(client: string, recall: (index: Index) => Partial<Visit>): Promise<Visit> {
+  #start(client: string, recall: (index: Index) => Promise<Partial<Visit>>): Promise<Visit> {
     // Storage that cannot be read must not take the site down with it.
     const known = this.#shelf.index().then(recall, () => ({}));
     const visit = known.then((known) => ({ received: new Map(), patienceMs: PATIENCE_MS.visit, ...known }));
@@ -66,12 +81,11 @@ export class Visits {
 
     const shell = visit.pinned ?? (prompt && prompt.response.status < 500 ? undefined : visit.spare);
     if (shell?.files[url]) {
-      const isNew = !visit.pinned;
-      visit.pinned = shell;
-      const [stored] = await Promise.all([
-        this.#shelf.file(shell, url),
-        isNew && this.#shelf.pin(client, shell).catch(() => {}),
-      ]);
+      if (!visit.pinned) {
+        visit.pinned = { ...shell, mayBeOld: true };
+        await this.#shelf.pin(client, visit.pinned).catch(() => {});
+      }
+      const stored = await this.#shelf.file(shell, url);
       if (stored) return stored;
     }
     const { response, digest } = await network;
@@ -81,8 +95,4 @@ export class Visits {
     if (isDeployed) visit.spare = undefined;
     return response;
   }
-}
-
-export function isHtml({ headers }: Response): boolean {
-  return /^text\/html\b/i.test(headers.get("content-type") ?? "");
 }
