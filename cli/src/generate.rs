@@ -4,10 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use serde::de::DeserializeOwned;
 use ship_client::File;
 use ship_fanout::Database;
 use shiprel::manifest::Manifest;
 use tokio_postgres::error::SqlState;
+
+use crate::test::files::{model_of, simulated_client};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -22,10 +25,18 @@ pub struct Options {
 
     #[command(flatten)]
     parts: ship_client::Options,
+
+    /// Add `sim.js`, with `SyncSim` for tests in Node
+    #[arg(long, conflicts_with = "thin")]
+    sim: bool,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let files = client_of(&options.database_url.parse()?, &options.parts).await?;
+    let database = options.database_url.parse()?;
+    let files = match options.sim {
+        true => simulated_client(&model_of(&database).await?, &options.parts)?,
+        false => client_of(&database, &options.parts).await?,
+    };
     write(&files, &options.out)?;
     println!("wrote {} files to {}", files.len(), options.out.display());
     Ok(())
@@ -37,7 +48,12 @@ pub async fn client_of(database: &Database, parts: &ship_client::Options) -> any
 }
 
 pub async fn manifest_of(client: &tokio_postgres::Client) -> anyhow::Result<Manifest> {
-    let row = match client.query_one("SELECT ship.manifest()", &[]).await {
+    declared(client, "SELECT ship.manifest()").await
+}
+
+/// Decodes the one value that `query` gives.
+pub async fn declared<T: DeserializeOwned>(client: &tokio_postgres::Client, query: &str) -> anyhow::Result<T> {
+    let row = match client.query_one(query, &[]).await {
         Err(error) if error.code() == Some(&SqlState::INVALID_SCHEMA_NAME) => {
             bail!("this database has no ship_sync extension: run CREATE EXTENSION ship_sync in it")
         }

@@ -5,6 +5,7 @@ mod fanout;
 mod generate;
 mod signal;
 mod sync;
+mod test;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -25,6 +26,8 @@ enum Command {
     /// Show what the declarations promise to clients, and what a migration does to that
     #[command(subcommand)]
     Sync(sync::Command),
+    /// Run the generated client under seeded faults, and check the laws; exit with 3 if one breaks
+    Test(test::Options),
 }
 
 #[tokio::main]
@@ -43,6 +46,7 @@ async fn main() -> ExitCode {
         Command::Fanout(config) => fanout::run(config).await.map(succeeded),
         Command::Generate(options) => generate::run(options).await.map(succeeded),
         Command::Sync(command) => sync::run(command).await,
+        Command::Test(options) => test::run(options).await,
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Authority } from "./support/authority.js";
 import { FakeBrowser } from "./support/browser.js";
-import { seeded, seeds, tick } from "./support/host.js";
+import { tick } from "./support/host.js";
 import { CHECK_VIOLATION, DOOR, failsWith } from "./support/world.js";
 
 /** A leader and a follower, both showing the door. */
@@ -24,7 +23,8 @@ test("laws 1 and 4: a follower's write shows at once, and settles in one step wi
   assert.deepEqual([leader.all.entry(1).value.count, leader.world.post.body.first], [2, 1]);
   leader.world.commit([{ put: [[1, "Door", "open", 2]] }], { settled: 1 });
   await browser.settle();
-  const seen = follower.all.seen.flatMap(({ data = [] }) => data.map(({ state, value }) => `${value.count} ${state}`));
+  const live = follower.all.seen.filter(({ state }) => state === "success");
+  const seen = live.flatMap(({ data }) => data.map(({ state, value }) => `${value.count} ${state}`));
   assert.deepEqual([seen, follower.host.requests], [["1 confirmed", "2 saving", "2 confirmed"], []]);
   assert.equal(follower.all.entry(1).value, value);
 });
@@ -136,97 +136,3 @@ test("a tab takes over from a leader whose token is refused", async () => {
   }
   assert.deepEqual([leader.host.open("v1/stream").length, follower.host.open("v1/stream").length], [0, 1]);
 });
-
-test("laws 2, 4, 5 and 7: tabs write while others open, close, freeze and crash", async () => {
-  for (const seed of seeds(20)) {
-    await tabsStory(seed).catch((error) => {
-      throw new Error(`SEED=${seed} fails`, { cause: error });
-    });
-  }
-});
-
-/** Each write adds one to the door's count. Someone else keeps raising the roof's. */
-async function tabsStory(seed) {
-  const random = seeded(seed);
-  const pick = (list) => list[Math.floor(random() * list.length)];
-  const authority = new Authority([1, 2].map((id) => ({ id, title: `Item ${id}`, status: "open", count: 0 })));
-  const browser = new FakeBrowser();
-  const [made, safe, everyTab] = [[], new Set(), []];
-  const count = (tab, id) => tab.all.get().data?.find(({ value }) => value.id === id).value.count;
-
-  const open = () => everyTab.push(Object.assign(browser.open(), { roof: 0, made: [] }));
-  const serve = ({ host }) => {
-    for (const post of host.open("v1/mutate")) post.answer(200, authority.mutate(post.body));
-    for (const stream of host.open("v1/stream")) stream.write(authority.next(stream, pick([1, 2, 99])));
-  };
-  const write = (tab) => {
-    const text = `${tab.id} ${String(made.length).padStart(4)}`;
-    tab.db.mutate.restock({ id: 1 });
-    tab.db.mutate.rename({ id: 2, title: text });
-    for (const list of [made, tab.made]) list.push(text);
-  };
-  const run = (tab) => tab.tasks.shift()?.();
-  const close = (tab) => {
-    for (const text of tab.made) if (tab.db.writes.get().stored !== undefined) safe.add(text);
-    tab.closed = true;
-    void tab.db.close();
-  };
-  const steps = [
-    ...Array(30).fill(run),
-    ...Array(6).fill(serve),
-    ...Array(4).fill((tab) => tab.closed || write(tab)),
-    ...Array(4).fill(() => browser.second()),
-    () => authority.outside({ name: "restock", args: { id: 2 } }),
-    ({ host }) => pick(host.requests.filter((request) => request.open))?.end("connection reset"),
-    (tab) => random() < 0.4 && Object.assign(tab, { frozen: true }),
-    () => random() < 0.3 && Object.assign(pick(browser.tabs), { frozen: false }),
-    (tab) => random() < 0.3 && !tab.closed && pick([close, () => tab.crash()])(tab),
-  ];
-  for (let step = 0; step < 600; step++) {
-    const awake = browser.tabs.filter((tab) => !tab.frozen);
-    if (awake.length < 2) open();
-    else await pick(steps)(pick(awake));
-    await tick();
-    for (const tab of browser.tabs) {
-      if (count(tab, 2) === undefined) continue;
-      assert.ok(count(tab, 2) >= tab.roof, "law 2: no row goes back");
-      assert.ok(count(tab, 1) <= made.length, "law 4: no write shows twice");
-      tab.roof = count(tab, 2);
-      const { queued, stored } = tab.db.writes.get();
-      for (const { args } of queued.slice(0, stored)) if (args.title) safe.add(args.title);
-    }
-  }
-
-  open();
-  for (const tab of browser.tabs) tab.frozen = false;
-  for (let second = 0; second < 60; second++) {
-    await browser.settle();
-    for (const tab of browser.tabs) serve(tab);
-    await browser.second();
-  }
-  await browser.settle();
-  const applied = authority.decided.flatMap(({ args }) => args.title ?? []);
-  for (const tab of everyTab) {
-    const own = applied.filter((text) => tab.made.includes(text));
-    assert.deepEqual(
-      own,
-      tab.made.slice(0, browser.tabs.includes(tab) ? undefined : own.length),
-      "law 5: once, in order",
-    );
-    assert.deepEqual(tab.host.reported, []);
-  }
-  assert.deepEqual(
-    [...safe].filter((text) => !applied.includes(text)),
-    [],
-    "law 5: no stored write is lost",
-  );
-  for (const tab of browser.tabs) {
-    const shown = [tab.all.get().data.map(({ value }) => value), tab.db.writes.get(), tab.world.deadLetters];
-    assert.deepEqual(
-      shown,
-      [[...authority.rows.values()], { queued: [], stored: 0, failed: [], dead: [] }, []],
-      "law 7",
-    );
-  }
-  assert.equal(browser.tabs.flatMap(({ host }) => host.open("v1/stream")).length, 1);
-}

@@ -27,6 +27,7 @@ mod prediction;
 pub mod problem;
 mod query;
 mod references;
+pub mod relations;
 mod scalar;
 pub mod select;
 pub mod signature;

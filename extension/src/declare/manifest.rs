@@ -20,6 +20,11 @@ use crate::pg::session::current_role;
 
 #[pg_extern(sql = false)]
 fn manifest() -> Vec<u8> {
+    format::encode(&current())
+}
+
+/// Raises an error unless the current role may read the declarations, and they all hold.
+pub fn current() -> Manifest {
     let may_read = holds(select!(
         "SELECT to_json(ship.may_inspect(pg_get_userbyid($1), 0) OR EXISTS (
            SELECT FROM ship.synced JOIN pg_class ON oid = relation WHERE pg_has_role($1, relowner, 'USAGE')))",
@@ -31,7 +36,7 @@ fn manifest() -> Vec<u8> {
             .raise();
     }
     ensure_armed();
-    format::encode(&or_raise(compile_all()))
+    or_raise(compile_all())
 }
 
 fn compile_all() -> Outcome<Manifest> {

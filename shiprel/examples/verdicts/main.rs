@@ -2,19 +2,18 @@
 //!
 //! It answers each line of JSON on its standard input with one line of JSON.
 
-mod parse;
-mod patches;
 mod reads;
 mod writes;
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::io::{BufRead, Write};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use shiprel::manifest::Param;
-use shiprel::{Expr, Manifest, Row, Value, format};
+use shiprel::authority::call::{Call, Inputs};
+use shiprel::authority::parse::{self, Json};
+use shiprel::manifest::Column;
+use shiprel::{Manifest, Row, Value, format};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,17 +33,11 @@ enum Request<'a> {
     Mutate(Vec<Call<'a>>),
 }
 
-#[derive(Deserialize)]
-struct Call<'a> {
-    name: &'a str,
-    args: BTreeMap<&'a str, &'a RawValue>,
-}
-
 #[derive(Default)]
 struct Session {
     manifest: Manifest,
     user: String,
-    columns: Vec<String>,
+    columns: Vec<Column>,
     rows: Vec<Row>,
 }
 
@@ -68,10 +61,14 @@ impl Session {
             Request::Load { table, rows } => {
                 let columns = &named(&self.manifest.tables, table, |table| &table.name.name).columns;
                 let row = |cells: &Vec<&RawValue>| {
-                    columns.iter().zip(cells).map(|(column, cell)| parse::value(&column.ty, cell.get())).collect()
+                    let values = columns
+                        .iter()
+                        .zip(cells)
+                        .map(|(column, cell)| parse::value(&column.ty, cell.get(), Json::Inline));
+                    values.collect::<Option<Row>>().expect("each cell is of its column's type")
                 };
                 self.rows = rows.iter().map(row).collect();
-                self.columns = columns.iter().map(|column| column.name.clone()).collect();
+                self.columns = columns.clone();
             }
             Request::Select(calls) => return Ok(calls.iter().map(|call| self.select(call)).collect()),
             Request::Sort(query) => return Ok(self.sort(query).iter().map(usize::to_string).collect()),
@@ -80,26 +77,8 @@ impl Session {
         Ok(Vec::new())
     }
 
-    /// What one leaf of an expression stands for, at one position of an op's arrays.
-    fn input(&self, leaf: &Expr, args: &[Value], items: &[Value]) -> Option<Expr> {
-        Some(match leaf {
-            Expr::Column(name) => Expr::Cell(self.columns.iter().position(|column| column == name)?),
-            Expr::Param(position) => Expr::Const(args[*position].clone()),
-            Expr::Item(position) => Expr::Const(items[*position].clone()),
-            Expr::Caller(_) => Expr::Const(Value::Text(self.user.as_str().into())),
-            _ => return None,
-        })
-    }
-
-    /// Fills in the leaves and simplifies nothing, unlike `Filter::bind`.
-    fn fill(&self, expr: &Expr, args: &[Value], items: &[Value]) -> Expr {
-        self.input(expr, args, items).unwrap_or_else(|| expr.map_children(|child| self.fill(child, args, items)))
-    }
-}
-
-impl Call<'_> {
-    fn values(&self, params: &[Param]) -> Vec<Value> {
-        params.iter().map(|param| parse::value(&param.ty, self.args[param.name.as_str()].get())).collect()
+    fn inputs<'a>(&'a self, args: &'a [Value]) -> Inputs<'a> {
+        Inputs { args, user: Some(&self.user), ..Inputs::default() }
     }
 }
 

@@ -1,20 +1,21 @@
 //! Which rows a query selects, and in what order.
 
-use std::cmp::Ordering;
-
+use shiprel::authority::call::Call;
+use shiprel::authority::parse::Json;
+use shiprel::authority::scope::compare;
 use shiprel::filter::Filter;
-use shiprel::manifest::{SortTerm, Type};
 use shiprel::{Expr, Value};
 
-use crate::{Call, Session, named};
+use crate::{Session, named};
 
 impl Session {
     /// The truth for each row, by `Expr::eval` alone and as the fanout finds it.
     pub fn select(&self, call: &Call) -> String {
-        let query = named(&self.manifest.queries, call.name, |query| &query.name);
-        let args = call.values(&query.params);
-        let plain = self.fill(&query.predicate, &args, &[]);
-        let filter = Filter::bind(&query.predicate, &mut |leaf| self.fill(leaf, &args, &[]));
+        let query = named(&self.manifest.queries, &call.name(), |query| &query.name);
+        let args = call.values(&query.params, Json::Inline).expect("the client checked them");
+        let fill = |expr: &Expr| self.inputs(&args).fill(expr, &self.columns);
+        let plain = fill(&query.predicate);
+        let filter = Filter::bind(&query.predicate, &mut |leaf| fill(leaf));
         let anchors = filter.anchors();
         let bound = Expr::from(filter);
         let is_routed =
@@ -28,26 +29,10 @@ impl Session {
     /// The positions of the rows, which were loaded in the order of their key.
     pub fn sort(&self, query: &str) -> Vec<usize> {
         let query = named(&self.manifest.queries, query, |query| &query.name);
-        let table = named(&self.manifest.tables, &query.table.name, |table| &table.name.name);
-        let sort_key = |term: &SortTerm| {
-            let cell = self.fill(&Expr::Column(term.column.clone()), &[], &[]);
-            match table.columns.iter().find(|column| column.name == term.column).map(|column| &column.ty) {
-                Some(Type::Enum { labels, .. }) => Expr::Rank(cell.into(), labels.clone()),
-                _ => cell,
-            }
-        };
         let mut positions: Vec<usize> = (0..self.rows.len()).collect();
-        for term in query.order.iter().rev() {
-            let key = sort_key(term);
-            positions.sort_by(|a, b| compare(term, &key.eval(&self.rows[*a]), &key.eval(&self.rows[*b])));
-        }
+        positions.sort_by(|a, b| compare(&query.order, &self.columns, &self.rows[*a], &self.rows[*b]));
         positions
     }
-}
-
-fn compare(term: &SortTerm, a: &Value, b: &Value) -> Ordering {
-    let is_reversed = if a.is_null() || b.is_null() { term.nulls_first } else { term.descending };
-    if is_reversed { b.cmp(a) } else { a.cmp(b) }
 }
 
 fn letter(truth: Option<bool>) -> char {

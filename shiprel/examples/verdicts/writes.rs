@@ -1,10 +1,12 @@
 //! Which check a call breaks, and what its ops are.
 
 use serde_json::json;
-use shiprel::manifest::{Check, Conflict, FieldOp, Op};
+use shiprel::authority::call::{Call, Inputs};
+use shiprel::authority::parse::Json;
+use shiprel::manifest::{Conflict, FieldOp, Op};
 use shiprel::{Expr, Value, wire};
 
-use crate::{Call, Session, named};
+use crate::Session;
 
 impl Session {
     /// Why each mutation and patch is not accepted.
@@ -20,44 +22,19 @@ impl Session {
     }
 
     pub fn mutate(&self, call: &Call) -> String {
-        if let Some((checks, op)) = self.patch(call) {
-            return self.verdict(&checks, &[op], &[]);
-        }
-        let mutation = named(&self.manifest.mutations, call.name, |mutation| &mutation.name);
-        self.verdict(&mutation.checks, &mutation.ops, &call.values(&mutation.params))
-    }
-
-    fn verdict(&self, checks: &[Check], declared: &[Op], args: &[Value]) -> String {
-        let breaks = |check: &&Check| {
-            let positions = self.positions(&check.each, args);
-            positions.iter().any(|items| self.fill(&check.holds, args, items).truth(&[]) == Some(false))
-        };
-        let broken = json!(checks.iter().find(breaks).map(|check| &check.constraint));
+        let write = call.write(&self.manifest, Json::Inline).expect("the client checked the call");
+        let inputs = self.inputs(&write.args);
+        let broken = json!(inputs.broken(&write.checks).map(|check| &check.constraint));
         let mut ops = Vec::new();
-        for op in declared {
-            ops.extend(self.positions(op.each(), args).iter().map(|items| Place { session: self, args, items }.op(op)));
+        for op in write.ops.iter() {
+            ops.extend(inputs.positions(op.each()).iter().map(|items| Place(Inputs { items, ..inputs }).op(op)));
         }
         format!(r#"{{"breaks":{broken},"ops":[{}]}}"#, ops.join(","))
-    }
-
-    /// The rows that `unnest` makes of the arrays, or one empty row if there are none.
-    fn positions(&self, each: &[Expr], args: &[Value]) -> Vec<Vec<Value>> {
-        let items = |array| match self.fill(array, args, &[]).eval(&[]).into_owned() {
-            Value::Array(items) => items,
-            _ => Vec::new(),
-        };
-        let arrays: Vec<Vec<Value>> = each.iter().map(items).collect();
-        let row = |at| arrays.iter().map(|array| array.get(at).cloned().unwrap_or(Value::Null)).collect();
-        (0..arrays.iter().map(Vec::len).max().unwrap_or(1)).map(row).collect()
     }
 }
 
 /// One position of an op's arrays, in one call.
-struct Place<'a> {
-    session: &'a Session,
-    args: &'a [Value],
-    items: &'a [Value],
-}
+struct Place<'a>(Inputs<'a>);
 
 impl Place<'_> {
     /// An insert's `values` and an update's `fields` are lists of `[column, operator, value]`. An upsert has both.
@@ -83,7 +60,7 @@ impl Place<'_> {
     }
 
     fn key(&self, key: &[Expr]) -> String {
-        let parts: Vec<Value> = key.iter().map(|part| self.value(part)).collect();
+        let parts: Vec<Value> = key.iter().map(|part| self.0.value(part)).collect();
         format!(r#""key":{}"#, wire::array_text(&parts))
     }
 
@@ -98,10 +75,6 @@ impl Place<'_> {
     /// The clock has no value here, so its operator is "now".
     fn field(&self, column: &str, operator: &str, value: &Expr) -> String {
         let operator = if *value == Expr::Now { "now" } else { operator };
-        wire::array_text(&[Value::Text(column.into()), Value::Text(operator.into()), self.value(value)])
-    }
-
-    fn value(&self, expr: &Expr) -> Value {
-        self.session.fill(expr, self.args, self.items).eval(&[]).into_owned()
+        wire::array_text(&[Value::Text(column.into()), Value::Text(operator.into()), self.0.value(value)])
     }
 }

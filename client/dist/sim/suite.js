@@ -1,0 +1,90 @@
+// What `ship test` runs.
+import { airplane, SCHEDULE_NAMES } from "./airplane.js";
+import { Authority } from "./authority.js";
+import { storm } from "./storm.js";
+import { Tally } from "./tally.js";
+import { LawViolation, shorten } from "./violation.js";
+import { World } from "./world.js";
+/** Worlds that run side by side share the round trips to the authority. */
+const WORLDS = 32;
+/** Of this many seeds, one flies each schedule. It is prime, so that every function gets its turn in each. */
+const CYCLE = 29;
+export async function suite(schema, model, { first, count, trace = false }) {
+    const authority = new Authority(model);
+    const tally = new Tally();
+    const traces = [];
+    let [next, end] = [first, first + count];
+    async function play(seed, isTraced) {
+        const schedule = SCHEDULE_NAMES[seed % CYCLE];
+        const world = new World({ schema, authority, seed, tally, isTraced });
+        tally.add(schedule ? `flight ${schedule}` : "storms");
+        const violation = await world
+            .tell(() => (schedule ? airplane(world, schedule) : storm(world)))
+            .catch((error) => {
+            if (error instanceof LawViolation)
+                return error;
+            throw new Error(`seed ${seed} could not be simulated`, { cause: error });
+        });
+        if (trace)
+            traces.push(`seed ${seed}: ${schedule ?? "storm"}`, ...(violation ?? world).trace, "");
+        return violation ?? undefined;
+    }
+    async function work() {
+        while (next < end) {
+            const seed = next++;
+            if (await play(seed, trace))
+                end = Math.min(end, seed);
+        }
+    }
+    try {
+        await Promise.all(Array.from({ length: trace ? 1 : WORLDS }, work));
+        const story = traces.map((line) => `${shorten(line)}\n`).join("");
+        if (end === first + count)
+            return { text: story + summary(schema, tally, first, count) };
+        const violation = await play(end, true);
+        if (!violation)
+            throw new Error(`seed ${end} failed, and then passed: something in the client is not simulated`);
+        return {
+            text: `${story}${violation.message}\n\nReplay it with --seed ${end}, and see all of it with --trace.`,
+            violation,
+        };
+    }
+    finally {
+        await authority.close();
+    }
+}
+function summary(schema, tally, first, count) {
+    const figure = (number) => number.toLocaleString("en-US");
+    const counted = (name) => figure(tally.get(name));
+    const sum = (group) => figure(tally.within(group).reduce((total, [, number]) => total + number, 0));
+    const listed = (group) => tally
+        .within(group)
+        .map(([name, number]) => `${name} ${figure(number)}`)
+        .join(", ") || "none";
+    const writes = [...Object.keys(schema.mutations), ...Object.values(schema.patches).map(({ name }) => name)];
+    const queries = Object.keys(schema.queries);
+    const width = Math.max(0, ...[...writes, ...queries].map(({ length }) => length));
+    const row = (name, ...cells) => `  ${name.padEnd(width)}${cells.map((cell) => cell.padStart(11)).join("")}`;
+    const table = (title, names, headings, groups) => names.length
+        ? [
+            "",
+            row(title, ...headings),
+            ...names.map((name) => row(name, ...groups.map((group) => counted(`${group} ${name}`)))),
+        ]
+        : [];
+    const idle = [
+        ...writes.filter((name) => !tally.get(`applied ${name}`)).map((name) => `  ${name}: no call applied`),
+        ...queries.filter((name) => !tally.get(`shown ${name}`)).map((name) => `  ${name}: it never had a row`),
+    ];
+    return [
+        `The laws hold in ${count === 1 ? `seed ${first}` : `seeds ${first} to ${first + count - 1}`}.`,
+        "",
+        `${counted("storms")} storms and ${sum("flight")} flights (${listed("flight")})`,
+        `${counted("steps")} steps, in which ${counted("frames")} frames were judged`,
+        `${counted("writes")} writes by clients, ${counted("SQL writes")} by SQL, and ${counted("changes of access")} changes of access`,
+        `${sum("fault")} faults (${listed("fault")})`,
+        ...table("Write", writes, ["Applied", "Refused", "Rejected"], ["applied", "refused", "rejected"]),
+        ...table("Query", queries, ["Frames"], ["shown"]),
+        ...(idle.length ? ["", "Not reached by these seeds:", ...idle] : []),
+    ].join("\n");
+}

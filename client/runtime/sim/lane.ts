@@ -1,0 +1,233 @@
+// A model of what a browser gives the tabs of one user: a disk, a lock and a channel.
+
+import type { Cells } from "../protocol.js";
+import type { RowId } from "../schema.js";
+import type { ChangedRows, Numbering, SavedQueue, SavedRecord, SavedReplica, SavedScope, Store } from "../storage.js";
+import type { Lead, Message, Submitted, Tabs } from "../tabs.js";
+
+/** When things happen for one tab. Each of the first two keeps the order of its calls. */
+export interface Pace {
+  /** Runs a task in the tab. */
+  later(run: () => void): void;
+  /** Runs a transaction. Those of all tabs are in one order. */
+  disk(run: () => void): void;
+  /** What a value is after it has passed through the disk or the channel. */
+  copy<T>(value: T): T;
+  /** Whether a tab whose lock is stolen gets to hear of that. */
+  hearsOfTheft(): boolean;
+  saved?(queue: SavedQueue): void;
+}
+
+interface Turn {
+  readonly seat: Seat;
+  grant(): void;
+  isLost?: boolean;
+  depose?(): void;
+}
+
+export class Lane {
+  /** Oldest first. */
+  seats: Seat[] = [];
+  numbering: Numbering | undefined;
+  readonly records = new Map<number, SavedRecord>();
+  readonly inbox = new Map<string, Submitted>();
+  replica: SavedReplica | undefined;
+  term = 1;
+  /** The turns to lead. The first has the lock. */
+  line: Turn[] = [];
+
+  get queue(): SavedQueue | undefined {
+    return this.numbering && { ...this.numbering, records: [...this.records.values()] };
+  }
+
+  get submitted(): Submitted[] {
+    return [...this.inbox.values()].sort((a, b) => (a.key < b.key ? -1 : 1));
+  }
+
+  release(leaves: (turn: Turn) => boolean): void {
+    const [holder] = this.line;
+    this.line = this.line.filter((turn) => !leaves(turn));
+    if (this.line[0] !== holder) this.line[0]?.grant();
+  }
+}
+
+/** One tab's store. */
+export class Seat implements Store, Tabs {
+  readonly durable = true;
+  readonly tabs = this;
+  readonly id: string;
+  readonly pace: Pace;
+  lead: Lead | undefined;
+  queue: SavedQueue | undefined;
+  /** How often rows have been saved, which is at least once for each commit. */
+  saves = 0;
+  readonly #lane: Lane;
+  readonly #watchers: (() => void)[] = [];
+  #receive: ((message: Message) => void) | undefined;
+  #turn: Turn | undefined;
+  #save: Store["saveQueue"] | undefined;
+  #loaded: SavedReplica | undefined;
+  #latest: SavedReplica | undefined;
+  #copies = new Map<SavedScope, SavedScope>();
+
+  constructor(lane: Lane, id: string, pace: Pace) {
+    this.#lane = lane;
+    this.id = id;
+    this.pace = pace;
+    lane.seats.push(this);
+  }
+
+  async open(): Promise<this> {
+    const lane = this.#lane;
+    if (!lane.line.length && (await this.acquire(false))) await this.claim();
+    if (!this.lead) this.queue = await this.#transact(() => this.pace.copy(lane.queue));
+    this.#loaded = await this.#transact(() => lane.replica);
+    return this;
+  }
+
+  takeReplica(): SavedReplica | undefined {
+    return this.#loaded;
+  }
+
+  /** As in a browser, only the rows that are said to have changed are read, and only the oldest tab's are stored. */
+  async saveReplica(replica: SavedReplica, changed: ChangedRows): Promise<void> {
+    const copy = (scope: SavedScope): SavedScope => {
+      const before = this.#copies.get(scope);
+      if (before && !changed.has(scope)) return before;
+      const ids = before && changed.get(scope);
+      const rows = new Map<RowId, { readonly cells: Cells | undefined }>(ids && before.rows);
+      for (const id of ids ?? scope.rows.keys()) rows.set(id, { cells: scope.rows.get(id)?.cells });
+      return { call: scope.call, layout: scope.layout, rows };
+    };
+    this.saves++;
+    this.#copies = new Map(replica.scopes.map((scope) => [scope, copy(scope)]));
+    this.#latest = { ...replica, scopes: [...this.#copies.values()] };
+    this.#storeRows();
+  }
+
+  saveQueue(queue: SavedQueue, removed: readonly number[]): Promise<void> {
+    return this.#save?.(this.pace.copy(queue), removed) ?? Promise.reject(new Error("another tab leads"));
+  }
+
+  onOrphan(): void {}
+
+  async close(): Promise<void> {
+    await this.#transact(() => {});
+    this.leave();
+  }
+
+  /** The browser lets go of the tab's locks. */
+  leave(): void {
+    const lane = this.#lane;
+    const [oldest] = lane.seats;
+    lane.seats = lane.seats.filter((seat) => seat !== this);
+    lane.release(({ seat }) => seat === this);
+    this.#receive = undefined;
+    for (const tell of this.#watchers.splice(0)) tell();
+    const [heir] = lane.seats;
+    if (heir && heir !== oldest) heir.pace.later(() => heir.#storeRows());
+  }
+
+  post(message: Message): void {
+    for (const seat of this.#lane.seats) {
+      if (seat === this) continue;
+      const copy = this.pace.copy(message);
+      seat.pace.later(() => seat.#receive?.(copy));
+    }
+  }
+
+  listen(receive: (message: Message) => void): void {
+    this.#receive = receive;
+  }
+
+  onGone(id: string, run: () => void): void {
+    const tell = () => this.pace.later(() => this.#receive && run());
+    const other = this.#lane.seats.find((seat) => seat.id === id);
+    if (other) other.#watchers.push(tell);
+    else tell();
+  }
+
+  submit(writes: readonly Submitted[]): Promise<void> {
+    const copies = this.pace.copy(writes);
+    return this.#transact(() => {
+      for (const write of copies) this.#lane.inbox.set(write.key, write);
+    });
+  }
+
+  acquire(force: boolean): Promise<boolean> {
+    const lane = this.#lane;
+    lane.release(({ seat }) => seat === this);
+    return new Promise((resolve) => {
+      const turn: Turn = { seat: this, grant: () => this.pace.later(() => resolve(this.#turn === turn)) };
+      this.#turn = turn;
+      const loser = force ? lane.line.shift() : undefined;
+      if (force) lane.line.unshift(turn);
+      else lane.line.push(turn);
+      if (lane.line[0] === turn) turn.grant();
+      if (!loser) return;
+      loser.isLost = true;
+      if (loser.seat.pace.hearsOfTheft()) loser.seat.pace.later(() => loser.depose?.());
+    });
+  }
+
+  async claim(): Promise<Lead | undefined> {
+    const [lane, turn, { copy }] = [this.#lane, this.#turn as Turn, this.pace];
+    if (turn.isLost) return this.#transact(() => undefined);
+    const [term, queue, first] = await this.#transact(
+      () => [++lane.term, copy(lane.queue), copy(lane.submitted)] as const,
+    );
+    const taken = new Set<string>();
+    let take: ((writes: readonly Submitted[]) => void) | undefined;
+    const handOver = (writes: readonly Submitted[]) => {
+      const fresh = writes.filter(({ key }) => !taken.has(key));
+      if (!take || !fresh.length) return;
+      for (const { key } of fresh) taken.add(key);
+      take(fresh);
+    };
+    this.queue = queue;
+    this.#save = async ({ records, ...numbering }, removed) => {
+      const keys = [...taken];
+      const isFenced = await this.#transact(() => {
+        if (term !== lane.term) return true;
+        lane.numbering = numbering;
+        for (const record of records) lane.records.set(record.id, record);
+        for (const id of removed) lane.records.delete(id);
+        for (const key of keys) lane.inbox.delete(key);
+        this.pace.saved?.(lane.queue as SavedQueue);
+        return false;
+      });
+      if (!isFenced) return;
+      turn.depose?.();
+      throw new Error("another tab has taken over");
+    };
+    this.lead = {
+      term,
+      onDeposed: (depose) => Object.assign(turn, { depose }),
+      isCurrent: () => this.#transact(() => term === lane.term),
+      onSubmitted(given) {
+        take = given;
+        handOver(first);
+      },
+      collect: () => void this.#transact(() => copy(lane.submitted)).then(handOver),
+      resign() {
+        take = undefined;
+        lane.release((other) => other === turn);
+      },
+    };
+    return this.lead;
+  }
+
+  #storeRows(): void {
+    const [lane, replica] = [this.#lane, this.#latest];
+    if (replica && lane.seats[0] === this) this.pace.disk(() => Object.assign(lane, { replica }));
+  }
+
+  #transact<T>(work: () => T): Promise<T> {
+    return new Promise((resolve) => {
+      this.pace.disk(() => {
+        const result = work();
+        this.pace.later(() => resolve(result));
+      });
+    });
+  }
+}
