@@ -71,6 +71,7 @@ BEGIN
     CASE gone.object_type
       WHEN 'table column' THEN
         lost := gone.address_names[3];
+        PERFORM ship.follow_personal(ARRAY[holder], lost, NULL);
         UPDATE ship.shapes SET present = array_replace(present, lost, NULL) WHERE relation = holder;
         UPDATE ship.synced SET columns = array_remove(columns, lost), writable = array_remove(writable, lost),
           server_fills = array_remove(server_fills, lost), soft_delete = nullif(soft_delete, lost)
@@ -112,6 +113,7 @@ BEGIN
   UPDATE ship.hierarchies SET parent = CASE parent WHEN old THEN new ELSE parent END,
     sort = CASE sort WHEN old THEN new ELSE sort END, scope = CASE scope WHEN old THEN new ELSE scope END
   WHERE relation = ANY (tables);
+  PERFORM ship.follow_personal(tables, old, new);
   UPDATE ship.shorthands SET own_column = new WHERE relation = ANY (tables) AND own_column = old;
   UPDATE ship.shorthands SET other_column = new WHERE other = ANY (tables) AND other_column = old;
   UPDATE ship.shorthands SET user_column = new WHERE other = ANY (tables) AND user_column = old;

@@ -23,6 +23,9 @@ CREATE TABLE ship.outcomes (
   -- A refusal's message, or a result's rows as JSON.
   body            text NOT NULL,
   constraint_name text,
+  -- The size that the body had at first.
+  bytes           integer NOT NULL,
+  is_erased       boolean NOT NULL DEFAULT false,
   PRIMARY KEY (user_id, client, n)
 );
 
@@ -30,13 +33,16 @@ CREATE TABLE ship.outcomes (
 CREATE TABLE ship.keys (
   role    text COLLATE "C",
   user_id text COLLATE "C",
-  key     text COLLATE "C",
+  -- Its SHA-256, since callers make keys out of personal data.
+  key     bytea,
   digest  bytea NOT NULL,
   -- What the first call returned.
   result  text,
+  is_erased boolean NOT NULL DEFAULT false,
   at      timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (role, user_id, key)
 );
+CREATE INDEX ON ship.keys (at);
 
 SELECT pg_extension_config_dump('ship.clients', '');
 SELECT pg_extension_config_dump('ship.outcomes', '');

@@ -9,6 +9,7 @@ use shiprel::fact::{Fact, ShapeId, Version};
 
 use crate::cache::{Cache, cache};
 use crate::codec::RowReader;
+use crate::orders::{self, Order};
 use crate::pg::error::raise;
 use crate::trail::Tracer;
 use crate::{compile, log};
@@ -34,7 +35,9 @@ fn capture(fcinfo: pg_sys::FunctionCallInfo) {
         };
         let relation = &*trigger.tg_relation;
         let capture = CAPTURES.with(|all| all.get(relation.rd_id, || (Capture::of(relation), vec![relation.rd_id])));
-        if let Some(capture) = &*capture {
+        if let Some(capture) = &*capture
+            && !orders::has(&Order::Import(capture.shape))
+        {
             if log::has_moved(relation.rd_id, file_of(relation)) {
                 log::record(&Fact::Reset(capture.shape));
             }

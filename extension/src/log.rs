@@ -4,16 +4,16 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 
 use pgrx::pg_sys::{self, Oid, SubXactEvent, XactEvent};
-use pgrx::{PgSqlErrorCode, pg_extern, pg_guard};
+use pgrx::{pg_extern, pg_guard};
 use rustc_hash::FxHashMap;
 use shiprel::Value;
 use shiprel::fact::{Fact, Kept};
 use shiprel::format::{self, LOG_FORMAT};
 use shiprel::mark::Mark;
 
-use crate::pg::error::raise;
 use crate::pg::session::{set_local, with_latest_snapshot};
 use crate::pg::statement::own_statement;
+use crate::{erasure, orders, stored};
 
 /// A row of the log is written once this much is waiting.
 const SPILL_BYTES: usize = 256 * 1024;
@@ -91,9 +91,7 @@ pub fn stretch() -> u64 {
 
 /// The facts of a stored row.
 pub fn open(row: &[u8]) -> Vec<Kept> {
-    let facts = format::items(row, LOG_FORMAT).and_then(Iterator::collect::<Result<Vec<Fact>, _>>);
-    let facts = facts.unwrap_or_else(|error| raise(PgSqlErrorCode::ERRCODE_DATA_CORRUPTED, error.to_string(), None));
-    facts.into_iter().map(|fact| Kept::Fact { fact, purged: Vec::new() }).collect()
+    erasure::open(stored::decode(row))
 }
 
 /// Whether `table` has moved to another file since this transaction last wrote it. `CLUSTER` does
@@ -109,13 +107,12 @@ fn barrier(number: &[u8]) {
     set_local(c"synchronous_commit", c"local");
     let mut row = vec![LOG_FORMAT];
     format::append(&mut row, &Fact::Barrier(crate::decode(number)));
-    if let [Value::BigInt(id)] = insert_returning_id(&row).concat()[..] {
+    if let [Value::BigInt(id)] = insert(&row).concat()[..] {
         delete(id);
     }
 }
 
-own_statement!(fn insert(facts: &[u8]) -> write = "INSERT INTO ship.log (facts) VALUES ($1)");
-own_statement!(fn insert_returning_id(facts: &[u8]) -> write = "INSERT INTO ship.log (facts) VALUES ($1) RETURNING id");
+own_statement!(fn insert(facts: &[u8]) -> write = "INSERT INTO ship.log (facts) VALUES ($1) RETURNING id");
 own_statement!(fn delete(id: i64) -> write = "DELETE FROM ship.log WHERE id OPERATOR(pg_catalog.=) $1");
 
 own_statement!(fn insert_marked(facts: &[u8], marks: Vec<i64>) -> write = "
@@ -144,10 +141,13 @@ pub fn flush() {
     }
     marks.sort_unstable();
     marks.dedup();
-    let written = with_latest_snapshot(|| if marks.is_empty() { insert(&row) } else { insert_marked(&row, marks) });
-    if let [Value::BigInt(id)] = written.concat()[..] {
-        PENDING.with_borrow_mut(|pending| pending.written.push(id));
-    }
+    with_latest_snapshot(|| {
+        let is_marked = !marks.is_empty();
+        let written = if is_marked { insert_marked(&row, marks) } else { insert(&row) };
+        let [Value::BigInt(id)] = written.concat()[..] else { unreachable!("both return the id") };
+        PENDING.with_borrow_mut(|pending| pending.written.extend(is_marked.then_some(id)));
+        erasure::protect(id, &row);
+    });
 }
 
 /// History shows a transaction at one moment, which is that of its commit.
@@ -156,6 +156,9 @@ fn finish() {
     flush();
     if has_written && is_installed() {
         with_latest_snapshot(|| stamp(PENDING.with_borrow_mut(|pending| std::mem::take(&mut pending.written))));
+    }
+    if !orders::is_empty() && is_installed() {
+        erasure::finish();
     }
 }
 
@@ -182,6 +185,7 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _argument: *m
         _ => {
             STRETCH.set(STRETCH.get() + 1);
             PENDING.take();
+            drop(orders::take());
         }
     }
 }
@@ -189,7 +193,7 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _argument: *m
 #[pg_guard]
 unsafe extern "C-unwind" fn on_subtransaction(
     event: SubXactEvent::Type,
-    _child: pg_sys::SubTransactionId,
+    child: pg_sys::SubTransactionId,
     _parent: pg_sys::SubTransactionId,
     _argument: *mut c_void,
 ) {
@@ -200,6 +204,7 @@ unsafe extern "C-unwind" fn on_subtransaction(
         SubXactEvent::SUBXACT_EVENT_COMMIT_SUB => drop(undo.pop()),
         SubXactEvent::SUBXACT_EVENT_ABORT_SUB => {
             STRETCH.set(STRETCH.get() + 1);
+            orders::revoke(child);
             let (undo, before) = undo.pop().unwrap_or((Undo::Restore(Waiting::default()), 0));
             *changes = before;
             match undo {

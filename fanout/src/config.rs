@@ -65,6 +65,10 @@ pub struct Config {
     /// How much of the latest commits is kept for replay
     #[arg(long, env = "SHIP_HISTORY_BYTES", default_value_t = 64 << 20)]
     pub history_bytes: usize,
+
+    /// The pause between two passes that remove what is past retention
+    #[arg(long, env = "SHIP_PRUNE_SECONDS", default_value_t = 3600, value_parser = clap::value_parser!(u32).range(1..))]
+    pub prune_seconds: u32,
 }
 
 fn function_name(text: &str) -> Result<String, std::convert::Infallible> {

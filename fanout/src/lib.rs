@@ -10,12 +10,14 @@ mod joins;
 mod log;
 mod metrics;
 mod outbox;
+mod pruning;
 mod subscriber;
 mod token;
 mod writes;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -69,6 +71,7 @@ impl Fanout {
         joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
         let fetches = database.pool(config.fetch_connections.into(), FETCH_SETTINGS);
         tasks.spawn(verifier.refresh_keys());
+        tasks.spawn(pruning::keep_pruning(database.clone(), Duration::from_secs(config.prune_seconds.into())));
         tasks.spawn(log::follow(database, config.clone(), hub.clone()));
         tasks.spawn(hub.clone().sweep());
         let node = Arc::new(Node { config, verifier, hub, writes, fetches, metrics });

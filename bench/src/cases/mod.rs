@@ -4,6 +4,7 @@ mod bulk;
 mod cold;
 mod fanout;
 mod generated;
+mod import;
 mod latency;
 mod mutations;
 mod offline;
@@ -38,6 +39,8 @@ pub enum Case {
     #[value(name = "unrelated_10k")]
     Unrelated10k,
     AccessChurn,
+    #[value(name = "import_1m")]
+    Import1m,
     ClientUpdate,
     #[value(name = "boot_100k")]
     Boot100k,
@@ -61,6 +64,7 @@ impl Case {
             Self::ClientUpdate => offline::client_update(stack).await?,
             Self::Boot100k => vec![offline::in_browser(stack, "boot", 100_000).await?],
             Self::Drain10k => vec![offline::in_browser(stack, "drain", 10_000).await?],
+            Self::Import1m => vec![import::run(stack).await?],
             Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
         })
     }

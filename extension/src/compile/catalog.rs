@@ -106,6 +106,7 @@ pub struct Table {
     pub server_fills: Option<Vec<String>>,
     /// The column that is not null in trashed rows.
     pub soft_delete: Option<String>,
+    pub has_pii: bool,
     pub tree: Option<Tree>,
     pub key: Vec<String>,
     pub columns: Vec<Attribute>,

@@ -75,12 +75,15 @@ fn check_mistakes(
             }
         }
     }
-    if let Some(column) = table.soft_delete.as_ref().filter(|_| statement.is("commandType", CmdType::CMD_DELETE))
-        && declaration.option("purges") != Some(true)
-    {
-        let message = format!("it deletes rows of table \"{}\" for good, past its trash", table.name);
+    if statement.is("commandType", CmdType::CMD_DELETE) && declaration.option("purges") != Some(true) {
+        let (loss, hint) = match &table.soft_delete {
+            Some(column) => ("past its trash", format!("Set column \"{column}\" instead, or declare")),
+            None if table.has_pii => ("and shreds their personal data", "Declare".to_owned()),
+            None => return Ok(()),
+        };
+        let message = format!("it deletes rows of table \"{}\" for good, {loss}", table.name);
         return Err(Problem::new(PgSqlErrorCode::ERRCODE_INVALID_FUNCTION_DEFINITION, message)
-            .hint(format!("Set column \"{column}\" instead, or declare the mutation with purges => true.")));
+            .hint(format!("{hint} the mutation with purges => true.")));
     }
     Ok(())
 }

@@ -34,7 +34,11 @@ fn on_ddl(fcinfo: pg_sys::FunctionCallInfo) {
         (owned(data.event), Command::of(data.parsetree), data.tag)
     };
     match event.as_str() {
-        "ddl_command_start" if command.loses_names() => ensure_armed(),
+        "ddl_command_start" if command.loses_names() => {
+            // Waiting facts are sealed by declarations that the command may remove.
+            log::flush();
+            ensure_armed();
+        }
         "table_rewrite" => rewritten(),
         "sql_drop" => dropped(),
         "ddl_command_end" => {

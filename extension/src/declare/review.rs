@@ -110,6 +110,9 @@ fn check_table(relation: Oid) -> Outcome<Vec<Oid>> {
     let needs = is_synced.then(|| table::needs(&catalog, &catalog.table(relation))).transpose();
     store_dependencies(TABLE, relation, &catalog, Vec::new());
     let needs = needs?.unwrap_or_default();
+    if is_synced {
+        super::pii::check(&catalog, &catalog.table(relation))?;
+    }
     if !is_synced {
         perform!("DELETE FROM ship.hierarchies WHERE relation = $1", relation);
         perform!("DELETE FROM ship.patterns WHERE relation = $1", relation);

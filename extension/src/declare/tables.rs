@@ -72,6 +72,7 @@ fn unsync(table: Option<Oid>) {
     let table = or_raise(owned_table(required(table, "table")));
     let relation = table.oid.0;
     exclusively(|| {
+        super::retention::check_unsyncable(&table)?;
         if !holds(change!("DELETE FROM ship.synced WHERE relation = $1 RETURNING to_json(true)", relation)) {
             pgrx::notice!("table \"{}\" does not sync, skipping", table.name);
             return Ok(());

@@ -21,6 +21,12 @@ pub fn as_table_owner<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
     as_role_with(owner, pg_sys::SECURITY_NOFORCE_RLS, work)
 }
 
+/// The same for upkeep that he did not ask for. As under `VACUUM`, his code can leave nothing in the session.
+pub fn as_keeper<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
+    let flags = pg_sys::SECURITY_NOFORCE_RLS | pg_sys::SECURITY_RESTRICTED_OPERATION;
+    as_role_with(owner, flags, || with_settings(&[], work))
+}
+
 fn as_role_with<T>(role: Oid, flags: u32, work: impl FnOnce() -> T) -> T {
     let (mut user, mut context) = (Oid::INVALID, 0);
     // SAFETY: these only read and write the backend's current user.

@@ -132,8 +132,8 @@ own_statement!(fn lock(user: &str, client: &str) -> write =
 own_statement!(fn update(user: &str, client: &str, settled: i64, held_bytes: i64, recent: &[u8]) -> write =
     of_client!("UPDATE ship.clients SET settled = $3, held_bytes = $4, recent = $5", ""));
 own_statement!(fn insert_outcome(user: &str, client: &str, n: i64, state: Option<&str>, body: &str, name: Option<&str>) -> write =
-    "INSERT INTO ship.outcomes VALUES ($1, $2, $3, $4, $5, $6)");
+    "INSERT INTO ship.outcomes VALUES ($1, $2, $3, $4, $5, $6, pg_catalog.octet_length($5))");
 own_statement!(fn outcomes_now(user: &str, client: &str, first: i64) -> write = OUTCOMES);
 own_statement!(fn outcomes_in_snapshot(user: &str, client: &str, first: i64) -> read = OUTCOMES);
 own_statement!(fn forget_outcomes(user: &str, client: &str, last: i64) -> write =
-    of_client!("DELETE FROM ship.outcomes", "AND n OPERATOR(pg_catalog.<=) $3 RETURNING pg_catalog.octet_length(body)"));
+    of_client!("DELETE FROM ship.outcomes", "AND n OPERATOR(pg_catalog.<=) $3 RETURNING bytes"));

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Datum};
 use pgrx::{IntoDatum, PgSqlErrorCode, pg_getarg, pg_getarg_datum};
+use sha2::{Digest, Sha256};
 use shiprel::Value;
 use shiprel::fact::{Fact, Receipt};
 use shiprel::rpc::Call;
@@ -39,14 +40,18 @@ fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     }
     // SAFETY: the name is terminated, and lives in the current memory context.
     let role = unsafe { CStr::from_ptr(pg_sys::GetUserNameFromId(pg_sys::GetUserId(), false)) }.to_string_lossy();
-    let digest = super::digest(call);
+    let (digest, hashed) = (super::digest(call), Sha256::digest(key));
     // This waits for a transaction that is using the key now.
-    if !insert_key(&role, &user, key, &digest).is_empty() {
-        return apply().inspect(|result| drop(store_result(&role, &user, key, result)));
+    if !insert_key(&role, &user, &hashed, &digest).is_empty() {
+        return apply().inspect(|result| drop(store_result(&role, &user, &hashed, result)));
     }
-    match &select_key(&role, &user, key).concat()[..] {
-        [Value::Bytes(first), Value::Text(result)] if **first == digest => Some(result.to_string()),
-        [Value::Bytes(first), _] if **first == digest => None,
+    match &select_key(&role, &user, &hashed).concat()[..] {
+        [Value::Bytes(first), _, Value::Bool(true)] if **first == digest => {
+            let message = "the call was already applied, but a purge of personal data has erased its result".to_owned();
+            raise(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message, None)
+        }
+        [Value::Bytes(first), Value::Text(result), _] if **first == digest => Some(result.to_string()),
+        [Value::Bytes(first), ..] if **first == digest => None,
         _ => {
             let message = format!("idempotency key \"{key}\" was already used for another call");
             raise(PgSqlErrorCode::ERRCODE_UNIQUE_VIOLATION, message, Some("Use a new key for each new write."))
@@ -60,10 +65,10 @@ macro_rules! of_key {
     };
 }
 
-own_statement!(fn insert_key(role: &str, user: &str, key: &str, digest: &[u8]) -> write = "
+own_statement!(fn insert_key(role: &str, user: &str, key: &[u8], digest: &[u8]) -> write = "
     INSERT INTO ship.keys (role, user_id, key, digest) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING 1");
-own_statement!(fn select_key(role: &str, user: &str, key: &str) -> write = of_key!("SELECT digest, result FROM ship.keys"));
-own_statement!(fn store_result(role: &str, user: &str, key: &str, result: &str) -> write =
+own_statement!(fn select_key(role: &str, user: &str, key: &[u8]) -> write = of_key!("SELECT digest, result, is_erased FROM ship.keys"));
+own_statement!(fn store_result(role: &str, user: &str, key: &[u8], result: &str) -> write =
     of_key!("UPDATE ship.keys SET result = $4"));
 
 entry!("ship_mutate", call);

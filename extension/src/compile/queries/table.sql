@@ -22,6 +22,7 @@ SELECT json_build_object(
   'server_fills', (SELECT server_fills FROM ship.synced WHERE relation = class.oid),
   'soft_delete', (SELECT soft_delete FROM ship.synced WHERE relation = class.oid),
   'tree', (SELECT to_json(tree) FROM ship.hierarchies tree WHERE relation = class.oid),
+  'has_pii', EXISTS (SELECT FROM ship.subjects WHERE relation = class.oid AND columns <> '{}'),
   'key', ARRAY(
     SELECT attname FROM pg_constraint, unnest(conkey) WITH ORDINALITY part (number, place), pg_attribute
     WHERE conrelid = class.oid AND contype = 'p' AND (attrelid, attnum) = (class.oid, number) ORDER BY place),

@@ -1,0 +1,51 @@
+//! Rows of the log that are already written. Only inserts are published, so no fanout sees them change.
+
+use pgrx::{PgMemoryContexts, PgSqlErrorCode};
+use shiprel::Value;
+use shiprel::fact::Fact;
+use shiprel::format::{self, LOG_FORMAT};
+
+use crate::pg::error::raise;
+use crate::pg::statement::own_statement;
+
+/// The facts of a row, with their seals on.
+pub fn decode(row: &[u8]) -> Vec<Fact> {
+    let facts = format::items(row, LOG_FORMAT).and_then(Iterator::collect);
+    facts.unwrap_or_else(|error| raise(PgSqlErrorCode::ERRCODE_DATA_CORRUPTED, error.to_string(), None))
+}
+
+/// Stores `facts` as row `id`, unless they are what `row` holds.
+pub fn replace(id: i64, row: &[u8], facts: &[Fact]) {
+    let mut bytes = vec![LOG_FORMAT];
+    facts.iter().for_each(|fact| format::append(&mut bytes, fact));
+    if bytes != row {
+        update(id, &bytes);
+    }
+}
+
+/// Hands over each row past `after` and up to `last`, with few of them in memory at a time.
+pub fn each(mut after: i64, last: i64, mut visit: impl FnMut(i64, &[u8])) {
+    loop {
+        let start = after;
+        // Arguments are copied into the current context, which would otherwise come to hold the whole log.
+        // SAFETY: nothing that is allocated in the new context is kept.
+        unsafe {
+            PgMemoryContexts::new("ship log rows").switch_to(|_| {
+                for row in next(start, last) {
+                    let [Value::BigInt(id), Value::Bytes(facts)] = &row[..] else { unreachable!("neither is null") };
+                    visit(*id, facts);
+                    after = *id;
+                }
+            });
+        }
+        if after == start {
+            return;
+        }
+    }
+}
+
+own_statement!(fn next(after: i64, last: i64) -> write = "
+    SELECT id, facts FROM ship.log WHERE id OPERATOR(pg_catalog.>) $1 AND id OPERATOR(pg_catalog.<=) $2
+    ORDER BY id LIMIT 64");
+own_statement!(fn update(id: i64, facts: &[u8]) -> write =
+    "UPDATE ship.log SET facts = $2 WHERE id OPERATOR(pg_catalog.=) $1");
