@@ -57,6 +57,7 @@ export function facade(schema, options, host, posture) {
         ...{ host, credentials, retry, publisher, watches, observers, calls, assertOpen, assertSignedIn, write },
         closers: new Set(),
         session: () => session,
+        predicted: (table, id) => holdings().replica.predicted(table, id),
         scopes: (table) => holdings().replica.scopesOf(table),
     };
     function holdings() {
@@ -74,6 +75,10 @@ export function facade(schema, options, host, posture) {
         reload ||= "code" in outcome && isOutdated(outcome);
         for (const observer of observers)
             observer.ended?.(write, outcome);
+    }
+    function lostAccess() {
+        for (const observer of observers)
+            observer.lostAccess?.();
     }
     function connection() {
         return session?.role.connection ?? (failure ? { state: "lost", failure } : CATCHING_UP);
@@ -107,7 +112,7 @@ export function facade(schema, options, host, posture) {
             const store = await opening;
             if (closed)
                 return;
-            early.attach(store, host.report);
+            early.attach(store, { report: host.report, lostAccess });
             const link = { host, credentials, retry, user, share, onOtherUser };
             const retain = (call) => watches.retain(call);
             const owner = { deadLetter, ended, publish, retain, wanted: () => watches.calls() };
@@ -198,7 +203,7 @@ export function facade(schema, options, host, posture) {
             throw new CallFailed(OFFLINE);
         const draft = { ...call, ref: author + ++made, kind, contract, now: inputs.now, perishable, waiter };
         for (const observer of observers)
-            observer.made?.(draft);
+            observer.made?.(draft, ops, mutation);
         if (session)
             session.write(draft, ops);
         else
@@ -208,9 +213,9 @@ export function facade(schema, options, host, posture) {
     function again(id) {
         const write = session?.role.dismiss(id);
         if (write) {
-            const { name, args, json, ref, kind, contract } = write;
+            const { name, args, json, ref, kind, contract, steps } = write;
             const perishable = schema.mutations[name]?.onlineOnly ?? posture.onlineOnly;
-            session?.write({ name, args, json, ref, kind, contract, now: now(), perishable });
+            session?.write({ name, args, json, ref, kind, contract, steps, now: now(), perishable });
         }
         publisher.publishWrite();
     }

@@ -15,7 +15,7 @@ export class Holdings {
     /** Rows from a server's snapshot or from the store, until a query takes them. */
     #seeds;
     #store;
-    #report;
+    #owner;
     constructor(schema, user, snapshot) {
         this.user = user;
         this.head = snapshot?.head;
@@ -30,13 +30,13 @@ export class Holdings {
         return this.isFirstPaint && this.#seeds.has(json);
     }
     /** Takes in the stored rows. Of those and a snapshot, the later is shown, and the other saves fetching. */
-    attach(store, report) {
+    attach(store, owner) {
         const { scopes = [], ...head } = store.takeReplica() ?? {};
         const calls = this.views().map(({ call }) => call);
         const isShown = "cursor" in head && !(this.head && isLater(this.head.cursor, head.cursor));
         const { cursor } = head;
         this.#store = store;
-        this.#report = report;
+        this.#owner = owner;
         if (isShown) {
             for (const { call, layout, rows } of this.scopes()) {
                 if (layout)
@@ -145,8 +145,12 @@ export class Holdings {
         const retagged = [...new Set(Array.from(wanted.keys(), (scope) => this.#scopes.get(scope)))].filter(isRetagged);
         const before = retagged.map(({ call }) => [call, this.count(call)]);
         const { changed, unreadable } = this.replica.fold(wanted, applied, refused);
-        for (const [call, rows] of before)
-            this.#evicted(call, "access", rows - this.count(call));
+        for (const [call, rows] of before) {
+            const lost = rows - this.count(call);
+            this.#evicted(call, "access", lost);
+            if (lost > 0)
+                this.#owner?.lostAccess();
+        }
         this.head = head;
         this.#save(changed);
         for (const [scope, message] of unreadable)
@@ -192,6 +196,6 @@ export class Holdings {
     #save(changed) {
         if (!this.head || this.isFirstPaint)
             return;
-        this.#store?.saveReplica({ ...this.head, scopes: this.scopes() }, changed).catch(this.#report);
+        this.#store?.saveReplica({ ...this.head, scopes: this.scopes() }, changed).catch(this.#owner?.report);
     }
 }

@@ -196,7 +196,9 @@ export class Outbox {
 }
 /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
 export function planned(schema, user, write) {
-    const { name, args, now } = write;
+    const { name, args, now, steps } = write;
+    if (steps)
+        return { ...write, ops: schema.opsOf?.(steps) ?? [] };
     const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
     const contract = typeof mutation?.contract === "function" ? mutation.contract(args) : mutation?.contract;
     const isKnown = contract === write.contract || mutation?.supports?.includes(write.contract);

@@ -53,7 +53,7 @@ function decided({ intent, op }, row) {
     const isCertain = (column) => row || !conflict || (!conflict.guard && identical(set[column], conflict.set?.[column]));
     return Object.keys(set).filter(isCertain);
 }
-function apply(op, row) {
+export function apply(op, row) {
     const change = op.verb === "insert" ? row && op.conflict : op;
     if (!change)
         return op.set;

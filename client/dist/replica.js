@@ -78,6 +78,16 @@ export class Replica {
         this.revise([], refused);
         return folded;
     }
+    /** A row as the unsettled writes leave it, whether or not a query selects it. */
+    predicted(table, id) {
+        const state = this.#state(table);
+        for (const scope of state.scopes) {
+            const prediction = scope.rows.get(id)?.overlay?.prediction;
+            if (prediction)
+                return prediction.row;
+        }
+        return confirmedRow(state, id);
+    }
     scopesOf(table) {
         return this.#state(table).scopes;
     }

@@ -39,6 +39,7 @@ export interface Snapshot {
 }
 
 export interface Client<Queries, Mutations, Fetches, Tables> extends ThinClient<Queries, Mutations, Fetches, Tables> {
+  readonly history: History;
   readonly storage: Keeper;
   inspect(): Inspection;
 }
@@ -70,6 +71,23 @@ export interface Status {
   readonly failure?: Failure;
   /** A deploy has outdated this tab's code. Stored writes outlast the reload. */
   readonly reload: boolean;
+}
+
+/** This tab's writes, for undoing. */
+export interface History extends Readable<HistoryList> {
+  /** Queues the undo of the latest batch. Gives false if there is none. */
+  undo(): boolean;
+  redo(): boolean;
+  /** Makes one batch of the writes that `run` makes before it returns. The default label is the first one's name. */
+  batch<T>(run: () => T): T;
+  batch<T>(label: string, run: () => T): T;
+  list(): HistoryList;
+}
+
+/** Each begins with the batch that is next. */
+export interface HistoryList {
+  readonly undo: readonly { readonly label: string }[];
+  readonly redo: readonly { readonly label: string }[];
 }
 
 /** One call of a live query. */

@@ -1,14 +1,17 @@
 import type { Options } from "./api.js";
 import { facade } from "./facade.js";
+import { history } from "./history.js";
 import type { Host } from "./host.js";
 import { inspector } from "./inspect.js";
+import { opsOf, type Step } from "./inverse.js";
 import { keeper } from "./keeper.js";
 import type { Schema } from "./schema.js";
 import { TabSession } from "./tab-session.js";
 
 /** The whole client: with a disk and other tabs, where the host has them. */
 export function createClient(schema: Schema, options: Options, host: Host) {
-  const { api, inside } = facade(schema, options, host, { session: (context) => new TabSession(context).start() });
+  const whole = { ...schema, opsOf: (steps: readonly Step[]) => opsOf(schema, steps) };
+  const { api, inside } = facade(whole, options, host, { session: (context) => new TabSession(context).start() });
   const storage = keeper(schema, inside);
-  return Object.assign(api, { storage, inspect: inspector(inside, storage) });
+  return Object.assign(api, { history: history(schema, inside), storage, inspect: inspector(inside, storage) });
 }

@@ -1,6 +1,6 @@
 import type { DeadLetter, Options, Readable, Status, ThinClient } from "./api.js";
 import { Backoff } from "./backoff.js";
-import { bind, type Call, checkSize, plan } from "./call.js";
+import { type BoundOp, bind, type Call, checkSize, plan } from "./call.js";
 import { Credentials, tokenFailure } from "./credentials.js";
 import { Drafts } from "./drafts.js";
 import { Holdings, type Result } from "./holdings.js";
@@ -38,8 +38,9 @@ export interface Observer {
   started?(session: Session): void;
   /** The token names another user. */
   stopped?(): void;
+  lostAccess?(): void;
   /** Told of this client's own writes, before they are shown. */
-  made?(write: Draft): void;
+  made?(write: Draft, ops: readonly BoundOp[], mutation: Mutation): void;
   ended?(write: SavedWrite, outcome: Outcome): void;
 }
 
@@ -96,6 +97,7 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
     ...{ host, credentials, retry, publisher, watches, observers, calls, assertOpen, assertSignedIn, write },
     closers: new Set(),
     session: () => session,
+    predicted: (table, id) => holdings().replica.predicted(table, id),
     scopes: (table) => holdings().replica.scopesOf(table),
   };
 
@@ -115,6 +117,10 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
     if (!write.ref.startsWith(author)) return;
     reload ||= "code" in outcome && isOutdated(outcome);
     for (const observer of observers) observer.ended?.(write, outcome);
+  }
+
+  function lostAccess(): void {
+    for (const observer of observers) observer.lostAccess?.();
   }
 
   function connection(): Connection {
@@ -147,7 +153,7 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
       awaitAtClose(opening.then((store) => (closed ? store.close() : undefined)));
       const store = await opening;
       if (closed) return;
-      early.attach(store, host.report);
+      early.attach(store, { report: host.report, lostAccess });
       const link = { host, credentials, retry, user, share, onOtherUser };
       const retain = (call: Call) => watches.retain(call);
       const owner = { deadLetter, ended, publish, retain, wanted: () => watches.calls() };
@@ -231,7 +237,7 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
     }
     if (perishable && connection().state === "lost") throw new CallFailed(OFFLINE);
     const draft = { ...call, ref: author + ++made, kind, contract, now: inputs.now, perishable, waiter };
-    for (const observer of observers) observer.made?.(draft);
+    for (const observer of observers) observer.made?.(draft, ops, mutation);
     if (session) session.write(draft, ops);
     else drafts.add(draft, ops);
     publisher.publishWrite();
@@ -240,9 +246,9 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
   function again(id: number): void {
     const write = session?.role.dismiss(id);
     if (write) {
-      const { name, args, json, ref, kind, contract } = write;
+      const { name, args, json, ref, kind, contract, steps } = write;
       const perishable = schema.mutations[name]?.onlineOnly ?? posture.onlineOnly;
-      session?.write({ name, args, json, ref, kind, contract, now: now(), perishable });
+      session?.write({ name, args, json, ref, kind, contract, steps, now: now(), perishable });
     }
     publisher.publishWrite();
   }

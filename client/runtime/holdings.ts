@@ -22,6 +22,11 @@ import { View } from "./view.js";
 
 export type Result = Synced<ReturnType<View["data"]>>;
 
+export interface HoldingsOwner {
+  report(error: unknown): void;
+  lostAccess(): void;
+}
+
 /** The queries that a user's client holds, all at one cursor, and their copy in the store. */
 export class Holdings {
   readonly replica = new Replica();
@@ -35,7 +40,7 @@ export class Holdings {
   /** Rows from a server's snapshot or from the store, until a query takes them. */
   readonly #seeds: Map<string, Seed>;
   #store: Store | undefined;
-  #report: ((error: unknown) => void) | undefined;
+  #owner: HoldingsOwner | undefined;
 
   constructor(schema: Schema, user: string | null, snapshot?: SavedSnapshot) {
     this.user = user;
@@ -54,13 +59,13 @@ export class Holdings {
   }
 
   /** Takes in the stored rows. Of those and a snapshot, the later is shown, and the other saves fetching. */
-  attach(store: Store, report: (error: unknown) => void): void {
+  attach(store: Store, owner: HoldingsOwner): void {
     const { scopes = [], ...head } = store.takeReplica() ?? {};
     const calls = this.views().map(({ call }) => call);
     const isShown = "cursor" in head && !(this.head && isLater(this.head.cursor, head.cursor as string));
     const { cursor } = head as Head;
     this.#store = store;
-    this.#report = report;
+    this.#owner = owner;
     if (isShown) {
       for (const { call, layout, rows } of this.scopes()) {
         if (layout) this.#seeds.set(call.json, { layout, rows, cursor: (this.head as Head).cursor });
@@ -167,7 +172,11 @@ export class Holdings {
     );
     const before = retagged.map(({ call }) => [call, this.count(call)] as const);
     const { changed, unreadable } = this.replica.fold(wanted, applied, refused);
-    for (const [call, rows] of before) this.#evicted(call, "access", rows - this.count(call));
+    for (const [call, rows] of before) {
+      const lost = rows - this.count(call);
+      this.#evicted(call, "access", lost);
+      if (lost > 0) this.#owner?.lostAccess();
+    }
     this.head = head;
     this.#save(changed);
     for (const [scope, message] of unreadable) this.refuse(scope, { code: "schema_changed", message });
@@ -213,6 +222,6 @@ export class Holdings {
 
   #save(changed: ChangedRows): void {
     if (!this.head || this.isFirstPaint) return;
-    this.#store?.saveReplica({ ...this.head, scopes: this.scopes() }, changed).catch(this.#report);
+    this.#store?.saveReplica({ ...this.head, scopes: this.scopes() }, changed).catch(this.#owner?.report);
   }
 }

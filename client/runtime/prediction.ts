@@ -96,7 +96,7 @@ function decided({ intent, op }: Effect, row: Row | undefined): string[] {
   return Object.keys(set).filter(isCertain);
 }
 
-function apply(op: Op, row: Row | undefined): Row | undefined {
+export function apply(op: Op, row: Row | undefined): Row | undefined {
   const change = op.verb === "insert" ? row && op.conflict : op;
   if (!change) return op.set;
   if (!row || (change.guard && change.guard(row) !== true)) return row;

@@ -106,6 +106,16 @@ export class Replica {
     return folded;
   }
 
+  /** A row as the unsettled writes leave it, whether or not a query selects it. */
+  predicted(table: Table, id: RowId): Row | undefined {
+    const state = this.#state(table);
+    for (const scope of state.scopes) {
+      const prediction = scope.rows.get(id)?.overlay?.prediction;
+      if (prediction) return prediction.row;
+    }
+    return confirmedRow(state, id);
+  }
+
   scopesOf(table: Table): Iterable<Scope> {
     return this.#state(table).scopes;
   }

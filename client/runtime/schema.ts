@@ -4,6 +4,7 @@ import type { Patchable, Write } from "./api.js";
 import type { BoundOp, Call } from "./call.js";
 import type { Channel } from "./exchange.js";
 import type { Inside, Untyped } from "./facade.js";
+import type { Step } from "./inverse.js";
 import type { Cells } from "./protocol.js";
 import type { Replica } from "./replica.js";
 import type { Scope } from "./scope.js";
@@ -14,11 +15,15 @@ import { identityOf, type Type } from "./type.js";
 export type Row = Readonly<Record<string, unknown>>;
 
 export interface Schema {
+  /** By label. */
+  readonly tables: Readonly<Record<string, Table>>;
   readonly queries: Readonly<Record<string, Query>>;
   readonly mutations: Readonly<Record<string, Mutation>>;
   readonly fetches: Readonly<Record<string, Fetch>>;
   /** By the label of their table. */
   readonly patches: Readonly<Record<string, Patch>>;
+  /** Predicts a stored undo or redo. */
+  readonly opsOf?: (steps: readonly Step[]) => BoundOp[];
   /** Each makes the member of the client that has its name. */
   readonly parts?: Readonly<Record<string, (inside: Inside, db: Untyped) => unknown>>;
 }
@@ -34,6 +39,7 @@ export interface Core extends Channel {
   assertSignedIn(): void;
   /** Those that have rows. */
   scopes(table: Table): Iterable<Scope>;
+  predicted(table: Table, id: RowId): Row | undefined;
   write(call: Call, mutation: Mutation, waiter?: Waiter): void;
 }
 
@@ -95,7 +101,9 @@ export type Join = (entries: readonly Entry<Row>[]) => readonly Entry<Row>[];
 export interface Mutation {
   readonly kind: Write["kind"];
   /** The hash of what it means, apart from its kind. */
-  readonly contract: string;
+  readonly contract?: string;
+  /** Without it, Postgres derives the undo. */
+  readonly undo?: "none" | { readonly by: string };
   /** Earlier contracts whose writes the server replays with this one. */
   readonly supports?: readonly string[];
   /** It may not wait in the queue for a connection. */

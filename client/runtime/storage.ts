@@ -2,6 +2,7 @@
 
 import type { Eviction, Usage, Write } from "./api.js";
 import type { Call } from "./call.js";
+import type { Step } from "./inverse.js";
 import type { Cells, Layout, RowsEvent, ScopeEvent } from "./protocol.js";
 import type { RowId } from "./schema.js";
 import type { Failure } from "./states.js";
@@ -124,6 +125,8 @@ export interface SavedWrite extends Call {
   readonly now: string;
   /** The hash of what the mutation meant when it was called, apart from its kind. */
   readonly contract: string | undefined;
+  /** What an undo or a redo is predicted to do. It is never sent. */
+  readonly steps?: readonly Step[];
   /** This write and those behind it may have been sent by another tab, so they keep that tab's numbers. */
   readonly resumes?: Numbering;
   readonly failure?: Failure;

@@ -24,7 +24,7 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     });
     let (imports, parts) = parts::code(&parts::all(manifest, tables)?);
     Ok(format!(
-        "import * as sql from \"./runtime/sql.js\";\n{imports}\nconst tables = {};\n\n\
+        "import * as sql from \"./runtime/sql.js\";\n{imports}\nexport const tables = {};\n\n\
          export const queries = {};\n\nexport const mutations = {};\n\n\
          export const fetches = {};\n\nexport const patches = {};\n{parts}",
         object(tables.iter().map(|each| property(&each.label, &table(each.table)))),

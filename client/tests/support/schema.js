@@ -19,6 +19,7 @@ export const COLUMNS = Object.keys(items.columns);
 const all_items = { params: {}, table: items, where: () => true, order: [{ column: "title" }, { column: "id" }] };
 
 export const schema = {
+  tables: { items },
   queries: {
     all_items,
     chained: {
@@ -51,7 +52,13 @@ export const schema = {
     refit: mutation("accepted", { id }, (args) => update(args, { set: { title: "New" }, add: { count: 1 } })),
     close: mutation("request", { id }, (args) => update(args, { set: { status: "done" }, subtract: { count: 1 } })),
     remove: mutation("request", { id }, (args) => [{ verb: "delete", table: items, key: [args.id] }]),
-    note: mutation("accepted", { text: { type: sql.text } }, () => []),
+    note: { ...mutation("accepted", { text: { type: sql.text } }, () => []), undo: "none" },
+    block: {
+      ...mutation("accepted", { id, status: { type: status, default: "blocked" } }, (args) =>
+        update(args, { set: { status: args.status } }),
+      ),
+      undo: { by: "refit" },
+    },
     sign: { ...mutation("accepted", { id }, (args) => update(args, { set: { title: "Signed" } })), onlineOnly: true },
     recount: sql.server({ params: {}, columns: [["total", sql.bigint]], scalar: true }),
   },
