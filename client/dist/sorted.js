@@ -5,9 +5,11 @@ const INDEX_RANGE = 2 ** 22;
 const ESTIMATE_RANGE = 2 ** 31 - 1;
 /** Up to this many moves, the engine's own `splice` beats a pass over the list. */
 const FEW = 4;
+/** Up to this many rows are compared in full. */
+const SHORT = 8;
 export function orderOf({ table, order }) {
     const terms = order.map(({ column, descending, nullsFirst }) => {
-        const { compare, estimate } = typeOf(table, column);
+        const { compare, estimate, depths } = typeOf(table, column);
         const [direction, nulls] = [descending ? -1 : 1, nullsFirst ? -1 : 1];
         return {
             compare(left, right) {
@@ -17,37 +19,46 @@ export function orderOf({ table, order }) {
                     return 0;
                 return a == null || b == null ? nulls * (Number(a == null) - Number(b == null)) : direction * compare(a, b);
             },
-            estimate: estimate && (({ value }) => (value[column] == null ? nulls / 0 : direction * estimate(value[column]))),
+            estimate: estimate &&
+                (({ value }, depth) => (value[column] == null ? nulls / 0 : direction * estimate(value[column], depth))),
+            depths,
         };
     });
     return terms.reduceRight((rest, term) => ({ ...term, compare: (a, b) => term.compare(a, b) || rest.compare(a, b) }));
 }
 /** Lists every place. Rows are sorted as plain numbers, and compared in full only where those tie. */
-export function sort(places, { compare, estimate }) {
+export function sort(all, { compare, estimate, depths = 1 }) {
     const list = [];
     const append = (place) => {
         place.at = list.push(place.listed) - 1;
     };
-    const appendTied = (tied) => tied.sort((a, b) => compare(a.listed, b.listed)).forEach(append);
-    if (!estimate || places.length > INDEX_RANGE) {
-        appendTied([...places]);
-        return list;
+    function arrange(places, depth) {
+        const isWorthIt = estimate && depth < depths && places.length > SHORT && places.length <= INDEX_RANGE;
+        const keys = isWorthIt && sortedKeys(places, (item) => estimate(item, depth));
+        if (!keys) {
+            places.sort((a, b) => compare(a.listed, b.listed)).forEach(append);
+            return;
+        }
+        const level = (at) => Math.floor(keys[at] / INDEX_RANGE);
+        const placeAt = (at) => places[keys[at] - level(at) * INDEX_RANGE];
+        for (let at = 0; at < keys.length; at++) {
+            const first = at;
+            while (at + 1 < keys.length && level(at + 1) === level(at))
+                at++;
+            if (at === first)
+                append(placeAt(at));
+            else {
+                const tied = [];
+                for (let each = first; each <= at; each++)
+                    tied.push(placeAt(each));
+                arrange(tied, depth + 1);
+            }
+        }
     }
-    const keys = sortedKeys(places, estimate);
-    const level = (at) => Math.floor(keys[at] / INDEX_RANGE);
-    const placeAt = (at) => places[keys[at] - level(at) * INDEX_RANGE];
-    for (let at = 0; at < keys.length; at++) {
-        const first = at;
-        while (at + 1 < keys.length && level(at + 1) === level(at))
-            at++;
-        if (at === first)
-            append(placeAt(at));
-        else
-            appendTied(Array.from({ length: at + 1 - first }, (_, offset) => placeAt(first + offset)));
-    }
+    arrange([...all], 0);
     return list;
 }
-/** For each place, its estimate scaled to a whole number, above its index. */
+/** For each place, its estimate scaled to a whole number, above its index. There are none if all are zero. */
 function sortedKeys(places, estimate) {
     const keys = new Float64Array(places.length);
     let low = Number.MAX_VALUE;
@@ -60,6 +71,8 @@ function sortedKeys(places, estimate) {
         if (key > high && Number.isFinite(key))
             high = key;
     }
+    if (low === 0 && high === 0)
+        return undefined;
     for (let at = 0; at < keys.length; at++) {
         const share = Math.min(1, Math.max(0, (keys[at] - low) / (high - low))) || 0;
         keys[at] = Math.floor(share * ESTIMATE_RANGE) * INDEX_RANGE + at;

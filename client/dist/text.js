@@ -10,17 +10,21 @@ export const text = {
         return input;
     },
     compare: byCodePoint,
-    estimate(value) {
+    estimate(value, depth = 0) {
         let sum = 0;
-        // Seven characters of seven bits fit a float exactly.
-        for (let at = 0, unit = 0; at < 7; at++) {
+        // Four characters of seven bits, so that a sort can tell any two estimates apart.
+        for (let at = 0, unit = 0; at < 4 * depth + 4; at++) {
             // Every character beyond ASCII counts as one, so what follows it can tell nothing.
             if (unit < 127)
                 unit = at < value.length ? Math.min(127, value.charCodeAt(at)) : 0;
-            sum = sum * 128 + unit;
+            else if (at <= 4 * depth)
+                return 0;
+            if (at >= 4 * depth)
+                sum = sum * 128 + unit;
         }
         return sum;
     },
+    depths: 12,
 };
 export function varchar(limit) {
     return {

@@ -16,7 +16,8 @@ export interface Place<T> {
 export interface Order {
   readonly compare: (a: Item, b: Item) => number;
   /** A number that never falls along the order. */
-  readonly estimate?: (item: Item) => number;
+  readonly estimate?: (item: Item, depth: number) => number;
+  readonly depths?: number;
 }
 
 /** A float holds 53 bits: 31 for an estimate, and these for an index. */
@@ -24,10 +25,12 @@ const INDEX_RANGE = 2 ** 22;
 const ESTIMATE_RANGE = 2 ** 31 - 1;
 /** Up to this many moves, the engine's own `splice` beats a pass over the list. */
 const FEW = 4;
+/** Up to this many rows are compared in full. */
+const SHORT = 8;
 
 export function orderOf({ table, order }: Query): Order {
   const terms = order.map(({ column, descending, nullsFirst }): Order => {
-    const { compare, estimate } = typeOf(table, column);
+    const { compare, estimate, depths } = typeOf(table, column);
     const [direction, nulls] = [descending ? -1 : 1, nullsFirst ? -1 : 1];
     return {
       compare(left, right) {
@@ -36,37 +39,47 @@ export function orderOf({ table, order }: Query): Order {
         if (a === b) return 0;
         return a == null || b == null ? nulls * (Number(a == null) - Number(b == null)) : direction * compare(a, b);
       },
-      estimate: estimate && (({ value }) => (value[column] == null ? nulls / 0 : direction * estimate(value[column]))),
+      estimate:
+        estimate &&
+        (({ value }, depth) => (value[column] == null ? nulls / 0 : direction * estimate(value[column], depth))),
+      depths,
     };
   });
   return terms.reduceRight((rest, term) => ({ ...term, compare: (a, b) => term.compare(a, b) || rest.compare(a, b) }));
 }
 
 /** Lists every place. Rows are sorted as plain numbers, and compared in full only where those tie. */
-export function sort<T extends Item>(places: readonly Place<T>[], { compare, estimate }: Order): readonly T[] {
+export function sort<T extends Item>(all: readonly Place<T>[], { compare, estimate, depths = 1 }: Order): readonly T[] {
   const list: T[] = [];
   const append = (place: Place<T>) => {
     place.at = list.push(place.listed as T) - 1;
   };
-  const appendTied = (tied: Place<T>[]) => tied.sort((a, b) => compare(a.listed as T, b.listed as T)).forEach(append);
-  if (!estimate || places.length > INDEX_RANGE) {
-    appendTied([...places]);
-    return list;
+  function arrange(places: Place<T>[], depth: number): void {
+    const isWorthIt = estimate && depth < depths && places.length > SHORT && places.length <= INDEX_RANGE;
+    const keys = isWorthIt && sortedKeys(places, (item) => estimate(item, depth));
+    if (!keys) {
+      places.sort((a, b) => compare(a.listed as T, b.listed as T)).forEach(append);
+      return;
+    }
+    const level = (at: number) => Math.floor((keys[at] as number) / INDEX_RANGE);
+    const placeAt = (at: number) => places[(keys[at] as number) - level(at) * INDEX_RANGE] as Place<T>;
+    for (let at = 0; at < keys.length; at++) {
+      const first = at;
+      while (at + 1 < keys.length && level(at + 1) === level(at)) at++;
+      if (at === first) append(placeAt(at));
+      else {
+        const tied: Place<T>[] = [];
+        for (let each = first; each <= at; each++) tied.push(placeAt(each));
+        arrange(tied, depth + 1);
+      }
+    }
   }
-  const keys = sortedKeys(places, estimate);
-  const level = (at: number) => Math.floor((keys[at] as number) / INDEX_RANGE);
-  const placeAt = (at: number) => places[(keys[at] as number) - level(at) * INDEX_RANGE] as Place<T>;
-  for (let at = 0; at < keys.length; at++) {
-    const first = at;
-    while (at + 1 < keys.length && level(at + 1) === level(at)) at++;
-    if (at === first) append(placeAt(at));
-    else appendTied(Array.from({ length: at + 1 - first }, (_, offset) => placeAt(first + offset)));
-  }
+  arrange([...all], 0);
   return list;
 }
 
-/** For each place, its estimate scaled to a whole number, above its index. */
-function sortedKeys(places: readonly Place<Item>[], estimate: (item: Item) => number): Float64Array {
+/** For each place, its estimate scaled to a whole number, above its index. There are none if all are zero. */
+function sortedKeys(places: readonly Place<Item>[], estimate: (item: Item) => number): Float64Array | undefined {
   const keys = new Float64Array(places.length);
   let low = Number.MAX_VALUE;
   let high = -Number.MAX_VALUE;
@@ -76,6 +89,7 @@ function sortedKeys(places: readonly Place<Item>[], estimate: (item: Item) => nu
     if (key < low && Number.isFinite(key)) low = key;
     if (key > high && Number.isFinite(key)) high = key;
   }
+  if (low === 0 && high === 0) return undefined;
   for (let at = 0; at < keys.length; at++) {
     const share = Math.min(1, Math.max(0, ((keys[at] as number) - low) / (high - low))) || 0;
     keys[at] = Math.floor(share * ESTIMATE_RANGE) * INDEX_RANGE + at;

@@ -8,7 +8,9 @@ export interface Type<T = unknown> {
   /** Postgres's B-tree order. */
   compare(a: T, b: T): number;
   /** A number, not NaN, that never falls as the value rises. It speeds up large sorts. */
-  estimate?(value: T): number;
+  estimate?(value: T, depth?: number): number;
+  /** If set, values whose estimates tie at one depth have others at the next, up to this many. Zero tells nothing. */
+  readonly depths?: number;
   /** The value of a cell, where that is not the cell itself. */
   read?(cell: Cell): T;
   /** The JSON of an argument, where `JSON.stringify` will not do. */

@@ -30,6 +30,24 @@ test("sorting, then patching, gives what a plain sort would, in few comparisons"
   }
 });
 
+test("B7: text with long shared beginnings sorts as a plain sort would, in few comparisons", () => {
+  const columns = { id: sql.integer, title: sql.text };
+  for (const seed of seeds(60)) {
+    const random = seeded(seed);
+    const pick = (choices) => choices[Math.floor(random() * choices.length)];
+    const term = { column: "title", descending: random() < 0.5, nullsFirst: random() < 0.5 };
+    const order = orderOf({ table: { columns }, order: [term, { column: "id" }] });
+    const letters = seed % 2 ? ["a", "b", "", "~", "\x7f", "é", "\uff5e", "😀"] : [..."0123456789"];
+    const start = "Item number ".repeat(pick([0, 1, 2]));
+    const title = () => (random() < 0.002 ? null : start + Array.from({ length: 6 }, () => pick(letters)).join(""));
+    const places = Array.from({ length: 2000 }, (_, id) => ({ listed: { value: { id, title: title() } } }));
+    let comparisons = 0;
+    const list = sort(places, { ...order, compare: (a, b) => ++comparisons && order.compare(a, b) });
+    const plain = places.map(({ listed }) => listed).sort(order.compare);
+    assert.ok(plain.every((entry, at) => entry === list[at]) && (seed % 2 || comparisons < 4000), `SEED=${seed}`);
+  }
+});
+
 test("a write among 100,000 sorted rows makes one new entry", async () => {
   const { db, all } = await showing(Array.from({ length: 100_000 }, (_, id) => [id, `Item ${id}`, "open", 0]));
   const before = new Set(all.get().data);
