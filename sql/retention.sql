@@ -74,12 +74,12 @@ WHERE ship.may_inspect(current_user, coalesce(relowner, 0));
 
 GRANT SELECT ON ship.retentions, ship.legal_holds TO PUBLIC;
 
--- The next rows of the log that are past `hot`: at most 500, and 4 MB. Rows of a transaction that is
+-- The next rows of the log that were past `hot` at `began`: at most 500, and 4 MB. Rows of a transaction that is
 -- still open will appear among the others, so it stops where the oldest such one began.
-CREATE FUNCTION ship.due_rows(hot interval, OUT after bigint, OUT last bigint, OUT latest timestamptz)
+CREATE FUNCTION ship.due_rows(hot interval, began timestamptz, OUT after bigint, OUT last bigint, OUT latest timestamptz)
 STABLE LANGUAGE plpgsql AS $$
 DECLARE
-  cutoff timestamptz := least(now() - hot,
+  cutoff timestamptz := least(least(began, now()) - hot,
     (SELECT min(xact_start) FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL),
     (SELECT min(prepared) FROM pg_prepared_xacts WHERE database = current_database()));
 BEGIN
@@ -110,10 +110,13 @@ CREATE FUNCTION ship.purge_trash(target regclass, batch text) RETURNS jsonb
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'purge_trash_wrapper';
 CREATE FUNCTION ship.prune_secrets(after bigint) RETURNS bigint
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'prune_secrets_wrapper';
-CREATE FUNCTION ship.prune_log() RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'prune_log_wrapper';
+CREATE FUNCTION ship.prune_log(began timestamptz) RETURNS boolean
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'prune_log_wrapper';
 
 CREATE PROCEDURE ship.prune() LANGUAGE plpgsql AS $$
 DECLARE
+  -- On a busy database more falls due during every step, so a pass goes by the time of its start.
+  began timestamptz := now();
   target regclass;
   batch text;
   step jsonb;
@@ -122,7 +125,7 @@ DECLARE
   obstacle record;
   secret bigint := 0;
 BEGIN
-  WHILE ship.prune_log() LOOP
+  WHILE ship.prune_log(began) LOOP
     COMMIT;
   END LOOP;
   COMMIT;

@@ -23,6 +23,8 @@ pub async fn keep_pruning(database: Database, pause: Duration) {
 async fn prune(database: &Database) -> Result<(), Error> {
     let client = database.connect().await?;
     if client.query_one("SELECT pg_try_advisory_lock(hashtextextended('ship.prune', 0))", &[]).await?.get(0) {
+        // The role's timeout would count the whole pass as one statement.
+        client.batch_execute("SET statement_timeout = 0").await?;
         client.batch_execute("CALL ship.prune()").await?;
     }
     Ok(())

@@ -102,12 +102,24 @@ test("retention", async (t) => {
     await cluster.psql(database, `SELECT 'UPDATE drafts SET body = body' FROM generate_series(1, 600) \\gexec`);
     await age(91);
     const [before, pruner] = [await value("SELECT count(*)::int FROM ship.log"), await session()];
-    await pruner.sql("BEGIN; SELECT ship.prune_log()");
+    await pruner.sql("BEGIN; SELECT ship.prune_log(now())");
     await sql(
       `SET LOCAL lock_timeout = 1; ${add("notes", "meanwhile")} SELECT ship.mutate('nothing', key => 'meanwhile')`,
     );
     await pruner.sql("COMMIT");
     assert.equal(await value("SELECT count(*)::int FROM ship.log"), before - 500 + 1);
+  });
+
+  await t.test("a pass ends although more falls due at every step", async () => {
+    await sql(`SELECT ship.retention(hot => '0');
+      CREATE FUNCTION write_more() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ${add("drafts", "more")} RETURN NULL; END $$;
+      CREATE TRIGGER more AFTER DELETE ON ship.log FOR EACH STATEMENT EXECUTE FUNCTION write_more();
+      ALTER FUNCTION write_more SET search_path = public`);
+    const pruner = await session();
+    await pruner.sql("SET statement_timeout = '20s'");
+    await pruner.sql(PRUNE);
+    await sql("DROP FUNCTION write_more CASCADE");
+    assert.deepEqual(await logged("meanwhile", "more"), ["more"]);
   });
 
   await t.test("by default the fanout bounds the log and the keys, and deletes no trash", async () => {
@@ -141,7 +153,7 @@ test("retention", async (t) => {
       ["SET LOCAL ROLE keeper; SELECT ship.retention(hot => '1 day')", /must be owner of database/],
       ["SET LOCAL ROLE keeper; SELECT ship.drop_legal_hold('x')", /must be owner of database/],
       ["SET LOCAL ROLE keeper; SELECT ship.import('drafts')", /must be owner of table/],
-      ["SET LOCAL ROLE ship_user; SELECT ship.prune_log()", /permission denied to prune/],
+      ["SET LOCAL ROLE ship_user; SELECT ship.prune_log(now())", /permission denied to prune/],
     ]) {
       await assert.rejects(sql(statement), message);
     }

@@ -33,9 +33,12 @@ pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
         stack.settle().await?;
         ship.push_time(to_subscribers(stack, &data).await?);
         for table in ["items", "plain_items"] {
-            let remove = format!("SELECT ship.import('items'); DELETE FROM {table} WHERE status = 'imported'");
-            stack.sql.batch_execute(&remove).await?;
-            stack.sql.batch_execute(&format!("VACUUM FULL {table}")).await?;
+            let restore = format!(
+                "SELECT ship.import('items');
+                 CREATE TEMPORARY TABLE own ON COMMIT DROP AS SELECT * FROM {table} WHERE status <> 'imported';
+                 TRUNCATE {table}; INSERT INTO {table} TABLE own"
+            );
+            stack.sql.batch_execute(&restore).await?;
         }
     }
     Ok(Figure::against_floor("import_1m".into(), ship.median(), floor.median(), 1.3))

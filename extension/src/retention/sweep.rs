@@ -3,6 +3,7 @@
 //! A row of the log can tell of several tables. A sweep replaces the changes whose time is up by
 //! placeholders, and the sweep of the database's own window deletes the row unless a hold needs it.
 
+use pgrx::datum::TimestampWithTimeZone;
 use pgrx::pg_extern;
 use rustc_hash::FxHashSet;
 use shiprel::fact::{Fact, ShapeId};
@@ -24,23 +25,26 @@ struct Stretch {
 
 /// Takes one step, and returns whether it found anything to do.
 #[pg_extern(sql = false)]
-fn prune_log() -> bool {
+fn prune_log(began: TimestampWithTimeZone) -> bool {
     super::begin_step();
     let mut due: Vec<Stretch> = select!(
         "SELECT to_json(stretch) FROM (
            SELECT hot::text, is_widest, due.*
            FROM (SELECT hot, bool_or(relation IS NULL) AS is_widest FROM ship.kept WHERE NOT is_held GROUP BY hot) windows,
-             ship.due_rows(hot) due
-           WHERE last IS NOT NULL ORDER BY is_widest DESC LIMIT 1) stretch"
+             ship.due_rows(hot, $1) due
+           WHERE last IS NOT NULL ORDER BY is_widest DESC LIMIT 1) stretch",
+        began
     );
     // A narrow window is no reason to apply a retried call twice, so keys get at least the default.
     let forgot_keys = holds(change!(
         "WITH gone AS (
            DELETE FROM ship.keys WHERE ctid = ANY (ARRAY(
-             SELECT ctid FROM ship.keys WHERE at < (SELECT now() - greatest(hot, '30 days') FROM ship.kept WHERE relation IS NULL)
+             SELECT ctid FROM ship.keys
+             WHERE at < (SELECT least($1, now()) - greatest(hot, '30 days') FROM ship.kept WHERE relation IS NULL)
              ORDER BY at LIMIT 500))
            RETURNING 1)
-         SELECT to_json(EXISTS (TABLE gone))"
+         SELECT to_json(EXISTS (TABLE gone))",
+        began
     ));
     due.pop().inspect(Stretch::sweep).is_some() || forgot_keys
 }
