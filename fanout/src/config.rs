@@ -69,6 +69,10 @@ pub struct Config {
     /// The pause between two passes that remove what is past retention
     #[arg(long, env = "SHIP_PRUNE_SECONDS", default_value_t = 3600, value_parser = clap::value_parser!(u32).range(1..))]
     pub prune_seconds: u32,
+
+    /// How long the presence of a client or a node that has fallen silent lasts
+    #[arg(long, env = "SHIP_PRESENCE_SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(3..))]
+    pub presence_seconds: u32,
 }
 
 fn function_name(text: &str) -> Result<String, std::convert::Infallible> {

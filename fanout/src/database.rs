@@ -4,8 +4,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use deadpool_postgres::{Hook, HookError, Manager, Pool};
+use tokio::sync::mpsc;
 use tokio_postgres::config::Host;
-use tokio_postgres::{Client, NoTls};
+use tokio_postgres::{AsyncMessage, Client, NoTls, Notification};
 
 use crate::{Config, Error};
 
@@ -40,6 +41,22 @@ impl Database {
         // Its failure reaches the caller through the client.
         tokio::spawn(connection);
         Ok(client)
+    }
+
+    /// A connection, and its notifications. They end when it does.
+    pub(crate) async fn connect_to_listen(&self) -> Result<(Client, mpsc::Receiver<Notification>), Error> {
+        let (client, mut connection) = self.0.connect(NoTls).await?;
+        let (sender, notifications) = mpsc::channel(1);
+        tokio::spawn(async move {
+            while let Some(Ok(message)) = std::future::poll_fn(|context| connection.poll_message(context)).await {
+                if let AsyncMessage::Notification(notification) = message
+                    && sender.send(notification).await.is_err()
+                {
+                    break;
+                }
+            }
+        });
+        Ok((client, notifications))
     }
 
     /// Each connection runs `settings` as it opens.

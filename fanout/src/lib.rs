@@ -10,6 +10,7 @@ mod joins;
 mod log;
 mod metrics;
 mod outbox;
+mod presence;
 mod pruning;
 mod subscriber;
 mod token;
@@ -47,6 +48,7 @@ struct Node {
     verifier: Verifier,
     hub: Arc<Hub>,
     writes: Arc<Writes>,
+    presence: Arc<presence::Mailbox>,
     fetches: deadpool_postgres::Pool,
     metrics: Arc<Metrics>,
 }
@@ -65,7 +67,9 @@ impl Fanout {
 
         let mut tasks = JoinSet::new();
         let (queue, tickets) = joins::queue();
-        let hub = Arc::new(Hub::new(&config, queue));
+        let (notices, noticed) = tokio::sync::mpsc::unbounded_channel();
+        let hub = Arc::new(Hub::new(&config, queue, notices));
+        let presence = presence::start(&config, &database, hub.clone(), noticed, &mut tasks);
         let metrics = Arc::new(Metrics::default());
         let writes = Writes::start(&database, config.write_connections.into(), metrics.clone(), &mut tasks);
         joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
@@ -74,7 +78,7 @@ impl Fanout {
         tasks.spawn(pruning::keep_pruning(database.clone(), Duration::from_secs(config.prune_seconds.into())));
         tasks.spawn(log::follow(database, config.clone(), hub.clone()));
         tasks.spawn(hub.clone().sweep());
-        let node = Arc::new(Node { config, verifier, hub, writes, fetches, metrics });
+        let node = Arc::new(Node { config, verifier, hub, writes, presence, fetches, metrics });
         Ok(Self { listener, address, node, _tasks: tasks })
     }
 

@@ -186,6 +186,8 @@ pub struct Grant {
     pub tripwires: Vec<Tripwire>,
     /// One for each question.
     pub answers: Vec<bool>,
+    /// The room of `ship.presence` that the identity may be in, named by the query and the key of its row.
+    pub room: Option<String>,
 }
 
 /// A set of rows. Unless it has `asks`, it bears no trace of who wants it. Equal scopes share their snapshots and deltas.

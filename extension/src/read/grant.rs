@@ -74,7 +74,7 @@ impl<'a> Grantor<'a> {
         let questions =
             questions.filter(|questions| questions.tag == scope.tag()).into_iter().flat_map(|questions| &questions.all);
         let answers = questions.map(|question| query.asks[question.ask].holds(&question.topic)).collect();
-        Grant { scope, tripwires, answers }
+        Grant { scope, tripwires, answers, room: None }
     }
 
     fn recall(&mut self, set: &Set, read: impl FnOnce() -> Vec<Value>) -> Value {

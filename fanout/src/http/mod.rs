@@ -3,6 +3,7 @@
 mod fetch;
 mod input;
 mod mutate;
+mod presence;
 mod server;
 mod stream;
 
@@ -31,6 +32,7 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
         .route("/v1/deltas", get(stream::deltas))
         .route("/v1/mutate", post(mutate::mutate))
         .route("/v1/fetch", post(fetch::fetch))
+        .route("/v1/presence", post(presence::presence))
         .route("/v1/{*unknown}", any(not_found))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))

@@ -7,6 +7,7 @@ mod delta;
 mod frame;
 mod history;
 mod routes;
+mod seating;
 mod streams;
 mod upkeep;
 
@@ -14,20 +15,22 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 pub use self::admit::Arrivals;
 pub use self::delta::Answers;
 pub use self::frame::Frame;
 use self::history::History;
 pub use self::history::Tick;
-pub use self::streams::StreamId;
+pub use self::seating::Term;
 use self::streams::Streams;
+pub use self::streams::{Member, StreamId};
 use crate::Config;
 use crate::error::{ApiError, Code};
 use crate::joins::{Held, Queue, Ticket};
 use crate::log::{Commit, Cursor, Visibility};
 use crate::outbox::Budget;
+use crate::presence::Notice;
 use crate::subscriber::Subscriber;
 
 const MAX_STREAMS: usize = 100_000;
@@ -36,6 +39,8 @@ pub struct Hub {
     state: Mutex<State>,
     /// Whether the log is being read, or why not. It changes only under the lock.
     status: watch::Sender<Result<(), String>>,
+    /// Every commit before this position in the WAL has been routed.
+    streamed: watch::Sender<u64>,
     pub budget: Budget,
     stream_bytes: usize,
     queue_bytes: usize,
@@ -49,11 +54,12 @@ struct State {
 }
 
 impl Hub {
-    pub fn new(config: &Config, joins: Queue) -> Self {
-        let (history, streams) = (History::new(config.history_bytes), Streams::new(joins));
+    pub fn new(config: &Config, joins: Queue, notices: mpsc::UnboundedSender<Notice>) -> Self {
+        let (history, streams) = (History::new(config.history_bytes), Streams::new(joins, notices));
         Self {
             state: Mutex::new(State { history, streams, expected: FxHashMap::default() }),
             status: watch::Sender::new(Err("starting".to_owned())),
+            streamed: watch::Sender::new(0),
             budget: Budget::default(),
             stream_bytes: config.stream_bytes,
             queue_bytes: config.queue_bytes,
@@ -62,6 +68,15 @@ impl Hub {
 
     pub fn status(&self) -> watch::Receiver<Result<(), String>> {
         self.status.subscribe()
+    }
+
+    pub fn streamed(&self) -> watch::Receiver<u64> {
+        self.streamed.subscribe()
+    }
+
+    /// Call it after each commit, and whenever the log has been read further without one.
+    pub fn has_streamed(&self, position: u64) {
+        self.streamed.send_replace(position);
     }
 
     /// Every commit that `visibility` does not see will be streamed.
@@ -75,6 +90,7 @@ impl Hub {
     pub fn interrupt(&self, reason: &str) {
         let mut state = self.lock();
         self.status.send_modify(|status| *status = Err(reason.to_owned()));
+        self.has_streamed(0);
         state.history.restart();
         state.expected.clear();
         for id in state.streams.ids() {

@@ -6,16 +6,18 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use shiprel::digest::Digest;
 use shiprel::rpc::{Grant, Scope, Tripwire};
+use tokio::sync::mpsc;
 
 use super::delta::Answers;
 use super::routes::{RouteId, Routes};
 use crate::error::ApiError;
 use crate::joins::{Held, Queue, Ticket};
 use crate::log::Cursor;
+use crate::presence::Notice;
 use crate::subscriber::Subscriber;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct StreamId(u64);
+pub struct StreamId(pub u64);
 
 /// A stream, and the position of one of its queries.
 pub type Member = (StreamId, usize);
@@ -35,7 +37,10 @@ pub struct Streams {
     /// Live streams, by user and then client.
     authors: HashMap<String, HashMap<String, Vec<StreamId>>>,
     joins: Queue,
+    pub notices: mpsc::UnboundedSender<Notice>,
     next: u64,
+    /// The count of ticks.
+    pub seconds: u64,
 }
 
 pub struct Stream {
@@ -45,6 +50,8 @@ pub struct Stream {
     /// The outbox's count of writes, and the seconds that it has stood there.
     pub writes: u64,
     pub quiet_seconds: u32,
+    /// How often it has gone live since it first had a room.
+    pub terms: u64,
 }
 
 struct Live {
@@ -60,14 +67,23 @@ impl Stream {
 }
 
 impl Streams {
-    pub fn new(joins: Queue) -> Self {
+    pub fn new(joins: Queue, notices: mpsc::UnboundedSender<Notice>) -> Self {
         let (scopes, tripwires) = (Routes::default(), Routes::default());
-        Self { all: FxHashMap::default(), scopes, tripwires, authors: HashMap::new(), joins, next: 0 }
+        Self {
+            all: FxHashMap::default(),
+            scopes,
+            tripwires,
+            authors: HashMap::new(),
+            joins,
+            notices,
+            next: 0,
+            seconds: 0,
+        }
     }
 
     pub fn open(&mut self, subscriber: Arc<Subscriber>) -> StreamId {
         self.next += 1;
-        self.all.insert(StreamId(self.next), Stream { subscriber, live: None, writes: 0, quiet_seconds: 0 });
+        self.all.insert(StreamId(self.next), Stream { subscriber, live: None, writes: 0, quiet_seconds: 0, terms: 0 });
         StreamId(self.next)
     }
 
@@ -81,6 +97,7 @@ impl Streams {
 
     /// Starts routing to a stream that is current.
     pub fn go_live(&mut self, Ticket { id, held, .. }: Ticket, grants: Vec<Grant>) {
+        self.seat(id, &grants);
         let Some(stream) = self.all.get_mut(&id) else { return };
         let live = stream.live.insert(Live { scopes: Vec::new(), tripwires: Vec::new() });
         for (query, (grant, held)) in grants.into_iter().zip(held).enumerate() {
@@ -140,6 +157,9 @@ impl Streams {
     fn unroute(&mut self, id: StreamId) {
         let Some(stream) = self.all.get_mut(&id) else { return };
         let Some(live) = stream.live.take() else { return };
+        if stream.terms > 0 {
+            drop(self.notices.send(Notice::NotLive(id)));
+        }
         for (query, scope) in live.scopes.into_iter().enumerate() {
             self.scopes.remove(scope, &(id, query));
         }

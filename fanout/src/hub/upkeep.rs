@@ -16,15 +16,19 @@ impl Streams {
     pub fn tick(&mut self, head: Option<Cursor>) {
         let (now, current) = (SystemTime::now(), head.map(|head| events::commit(head, None)));
         let (mut expired, mut stalled) = (Vec::new(), Vec::new());
+        self.seconds += 1;
         for (&id, stream) in &mut self.all {
             let outbox = &stream.subscriber.outbox;
             let has_written = std::mem::replace(&mut stream.writes, outbox.writes()) != stream.writes;
             stream.quiet_seconds = if has_written { 0 } else { stream.quiet_seconds + 1 };
+            // Presence keeps a stream from being quiet, but does not move its cursor.
+            let is_due = stream.quiet_seconds >= HEARTBEAT_SECONDS
+                || (stream.terms > 0 && (self.seconds + id.0).is_multiple_of(HEARTBEAT_SECONDS.into()));
             if stream.quiet_seconds >= STALL_SECONDS && stream.writes > 0 {
                 stalled.push(id);
             } else if let Err(error) = stream.subscriber.request.caller.check(now) {
                 expired.push((id, error));
-            } else if stream.quiet_seconds >= HEARTBEAT_SECONDS && stream.writes > 0 && outbox.waiting_bytes() == 0 {
+            } else if is_due && stream.writes > 0 && outbox.waiting_bytes() == 0 {
                 stream.subscriber.send(current.clone().filter(|_| stream.is_live()).unwrap_or(events::WAITING));
             }
         }

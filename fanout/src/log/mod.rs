@@ -47,7 +47,7 @@ async fn session(database: &Database, config: &Config, hub: &Hub) -> Result<Infa
     hub.resume(first.visibility);
     tracing::info!("reading the log");
     tokio::select! {
-        result = slot.stream(latest_xid, |commit| hub.commit(commit)) => result,
+        result = slot.stream(latest_xid, |commit| hub.commit(commit), |position| hub.has_streamed(position)) => result,
         result = monitor.watch(first.fingerprint, near) => result,
     }
 }

@@ -48,8 +48,13 @@ impl Slot {
         slot.await.map_err(|_| Error::Database("the slot could not be created".to_owned()))?
     }
 
-    /// Hands each commit to `deliver`, in order. `near` is some recent transaction id.
-    pub async fn stream(mut self, near: watch::Receiver<Xid>, deliver: impl Fn(Commit)) -> Result<Infallible, Error> {
+    /// Hands each commit to `deliver`, in order, and tells `reach` how far the log has been read. `near` is some recent transaction id.
+    pub async fn stream(
+        mut self,
+        near: watch::Receiver<Xid>,
+        deliver: impl Fn(Commit),
+        reach: impl Fn(u64),
+    ) -> Result<Infallible, Error> {
         let options = [("proto_version", "1"), ("publication_names", "ship_sync"), ("binary", "true")];
         self.connection.start_replication(&self.name, 0, &options)?;
         let mut decoder = Decoder { parser: LogicalReplicationParser::with_protocol_version(1), open: None, near };
@@ -66,11 +71,13 @@ impl Slot {
                     if data.first() == Some(&b'k') {
                         let keepalive = pg_walstream::parse_keepalive_message(&data)?;
                         received = keepalive.wal_end.max(received);
+                        reach(received);
                         keepalive.reply_requested
                     } else {
                         if let Some(commit) = decoder.take(data)? {
                             received = commit.cursor.seq.max(received);
                             deliver(commit);
+                            reach(received);
                             tokio::task::coop::consume_budget().await;
                         }
                         false
