@@ -80,6 +80,10 @@ export function facade(schema, options, host, posture) {
         for (const observer of observers)
             observer.lostAccess?.();
     }
+    const heard = (event, scopes) => {
+        for (const observer of observers)
+            observer.heard?.(event, scopes);
+    };
     function connection() {
         return session?.role.connection ?? (failure ? { state: "lost", failure } : CATCHING_UP);
     }
@@ -115,7 +119,7 @@ export function facade(schema, options, host, posture) {
             early.attach(store, { report: host.report, lostAccess });
             const link = { host, credentials, retry, user, share, onOtherUser };
             const retain = (call) => watches.retain(call);
-            const owner = { deadLetter, ended, publish, retain, wanted: () => watches.calls() };
+            const owner = { deadLetter, ended, heard, publish, retain, wanted: () => watches.calls() };
             start(posture.session({ schema, link, store, holdings: early, owner }));
         }
         catch (error) {

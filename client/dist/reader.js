@@ -88,13 +88,15 @@ export class Reader {
     #receive(stream, name, data) {
         if (name === "error")
             stream.fail(parseError(data, 503));
-        if (name !== "commit" && name !== "scope" && name !== "rows")
+        if (name !== "commit" && name !== "scope" && name !== "rows" && name !== "presence")
             return;
         const event = parseObject(data);
         if (!event)
             stream.fail({ code: "network", message: "the stream is not well formed" });
         else if (name === "commit")
             this.#commit(stream, event);
+        else if (name === "presence")
+            this.#owner.heard(event, stream.scopes);
         else
             stage(stream, event);
     }

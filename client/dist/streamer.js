@@ -36,6 +36,7 @@ export class Streamer {
                 holdings.refuse(scope, failure);
                 this.refresh();
             },
+            heard: owner.heard,
             recovered: () => this.outbox.resume(),
             lost: (failure) => this.#lost(failure),
             publish: () => {

@@ -9,7 +9,7 @@ import { CLOSED, type Draft, OFFLINE } from "./outbox.js";
 import { isOutdated } from "./protocol.js";
 import { Publisher } from "./publisher.js";
 import { describe } from "./queue.js";
-import { CATCHING_UP, type Connection } from "./reader.js";
+import { CATCHING_UP, type Connection, type ReaderOwner } from "./reader.js";
 import type { Context } from "./role.js";
 import type { Core, Mutation, Query, Row, Schema, Waiter } from "./schema.js";
 import type { Session } from "./session.js";
@@ -39,6 +39,7 @@ export interface Observer {
   /** The token names another user. */
   stopped?(): void;
   lostAccess?(): void;
+  heard?: ReaderOwner["heard"];
   /** Told of this client's own writes, before they are shown. */
   made?(write: Draft, ops: readonly BoundOp[], mutation: Mutation): void;
   ended?(write: SavedWrite, outcome: Outcome): void;
@@ -123,6 +124,10 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
     for (const observer of observers) observer.lostAccess?.();
   }
 
+  const heard: ReaderOwner["heard"] = (event, scopes) => {
+    for (const observer of observers) observer.heard?.(event, scopes);
+  };
+
   function connection(): Connection {
     return session?.role.connection ?? (failure ? { state: "lost", failure } : CATCHING_UP);
   }
@@ -156,7 +161,7 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
       early.attach(store, { report: host.report, lostAccess });
       const link = { host, credentials, retry, user, share, onOtherUser };
       const retain = (call: Call) => watches.retain(call);
-      const owner = { deadLetter, ended, publish, retain, wanted: () => watches.calls() };
+      const owner = { deadLetter, ended, heard, publish, retain, wanted: () => watches.calls() };
       start(posture.session({ schema, link, store, holdings: early, owner }));
     } catch (error) {
       if (closed) return;

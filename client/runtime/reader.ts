@@ -38,6 +38,8 @@ export interface ReaderOwner {
   subscription(): Subscription;
   commit(changes: Changes, commit: CommitEvent): void;
   refuse(scope: Scope, failure: Failure): void;
+  /** A `presence` event, which is no part of a commit. */
+  heard(event: object, scopes: readonly Scope[]): void;
   /** The stream is back after an outage. */
   recovered(): void;
   lost(failure: Failure): void;
@@ -135,10 +137,11 @@ export class Reader {
 
   #receive(stream: Stream, name: string, data: string): void {
     if (name === "error") stream.fail(parseError(data, 503));
-    if (name !== "commit" && name !== "scope" && name !== "rows") return;
+    if (name !== "commit" && name !== "scope" && name !== "rows" && name !== "presence") return;
     const event = parseObject(data);
     if (!event) stream.fail({ code: "network", message: "the stream is not well formed" });
     else if (name === "commit") this.#commit(stream, event as CommitEvent);
+    else if (name === "presence") this.#owner.heard(event, stream.scopes);
     else stage(stream, event as ScopeEvent | RowsEvent);
   }
 

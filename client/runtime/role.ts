@@ -5,7 +5,7 @@ import type { Holdings } from "./holdings.js";
 import type { Cancel } from "./host.js";
 import type { Draft } from "./outbox.js";
 import type { QueuedWrite } from "./queue.js";
-import type { Connection } from "./reader.js";
+import type { Connection, ReaderOwner } from "./reader.js";
 import type { Schema } from "./schema.js";
 import type { SavedQueue, SavedWrite, Store } from "./storage.js";
 import type { Outcome } from "./tabs.js";
@@ -27,6 +27,7 @@ export interface Role {
 export interface SessionOwner {
   deadLetter(letter: DeadLetter): void;
   ended(write: SavedWrite, outcome: Outcome): void;
+  heard: ReaderOwner["heard"];
   publish(): void;
   /** The queries that the app is looking at. */
   wanted(): Call[];

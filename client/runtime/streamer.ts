@@ -46,6 +46,7 @@ export class Streamer implements Role {
         holdings.refuse(scope, failure);
         this.refresh();
       },
+      heard: owner.heard,
       recovered: () => this.outbox.resume(),
       lost: (failure) => this.#lost(failure),
       publish: () => {

@@ -44,7 +44,8 @@ export interface Submitted extends SavedWrite {
   readonly perishable?: boolean;
 }
 
-export type Message = Ask | Report | { readonly type: "claiming" };
+export type Message =
+  Ask | Report | { readonly type: "claiming" } | { readonly type: "presence"; readonly note: object };
 
 /** All that a follower needs of the leader, so that it can be said again to the next. It is always answered. */
 export interface Ask {

@@ -1,0 +1,91 @@
+import { Backoff } from "../backoff.js";
+import { exchange } from "../exchange.js";
+import { isRejection } from "../protocol.js";
+const MAX_STATES = 64;
+/** Keeps a stream's seat showing the peers of every tab, with one request at a time. */
+export class Sender {
+    /** Unset unless this tab has the stream. */
+    seat;
+    #link;
+    #backoff;
+    #peers;
+    /** The stream's queries, by position. */
+    #calls = [];
+    /** The latest seat that may show these peers, until the server is told that another has replaced it. */
+    #previous;
+    #request;
+    /** The states of the last request, unless they have to be said again. */
+    #sent = "";
+    #count = 0;
+    constructor({ host, credentials, retry }, user, peers) {
+        // The stream will find the other user too, and end the session.
+        this.#link = { host, credentials, retry, user, share: undefined, onOtherUser: () => this.#stop() };
+        this.#backoff = new Backoff(this.#link);
+        this.#peers = peers;
+    }
+    /** The server has named the stream's seat, or asks whether its peers are still there. */
+    sit(seat, scopes) {
+        const hasShown = this.#sent !== "" || !!this.#request;
+        if (seat !== this.seat && hasShown)
+            this.#previous ??= this.seat;
+        this.#stop();
+        this.seat = seat;
+        this.#calls = scopes.map(({ call }) => call.json);
+        this.#sent = this.#previous || hasShown ? undefined : "";
+        this.send();
+    }
+    /** Another tab has the stream. */
+    giveWay(seat) {
+        this.#stop();
+        this.seat = undefined;
+        this.#previous = seat;
+    }
+    send() {
+        if (!this.seat || this.#request || this.#backoff.waiting)
+            return;
+        const states = this.#peers().flatMap(({ call, id, json }) => {
+            const query = this.#calls.indexOf(call);
+            return query < 0 ? [] : `{"query":${query},"id":"${id}","state":${json}}`;
+        });
+        const extra = states.splice(MAX_STATES);
+        if (String(states) === this.#sent)
+            return;
+        if (extra.length)
+            this.#link.host.report(`presence: a browser shows at most ${MAX_STATES} peers of one user`);
+        this.#sent = String(states);
+        const fields = JSON.stringify({ seat: this.seat, previous: this.#previous, n: ++this.#count });
+        this.#request = exchange(this.#link, {
+            path: "v1/presence",
+            body: `${fields.slice(0, -1)},"states":[${states}]}`,
+            text: () => { },
+            end: (error) => {
+                this.#request = undefined;
+                if (error && isRejection(error)) {
+                    this.#link.host.report(`presence: ${error.message}`);
+                }
+                else if (error) {
+                    this.#sent = undefined;
+                    if (this.seat)
+                        this.#backoff.retry(error, () => this.send());
+                    return;
+                }
+                this.#previous = undefined;
+                this.#backoff.succeeded();
+                this.send();
+            },
+        });
+    }
+    /** Its last request goes on, so that the others see this client leave at once. */
+    close() {
+        if (this.#request)
+            this.#sent = undefined;
+        this.#stop();
+        this.send();
+        this.seat = undefined;
+    }
+    #stop() {
+        this.#backoff.cancel();
+        this.#request?.cancel();
+        this.#request = undefined;
+    }
+}
