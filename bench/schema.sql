@@ -73,6 +73,34 @@ BEGIN ATOMIC
 END;
 SELECT ship.mutation('sort_item', kind => 'accepted');
 
+-- A table with history, and two templates: trees of 1,000 and 10,000 steps.
+CREATE TABLE readings (id integer PRIMARY KEY, project_id uuid NOT NULL REFERENCES projects, value integer NOT NULL);
+CREATE TABLE plans (id uuid PRIMARY KEY, project_id uuid NOT NULL REFERENCES projects ON DELETE CASCADE, size integer NOT NULL);
+CREATE TABLE steps (
+  id        uuid PRIMARY KEY,
+  plan_id   uuid NOT NULL REFERENCES plans ON DELETE CASCADE,
+  parent_id uuid REFERENCES steps ON DELETE CASCADE,
+  title     text NOT NULL
+);
+CREATE INDEX ON plans (project_id);
+CREATE INDEX ON steps (plan_id);
+CREATE INDEX ON steps (parent_id);
+INSERT INTO plans SELECT id(-4, size), id(0, 2), size FROM unnest('{1000,10000}'::integer[]) size;
+INSERT INTO steps SELECT id(-size, n), id, id(-size, nullif(n / 4, 0)), 'Step ' || n FROM plans, generate_series(1, size) n;
+SELECT ship.sync('readings', via => 'project_id'), ship.history('readings');
+SELECT ship.sync('plans', via => 'project_id'), ship.sync('steps', via => 'plan_id');
+SELECT ship.tree('steps', parent => 'parent_id', scope => 'plan_id'), ship.template('copy_plan', 'plans', given => '{size}');
+
+CREATE FUNCTION plans_of(project_id uuid) RETURNS SETOF plans STABLE
+BEGIN ATOMIC
+  SELECT plan FROM plans plan WHERE plan.project_id = plans_of.project_id;
+END;
+CREATE FUNCTION steps_of(plan_id uuid) RETURNS SETOF steps STABLE
+BEGIN ATOMIC
+  SELECT step FROM steps step WHERE step.plan_id = steps_of.plan_id;
+END;
+SELECT ship.live('plans_of'), ship.live('steps_of');
+
 -- The tracker, with a workspace for each crew but the second, and the same users in it.
 SET client_min_messages = warning;
 \ir ../examples/tracker/schema.sql

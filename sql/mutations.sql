@@ -2,7 +2,7 @@
 
 CREATE FUNCTION ship.mutation(
   function text, kind text DEFAULT NULL, offline text DEFAULT NULL, purges boolean DEFAULT false,
-  supports_queued text[] DEFAULT NULL
+  supports_queued text[] DEFAULT NULL, undo text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mutation_wrapper';
 COMMENT ON FUNCTION ship.mutation IS 'Lets clients call a function that writes';
 
@@ -17,7 +17,8 @@ CREATE VIEW ship.mutations WITH (security_barrier) AS
 SELECT name, coalesce(proof ->> 'kind', options ->> 'kind') AS kind, proof ->> 'provable_kind' AS provable_kind,
   ARRAY(SELECT jsonb_array_elements_text(proof -> 'reasons')) AS reasons, proof ->> 'contract_hash' AS contract_hash,
   proof ->> 'offline' AS offline, (options ->> 'purges')::boolean IS TRUE AS purges, function,
-  ARRAY(SELECT jsonb_array_elements_text(options -> 'supports_queued')) AS supports_queued
+  ARRAY(SELECT jsonb_array_elements_text(options -> 'supports_queued')) AS supports_queued,
+  proof ->> 'undo' AS undo, proof ->> 'undo_reason' AS undo_reason
 FROM (
   SELECT name, options, function::regprocedure::text FROM ship.declared_functions WHERE purpose = 'mutation'
   UNION ALL

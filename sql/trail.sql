@@ -18,3 +18,10 @@ CREATE TABLE ship.historied (
 
 SELECT pg_extension_config_dump('ship.trail', '');
 SELECT pg_extension_config_dump('ship.historied', '');
+
+-- The names of a table's columns with these numbers, in that order.
+CREATE FUNCTION ship.column_names(target oid, numbers smallint[]) RETURNS text[]
+  STABLE
+  RETURN ARRAY(
+    SELECT attname::text FROM unnest(numbers) WITH ORDINALITY part (number, place)
+    JOIN pg_attribute ON (attrelid, attnum) = (target, number) ORDER BY place);

@@ -135,9 +135,13 @@ export class Follower {
         this.#state = isAhead ? "ahead" : "following";
         if (!isAhead)
             holdings.mirror(report);
-        if (!isAhead && report.rows)
-            this.#fold(report.rows);
         const records = report.records.flatMap(([, record]) => record ?? []);
+        if (!isAhead && report.rows) {
+            // The writes that have left the leader's queue meanwhile are in these rows, which may correct them.
+            const left = new Set(records.map(nameOf));
+            const isApplied = (write) => write.id > 0 && !left.has(nameOf(write));
+            this.#fold(report.rows, mine?.cursor === theirs?.cursor ? [] : this.#copy.queued().filter(isApplied));
+        }
         this.#copy.reset({ ...report, records }, this.#own.open.values());
         if (isAhead)
             this.#ask(true);

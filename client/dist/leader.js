@@ -33,8 +33,13 @@ export class Leader extends Streamer {
     receive(message) {
         if (message.type === "ask")
             this.#serve(message);
-        else if (message.type === "report" && message.term > this.#lead.term)
+        else if (message.type !== "report")
+            return;
+        else if (message.term > this.#lead.term)
             this.#deposed();
+        // A tab that was frozen as it opened has not heard that it is deposed.
+        else if (message.term < this.#lead.term)
+            this.relay?.announce();
     }
     resign() {
         const { queue } = this.outbox;

@@ -13,11 +13,17 @@ export function properties(core, db, bag) {
     const query = (part, args) => db.query[`${bag.name}_${part}`]?.(args);
     const mutate = (part, args) => db.mutate[`${bag.name}_${part}`]?.(args);
     const update = ({ id }, changes) => db.table[bag.label].update(id, changes);
-    /** A sort key after those of the held rows that have `value` in `column`. */
+    /** The last sort key that was made here for each list, which no query may hold yet. */
+    const latest = new Map();
+    /** A sort key after those of the rows that have `value` in `column`. */
     function last(table, column, value) {
+        const list = `${column} ${value}`;
         const rows = [...core.scopes(table)].flatMap((scope) => scope.list().map(shown));
         const keys = rows.filter((row) => `${row[column]}` === `${value}`).map((row) => row.sort_key);
-        return between(keys.sort(text.compare).at(-1) ?? null, null, core.host.randomBytes(RANDOM_DIGITS));
+        const highest = [...keys, latest.get(list) ?? ""].sort(text.compare).at(-1);
+        const key = between(highest, null, core.host.randomBytes(RANDOM_DIGITS));
+        latest.set(list, key);
+        return key;
     }
     return {
         definitions: (scope) => query("properties_in", { scope }),

@@ -19,8 +19,11 @@ export class Relay {
         this.#tabs = tabs;
         this.#lead = lead;
         this.#queue = queue;
-        // Tabs that hear of a new term ask to join.
-        this.#post({});
+        this.announce();
+    }
+    /** Tabs that hear of a new term ask to join. */
+    announce() {
+        this.#report();
     }
     /** Reports soon, once for all the changes of this tick. */
     touch() {

@@ -13,7 +13,7 @@ export function fetched(signature) {
         post(core, bind(name, signature.params, args).json, waiter);
     });
 }
-function post(core, body, waiter, isRetry = false) {
+export function post(core, body, waiter, isRetry = false) {
     let answer = "";
     const { fail } = exchange(core, {
         path: "v1/fetch",

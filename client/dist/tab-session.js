@@ -42,7 +42,10 @@ export class TabSession extends Session {
     }
     #lead(tabs, lead, succession) {
         const { link, owner } = this.context;
-        const leader = new Leader(this.context, tabs, lead, () => {
+        // Until it has all of this tab's writes, the app must not look. Each caller publishes afterwards.
+        let hasStarted = false;
+        const context = { ...this.context, owner: { ...owner, publish: () => hasStarted && owner.publish() } };
+        const leader = new Leader(context, tabs, lead, () => {
             if (this.role !== leader || this.#isFlushed)
                 return;
             this.#lastLed = link.host.now();
@@ -51,6 +54,7 @@ export class TabSession extends Session {
         });
         this.role = leader;
         leader.start(succession);
+        hasStarted = true;
     }
     #follow(tabs, resignation) {
         const { host } = this.context.link;

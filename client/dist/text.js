@@ -44,6 +44,8 @@ export function enumeration(labels) {
 }
 export const uuid = {
     parse(input) {
+        if (typeof input === "string" && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(input))
+            return input;
         const digits = typeof input === "string" ? input.replace(/^\{(.*)\}$/, "$1").toLowerCase() : "";
         if (!/^([\da-f]{4}-?){7}[\da-f]{4}$/.test(digits))
             expected("a uuid");

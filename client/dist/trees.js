@@ -1,8 +1,9 @@
 // `db.tree`: the helpers of each table that `ship.tree` declares.
-import { idOfKey } from "./call.js";
+import { bindValues } from "./call.js";
 import { shown } from "./held.js";
 import { Live } from "./live.js";
 import { outliner } from "./outline.js";
+import { typeOf } from "./schema.js";
 import { between, RANDOM_DIGITS, spread } from "./sort-keys.js";
 import { InvalidArgument } from "./states.js";
 import { flawOf } from "./tree-advice.js";
@@ -21,8 +22,9 @@ export function outline(core, table, tree) {
             return nodes.map(({ key }) => key);
         },
         canMove(key, parent) {
-            const set = { [tree.parent]: parent === null ? null : idOfKey(table, [parent]) };
-            return !flawOf(core, table, tree, [{ verb: "update", id: idOfKey(table, [key]), set }]);
+            const type = typeOf(table, table.key[0]);
+            const [given] = bindValues("canMove", { key: { type }, parent: { type, default: null } }, { key, parent });
+            return !flawOf(core, table, tree, [{ verb: "update", id: given.key, set: { [tree.parent]: given.parent } }]);
         },
         ...(tree.sort !== undefined && sorting(core, tree.sort)),
     };

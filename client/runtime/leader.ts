@@ -38,7 +38,10 @@ export class Leader extends Streamer {
 
   receive(message: Message): void {
     if (message.type === "ask") this.#serve(message);
-    else if (message.type === "report" && message.term > this.#lead.term) this.#deposed();
+    else if (message.type !== "report") return;
+    else if (message.term > this.#lead.term) this.#deposed();
+    // A tab that was frozen as it opened has not heard that it is deposed.
+    else if (message.term < this.#lead.term) this.relay?.announce();
   }
 
   resign(): Resignation {

@@ -33,11 +33,18 @@ export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknow
   const update = ({ id }: Property, changes: Row) =>
     (db.table[bag.label] as Patchable<string, Row>).update(id, changes);
 
-  /** A sort key after those of the held rows that have `value` in `column`. */
-  function last(table: Table, column: string, value: unknown): string | undefined {
+  /** The last sort key that was made here for each list, which no query may hold yet. */
+  const latest = new Map<string, string>();
+
+  /** A sort key after those of the rows that have `value` in `column`. */
+  function last(table: Table, column: string, value: unknown): string {
+    const list = `${column} ${value}`;
     const rows = [...core.scopes(table)].flatMap((scope) => scope.list().map(shown));
     const keys = rows.filter((row) => `${row[column]}` === `${value}`).map((row) => row.sort_key as string);
-    return between(keys.sort(text.compare).at(-1) ?? null, null, core.host.randomBytes(RANDOM_DIGITS));
+    const highest = [...keys, latest.get(list) ?? ""].sort(text.compare).at(-1) as string;
+    const key = between(highest, null, core.host.randomBytes(RANDOM_DIGITS)) as string;
+    latest.set(list, key);
+    return key;
   }
 
   return {

@@ -25,8 +25,12 @@ export class Relay {
     this.#tabs = tabs;
     this.#lead = lead;
     this.#queue = queue;
-    // Tabs that hear of a new term ask to join.
-    this.#post({});
+    this.announce();
+  }
+
+  /** Tabs that hear of a new term ask to join. */
+  announce(): void {
+    this.#report();
   }
 
   /** Reports soon, once for all the changes of this tick. */

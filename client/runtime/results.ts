@@ -30,7 +30,7 @@ export function fetched(signature: Signature): Fetch {
     });
 }
 
-function post(core: Core, body: string, waiter: Waiter, isRetry = false): void {
+export function post(core: Core, body: string, waiter: Waiter, isRetry = false): void {
   let answer = "";
   const { fail } = exchange(core, {
     path: "v1/fetch",

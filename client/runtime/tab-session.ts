@@ -45,7 +45,10 @@ export class TabSession extends Session {
 
   #lead(tabs: Tabs, lead: Lead, succession?: Succession): void {
     const { link, owner } = this.context;
-    const leader: Leader = new Leader(this.context, tabs, lead, () => {
+    // Until it has all of this tab's writes, the app must not look. Each caller publishes afterwards.
+    let hasStarted = false;
+    const context = { ...this.context, owner: { ...owner, publish: () => hasStarted && owner.publish() } };
+    const leader: Leader = new Leader(context, tabs, lead, () => {
       if (this.role !== leader || this.#isFlushed) return;
       this.#lastLed = link.host.now();
       this.#follow(tabs, leader.resign());
@@ -53,6 +56,7 @@ export class TabSession extends Session {
     });
     this.role = leader;
     leader.start(succession);
+    hasStarted = true;
   }
 
   #follow(tabs: Tabs, resignation: Resignation): void {

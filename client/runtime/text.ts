@@ -42,6 +42,7 @@ export function enumeration(labels: readonly string[]): Type<string> {
 
 export const uuid: Type<string> = {
   parse(input) {
+    if (typeof input === "string" && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(input)) return input;
     const digits = typeof input === "string" ? input.replace(/^\{(.*)\}$/, "$1").toLowerCase() : "";
     if (!/^([\da-f]{4}-?){7}[\da-f]{4}$/.test(digits)) expected("a uuid");
     return digits.replaceAll("-", "").replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");

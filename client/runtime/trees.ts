@@ -1,10 +1,10 @@
 // `db.tree`: the helpers of each table that `ship.tree` declares.
 
-import { idOfKey } from "./call.js";
+import { bindValues } from "./call.js";
 import { shown } from "./held.js";
 import { Live } from "./live.js";
 import { type Node, outliner } from "./outline.js";
-import type { Core, Row, Table } from "./schema.js";
+import { type Core, type Row, type Table, typeOf } from "./schema.js";
 import { between, RANDOM_DIGITS, spread } from "./sort-keys.js";
 import { type Entry, InvalidArgument } from "./states.js";
 import { flawOf, type Hierarchy } from "./tree-advice.js";
@@ -27,8 +27,9 @@ export function outline(core: Core, table: Table, tree: Hierarchy): Tree<Entry<R
       return nodes.map(({ key }) => key);
     },
     canMove(key, parent) {
-      const set = { [tree.parent]: parent === null ? null : idOfKey(table, [parent]) };
-      return !flawOf(core, table, tree, [{ verb: "update", id: idOfKey(table, [key]), set }]);
+      const type = typeOf(table, table.key[0] as string);
+      const [given] = bindValues("canMove", { key: { type }, parent: { type, default: null } }, { key, parent });
+      return !flawOf(core, table, tree, [{ verb: "update", id: given.key, set: { [tree.parent]: given.parent } }]);
     },
     ...(tree.sort !== undefined && sorting(core, tree.sort)),
   };

@@ -87,6 +87,9 @@ pub fn generate(manifest: &Manifest, options: &Options) -> Result<Vec<File>, Err
         file("package.json", "{ \"type\": \"module\" }\n".into()),
     ];
     files.extend(runtime(""));
+    if !manifest.rooms.is_empty() {
+        files.extend(runtime("presence"));
+    }
     files.extend(view::files(options));
     Ok(files)
 }

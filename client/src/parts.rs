@@ -1,8 +1,9 @@
 //! The members that a client has only if its database declares them, such as `db.tree`.
 
 use shiprel::Manifest;
-use shiprel::manifest::{Bag, Mutation, Table, Tree};
+use shiprel::manifest::{Bag, Mutation, Room, Table, TableName, Tree, Type};
 
+use crate::declarations::signature;
 use crate::syntax::{call, member, name, object, object_type, property, string};
 use crate::tables::{Labelled, Tables, column};
 use crate::{Error, Problem, templates, types};
@@ -31,6 +32,8 @@ pub fn all(manifest: &Manifest, tables: &Tables) -> Result<Vec<Part>, Error> {
     let bags = manifest.bags.iter().map(|bag| properties(manifest, tables, bag).map_err(|it| it.within(&bag.name)));
     let forks = (manifest.templates.iter())
         .map(|each| templates::helper(manifest, tables, each).map_err(|problem| problem.within(&each.name)));
+    let pasts = manifest.histories.iter().map(|name| past(tables, name).map_err(|problem| problem.within(&name.name)));
+    let rooms = manifest.rooms.iter().filter_map(|each| room(manifest, each));
     let mut parts = vec![
         Part {
             name: "tree",
@@ -49,6 +52,18 @@ pub fn all(manifest: &Manifest, tables: &Tables) -> Result<Vec<Part>, Error> {
             imports: &[("template", "templates")],
             types: None,
             helpers: forks.collect::<Result<_, _>>()?,
+        },
+        Part {
+            name: "past",
+            imports: &[("past", "past")],
+            types: Some("past-api"),
+            helpers: pasts.collect::<Result<_, _>>()?,
+        },
+        Part {
+            name: "presence",
+            imports: &[("rooms", "presence/room")],
+            types: Some("presence/api"),
+            helpers: rooms.collect(),
         },
     ];
     parts.retain(|part| !part.helpers.is_empty());
@@ -125,6 +140,38 @@ fn properties(manifest: &Manifest, tables: &Tables, bag: &Bag) -> Result<Helper,
             key_type(owner.table)?,
             string(&name)
         ),
+    })
+}
+
+fn past(tables: &Tables, name: &TableName) -> Result<Helper, Problem> {
+    let Labelled { label, table } = tables.get(name)?;
+    let named = object([property("schema", &string(&name.schema)), property("name", &string(&name.name))]);
+    let key = match &table.key[..] {
+        [_] => key_type(table)?,
+        all => format!(
+            "Pick<Rows[{}], {}>",
+            string(label),
+            all.iter().map(|it| string(it)).collect::<Vec<_>>().join(" | ")
+        ),
+    };
+    Ok(Helper {
+        name: label.clone(),
+        code: call("past", ["core".to_owned(), member("tables", label), named]),
+        ty: format!("past.RowHistory<Rows[{}], {key}>", string(label)),
+    })
+}
+
+fn room(manifest: &Manifest, Room { query, state }: &Room) -> Option<Helper> {
+    let params = &manifest.queries.iter().find(|each| each.name == *query)?.params;
+    let fields = object(state.iter().map(|(field, ty)| property(field, &types::runtime(ty))));
+    let typed = |spell: fn(&Type) -> String| {
+        object_type(state.iter().map(|(field, ty)| format!("readonly {}: {} | null", name(field), spell(ty))))
+    };
+    let room = format!("presence.Room<{}, {}>", typed(types::in_row), typed(types::in_argument));
+    Some(Helper {
+        name: query.clone(),
+        code: call("rooms", ["core".to_owned(), string(query), format!("{}.params", member("queries", query)), fields]),
+        ty: signature(params, None, &room),
     })
 }
 

@@ -1,7 +1,7 @@
 //! Writes `schema.js`: the declarations in the form of `runtime/schema.ts`.
 
 use shiprel::contract::Contract;
-use shiprel::manifest::{Include, Mutation, Param, Patch, Query, Returns, SortTerm, Table, Type};
+use shiprel::manifest::{Include, Mutation, Param, Patch, Query, Returns, SortTerm, Table, Type, Undo};
 use shiprel::{Expr, Manifest};
 
 use crate::expression::{Names, inputs};
@@ -106,11 +106,18 @@ fn step(step: &Include, given: &[Param], tables: &Tables) -> Result<String, Prob
 
 fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {
     let contract = string(&Contract::of_mutation(mutation).hash_without_kind);
+    let undo = match &mutation.undo {
+        Undo::Derived => None,
+        Undo::None | Undo::Impossible(_) => Some(property("undo", &string("none"))),
+        Undo::By(other) => Some(property("undo", &object([property("by", &string(other))]))),
+    };
     if let Some(returns) = &mutation.returns {
-        return Ok(call("sql.server", [signature(&mutation.params, returns), contract]));
+        let server = call("sql.server", [signature(&mutation.params, returns), contract]);
+        return Ok(undo.map_or(server.clone(), |undo| object([format!("...{server}"), undo])));
     }
     let mut properties = vec![property("kind", &string(mutation.kind.name())), property("contract", &contract)];
     properties.extend((!mutation.supports.is_empty()).then(|| property("supports", &strings(&mutation.supports))));
+    properties.extend(undo);
     properties.extend(flag("onlineOnly", !mutation.queues_offline));
     properties.extend(parts::rooted(mutation, tables));
     properties.extend([

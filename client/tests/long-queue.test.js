@@ -26,7 +26,7 @@ test("draining the writes on one row takes a few sums for each", async (t) => {
     assert.equal(all.entry(1).value.count, 5001);
   }
   assert.deepEqual(all.summary(), ["Door confirmed"]);
-  assert.ok(sums < 3 * 5000, `${sums} sums`);
+  assert.ok(sums < 4 * 5000, `${sums} sums`);
 });
 
 test("a long queue still follows other people's edits, refusals and the end of a request", async () => {

@@ -19,6 +19,7 @@ CREATE TABLE projects (
   crew_id     uuid NOT NULL REFERENCES crews ON DELETE CASCADE,
   code        text NOT NULL UNIQUE,
   client_name text NOT NULL,
+  is_template boolean NOT NULL DEFAULT false,
   share_token uuid NOT NULL UNIQUE DEFAULT gen_random_uuid()
 );
 
@@ -42,6 +43,7 @@ CREATE TABLE stock (
 
 CREATE INDEX ON crew_members (crew_id);
 CREATE INDEX ON projects (crew_id);
+CREATE INDEX ON projects (is_template);
 CREATE INDEX ON items (project_id);
 CREATE INDEX ON items (parent_id);
 CREATE INDEX ON stock (crew_id);
@@ -52,6 +54,12 @@ SELECT ship.sync('projects', via => 'crew_id', token => 'share_token');
 SELECT ship.sync('items', via => 'project_id', soft_delete => 'archived_at', writable => '{title,status,archived_at}');
 SELECT ship.sync('stock', via => 'crew_id');
 
+-- Items nest, remember who changed them, and take fields that each project defines.
+SELECT ship.tree('items', parent => 'parent_id', sort => 'sort_key', scope => 'project_id');
+SELECT ship.history('items');
+SELECT ship.properties('items');
+SELECT ship.template('new_project', 'projects', given => '{code,client_name,is_template}');
+
 -- Reads.
 CREATE FUNCTION my_crews() RETURNS SETOF crews STABLE
 BEGIN ATOMIC
@@ -61,9 +69,16 @@ SELECT ship.live('my_crews');
 
 CREATE FUNCTION my_projects() RETURNS SETOF projects STABLE
 BEGIN ATOMIC
-  SELECT project FROM projects project;
+  SELECT project FROM projects project WHERE NOT is_template;
 END;
 SELECT ship.live('my_projects');
+
+-- A client that holds a template whole copies it without waiting for the server.
+CREATE FUNCTION my_templates() RETURNS SETOF projects STABLE
+BEGIN ATOMIC
+  SELECT project FROM projects project WHERE is_template;
+END;
+SELECT ship.live('my_templates', include => '{items.items_values, items_properties.items_options}');
 
 CREATE FUNCTION items_for_project(project_id uuid) RETURNS SETOF items STABLE
 BEGIN ATOMIC
@@ -103,6 +118,13 @@ BEGIN ATOMIC
   UPDATE items SET status = set_item_status.status WHERE items.id = set_item_status.id;
 END;
 SELECT ship.mutation('set_item_status', kind => 'accepted');
+
+-- With no time, it restores them.
+CREATE FUNCTION archive_items(ids uuid[], at timestamptz DEFAULT NULL) RETURNS void
+BEGIN ATOMIC
+  UPDATE items SET archived_at = at WHERE id = ANY (ids);
+END;
+SELECT ship.mutation('archive_items', kind => 'accepted');
 
 CREATE FUNCTION restock(stock_id uuid) RETURNS void
 BEGIN ATOMIC

@@ -66,3 +66,24 @@ FROM (VALUES
   ('Millbrook Plumbing', 'Bottle trap', 3)
 ) AS part (crew, sku, on_hand)
 JOIN crews ON crews.name = part.crew;
+
+-- The first crew's template, with a field of its own.
+INSERT INTO projects (id, crew_id, code, client_name, is_template)
+VALUES (md5('HF-FLAT')::uuid, 'c0000000-0000-4000-8000-000000000001', 'HF-FLAT', 'Flat handover', true);
+
+INSERT INTO items (id, project_id, parent_id, sort_key, title)
+SELECT md5('HF-FLAT' || title)::uuid, md5('HF-FLAT')::uuid, md5('HF-FLAT' || parent)::uuid, sort_key, title
+FROM (VALUES
+  (NULL, 'a1', 'Kitchen'),
+  ('Kitchen', 'a1', 'Align the cabinet doors'),
+  ('Kitchen', 'a2', 'Seal the worktop'),
+  (NULL, 'a2', 'Bathroom'),
+  ('Bathroom', 'a1', 'Check the grout')
+) AS item (parent, sort_key, title);
+
+INSERT INTO items_properties (id, scope_id, name, type, sort_key)
+VALUES (md5('Trade')::uuid, md5('HF-FLAT')::uuid, 'Trade', 'text', 'a1');
+
+INSERT INTO items_values (row_id, property_id, type, text_value)
+SELECT md5('HF-FLAT' || title)::uuid, md5('Trade')::uuid, 'text', trade
+FROM (VALUES ('Align the cabinet doors', 'Joinery'), ('Check the grout', 'Tiling')) AS cell (title, trade);

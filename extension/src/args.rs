@@ -32,12 +32,16 @@ impl Signature {
         self.parameters.iter().map(|(parameter, _)| parameter.type_oid).collect()
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.parameters.iter().any(|(parameter, _)| parameter.name == name)
+    }
+
     /// One argument per parameter, in the current memory context. Raises an error that names a bad one.
     pub fn parse(&self, json: &str) -> Vec<Argument> {
         let function = &self.function;
         let given: BTreeMap<String, &RawValue> = serde_json::from_str(json)
             .unwrap_or_else(|error| refuse(format!("the arguments of \"{function}\" must be a JSON object: {error}")));
-        if let Some(name) = given.keys().find(|name| self.parameters.iter().all(|(known, _)| known.name != **name)) {
+        if let Some(name) = given.keys().find(|name| !self.has(name)) {
             let known: Vec<_> = self.parameters.iter().map(|(parameter, _)| parameter.name.as_str()).collect();
             refuse(format!("\"{function}\" has no parameter {name:?}: it takes ({})", known.join(", ")));
         }
@@ -94,7 +98,7 @@ impl Input {
     pub fn cell(&self, json: &str) -> Argument {
         let parsed = (json != "null").then(|| self.form.text(json, 0).and_then(|text| self.parse(&text)));
         // The cause would quote a stored value.
-        parsed.transpose().unwrap_or_else(|_| refuse("a value that a policy reads does not fit its type".to_owned()))
+        parsed.transpose().unwrap_or_else(|_| refuse("a stored value does not fit its type".to_owned()))
     }
 
     /// After an `Err`, the caller must raise an error.

@@ -8,6 +8,7 @@ mod compile;
 mod declare;
 mod erasure;
 mod fork;
+mod history;
 mod identity;
 mod log;
 mod orders;
@@ -20,6 +21,7 @@ mod retention;
 mod stored;
 mod trail;
 mod tree;
+mod undo;
 mod write;
 
 use std::ffi::CString;

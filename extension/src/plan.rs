@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use shiprel::Expr;
 use shiprel::access::Access;
 use shiprel::fact::{RelationId, ShapeId};
-use shiprel::manifest::{Kind, Op};
+use shiprel::manifest::{Kind, Op, Undo};
 
 /// The columns captured from a table.
 #[derive(Clone, Debug)]
@@ -30,6 +30,8 @@ impl Shape {
 
 /// A live query, for one role.
 pub struct LiveQuery {
+    /// For a room: selects the keys of its first two rows.
+    pub room_sql: Option<String>,
     pub parameters: Vec<Parameter>,
     pub predicate: Expr,
     /// Selects the synced columns of the matching rows, in the shape's order, with `$1` and on.
@@ -59,8 +61,11 @@ pub struct Mutation {
 /// What a mutation promises to clients. The hashes have no kinds.
 pub struct Terms {
     pub kind: Kind,
+    /// A client can tell of some calls that they are `accepted`, although `kind` is not.
+    pub has_accepted_calls: bool,
     pub contract: String,
     pub supports: Vec<String>,
+    pub undo: Undo,
 }
 
 pub enum Body {

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { freePort } from "./cluster.js";
-import { NGINX } from "./paths.js";
+import { SERVERS } from "./paths.js";
 import { Program } from "./program.js";
 import { scratchFolder } from "./scratch.js";
 import { poll } from "./wait.js";
@@ -18,7 +18,7 @@ export async function nginx(t, upstream) {
        server { listen 127.0.0.1:${port}; location / { proxy_pass ${upstream}; } }
      }`,
   );
-  const program = new Program(NGINX, ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
+  const program = new Program(join(SERVERS, "nginx/run"), ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
   t.after(() => program.stop());
   const url = `http://127.0.0.1:${port}`;
   await poll(

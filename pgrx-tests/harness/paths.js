@@ -6,4 +6,5 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILD = join(ROOT, "target", process.env.SHIP_PROFILE ?? "debug");
 export const SHIP = join(BUILD, "ship");
 export const CHROMIUM = join(ROOT, "target/tools/bin/chromium");
-export const NGINX = join(ROOT, "target/tools/bin/nginx");
+/** Has a folder for each of nginx, pgbouncer and nats-server, with a launcher named `run`. */
+export const SERVERS = join(ROOT, "target/tools/servers");

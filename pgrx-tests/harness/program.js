@@ -87,7 +87,7 @@ export class Program extends EventEmitter {
 export async function run(file, args, options) {
   const program = new Program(file, args, options);
   const { code } = await program.ended();
-  if (code !== 0) throw new Error(`${file} failed with ${code}:\n${program.stderr}`);
+  if (code !== 0) throw new Error(`${file} failed with ${code}:\n${program.stderr}${program.stdout.slice(-8000)}`);
   return program.stdout;
 }
 

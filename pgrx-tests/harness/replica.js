@@ -38,6 +38,7 @@ export class Replica {
       onEvent: ({ event, data }) => {
         const fields = JSON.parse(data);
         if (event === "error") return onError(fields.error);
+        if (event === "presence") return;
         if (event !== "commit") return aside.push({ event, fields });
         this.#fold(aside, fields);
         aside = [];

@@ -14,7 +14,7 @@ test("ship generate writes a module with the declarations, and rewrites only wha
   await sql(`
     CREATE FUNCTION empty_bins() RETURNS SETOF stock STABLE LANGUAGE sql AS 'SELECT * FROM stock WHERE on_hand = 0';
     SELECT ship.live('empty_bins')`);
-  await generateClient(database, folder);
+  await generateClient(database, { folder });
   assert.match(readFileSync(join(folder, "index.d.ts"), "utf8"), /empty_bins/);
   assert.equal(statSync(join(folder, "package.json")).mtimeMs, written);
 });

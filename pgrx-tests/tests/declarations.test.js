@@ -131,7 +131,7 @@ test("declaring again changes nothing, and the inverses leave nothing but row se
   const made = () =>
     value(`SELECT ARRAY(
       SELECT (tablename, policyname, qual)::text FROM pg_policies
-      UNION ALL SELECT tgname FROM pg_trigger WHERE NOT tgisinternal
+      UNION ALL SELECT tgname FROM pg_trigger WHERE NOT tgisinternal AND tgrelid::regclass::text NOT LIKE 'ship.%'
       UNION ALL SELECT viewname FROM pg_views WHERE schemaname = 'public'
       UNION ALL SELECT (table_name, privilege_type)::text FROM information_schema.table_privileges WHERE grantee = 'ship_user'
       UNION ALL SELECT captures::text FROM ship.captures

@@ -160,7 +160,7 @@ test("DDL on other tables logs nothing, and our triggers cannot be turned off", 
   assert.equal(await logged(), before);
 
   await sql("ALTER TABLE app.seats DISABLE TRIGGER ALL; DROP TRIGGER ship_capture ON app.cards");
-  assert.equal(await value("SELECT string_agg(tgenabled, '') FROM pg_trigger WHERE NOT tgisinternal"), "AAAAAA");
+  assert.equal(await value("SELECT string_agg(tgenabled, '') FROM pg_trigger WHERE tgname LIKE 'ship\\_%'"), "AAAAAA");
 });
 
 test("DROP OWNED counts as a REVOKE", async (t) => {

@@ -20,7 +20,7 @@ test("storage, in Chromium", async (t) => {
   const { url, database, story } = await stockroom(t);
   const count = (table) =>
     database.value(`SELECT count(*)::int FROM ${table} JOIN crew_members USING (crew_id) WHERE user_id = 'ana'`);
-  const [projects, stock] = [await count("projects"), await count("stock")];
+  const [projects, stock] = [await count("my_projects()"), await count("stock")];
 
   await story("a pin keeps its query current on disk, for every tab, until it is lifted", async (device, page) => {
     const second = await device.open("ana");

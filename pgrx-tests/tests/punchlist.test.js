@@ -1,48 +1,12 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
-import { gate } from "../../client/tests/support/proxy.js";
 import { chromiumProfile } from "../harness/browser.js";
 import { Fanout } from "../harness/fanout.js";
-import { assertNeverSent, chromium, ROOT, shipDev } from "../harness/index.js";
+import { assertNeverSent } from "../harness/index.js";
 import { Line } from "../harness/line.js";
+import { FRONT_DOOR, footer, holdWrites, item, punchlist, rename, STAFF_DOOR, takePart } from "../harness/punchlist.js";
 import { settle } from "../harness/settle.js";
 import { Subscriber } from "../harness/subscriber.js";
-
-const PUNCHLIST = join(ROOT, "examples/punchlist");
-const [FRONT_DOOR, STAFF_DOOR] = ["Front door slams shut", "Staff room door does not latch"];
-
-async function punchlist(t, ...users) {
-  const parts = Object.entries({ schema: "schema.sql", seed: "seed.sql", app: "app" });
-  const { open, errors } = await chromium(t);
-  const { url, database } = await shipDev(
-    t,
-    parts.map(([flag, path]) => `--${flag}=${join(PUNCHLIST, path)}`),
-  );
-  const pages = await Promise.all(users.map((user) => open(`${url}/?user=${user}`, { serviceWorkers: "block" })));
-  return { url, database, errors, pages, open };
-}
-
-/** The row of the item with this title, if it is in that state. */
-function item(page, title, state) {
-  const checkbox = page.getByRole("checkbox", { name: `Done: ${title}`, exact: true });
-  return page.locator(state ? `#items li[data-state=${state}]` : "#items li").filter({ has: checkbox });
-}
-
-const footer = (page, hasText) => page.locator("ship-status", { hasText }).waitFor();
-
-/** Keeps the window's writes from the server until the returned function is called. */
-async function holdWrites(page) {
-  const { opened, open } = gate();
-  await page.route("**/v1/mutate", (route) => opened.then(() => route.continue()));
-  return open;
-}
-
-async function rename(page, from, to) {
-  const title = item(page, from).getByRole("textbox");
-  await title.fill(to);
-  await title.press("Enter");
-}
 
 /** Another crew's member, who asks for Harbor Finish's rows as well as her own. */
 async function outsider(t, url, database) {
@@ -57,186 +21,185 @@ async function outsider(t, url, database) {
   return cleo.connect();
 }
 
-test("two windows share their edits and race for the last part, and another crew hears nothing", async (t) => {
-  const { url, database, errors, pages } = await punchlist(t, "ana", "ben");
-  const [ana, ben] = pages;
-  const cleo = await outsider(t, url, database);
+test("Punchlist, online and offline", async (t) => {
+  const { url, database, open, story } = await punchlist(t);
 
-  const sendRename = await holdWrites(ana);
-  await rename(ana, "Touch up paint behind reception", "Repaint reception");
-  await item(ana, "Repaint reception", "saving").waitFor();
-  assert.equal(await item(ben, "Repaint reception").count(), 0);
-  sendRename();
-  for (const page of pages) await item(page, "Repaint reception", "confirmed").waitFor();
+  await story(
+    "two windows share their edits and race for the last part, and another crew hears nothing",
+    ["ana", "ben"],
+    async (pages, t) => {
+      const [ana, ben] = pages;
+      const cleo = await outsider(t, url, database);
 
-  await database.sql("UPDATE items SET title = 'Repaint from SQL' WHERE title = 'Repaint reception'");
-  for (const page of pages) await item(page, "Repaint from SQL", "confirmed").waitFor();
+      const sendRename = await holdWrites(ana);
+      await rename(ana, "Touch up paint behind reception", "Repaint reception");
+      await item(ana, "Repaint reception", "saving").waitFor();
+      assert.equal(await item(ben, "Repaint reception").count(), 0);
+      sendRename();
+      for (const page of pages) await item(page, "Repaint reception", "confirmed").waitFor();
 
-  const racers = [
-    { page: ana, title: FRONT_DOOR },
-    { page: ben, title: STAFF_DOOR },
-  ];
-  const starts = await Promise.all(pages.map(holdWrites));
-  for (const { page, title } of racers) {
-    await item(page, title).getByRole("button", { name: "Use part" }).click();
-    await page.getByRole("button", { name: "Door closer 1 left" }).click();
-    await item(page, title, "pending").waitFor();
-  }
-  for (const start of starts) start();
-  for (const { page, title } of racers) await item(page, title, "pending").waitFor({ state: "detached" });
-  await database.reaches("SELECT on_hand = 0 FROM stock WHERE sku = 'Door closer'");
-  const closed = await database.sql("SELECT title FROM items WHERE status = 'done' AND title IN ($1, $2)", [
-    FRONT_DOOR,
-    STAFF_DOOR,
-  ]);
-  assert.equal(closed.length, 1);
-  const [winner, loser] = closed[0].title === FRONT_DOOR ? racers : racers.toReversed();
-  for (const page of pages) assert.ok(await item(page, winner.title, "confirmed").getByRole("checkbox").isChecked());
-  const failed = item(loser.page, loser.title, "failed");
-  assert.match(await failed.innerText(), /someone else took the last one/);
-  assert.equal(await failed.getByRole("checkbox").isChecked(), false);
+      await database.sql("UPDATE items SET title = 'Repaint from SQL' WHERE title = 'Repaint reception'");
+      for (const page of pages) await item(page, "Repaint from SQL", "confirmed").waitFor();
 
-  await winner.page.getByRole("button", { name: "Restock Door closer" }).click();
-  await loser.page.locator(".part", { hasText: "Door closer" }).getByText("1 left").waitFor();
-  await failed.getByRole("button", { name: "Retry" }).click();
-  for (const page of pages)
-    await item(page, loser.title, "confirmed").getByRole("checkbox", { checked: true }).waitFor();
+      const racers = [
+        { page: ana, title: FRONT_DOOR },
+        { page: ben, title: STAFF_DOOR },
+      ];
+      const starts = await Promise.all(pages.map(holdWrites));
+      for (const { page, title } of racers) {
+        await takePart(page, title);
+        await item(page, title, "pending").waitFor();
+      }
+      for (const start of starts) start();
+      for (const { page, title } of racers) await item(page, title, "pending").waitFor({ state: "detached" });
+      await database.reaches("SELECT on_hand = 0 FROM stock WHERE sku = 'Door closer'");
+      const closed = await database.sql("SELECT title FROM items WHERE status = 'done' AND title IN ($1, $2)", [
+        FRONT_DOOR,
+        STAFF_DOOR,
+      ]);
+      assert.equal(closed.length, 1);
+      const [winner, loser] = closed[0].title === FRONT_DOOR ? racers : racers.toReversed();
+      for (const page of pages)
+        assert.ok(await item(page, winner.title, "confirmed").getByRole("checkbox").isChecked());
+      const failed = item(loser.page, loser.title, "failed");
+      assert.match(await failed.innerText(), /someone else took the last one/);
+      assert.equal(await failed.getByRole("checkbox").isChecked(), false);
 
-  await settle(database, cleo);
-  const theirs = await database.sql(`
+      await winner.page.getByRole("button", { name: "Restock Door closer" }).click();
+      await loser.page.locator(".part", { hasText: "Door closer" }).getByText("1 left").waitFor();
+      await failed.getByRole("button", { name: "Retry" }).click();
+      for (const page of pages)
+        await item(page, loser.title, "confirmed").getByRole("checkbox", { checked: true }).waitFor();
+
+      await settle(database, cleo);
+      const theirs = await database.sql(`
     SELECT unnest(ARRAY[items.id::text, title, projects.id::text, client_name, stock.id::text, sku]) AS text
     FROM items JOIN projects ON projects.id = project_id JOIN stock USING (crew_id) WHERE code = 'HF-112'`);
-  assert.match(cleo.bytes, /Summit Climbing Gym/);
-  assertNeverSent(cleo, "Repaint", ...theirs.map(({ text }) => text));
-  assert.deepEqual(errors, []);
-});
+      assert.match(cleo.bytes, /Summit Climbing Gym/);
+      assertNeverSent(cleo, "Repaint", ...theirs.map(({ text }) => text));
+    },
+  );
 
-test("a draft survives other people's edits, and Escape gives it up", async (t) => {
-  const {
-    database,
-    pages: [ana],
-  } = await punchlist(t, "ana");
-  await item(ana, FRONT_DOOR).getByRole("textbox").fill("Half a thought");
-  await database.sql("UPDATE items SET title = 'Changed elsewhere' WHERE title = $1", [FRONT_DOOR]);
-  const title = item(ana, "Changed elsewhere").locator("textarea:focus");
-  assert.equal(await title.inputValue(), "Half a thought");
-  await title.press("Escape");
-  assert.equal(await title.inputValue(), "Changed elsewhere");
-});
+  await story("a draft survives other people's edits, and Escape gives it up", ["ana"], async ([ana]) => {
+    await item(ana, FRONT_DOOR).getByRole("textbox").fill("Half a thought");
+    await database.sql("UPDATE items SET title = 'Changed elsewhere' WHERE title = $1", [FRONT_DOOR]);
+    const title = item(ana, "Changed elsewhere").locator("textarea:focus");
+    assert.equal(await title.inputValue(), "Half a thought");
+    await title.press("Escape");
+    assert.equal(await title.inputValue(), "Changed elsewhere");
+  });
 
-test("work done while the server is out of reach shows at once, and is sent when it is back", async (t) => {
-  const {
-    database,
-    errors,
-    pages: [ana, ben],
-  } = await punchlist(t, "ana", "ben");
-  await item(ana, FRONT_DOOR).waitFor();
-  await ana.route("**/v1/*", (route) => route.abort());
-  // This ends every stream, and Ana cannot open another.
-  await database.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_replication");
-  await ana.getByRole("textbox", { name: "New item" }).fill("<b>Oil the gate</b>");
-  await ana.keyboard.press("Enter");
-  await item(ana, "<b>Oil the gate</b>", "saving").getByRole("button", { name: "Blocked" }).press("Enter");
-  await footer(ana, /Offline.*2 changes to send/);
-  await ana.unrouteAll();
-  await item(ben, "<b>Oil the gate</b>").getByRole("button", { name: "Blocked", pressed: true }).waitFor();
-  await footer(ana, "Live");
+  await story(
+    "work done while the server is out of reach shows at once, and is sent when it is back",
+    ["ana", "ben"],
+    async ([ana, ben]) => {
+      await ana.route("**/v1/*", (route) => route.abort());
+      // This ends every stream, and Ana cannot open another.
+      await database.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_replication");
+      await ana.getByRole("textbox", { name: "New item" }).fill("<b>Oil the gate</b>");
+      await ana.keyboard.press("Enter");
+      await item(ana, "<b>Oil the gate</b>", "saving").getByRole("button", { name: "Blocked" }).press("Enter");
+      await footer(ana, /Offline.*2 changes to send/);
+      await ana.unrouteAll();
+      await item(ben, "<b>Oil the gate</b>").getByRole("button", { name: "Blocked", pressed: true }).waitFor();
+      await footer(ana, "Live");
 
-  await ana.getByRole("link", { name: "Northgate Library" }).click();
-  await item(ana, "Patch the wall by the returns slot").waitFor();
-  await ana.getByRole("combobox", { name: "Signed in as" }).selectOption("dara");
-  await ana.getByRole("heading", { name: "Weir Road Primary School" }).waitFor();
-  assert.deepEqual(errors, []);
-});
+      await ana.getByRole("link", { name: "Northgate Library" }).click();
+      await item(ana, "Patch the wall by the returns slot").waitFor();
+      await ana.getByRole("combobox", { name: "Signed in as" }).selectOption("dara");
+      await ana.getByRole("heading", { name: "Weir Road Primary School" }).waitFor();
+    },
+  );
 
-test("law 5: offline work outlasts the browser, goes on in two tabs, and lands once", async (t) => {
-  const { url, database, errors, pages } = await punchlist(t, "ben");
-  const [ben] = pages;
-  const line = await Line.start(t, url);
-  const address = `${line.url}/?user=ana`;
-  const takePart = async (page, title) => {
-    await item(page, title).getByRole("button", { name: "Use part" }).click();
-    await page.getByRole("button", { name: "Door closer 1 left" }).click();
-  };
-  const restock = (page) => page.getByRole("button", { name: "Restock Ceiling tile" }).click();
-  const tiles = (page, count) =>
-    page.locator(".part", { hasText: "Ceiling tile" }).getByText(`${count} left`).waitFor();
+  await story(
+    "law 5: offline work outlasts the browser, goes on in two tabs, and lands once",
+    ["ben"],
+    async ([ben], t) => {
+      const line = await Line.start(t, url);
+      const address = `${line.url}/?user=ana`;
+      const restock = (page) => page.getByRole("button", { name: "Restock Ceiling tile" }).click();
+      const tiles = (page, count) =>
+        page.locator(".part", { hasText: "Ceiling tile" }).getByText(`${count} left`).waitFor();
 
-  const before = await chromiumProfile(t);
-  const morning = await before.open(address);
-  await morning.locator("html[data-works-offline]").waitFor();
-  await Promise.all([tiles(morning, 12), item(morning, FRONT_DOOR).waitFor()]);
-  line.cut();
-  await takePart(morning, FRONT_DOOR);
-  await restock(morning);
-  await footer(morning, /Offline.*2 changes to send/);
-  await before.context.close();
+      const before = await chromiumProfile(t);
+      const morning = await before.open(address);
+      await morning.locator("html[data-works-offline]").waitFor();
+      await Promise.all([tiles(morning, 12), item(morning, FRONT_DOOR).waitFor()]);
+      line.cut();
+      await takePart(morning, FRONT_DOOR);
+      await restock(morning);
+      await footer(morning, /Offline.*2 changes to send/);
+      await before.context.close();
 
-  const after = await chromiumProfile(t, before.folder);
-  const first = await after.open(address);
-  await item(first, FRONT_DOOR, "pending").waitFor();
-  await tiles(first, 13);
-  await rename(first, "Touch up paint behind reception", "Repaint reception");
-  const second = await after.open(address);
-  await second.getByRole("textbox", { name: "New item" }).fill("Oil the gate");
-  await second.keyboard.press("Enter");
-  await restock(second);
-  for (const page of [first, second]) {
-    for (const title of ["Repaint reception", "Oil the gate"]) await item(page, title, "saving").waitFor();
-    await footer(page, /Offline.*5 changes to send/);
-    await page.locator("ship-changes").getByText("Add “Oil the gate”").waitFor();
-  }
+      const after = await chromiumProfile(t, before.folder);
+      const first = await after.open(address);
+      await item(first, FRONT_DOOR, "pending").waitFor();
+      await tiles(first, 13);
+      await rename(first, "Touch up paint behind reception", "Repaint reception");
+      const second = await after.open(address);
+      await second.getByRole("textbox", { name: "New item" }).fill("Oil the gate");
+      await second.keyboard.press("Enter");
+      await restock(second);
+      for (const page of [first, second]) {
+        for (const title of ["Repaint reception", "Oil the gate"]) await item(page, title, "saving").waitFor();
+        await footer(page, /Offline.*5 changes to send/);
+        await page.locator("ship-changes").getByText("Add “Oil the gate”").waitFor();
+      }
 
-  await takePart(ben, STAFF_DOOR);
-  await restock(ben);
-  await item(ben, "Touch up paint behind reception").getByRole("checkbox").uncheck();
-  await database.reaches("SELECT status = 'open' FROM items WHERE title LIKE 'Touch up%'");
+      await takePart(ben, STAFF_DOOR);
+      await restock(ben);
+      await item(ben, "Touch up paint behind reception").getByRole("checkbox").uncheck();
+      await database.reaches("SELECT status = 'open' FROM items WHERE title LIKE 'Touch up%'");
 
-  line.mend();
-  for (const page of [first, second]) await page.evaluate(() => dispatchEvent(new Event("online")));
-  for (const page of [first, second]) {
-    await footer(page, /^Live1 change not saved$/);
-    assert.match(await item(page, FRONT_DOOR, "failed").innerText(), /someone else took the last one/);
-    await page.locator("ship-changes").getByText(`Close “${FRONT_DOOR}” with a part`).waitFor();
-  }
-  const truth = await database.sql(`
+      line.mend();
+      for (const page of [first, second]) await page.evaluate(() => dispatchEvent(new Event("online")));
+      for (const page of [first, second]) {
+        await footer(page, /^Live1 change not saved$/);
+        assert.match(await item(page, FRONT_DOOR, "failed").innerText(), /someone else took the last one/);
+        await page.locator("ship-changes").getByText(`Close “${FRONT_DOOR}” with a part`).waitFor();
+      }
+      const truth = await database.sql(`
     SELECT title, status = 'done' AS done FROM items WHERE project_id = md5('HF-112')::uuid ORDER BY sort_key`);
-  assert.equal(truth.length, 8);
-  assert.deepEqual(truth.slice(0, 3), [
-    { title: FRONT_DOOR, done: false },
-    { title: STAFF_DOOR, done: true },
-    { title: "Repaint reception", done: false },
-  ]);
-  assert.equal(await database.value("SELECT on_hand FROM stock WHERE sku = 'Ceiling tile'"), 15);
-  const read = (rows) =>
-    rows.map((row) => ({ title: row.querySelector("textarea").value, done: row.querySelector("input").checked }));
-  for (const page of [first, second, ben]) {
-    await tiles(page, 15);
-    assert.deepEqual(await page.locator("#items li").evaluateAll(read), truth);
-  }
-  assert.deepEqual([...errors, ...before.errors, ...after.errors], []);
-});
+      assert.equal(truth.length, 8);
+      assert.deepEqual(truth.slice(0, 3), [
+        { title: FRONT_DOOR, done: false },
+        { title: STAFF_DOOR, done: true },
+        { title: "Repaint reception", done: false },
+      ]);
+      assert.equal(await database.value("SELECT on_hand FROM stock WHERE sku = 'Ceiling tile'"), 15);
+      const read = (rows) =>
+        rows.map((row) => ({ title: row.querySelector("textarea").value, done: row.querySelector("input").checked }));
+      for (const page of [first, second, ben]) {
+        await tiles(page, 15);
+        assert.deepEqual(await page.locator("#items li").evaluateAll(read), truth);
+      }
+      assert.deepEqual([...before.errors, ...after.errors], []);
+    },
+  );
 
-test("a share link shows one project live, without its trash, until the link is replaced", async (t) => {
-  const { url, database, errors, pages, open } = await punchlist(t, "ana");
-  const [ana] = pages;
-  await item(ana, FRONT_DOOR).waitFor();
-  const guest = await open(`${url}/${await ana.getByRole("link", { name: "Read-only link" }).getAttribute("href")}`);
-  const report = guest.getByRole("listitem").filter({ hasText: FRONT_DOOR });
-  await report.getByText("Open").waitFor();
-  assert.equal(await guest.locator("input, textarea, button").count(), 0);
+  await story(
+    "a share link shows one project live, without its trash, until the link is replaced",
+    ["ana"],
+    async ([ana]) => {
+      const guest = await open(
+        `${url}/${await ana.getByRole("link", { name: "Read-only link" }).getAttribute("href")}`,
+      );
+      const report = guest.getByRole("listitem").filter({ hasText: FRONT_DOOR });
+      await report.getByText("Open").waitFor();
+      assert.equal(await guest.locator("input, textarea, button").count(), 0);
 
-  await item(ana, FRONT_DOOR).getByRole("checkbox").check();
-  await report.getByText("Done").waitFor();
-  await ana.getByRole("button", { name: `Trash: ${FRONT_DOOR}` }).click();
-  await report.waitFor({ state: "detached" });
-  await ana.getByText("Trash (1)").click();
-  await ana.getByRole("button", { name: `Restore: ${FRONT_DOOR}` }).click();
-  await item(ana, FRONT_DOOR, "confirmed").waitFor();
-  await report.getByText("Done").waitFor();
+      await item(ana, FRONT_DOOR).getByRole("checkbox").check();
+      await report.getByText("Done").waitFor();
+      await ana.getByRole("button", { name: `Trash: ${FRONT_DOOR}` }).click();
+      await report.waitFor({ state: "detached" });
+      await ana.getByText("Trash (1)").click();
+      await ana.getByRole("button", { name: `Restore: ${FRONT_DOOR}` }).click();
+      await item(ana, FRONT_DOOR, "confirmed").waitFor();
+      await report.getByText("Done").waitFor();
 
-  await database.sql("UPDATE projects SET share_token = gen_random_uuid()");
-  await guest.getByText("This link does not lead to a project").waitFor();
-  await report.waitFor({ state: "hidden" });
-  assert.deepEqual(errors, []);
+      await database.sql("UPDATE projects SET share_token = gen_random_uuid()");
+      await guest.getByText("This link does not lead to a project").waitFor();
+      await report.waitFor({ state: "hidden" });
+    },
+  );
 });

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::fact::{Fact, Outcome, Receipt, ShapeId, Version};
+use crate::fact::{Fact, Outcome, Receipt, ShapeId, Version, row_before};
 use crate::rpc::Tripwire;
 use crate::{Row, Value};
 
@@ -70,13 +70,7 @@ impl Collector {
             Fact::Insert { shape, made, row } => self.step(shape, None, Some((made, row))),
             Fact::Delete { shape, replaced, row } => self.step(shape, Some((replaced, row)), None),
             Fact::Update { shape, replaced, made, row, before } => {
-                let mut old = row.clone();
-                for (cell, value) in before {
-                    if let Some(slot) = old.get_mut(usize::from(cell)) {
-                        *slot = value;
-                    }
-                }
-                self.step(shape, Some((replaced, old)), Some((made, row)));
+                self.step(shape, Some((replaced, row_before(&row, before))), Some((made, row)));
             }
             Fact::Reset(shape) => drop(self.effects.resets.insert(shape)),
             Fact::Redeclared => self.effects.redeclared = true,

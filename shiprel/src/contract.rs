@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use sha2::{Digest, Sha256};
 
 use crate::expr::{Comparison, Function};
-use crate::manifest::{Conflict, FieldOp, Kind, Mutation, Op, Param, PatchField, Table, TableName, Type};
+use crate::manifest::{Conflict, FieldOp, Kind, Mutation, Op, Param, PatchField, Table, TableName, Type, Undo};
 use crate::{Expr, wire};
 
 /// Begins every hash. It changes whenever the text of an existing contract would.
@@ -44,7 +44,13 @@ impl Contract {
             form("returns", returns),
             form("queues", [mutation.queues_offline.to_string()]),
         ];
-        Self::of(hash(&form("mutation", parts)), mutation.kind.name())
+        // Only a declared policy counts. A new column can make an inverse impossible, and changes no write's meaning.
+        let undo = match &mutation.undo {
+            Undo::Derived | Undo::Impossible(_) => None,
+            Undo::None => Some(form("undo", [])),
+            Undo::By(other) => Some(form("undo", [quoted(other)])),
+        };
+        Self::of(hash(&form("mutation", parts.into_iter().chain(undo))), mutation.kind.name())
     }
 
     /// Each field has a contract of its own, so a queued patch does not care which others come and go.

@@ -97,8 +97,29 @@ pub struct Refusal {
 impl Fact {
     /// Whether it tells of rows.
     pub fn is_change(&self) -> bool {
-        matches!(self, Self::Insert { .. } | Self::Update { .. } | Self::Delete { .. } | Self::Reset(_))
+        self.shape().is_some()
     }
+
+    pub fn shape(&self) -> Option<ShapeId> {
+        match *self {
+            Self::Insert { shape, .. }
+            | Self::Update { shape, .. }
+            | Self::Delete { shape, .. }
+            | Self::Reset(shape) => Some(shape),
+            _ => None,
+        }
+    }
+}
+
+/// The row that an update replaced.
+pub(crate) fn row_before(row: &Row, before: Vec<(u16, Value)>) -> Row {
+    let mut old = row.clone();
+    for (cell, value) in before {
+        if let Some(slot) = old.get_mut(usize::from(cell)) {
+            *slot = value;
+        }
+    }
+    old
 }
 
 impl Receipt {

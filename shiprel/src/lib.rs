@@ -18,8 +18,10 @@ pub mod kind;
 pub mod manifest;
 pub mod mark;
 pub mod note;
+pub mod past;
 pub mod rpc;
 pub mod seal;
+pub mod undo;
 pub mod value;
 pub mod wire;
 

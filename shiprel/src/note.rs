@@ -52,7 +52,7 @@ pub struct Intent {
     pub guard: Vec<u16>,
     /// The time decided that too.
     pub is_timed: bool,
-    /// It destroyed a value that is not captured.
+    /// It destroyed a value that is not captured, or a function inserted one.
     pub is_lossy: bool,
 }
 
@@ -78,9 +78,24 @@ pub struct End {
 pub enum Reversal {
     Derived,
     None,
-    /// By a call of the mutation `by`. `args` are those of the write's own call.
+    /// By a call of another mutation. These are of the write's own call, and the contract has no kind.
     Compensated {
-        by: String,
+        contract: String,
         args: String,
     },
+}
+
+impl Turn {
+    /// The name of the write that asks for this turn.
+    pub fn name(self) -> Option<&'static str> {
+        match self {
+            Self::First => None,
+            Self::Undo => Some("ship:undo"),
+            Self::Redo => Some("ship:redo"),
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Undo, Self::Redo].into_iter().find(|turn| turn.name() == Some(name))
+    }
 }

@@ -24,6 +24,13 @@ pub fn array_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     String::from_utf8(json).expect("JSON is UTF-8")
 }
 
+/// One value, for a larger JSON document.
+pub fn json(value: &Value) -> serde_json::Value {
+    let mut text = Vec::new();
+    write_value(&mut text, value);
+    serde_json::from_slice(&text).expect("it is JSON, with no number too large")
+}
+
 pub fn write_value(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Null => out.extend_from_slice(b"null"),

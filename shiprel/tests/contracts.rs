@@ -23,6 +23,7 @@ fn rename(params: [(&str, Type); 2], key: usize, fields: Vec<(&str, FieldOp)>) -
         is_accepted_when_rooted: false,
         purges: false,
         supports: Vec::new(),
+        undo: shiprel::manifest::Undo::Derived,
     }
 }
 

@@ -4,6 +4,7 @@ mod bulk;
 mod cold;
 mod fanout;
 mod generated;
+mod history;
 mod import;
 mod latency;
 mod mutations;
@@ -46,6 +47,10 @@ pub enum Case {
     Boot100k,
     #[value(name = "drain_10k")]
     Drain10k,
+    #[value(name = "template_10k")]
+    Template10k,
+    #[value(name = "history_5m")]
+    History5m,
 }
 
 impl Case {
@@ -64,6 +69,8 @@ impl Case {
             Self::ClientUpdate => offline::client_update(stack).await?,
             Self::Boot100k => vec![offline::in_browser(stack, "boot", 100_000).await?],
             Self::Drain10k => vec![offline::in_browser(stack, "drain", 10_000).await?],
+            Self::Template10k => offline::template(stack).await?,
+            Self::History5m => vec![history::run(stack).await?],
             Self::Import1m => vec![import::run(stack).await?],
             Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
         })

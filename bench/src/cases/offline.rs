@@ -1,4 +1,4 @@
-//! The generated client's own work: a local write, a boot from disk, and a long queue.
+//! The generated client's own work: a local write, a boot from disk, a long queue and a template.
 
 use anyhow::ensure;
 
@@ -35,4 +35,22 @@ pub async fn in_browser(stack: &Stack, case: &str, size: usize) -> anyhow::Resul
     let (tenth, whole) = (median(size / 10).await?, median(size).await?);
     client.stop().await?;
     Ok(Figure::against_floor(format!("{case}_{}k", size / 1000), whole, 10.0 * tenth, LINEAR))
+}
+
+/// A tree of 10,000 nodes, copied by the client and by the server. The floor is ten times a tenth of that.
+pub async fn template(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    let client = Generated::start(stack).await?;
+    let mut samples: [[Samples; 2]; 2] = Default::default();
+    for _ in 0..5 {
+        for (size, ways) in ["1000", "10000"].into_iter().zip(&mut samples) {
+            ways.iter_mut().zip(client.run("template.mjs", &[size]).await?).for_each(|(way, ms)| way.push(ms));
+        }
+    }
+    client.stop().await?;
+    stack.sql.batch_execute("DELETE FROM plans WHERE size = 0").await?;
+    let [tenth, whole] = samples;
+    let figure = |(way, name): (usize, &str)| {
+        Figure::against_floor(name.into(), whole[way].median(), 10.0 * tenth[way].median(), LINEAR)
+    };
+    Ok(["template_10k", "template_10k_server"].into_iter().enumerate().map(figure).collect())
 }

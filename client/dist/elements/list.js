@@ -96,7 +96,7 @@ export class ShipList extends Follower {
         const { entry, view: { on = {} } = {} } = this.#rowOf(control) ?? {};
         if (!entry || !Object.hasOwn(on, control.name))
             return undefined;
-        return (value) => on[control.name]?.(shownRow(entry), value, control);
+        return (value) => on[control.name]?.(shownRow(entry), value, control, entry);
     }
 }
 function drawRow(row, entry, view) {

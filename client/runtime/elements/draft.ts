@@ -29,7 +29,11 @@ export function keepDrafts(root: HTMLElement, commitOf: (field: TextField) => Co
     });
   }
   listen("compositionstart", begin);
-  listen("input", begin);
+  listen("input", (field, _, event) => {
+    const isUndone = (event as InputEvent).inputType === "historyUndo" && field.value === drafts.get(field)?.before;
+    if (isUndone) end(field);
+    else begin(field);
+  });
   // These are worked with a pointer, which does not blur them when it lets go.
   listen("change", (field, commit) => /^(color|range)$/.test(field.type) && end(field, commit));
   // A row that is drawn away blurs its field, and a write must not start in the middle of a drawing.

@@ -120,7 +120,7 @@ export class ShipList extends Follower {
   #handler(control: Element & { readonly name: string }): ((value: string) => void) | undefined {
     const { entry, view: { on = {} } = {} } = this.#rowOf(control) ?? {};
     if (!entry || !Object.hasOwn(on, control.name)) return undefined;
-    return (value) => on[control.name]?.(shownRow(entry), value, control as HTMLInputElement);
+    return (value) => on[control.name]?.(shownRow(entry), value, control as HTMLInputElement, entry);
   }
 }
 

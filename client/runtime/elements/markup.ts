@@ -19,7 +19,7 @@ export interface ListView<E extends Entry<unknown>> {
    * By the `name` of a control in a row. A button calls with its value, a checkbox or a select when it changes, and a
    * text field when its draft commits.
    */
-  readonly on?: Readonly<Record<string, (row: E["value"], value: string, control: HTMLInputElement) => void>>;
+  readonly on?: Readonly<Record<string, (row: E["value"], value: string, control: HTMLInputElement, entry: E) => void>>;
   readonly words?: Partial<Words>;
 }
 

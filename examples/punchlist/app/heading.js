@@ -1,6 +1,7 @@
 // What the crew's page and the shared one both say about a project.
 
 import { byId } from "./dom.js";
+import { rowOf } from "./outline.js";
 import { Live } from "./sync/index.js";
 
 /** With no project, hides it. */
@@ -14,7 +15,7 @@ export function drawHeading(project) {
 /** Keeps the progress bar in step with a query of items, until the returned function is called. */
 export function followProgress(items) {
   const tally = Live.derive(items, (entries) => ({
-    done: entries.filter(({ base, value }) => (base ?? value).status === "done").length,
+    done: entries.filter((entry) => rowOf(entry).status === "done").length,
     total: entries.length,
   }));
   return tally.subscribe(({ data, failure }) => {

@@ -1,37 +1,51 @@
 import { db } from "./db.js";
+import { openDetail } from "./detail.js";
+import { chipsOf } from "./fields.js";
 import { choosePart } from "./stock.js";
 import { html } from "./sync/elements.js";
 import { set } from "./sync/index.js";
+import { STATUS } from "./wording.js";
+
+const icon = (name, label, path) => html`
+  <button type="button" name="${name}" class="${name} icon" aria-label="${label}" title="${label}">
+    <svg viewBox="0 0 16 16" width="16" height="16" aria-hidden="true"><path d="${path}"/></svg>
+  </button>`;
 
 export const itemView = {
   label: "Items",
   words: { empty: "Nothing to fix yet." },
-  row: ({ title, status }) => html`
-    <div class="item" data-status="${status}">
+  row: ({ id, title, status }, { depth }) => html`
+    <div class="item" data-status="${status}" style="--depth: ${depth}">
+      ${icon("grip", `Move: ${title}`, "M3 5h10M3 8h10M3 11h10")}
       <input type="checkbox" name="done" aria-label="Done: ${title}" ${status === "done" && "checked"}>
       <textarea name="title" rows="1" aria-label="Title" enterkeyhint="done">${title}</textarea>
       <span class="actions">
         <button type="button" name="block" class="block" aria-label="Blocked: ${title}" aria-pressed="${status === "blocked"}">
-          ${status === "blocked" ? "Blocked" : "Block"}
+          Blocked
         </button>
         <button type="button" name="use" class="use" aria-label="Use part: ${title}">Use part</button>
-        <button type="button" name="trash" class="trash" aria-label="Trash: ${title}" title="Move to the trash">
-          <svg viewBox="0 0 16 16" width="16" height="16" aria-hidden="true"><path d="M2 4h12M6 4V2h4v2M3.5 4l1 10h7l1-10"/></svg>
-        </button>
+        ${icon("detail", `Fields and history: ${title}`, "M2 3h12v10H2zM10 3v10")}
+        ${icon("trash", `Trash: ${title}`, "M2 4h12M6 4V2h4v2M3.5 4l1 10h7l1-10")}
       </span>
+      ${chipsOf(id)}
     </div>`,
   on: {
     title({ id }, text) {
       const title = text.replace(/\s+/g, " ").trim();
-      if (title) db.mutate.rename_item({ id, title });
+      if (title) db.history.batch(`Rename to “${title}”`, () => db.mutate.rename_item({ id, title }));
     },
     done: (item) => toggle(item, "done"),
     block: (item) => toggle(item, "blocked"),
     use: (item, _, button) => choosePart(item, () => button.closest(".item").querySelector("input").focus()),
-    trash: ({ id }) => db.table.items.update(id, { archived_at: set(new Date()) }),
+    detail: ({ id }, _, button) => openDetail(id, button),
+    trash({ title }, _value, _button, { node }) {
+      const ids = db.tree.items.keys(node);
+      db.history.batch(`Trash “${title}”`, () => db.mutate.archive_items({ ids, at: new Date() }));
+    },
   },
 };
 
-function toggle(item, status) {
-  db.table.items.update(item.id, { status: set(item.status === status ? "open" : status) });
+function toggle({ id, title, status: old }, wanted) {
+  const status = old === wanted ? "open" : wanted;
+  db.history.batch(`${STATUS[status]} “${title}”`, () => db.table.items.update(id, { status: set(status) }));
 }

@@ -1,10 +1,12 @@
 import "./wording.js";
+import "./undo.js";
 import { db, user } from "./db.js";
 import { byId } from "./dom.js";
 import { showProject } from "./project.js";
 import { html } from "./sync/elements.js";
 import { Live } from "./sync/index.js";
 import { installShell } from "./sync/shell.js";
+import { offerTemplates } from "./templates.js";
 
 const projects = Live.derive(db.query.my_projects(), (entries) =>
   entries.toSorted((a, b) => a.value.code.localeCompare(b.value.code)),
@@ -31,6 +33,7 @@ function draw() {
 
 projects.subscribe(draw);
 addEventListener("hashchange", draw);
+offerTemplates(projects, (project) => location.assign(linkTo(project)));
 for (const element of document.querySelectorAll("ship-status, ship-changes")) element.show(db);
 
 db.query.my_crews().subscribe(({ data = [] }) => {

@@ -2,16 +2,17 @@
 
 import { byId } from "./dom.js";
 import { drawHeading, followProgress } from "./heading.js";
+import { flatten } from "./outline.js";
 import { html } from "./sync/elements.js";
-import { connect } from "./sync/index.js";
+import { connect, Live } from "./sync/index.js";
 
 const BAD_LINK = "This link does not lead to a project. Ask the crew for a new one.";
 const LABELS = { open: "Open", blocked: "Blocked", done: "Done" };
 
 const view = {
   label: "Items",
-  row: ({ title, status }) => html`
-    <div class="report" data-status="${status}"><span>${title}</span><span class="badge">${LABELS[status]}</span></div>`,
+  row: ({ title, status }, { depth }) => html`
+    <div class="report" data-status="${status}" style="margin-left: ${1.5 * depth}rem"><span>${title}</span><span class="badge">${LABELS[status]}</span></div>`,
 };
 
 function show(db) {
@@ -24,7 +25,7 @@ function show(db) {
     byId("notice").textContent = data ? BAD_LINK : failure ? `Cannot load the project: ${failure.message}` : "Loading…";
     if (!project || items) return;
     items = db.query.items_for_project({ project_id: project.id });
-    byId("items").show(db, items, view);
+    byId("items").show(db, Live.derive(db.tree.items.nodes(items), flatten), view);
     followProgress(items);
   });
 }

@@ -2,6 +2,7 @@
 
 import { db } from "./db.js";
 import { byId } from "./dom.js";
+import { rowOf } from "./outline.js";
 import { html } from "./sync/elements.js";
 import { Live } from "./sync/index.js";
 
@@ -9,7 +10,7 @@ export function showStock(stock) {
   // The item that wanted a part tells what became of that, and once is enough.
   const parts = Live.derive(stock, (entries) =>
     entries
-      .map(({ base, value }) => ({ state: "confirmed", value: base ?? value }))
+      .map((entry) => ({ state: "confirmed", value: rowOf(entry) }))
       .sort((a, b) => a.value.sku.localeCompare(b.value.sku)),
   );
   const words = { empty: "The van is empty." };
@@ -18,9 +19,9 @@ export function showStock(stock) {
     row: (part) => html`
       <div class="part">
         ${partHtml(part)}
-        <button type="button" name="restock" aria-label="Restock ${part.sku}">+1</button>
+        <button type="button" name="restock" aria-label="+1: Restock ${part.sku}">+1</button>
       </div>`,
-    on: { restock: ({ id }) => db.mutate.restock({ stock_id: id }) },
+    on: { restock: ({ id, sku }) => db.history.batch(`Restock ${sku}`, () => db.mutate.restock({ stock_id: id })) },
   });
   byId("choices").show(db, parts, {
     words,
@@ -36,7 +37,9 @@ export function choosePart(item, onChosen) {
   picker.onclose = () => {
     if (!picker.returnValue) return;
     onChosen();
-    db.mutate.close_item_with_part({ item_id: item.id, stock_id: picker.returnValue });
+    db.history.batch(`Close “${item.title}” with a part`, () =>
+      db.mutate.close_item_with_part({ item_id: item.id, stock_id: picker.returnValue }),
+    );
   };
   picker.showModal();
 }

@@ -3,7 +3,7 @@
 import { words } from "./sync/elements.js";
 
 const { write: plainWrite } = words;
-const STATUS = { open: "Reopen", blocked: "Block", done: "Close" };
+export const STATUS = { open: "Reopen", blocked: "Block", done: "Close" };
 const titles = new Map();
 
 /** A write names an item by its id, and the user knows it by its title. */
@@ -17,8 +17,17 @@ const WRITES = {
   add_item: ({ title }) => `Add “${title}”`,
   rename_item: ({ title }) => `Rename to “${title}”`,
   close_item_with_part: ({ item_id }) => `Close ${item(item_id)} with a part`,
-  "patch:public.items": ({ key, set }) =>
-    `${STATUS[set.status] ?? (set.archived_at ? "Trash" : "Restore")} ${item(key.id)}`,
+  move_item: ({ item_id }) => `Move ${item(item_id)}`,
+  archive_items: ({ ids, at }) => `${at ? "Trash" : "Restore"} ${item(ids[0])}`,
+  items_add_property: ({ name }) => `Add the field ${name}`,
+  items_add_option: ({ label }) => `Add the choice ${label}`,
+  items_set_value: ({ row_id }) => `Set a field of ${item(row_id)}`,
+  items_choose: ({ row_id }) => `Set a field of ${item(row_id)}`,
+  new_project_rows: () => "Start a project",
+  "patch:public.items": ({ key, set }) => `${STATUS[set.status]} ${item(key.id)}`,
+  "patch:public.items_properties": () => "Remove a field",
+  "ship:undo": () => "Undo",
+  "ship:redo": () => "Redo",
 };
 
 Object.assign(words, {
@@ -27,7 +36,11 @@ Object.assign(words, {
   write: (write) => WRITES[write.name]?.(write.args) ?? plainWrite(write),
   failed(failure, { value, base } = {}) {
     if (failure.constraint === "stock_on_hand_check") return "Not closed: someone else took the last one.";
+    if (failure.constraint === "cycle") return "Not moved: someone else has put that item under this one.";
+    if (failure.constraint === "projects_code_key") return "Not created: another project has that job code.";
     const what = base && value.title !== base.title ? `Not renamed to “${value.title}”` : "Not saved";
     return `${what}: ${failure.message}.`;
   },
 });
+
+export const nameOf = (user) => user[0].toUpperCase() + user.slice(1);

@@ -4,17 +4,17 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{CmdType, Oid};
 use shiprel::expr::Comparison;
-use shiprel::manifest::{Query, SortTerm};
+use shiprel::manifest::{Query, Room, SortTerm};
 use shiprel::{Expr, Value};
 
 use super::analyzer::{collation_of, constant, expression_sql, type_of};
 use super::catalog::{Attribute, Catalog, Table};
-use super::include;
 use super::problem::{Outcome, unsupported};
 use super::scalar::Scalars;
 use super::select::{holds, select};
 use super::signature::{Declaration, Signature};
 use super::tree::{Field, Node};
+use super::{include, room};
 use crate::plan::Parameter;
 
 const FORM: &str = "Write it as SELECT t FROM some_table t WHERE ... ORDER BY ..., with RETURNS SETOF some_table.";
@@ -26,6 +26,8 @@ pub struct Live {
     pub own: Source,
     /// One for each of the query's includes.
     pub included: Vec<Source>,
+    /// Present if it was declared with `ship.presence`.
+    pub room: Option<Room>,
 }
 
 /// Some rows of one table.
@@ -116,7 +118,7 @@ impl Live {
             include::resolve(catalog, &table, &declaration.option::<Vec<_>>("include").unwrap_or_default())?;
         let (name, predicate) = (declaration.name.clone(), own.predicate.clone());
         let query = Query { name, params, table: table.table_name(), predicate, order, is_one, includes };
-        Ok(Self { query, parameters, own, included })
+        Ok(Self { query, parameters, own, included, room: room::of(catalog, declaration, is_one)? })
     }
 }
 

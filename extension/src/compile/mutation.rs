@@ -3,7 +3,8 @@
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::contract::Contract;
-use shiprel::manifest::{self, Kind};
+use shiprel::manifest::{self, Kind, Undo};
+use shiprel::note::Turn;
 
 use super::call::Callable;
 use super::catalog::Catalog;
@@ -20,6 +21,7 @@ pub struct Proved {
     queues_offline: Option<bool>,
     purges: bool,
     supports: Vec<String>,
+    undo: Undo,
     /// Its ops, or why the client cannot know them.
     prediction: Outcome<Prediction>,
     /// Present if it is a `server` mutation.
@@ -37,6 +39,9 @@ impl Proved {
             let message = format!("names that begin with \"{PATCH_PREFIX}\" belong to derived updates");
             return refuse(Problem::new(PgSqlErrorCode::ERRCODE_RESERVED_NAME, message));
         }
+        if Turn::named(&name).is_some() {
+            return refuse(Problem::new(PgSqlErrorCode::ERRCODE_RESERVED_NAME, "that name belongs to undo and redo"));
+        }
         let prediction = match Prediction::of(catalog, declaration) {
             _ if declared != Some(Kind::Server) && catalog.function(declaration.function.0).is_definer => {
                 return refuse(
@@ -49,7 +54,9 @@ impl Proved {
             prediction => prediction,
         };
         let is_server = declared.map_or(prediction.is_err(), |kind| kind == Kind::Server);
+        let writes = prediction.as_ref().map_or(&[][..], |prediction| &prediction.writes);
         Ok(Self {
+            undo: super::undo::policy(catalog, declaration, writes)?,
             callable: is_server.then(|| Callable::of(catalog, declaration)).transpose()?,
             name,
             declared,
@@ -145,13 +152,21 @@ impl Proved {
                 && self.prediction.as_ref().is_ok_and(|prediction| prediction.proof.is_accepted_when_rooted()),
             purges: self.purges,
             supports: self.supports.clone(),
+            undo: self.undo.clone(),
         }
     }
 
     /// It must have been verified.
     pub fn terms(&self) -> Terms {
-        let contract = Contract::of_mutation(&self.manifest()).hash_without_kind;
-        Terms { kind: self.kind(), contract, supports: self.supports.clone() }
+        let manifest = self.manifest();
+        let contract = Contract::of_mutation(&manifest).hash_without_kind;
+        Terms {
+            undo: self.undo.clone(),
+            kind: self.kind(),
+            has_accepted_calls: manifest.is_accepted_when_rooted,
+            contract,
+            supports: self.supports.clone(),
+        }
     }
 
     /// It must have been verified.

@@ -66,7 +66,13 @@ pub fn terms(catalog: &Catalog, table: &Rc<Table>, edits: &[Edit]) -> Outcome<Te
         kind = kind.max(prove(catalog, table, &invariants, edit.clone())?.kind());
     }
     let contract = Contract::of_fields(edits.iter().map(|Edit { column, .. }| (&**column, &*contracts[column])));
-    Ok(Terms { kind, contract, supports: Vec::new() })
+    Ok(Terms {
+        kind,
+        has_accepted_calls: false,
+        contract,
+        supports: Vec::new(),
+        undo: shiprel::manifest::Undo::Derived,
+    })
 }
 
 /// The update of these fields. Its parameters are named for their columns.

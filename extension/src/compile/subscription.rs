@@ -37,10 +37,13 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
         watched.insert(RelationId(relation), found.ok_or_else(|| uncaptured(table, &catalog.table(relation.into())))?);
     }
     let topic = indexed_topic(table, &source.predicate, &access).filter(|_| step.is_none());
+    let key: Vec<_> = table.key.iter().map(|name| table.named(name)).collect();
+    let room_sql = live.room.as_ref().filter(|_| step.is_none()).map(|_| format!("{} LIMIT 2", source.select(&key)));
     let after_arguments = live.parameters.len() + 1;
     source.conditions.extend(topic.map(|(column, _)| format!("ship_row.{} = ANY (${after_arguments})", column.sql)));
     Ok(LiveQuery {
         sql: source.select(&table.synced_columns()?),
+        room_sql,
         indexed_topic: topic.map(|(column, array)| (column.name.clone(), array)),
         shape: watched[&RelationId(table.oid.0.into())].clone(),
         key: table.key.clone(),

@@ -89,6 +89,7 @@ fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {
         table.oid.0
     ));
     token_indexes.into_iter().for_each(|index| catalog.depend_on(index));
+    super::history::allow_sql(catalog, table)?;
     check_options(catalog, table)
 }
 

@@ -230,6 +230,11 @@ fn renamed_schema(old: &str, new: &str) {
             old,
             new
         );
+        perform!(
+            "UPDATE ship.functions SET options = jsonb_set(options, '{state,0}', to_jsonb($2)) WHERE options #>> '{state,0}' = $1",
+            old,
+            new
+        );
         Review::of(oids(select!(
             "SELECT to_json(objid) FROM pg_depend
              WHERE (refclassid, refobjid) = ('pg_namespace'::regclass, quote_ident($1)::regnamespace)",

@@ -15,7 +15,7 @@ use crate::compile::patterns::{Kind, Pattern};
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{Id, holds, select};
 use crate::compile::signature::{Declaration, Purpose};
-use crate::compile::{patch, table, template};
+use crate::compile::{history, patch, table, template};
 use crate::pg::session::current_role;
 
 #[pg_extern(sql = false)]
@@ -48,6 +48,7 @@ fn compile_all() -> Outcome<Manifest> {
         broken.extend(outcome.err().map(|problem| (format!("table {name}"), problem)));
     }
     manifest.tables.sort_by(|left, right| left.name.cmp(&right.name));
+    manifest.histories.sort();
     manifest.bags.sort_by(|left, right| left.name.cmp(&right.name));
     manifest.templates.sort_by(|left, right| left.name.cmp(&right.name));
     let functions: Vec<(Purpose, String)> =
@@ -72,6 +73,7 @@ fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outco
     table::needs(catalog, &table)?;
     let described = table::manifest(catalog, &table)?;
     manifest.tables.push(shiprel::manifest::Table { patch: patch::manifest(catalog, &table)?, ..described });
+    manifest.histories.extend(history::is_declared(relation).then(|| table.table_name()));
     for pattern in Pattern::of(relation) {
         match pattern.kind {
             Kind::Properties => manifest.bags.push(pattern.bag(&table)),
@@ -87,7 +89,11 @@ fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outco
 fn add_function(manifest: &mut Manifest, catalog: &Catalog, purpose: Purpose, name: &str) -> Outcome<()> {
     let declaration = Declaration::find(purpose, name)?;
     match purpose {
-        Purpose::Live => manifest.queries.push(Live::of(catalog, &declaration)?.query),
+        Purpose::Live => {
+            let Live { query, room, .. } = Live::of(catalog, &declaration)?;
+            manifest.queries.push(query);
+            manifest.rooms.extend(room);
+        }
         Purpose::Query => manifest.fetches.push(Callable::of(catalog, &declaration)?.into_fetch(name.to_owned())),
         Purpose::Mutation => manifest.mutations.push(Proved::of(catalog, &declaration)?.verified()?.manifest()),
         Purpose::Migrate => manifest.migrations.push(Migration::of(catalog, &declaration)?.into_manifest()),

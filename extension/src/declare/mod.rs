@@ -3,6 +3,7 @@
 mod ddl;
 mod depends;
 mod functions;
+mod history;
 mod manifest;
 mod migrations;
 mod model;

@@ -4,13 +4,13 @@ use pgrx::pg_sys::Oid;
 use pgrx::{JsonB, PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
 use serde_json::json;
 use shiprel::contract::Contract;
-use shiprel::manifest::Kind;
+use shiprel::manifest::{Kind, Undo};
 
-use super::functions::{declare, undeclare};
+use super::functions::{declare, owned_function, undeclare};
 use super::migrations::hashes;
 use crate::compile::catalog::Catalog;
 use crate::compile::mutation::Proved;
-use crate::compile::problem::{Outcome, Problem};
+use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{Id, holds, perform, select};
 use crate::compile::signature::{Declaration, Purpose};
 use crate::compile::{patch, table};
@@ -26,6 +26,7 @@ fn mutation(
     offline: Option<&str>,
     purges: Option<bool>,
     supports_queued: Option<Vec<Option<String>>>,
+    undo: Option<&str>,
 ) {
     let invalid = |message: String, hint: &str| -> ! {
         Problem::new(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, message).hint(hint).raise()
@@ -40,7 +41,12 @@ fn mutation(
         found.unwrap_or_else(|| invalid(format!("offline behaviour \"{name}\" does not exist"), hint))
     });
     let supports: Vec<_> = hashes(supports_queued.unwrap_or_default(), "supports_queued").into_keys().collect();
+    let is_named = |policy: Undo| undo.is_some_and(|name| name.trim().eq_ignore_ascii_case(policy.name()));
+    let is_undo_derived = (is_named(Undo::Derived) || is_named(Undo::None)).then(|| is_named(Undo::Derived));
+    let undo_by =
+        undo.filter(|_| is_undo_derived.is_none()).map(|name| or_raise(owned_function(Some(name))).name.clone());
     let options = json!({
+        "is_undo_derived": is_undo_derived, "undo_by": undo_by,
         "kind": kind.map(Kind::name), "queues_offline": queues_offline, "purges": purges, "supports_queued": supports,
     });
     declare(Purpose::Mutation, function, options, |declaration| advise(declaration, kind));
@@ -49,6 +55,18 @@ fn mutation(
 #[pg_extern(sql = false)]
 fn drop_mutation(function: Option<&str>) {
     undeclare(Purpose::Mutation, function);
+    let orphans: Vec<(String, String)> = select!(
+        "SELECT json_build_array(name, options ->> 'undo_by') FROM ship.functions first
+         WHERE purpose = 'mutation' AND options ->> 'undo_by' = $1 AND NOT EXISTS (
+           SELECT FROM ship.functions WHERE (purpose, name) = ('mutation', $1))",
+        or_raise(owned_function(function)).name.as_str()
+    );
+    if let Some((name, other)) = orphans.first() {
+        let message = format!("cannot drop mutation \"{other}\" because it undoes mutation \"{name}\"");
+        Problem::new(PgSqlErrorCode::ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST, message)
+            .hint("Declare that one with another undo first.")
+            .raise();
+    }
 }
 
 /// Verifies a declaration, and returns the tables that it writes. If it names no kind, this
@@ -137,6 +155,10 @@ fn describe(catalog: &Catalog, declaration: &Declaration) -> Outcome<serde_json:
     if let Ok(mutation) = proved.verified().map(|proved| proved.manifest()) {
         row["contract_hash"] = Contract::of_mutation(&mutation).hash.into();
         row["offline"] = offline_name(mutation.queues_offline).into();
+        row["undo"] = mutation.undo.name().into();
+        if let Undo::Impossible(reason) = mutation.undo {
+            row["undo_reason"] = reason.into();
+        }
     }
     Ok(row)
 }
@@ -154,6 +176,7 @@ fn describe_patch(catalog: &Catalog, relation: Oid) -> Outcome<serde_json::Value
     let hash = Contract::of_fields(patch.fields.iter().zip(&hashes).map(|(field, of)| (&*field.column, &*of.hash)));
     Ok(json!({
         "kind": kind, "provable_kind": kind, "reasons": reasons, "contract_hash": hash, "offline": offline_name(true),
+        "undo": Undo::Derived.name(),
     }))
 }
 

@@ -1,5 +1,6 @@
-//! `ship.live`, `ship.query` and their inverses.
+//! `ship.live`, `ship.presence`, `ship.query` and their inverses.
 
+use pgrx::pg_sys::Oid;
 use pgrx::{PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
 use serde_json::json;
 
@@ -9,14 +10,30 @@ use crate::compile::advice;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
 use crate::compile::problem::Problem;
+use crate::compile::select::select;
 use crate::compile::signature::Purpose;
 
 extension_sql_file!("../../../sql/queries.sql", name = "queries", requires = ["functions"]);
+extension_sql_file!("../../../sql/presence.sql", name = "presence", requires = ["functions", "fanout"]);
 
 #[pg_extern(sql = false)]
 fn live(function: Option<&str>, include: Option<Vec<Option<String>>>) {
     let include: Vec<_> = include.into_iter().flatten().map(|path| required(path, "include")).collect();
-    declare(Purpose::Live, function, json!({ "include": include }), |declaration| {
+    declare_live(function, json!({ "include": include }));
+}
+
+#[pg_extern(sql = false)]
+fn presence(function: Option<&str>, state: Option<Oid>) {
+    let state: Vec<(String, String)> = select!(
+        "SELECT json_build_array(nspname, typname) FROM pg_type type JOIN pg_namespace space ON space.oid = typnamespace
+         WHERE type.oid = $1",
+        required(state, "state")
+    );
+    declare_live(function, json!({ "include": [], "state": required(state.first(), "state") }));
+}
+
+fn declare_live(function: Option<&str>, options: serde_json::Value) {
+    declare(Purpose::Live, function, options, |declaration| {
         let catalog = Catalog::default();
         advice::on(&catalog, &Live::of(&catalog, declaration)?)
             .into_iter()

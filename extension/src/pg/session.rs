@@ -11,6 +11,12 @@ pub fn current_role() -> Oid {
     unsafe { pg_sys::GetUserId() }
 }
 
+/// Whether Postgres applies the table's policies to the current role.
+pub fn is_bound_by_policies(table: Oid) -> bool {
+    // SAFETY: a catalog lookup.
+    unsafe { pg_sys::check_enable_rls(table, Oid::INVALID, true) == pg_sys::CheckEnableRlsResult::RLS_ENABLED as i32 }
+}
+
 /// Runs `work` as `role`, with no way to `SET ROLE` out of it.
 pub fn as_role<T>(role: Oid, work: impl FnOnce() -> T) -> T {
     as_role_with(role, 0, work)
@@ -58,9 +64,20 @@ pub fn reading_catalog<T>(work: impl FnOnce() -> T) -> T {
 }
 
 pub fn with_latest_snapshot<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: a transaction is running.
+    with_snapshot(unsafe { pg_sys::GetLatestSnapshot() }, work)
+}
+
+/// Runs `work` in the snapshot that the transaction's next statement would get.
+pub fn with_fresh_snapshot<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: a transaction is running.
+    with_snapshot(unsafe { pg_sys::GetTransactionSnapshot() }, work)
+}
+
+fn with_snapshot<T>(snapshot: pg_sys::Snapshot, work: impl FnOnce() -> T) -> T {
     // SAFETY: the push and the pop are paired.
     unsafe {
-        pg_sys::PushCopiedSnapshot(pg_sys::GetLatestSnapshot());
+        pg_sys::PushCopiedSnapshot(snapshot);
         let result = work();
         pg_sys::PopActiveSnapshot();
         result

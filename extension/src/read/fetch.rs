@@ -12,7 +12,7 @@ use crate::cache::{Cache, cache};
 use crate::pg::error::in_subtransaction;
 use crate::pg::session::{current_role, set_local, with_search_path};
 use crate::pg::statement::Statement;
-use crate::{compile, identity, result};
+use crate::{compile, history, identity, result};
 
 const MAX_RESULT_BYTES: usize = 64 << 20;
 
@@ -27,6 +27,9 @@ fn fetch(fetch: &[u8]) -> Vec<u8> {
 }
 
 fn run(call: &Call) -> String {
+    if call.name == history::FETCH {
+        return history::fetch(&call.args);
+    }
     let prepare = || {
         let plan = compile::fetch(&call.name);
         let signature = Signature::new(&call.name, plan.parameters);

@@ -74,7 +74,17 @@ impl<'a> Grantor<'a> {
         let questions =
             questions.filter(|questions| questions.tag == scope.tag()).into_iter().flat_map(|questions| &questions.all);
         let answers = questions.map(|question| query.asks[question.ask].holds(&question.topic)).collect();
-        Grant { scope, tripwires, answers, room: None }
+
+        // A share link does not reveal who the members are.
+        let room = query.room.as_ref().filter(|_| self.identity.share.is_none()).and_then(|keys| {
+            // The room is found anew whenever a row comes or goes.
+            let read = predicate.columns().into_iter().chain(access.topic()).chain(key.iter().map(String::as_str));
+            let guard = if scope.asks.is_some() { wanted } else { scope.filter.clone() };
+            tripwires.push(Tripwire { shape: shape.id, cells: read.map(|name| shape.cell(name)).collect(), guard });
+            let [key] = &keys.read(&datums)[..] else { return None };
+            Some(format!("{} {}", wire::array_text(key), subscription.call.name))
+        });
+        Grant { scope, tripwires, answers, room }
     }
 
     fn recall(&mut self, set: &Set, read: impl FnOnce() -> Vec<Value>) -> Value {

@@ -5,3 +5,5 @@ mod grant;
 mod join;
 mod prepared;
 mod snapshot;
+
+pub use prepared::{Members, Test};

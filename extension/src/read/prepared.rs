@@ -21,6 +21,7 @@ pub struct Prepared {
     pub plan: LiveQuery,
     pub signature: Signature,
     pub rows: Statement,
+    pub room: Option<Statement>,
     pub sets: Vec<Members>,
     pub asks: Vec<Test>,
 }
@@ -34,10 +35,11 @@ impl Prepared {
             let signature = Signature::new(&call.name, std::mem::take(&mut plan.parameters));
             let topics = plan.indexed_topic.iter().map(|(_, array)| *array);
             let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
+            let room = plan.room_sql.as_ref().map(|sql| Statement::new(sql, signature.types()));
             let sets = plan.access.sets.iter().map(|set| Members::new(set, &signature)).collect();
             let asks = plan.access.asks.iter().map(|ask| Test::new(&ask.test)).collect();
             let relations = plan.relations.clone();
-            (Self { plan, signature, rows, sets, asks }, relations)
+            (Self { plan, signature, rows, room, sets, asks }, relations)
         };
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
     }
@@ -50,7 +52,7 @@ pub struct Members {
 }
 
 impl Members {
-    fn new(set: &Set, signature: &Signature) -> Self {
+    pub fn new(set: &Set, signature: &Signature) -> Self {
         let types = if set.reads_arguments { signature.types() } else { Vec::new() };
         Self { list: Statement::new(&set.sql, types), sieve: set.sieve.as_ref().map(|sieve| Test::new(&sieve.test)) }
     }
@@ -73,7 +75,7 @@ pub struct Test {
 }
 
 impl Test {
-    fn new(test: &access::Test) -> Self {
+    pub fn new(test: &access::Test) -> Self {
         let types: Vec<Oid> = test.columns.iter().map(|(_, type_oid)| Oid::from(*type_oid)).collect();
         Self {
             inputs: types.iter().copied().map(Input::of_cell).collect(),

@@ -5,8 +5,9 @@ use std::ffi::CStr;
 use std::rc::Rc;
 
 use pgrx::pg_sys::{self, Oid};
+use shiprel::Expr;
 use shiprel::fact::Fact;
-use shiprel::manifest::TableName;
+use shiprel::manifest::{Conflict, FieldOp, Op, TableName};
 use shiprel::mark::Mark;
 use shiprel::note::{Author, Cause, End, Intent, Note, Person, Reversal, Write};
 
@@ -133,6 +134,26 @@ pub fn record(fact: &Fact, intent: Option<Intent>, marks: impl IntoIterator<Item
     }
     log::append(fact, marks);
     log::spill();
+}
+
+impl Purpose {
+    /// The ops are those of one statement.
+    pub fn of(ops: &[Op]) -> Option<Self> {
+        let op = ops.first()?;
+        let guard = match op {
+            Op::Update { guard, .. } | Op::Delete { guard, .. } => guard.as_ref(),
+            Op::Insert { on_conflict: Some(Conflict::DoUpdate { guard, .. }), .. } => guard.as_ref(),
+            Op::Insert { .. } => None,
+        };
+        let inc = op.fields().iter().filter(|(_, field)| matches!(field, FieldOp::Inc { .. }));
+        Some(Self {
+            table: op.table().clone(),
+            cause: Cause::Statement,
+            inc: inc.map(|(column, _)| column.clone()).collect(),
+            guard: guard.into_iter().flat_map(Expr::columns).map(str::to_owned).collect(),
+            is_timed: guard.is_some_and(|guard| guard.contains(|part| *part == Expr::Now)),
+        })
+    }
 }
 
 impl Open {

@@ -94,6 +94,9 @@ impl Tracer {
                 self.unseen.iter().any(|number| is_assigned(number.get())),
             ),
             Fact::Delete { .. } => (Vec::new(), self.unseen.iter().any(has_value)),
+            Fact::Insert { .. } if matches!(source, Source::Function) => {
+                (Vec::new(), self.unseen.iter().any(has_value))
+            }
             _ => (Vec::new(), false),
         };
         match source {

@@ -3,6 +3,8 @@
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
 use shiprel::fact::{Fact, Outcome, Receipt, is_transient};
 use shiprel::format;
+use shiprel::manifest::Kind;
+use shiprel::note::Turn;
 use shiprel::rpc::{Applied, Batch, Group, Path, Stop, Verdict, Write};
 
 use super::counter::Counter;
@@ -10,6 +12,7 @@ use super::evolve::{self, Admitted};
 use super::prepared::Spelling;
 use crate::pg::error::{in_subtransaction, raise};
 use crate::pg::session::{drop_temporary_tables, set_local};
+use crate::undo::{self, Caller};
 use crate::{c_text, identity, log};
 
 #[pg_extern(sql = false)]
@@ -78,20 +81,7 @@ struct Ran {
 fn attempt(group: &Group, batch: &Batch, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, Stop> {
     let attempted = in_subtransaction(|| {
         identity::assume(&batch.identity, || {
-            let Admitted { mutation, args, path } = match evolve::admit(write) {
-                Ok(admitted) => admitted,
-                Err(refusal) => {
-                    ran.verdict.path = Path::ContractChanged;
-                    return Ok(Some(Outcome::Refused(refusal)));
-                }
-            };
-            ran.mutation.clone_from(&mutation.name);
-            (ran.verdict.path, ran.verdict.ran_as) = (path, Some(mutation.terms.kind));
-            mutation.check_protected();
-            if mutation.is_server() && !group.is_alone {
-                return Err(Stop::MustBeAlone);
-            }
-            let result = mutation.run(&args, Spelling::Wire);
+            let outcome = run(group, write, ran)?;
             // Deferred constraints are checked now, as this user, so that they refuse this write and
             // not the commit. `SET CONSTRAINTS` would outlive the subtransaction.
             // SAFETY: no query that queues triggers is running. This reuses the queue's memory,
@@ -99,11 +89,38 @@ fn attempt(group: &Group, batch: &Batch, write: &Write, ran: &mut Ran) -> Result
             // subtransaction began: `apply` runs alone, and every write empties it.
             unsafe { pg_sys::AfterTriggerFireDeferred() };
             drop_temporary_tables();
-            Ok(result.map(Outcome::Returned))
+            Ok(outcome)
         })
     });
     attempted.unwrap_or_else(|failure| match failure.refusal(&batch.identity.user) {
         cause if is_transient(&cause.sqlstate) && !failure.is_raised => Err(Stop::Transient(cause)),
         refusal => Ok(Some(Outcome::Refused(refusal))),
     })
+}
+
+fn run(group: &Group, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, Stop> {
+    if let Some(turn) = Turn::named(&write.call.name) {
+        // It may be large, and may call a `server` mutation.
+        if !group.is_alone {
+            return Err(Stop::MustBeAlone);
+        }
+        ran.verdict.ran_as = Some(Kind::Request);
+        undo::run(turn, &write.call.args, Caller::Client);
+        return Ok(None);
+    }
+    let Admitted { mutation, args, path } = match evolve::admit(write) {
+        Ok(admitted) => admitted,
+        Err(refusal) => {
+            ran.verdict.path = Path::ContractChanged;
+            return Ok(Some(Outcome::Refused(refusal)));
+        }
+    };
+    ran.mutation.clone_from(&mutation.name);
+    let claimed = write.kind.filter(|_| mutation.terms.has_accepted_calls);
+    (ran.verdict.path, ran.verdict.ran_as) = (path, claimed.or(Some(mutation.terms.kind)));
+    mutation.check_protected();
+    if mutation.is_server() && !group.is_alone {
+        return Err(Stop::MustBeAlone);
+    }
+    Ok(mutation.write(write.id.clone(), &args, Spelling::Wire).map(Outcome::Returned))
 }

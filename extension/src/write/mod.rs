@@ -8,6 +8,8 @@ mod patch;
 mod prepared;
 
 pub use counter::progress;
+pub use evolve::admit;
+pub use prepared::{Spelling, refuse_unprotected};
 
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -25,7 +27,7 @@ use crate::plan::PATCH_PREFIX;
 cache!(static MUTATIONS: Cache<(String, Oid), Prepared>);
 
 /// The call's plan for the current role, and the arguments that it takes.
-fn prepare(call: &Call) -> (Rc<Prepared>, Cow<'_, str>) {
+pub fn prepare(call: &Call) -> (Rc<Prepared>, Cow<'_, str>) {
     if call.name.starts_with(PATCH_PREFIX) {
         let (prepared, args) = patch::prepare(call);
         return (prepared, Cow::Owned(args));
@@ -37,7 +39,7 @@ fn prepare(call: &Call) -> (Rc<Prepared>, Cow<'_, str>) {
 }
 
 /// The plan of a declared function for the current role, if there is such a mutation.
-fn find(name: &str) -> Option<Rc<Prepared>> {
+pub fn find(name: &str) -> Option<Rc<Prepared>> {
     MUTATIONS
         .with(|all| all.find((name.to_owned(), current_role()), || compile::has_mutation(name).then(|| build(name))))
 }

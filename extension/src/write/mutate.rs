@@ -1,12 +1,11 @@
 //! `ship.mutate`: a mutation from SQL, with the caller's own privileges.
 
-use std::ffi::CStr;
-
 use pgrx::pg_sys::{self, Datum};
 use pgrx::{IntoDatum, PgSqlErrorCode, pg_getarg, pg_getarg_datum};
 use sha2::{Digest, Sha256};
 use shiprel::Value;
 use shiprel::fact::{Fact, Receipt};
+use shiprel::note::Turn;
 use shiprel::rpc::Call;
 
 use super::prepared::Spelling;
@@ -16,6 +15,8 @@ use crate::log;
 use crate::pg::entry::entry;
 use crate::pg::error::raise;
 use crate::pg::statement::own_statement;
+use crate::trail::author::person;
+use crate::undo::{self, Caller, session};
 
 const MAX_KEY_BYTES: usize = 256;
 
@@ -23,8 +24,12 @@ const MAX_KEY_BYTES: usize = 256;
 fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     let user = user_id().unwrap_or_default();
     let apply = || {
-        let (mutation, args) = super::prepare(call);
-        let result = mutation.run(&args, Spelling::Sql);
+        let result = if let Some(turn) = Turn::named(&call.name) {
+            Some(undo::run(turn, &call.args, Caller::Sql).to_string())
+        } else {
+            let (mutation, args) = super::prepare(call);
+            mutation.write(Some(session::begin(key)), &args, Spelling::Sql)
+        };
         log::record(&Fact::Receipt(Receipt {
             user: user.clone(),
             write: None,
@@ -38,8 +43,7 @@ fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
         let message = format!("an idempotency key has at most {MAX_KEY_BYTES} bytes");
         raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
     }
-    // SAFETY: the name is terminated, and lives in the current memory context.
-    let role = unsafe { CStr::from_ptr(pg_sys::GetUserNameFromId(pg_sys::GetUserId(), false)) }.to_string_lossy();
+    let role = person().role;
     let (digest, hashed) = (super::digest(call), Sha256::digest(key));
     // This waits for a transaction that is using the key now.
     if !insert_key(&role, &user, &hashed, &digest).is_empty() {

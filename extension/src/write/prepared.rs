@@ -1,10 +1,12 @@
 //! A compiled mutation, ready to run.
 
 use std::ffi::CString;
+use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use shiprel::Value;
-use shiprel::manifest::Op;
+use shiprel::manifest::{Op, Undo};
+use shiprel::note::{Reversal, Turn, Write};
 
 use crate::args::Signature;
 use crate::pg::error::raise;
@@ -12,6 +14,7 @@ use crate::pg::session::{with_search_path, with_settings};
 use crate::pg::statement::{Argument, Statement};
 use crate::plan::{self, Body, Mutation, Terms};
 use crate::result;
+use crate::trail::author::{self, Purpose};
 
 /// A result is stored and logged, so it stays as small as a row of the log.
 const MAX_RESULT_BYTES: usize = 256 << 10;
@@ -49,6 +52,7 @@ struct Step {
     ops: Vec<Op>,
     unreadable: Option<Statement>,
     has_veto: bool,
+    purpose: Option<Rc<Purpose>>,
 }
 
 impl Prepared {
@@ -57,6 +61,7 @@ impl Prepared {
         let statement = |sql: &str| Statement::new(sql, signature.types());
         let step = |plan::Step { sql, ops, unreadable, has_veto }| Step {
             statement: statement(&sql),
+            purpose: Purpose::of(&ops).map(Rc::new),
             ops,
             has_veto,
             unreadable: unreadable.as_deref().map(statement),
@@ -86,10 +91,26 @@ impl Prepared {
     /// Raises an error unless row security limits what the current role can write with this.
     pub fn check_protected(&self) {
         if let Some(table) = &self.unprotected {
-            let message = format!("row security of table \"{table}\" does not bind the role that clients write as");
-            let hint = "Sync as a role that owns no synced table, or use FORCE ROW LEVEL SECURITY.";
-            raise(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message, Some(hint));
+            refuse_unprotected(table);
         }
+    }
+
+    pub fn takes(&self, parameter: &str) -> bool {
+        self.signature.has(parameter)
+    }
+
+    /// Runs it as a write of its own, which can be undone if it has an `id`.
+    pub fn write(&self, id: Option<String>, args: &str, spelling: Spelling) -> Option<String> {
+        let reversal = match self.terms.undo {
+            Undo::Derived => Reversal::Derived,
+            Undo::By(_) if id.is_some() => {
+                Reversal::Compensated { contract: self.terms.contract.clone(), args: args.to_owned() }
+            }
+            _ => Reversal::None,
+        };
+        author::writing(Write { id, mutation: self.name.clone(), turn: Turn::First }, reversal, || {
+            self.run(args, spelling)
+        })
     }
 
     /// Runs it as the current user, and returns a `server` mutation's result. A refusal is an error.
@@ -144,7 +165,9 @@ impl Prepared {
     /// `expected` tells how many rows the step at a position is about.
     fn apply(&self, arguments: &[Argument], expected: impl Fn(usize) -> usize) {
         for (position, step) in self.steps.iter().enumerate() {
-            if step.statement.count(arguments) >= expected(position) as u64 {
+            if author::with_purpose(step.purpose.as_ref(), || step.statement.count(arguments))
+                >= expected(position) as u64
+            {
                 continue;
             }
             if step.unreadable.as_ref().is_none_or(|unreadable| unreadable.count(arguments) > 0) {
@@ -163,4 +186,10 @@ impl Prepared {
             }
         }
     }
+}
+
+pub fn refuse_unprotected(table: &str) -> ! {
+    let message = format!("row security of table \"{table}\" does not bind the role that clients write as");
+    let hint = "Sync as a role that owns no synced table, or use FORCE ROW LEVEL SECURITY.";
+    raise(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message, Some(hint))
 }

@@ -91,6 +91,9 @@ impl Presence {
             self.nodes.take_part(!self.seats.is_empty(), &mut self.rooms);
             posts.into_iter().for_each(|post| self.posted(post));
             heard.into_iter().for_each(|heard| self.heard(heard));
+            if self.nodes.is_listening {
+                self.seats.name();
+            }
             if began >= next_sweep {
                 next_sweep = began + SWEEP;
                 self.seats.sweep(&mut self.rooms);
@@ -119,6 +122,9 @@ impl Presence {
     }
 
     fn heard(&mut self, heard: Heard) {
+        if matches!(heard, Heard::Gap) {
+            self.seats.name_again();
+        }
         for news in self.nodes.hear(heard, &mut self.rooms) {
             match news {
                 News::Shown { seat, shown } => self.rooms.show(seat, shown),

@@ -47,12 +47,22 @@ pub struct Nodes {
     /// The next message goes out even if it has no news.
     is_due: bool,
     sent_at: Instant,
+    /// It has heard a message since the last gap.
+    pub is_listening: bool,
 }
 
 impl Nodes {
     pub fn new(node: u64, liveness: Duration, bus: Bus) -> Self {
         let next = Message { from: node, ..Message::default() };
-        Self { bus, liveness, others: FxHashMap::default(), next, is_due: false, sent_at: Instant::now() }
+        Self {
+            bus,
+            liveness,
+            others: FxHashMap::default(),
+            next,
+            is_due: false,
+            sent_at: Instant::now(),
+            is_listening: false,
+        }
     }
 
     pub fn take_part(&mut self, has_seats: bool, rooms: &mut Rooms) {
@@ -77,6 +87,7 @@ impl Nodes {
     }
 
     pub fn hear(&mut self, heard: Heard, rooms: &mut Rooms) -> Vec<News> {
+        self.is_listening = matches!(heard, Heard::Message(_));
         if !self.next.has_seats {
             return Vec::new();
         }

@@ -62,13 +62,13 @@ impl Rooms {
         self.seats.iter().filter(move |(seat, _)| seat.0 == node).map(|(seat, shown)| (*seat, shown))
     }
 
-    /// `added` is how many peers of this user are about to be shown there.
-    pub fn admits(&self, name: &str, user: &str, id: &str, added: usize) -> bool {
+    /// The counts are of this user's peers that are about to come there, and to go.
+    pub fn admits(&self, name: &str, user: &str, id: &str, added: usize, leaving: usize) -> bool {
         let none = BTreeMap::new();
         let peers = self.rooms.get(name).map_or(&none, |room| &room.peers);
         let own = || peers.range((user.to_owned(), String::new())..).take_while(|((other, _), _)| other == user);
         own().any(|((_, other), _)| other == id)
-            || (peers.len() + added < MAX_PEERS && own().count() + added < MAX_PEERS_PER_USER)
+            || (peers.len() + added < MAX_PEERS + leaving && own().count() + added < MAX_PEERS_PER_USER + leaving)
     }
 
     /// Replaces what a seat shows.

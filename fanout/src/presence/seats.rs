@@ -36,6 +36,8 @@ pub struct Seats {
     all: FxHashMap<StreamId, Seat>,
     /// Those that may have something else to show.
     changed: FxHashSet<StreamId>,
+    /// Those whose clients have yet to be told their names.
+    unnamed: FxHashSet<StreamId>,
 }
 
 struct Seat {
@@ -54,7 +56,14 @@ struct Seat {
 
 impl Seats {
     pub fn new(node: u64, liveness: Duration, hub: Arc<Hub>) -> Self {
-        Self { node, liveness, hub, all: FxHashMap::default(), changed: FxHashSet::default() }
+        Self {
+            node,
+            liveness,
+            hub,
+            all: FxHashMap::default(),
+            changed: FxHashSet::default(),
+            unnamed: FxHashSet::default(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,9 +91,21 @@ impl Seats {
             room.iter().for_each(|room| rooms.listen(room, (term.stream, query)));
         }
         if seat.asked_at.is_none() {
-            seat.ask(self.node, &self.hub);
+            self.unnamed.insert(term.stream);
         }
         self.changed.insert(term.stream);
+    }
+
+    /// Tells clients their seats. The node must be listening to the others, since a post can reach any of them.
+    pub fn name(&mut self) {
+        for id in self.unnamed.drain() {
+            self.all.get_mut(&id).into_iter().for_each(|seat| seat.ask(self.node, &self.hub));
+        }
+    }
+
+    /// Posts may have been lost, and clients answer a name with all that they show.
+    pub fn name_again(&mut self) {
+        self.unnamed.extend(self.all.keys());
     }
 
     /// Returns whether the post was to a seat of its user's.
@@ -120,7 +141,7 @@ impl Seats {
             if seat.heard_at.elapsed() > self.liveness && !std::mem::take(&mut seat.states).is_empty() {
                 self.changed.insert(id);
             }
-            if seat.asked_at.is_none_or(|asked_at| asked_at.max(seat.heard_at).elapsed() >= self.liveness / 3) {
+            if seat.asked_at.is_some_and(|asked_at| asked_at.max(seat.heard_at).elapsed() >= self.liveness / 3) {
                 seat.ask(self.node, &self.hub);
             }
             true
@@ -183,16 +204,22 @@ impl Seat {
     /// While its access is in doubt a seat can take peers away, but can say nothing new.
     fn shown(&mut self, before: &[Peer], rooms: &Rooms, hub: &Hub) -> Shown {
         let (mut peers, mut added, mut refused) = (Vec::<Peer>::new(), Vec::new(), None);
+        let stays = |peer: &Peer| {
+            let is_in_room = |query: usize| self.rooms.get(query).and_then(Option::as_ref) == Some(&peer.room);
+            self.states.iter().any(|state| state.id == peer.id && is_in_room(state.query))
+        };
+        let leaving: Vec<_> = before.iter().filter(|peer| !stays(peer)).map(|peer| &peer.room).collect();
         for State { query, id, json } in &self.states {
             let Some(Some(room)) = self.rooms.get(*query) else { continue };
             let is_same = |peer: &&Peer| peer.room == *room && peer.id == *id;
             let (old, peer) =
                 (before.iter().find(is_same), Peer { room: room.clone(), id: id.clone(), json: json.clone() });
+            let count = |all: &[&String]| all.iter().filter(|other| **other == room).count();
             match self.term {
                 _ if peers.iter().any(|peer| is_same(&peer)) => {}
                 Err(since) => peers.extend(old.filter(|_| since.elapsed() <= GRACE).cloned()),
                 Ok(_) if old.is_some() => peers.push(peer),
-                Ok(_) if rooms.admits(room, self.user(), id, added.iter().filter(|to| **to == room).count()) => {
+                Ok(_) if rooms.admits(room, self.user(), id, count(&added), count(&leaving)) => {
                     added.push(room);
                     peers.push(peer);
                 }

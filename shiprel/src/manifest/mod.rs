@@ -19,9 +19,12 @@ pub struct Manifest {
     pub queries: Vec<Query>,
     pub fetches: Vec<Fetch>,
     pub mutations: Vec<Mutation>,
+    /// The tables that have history.
+    pub histories: Vec<TableName>,
     pub migrations: Vec<Migration>,
     pub bags: Vec<Bag>,
     pub templates: Vec<Template>,
+    pub rooms: Vec<Room>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

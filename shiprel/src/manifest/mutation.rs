@@ -27,6 +27,29 @@ pub struct Mutation {
     pub purges: bool,
     /// The earlier contracts, without their kinds, whose queued writes it takes as they are.
     pub supports: Vec<String>,
+    pub undo: Undo,
+}
+
+/// How a write is undone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Undo {
+    Derived,
+    None,
+    /// No policy is declared, and this sentence says why no inverse can be derived.
+    Impossible(String),
+    /// By a call of this mutation, with the same arguments.
+    By(String),
+}
+
+impl Undo {
+    /// As SQL spells it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Derived => "derived",
+            Self::None | Self::Impossible(_) => "none",
+            Self::By(other) => other,
+        }
+    }
 }
 
 /// A function that turns writes of earlier contracts into calls of a mutation. Its hashes have no kinds.

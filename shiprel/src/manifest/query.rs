@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Param, Returns, TableName};
+use super::{Param, Returns, TableName, Type};
 use crate::Expr;
 
 /// A live query.
@@ -36,6 +36,14 @@ pub struct Include {
     pub is_many: bool,
     /// What else a row must meet, such as not being in the trash.
     pub predicate: Expr,
+}
+
+/// A live query of one row, whose readers see each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Room {
+    pub query: String,
+    /// The fields of what each of them shows.
+    pub state: Vec<(String, Type)>,
 }
 
 /// A function of `ship.query`, which is run once on request.

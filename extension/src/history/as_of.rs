@@ -1,0 +1,67 @@
+//! A row as it was at one time.
+
+use serde_json::{Map, json};
+use shiprel::past::{Image, Position, Revision};
+
+use super::events::{Event, Order, Times, resets, spans};
+use super::lens::Lens;
+
+/// The row on one side of a transaction, and where in the log that is.
+struct Sighting {
+    image: Option<Image>,
+    position: Position,
+    at: i64,
+}
+
+/// As JSON: each column's value, or null if there was no such row.
+pub fn row(lens: &Lens, at: i64) -> String {
+    let each = |value: &dyn Fn(&str) -> serde_json::Value| {
+        json!(lens.columns().iter().map(|column| (column.clone(), value(column))).collect::<Map<_, _>>())
+    };
+    let json = match find(lens, at) {
+        None => each(&|_| json!({ "state": "expired" })),
+        Some(Sighting { image: None, .. }) => serde_json::Value::Null,
+        Some(Sighting { image: Some(image), position, .. }) => {
+            let image = Some(&image).filter(|image| lens.admits(image, position));
+            each(&|column| lens.value(image, column, position))
+        }
+    };
+    json.to_string()
+}
+
+/// Nothing, if the log cannot tell.
+fn find(lens: &Lens, at: i64) -> Option<Sighting> {
+    let absent = Sighting { image: None, position: Position::MAX, at };
+    if lens.row.is_none() {
+        return Some(absent);
+    }
+    if at < lens.since {
+        return None;
+    }
+    let mut next = Sighting { image: lens.current.clone(), position: Position::MAX, at: i64::MAX };
+    for span in spans(lens) {
+        if let Some(arrival) = span.arrival.clone().filter(|arrival| arrival.at > at) {
+            next = Sighting { image: arrival.revision.before, position: arrival.position, at: arrival.at };
+            continue;
+        }
+        let later = span.changes(lens, Position::MAX, at.saturating_add(1)..=i64::MAX, Order::OldestFirst);
+        let next = nearest(later, Order::OldestFirst).unwrap_or(next);
+        let is_unbroken = |times: Times| resets(lens, &(Position::MIN..Position::MAX), &times, 1).is_empty();
+        if is_unbroken(at.saturating_add(1)..=next.at) {
+            return Some(next);
+        }
+        let earlier =
+            span.changes(lens, Position::MAX, lens.since..=at, Order::NewestFirst).chain(span.arrival.clone());
+        return nearest(earlier, Order::NewestFirst).filter(|last| is_unbroken(last.at..=at));
+    }
+    Some(absent)
+}
+
+/// The near side of the first transaction among `events`. Triggers can log its steps out of order.
+fn nearest(mut events: impl Iterator<Item = Event>, order: Order) -> Option<Sighting> {
+    let Event { position, at, revision, .. } = events.next()?;
+    let steps = [revision].into_iter().chain(events.take_while(|event| event.at == at).map(|event| event.revision));
+    let whole = Revision::net(steps.collect()).into_iter().next();
+    let image = whole.and_then(|whole| if order == Order::OldestFirst { whole.before } else { whole.after });
+    Some(Sighting { image, position, at })
+}

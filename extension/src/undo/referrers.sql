@@ -1,0 +1,10 @@
+-- The foreign keys that point at table $1, or at one of its partitions.
+SELECT json_build_object(
+  'table', root::oid, 'sql', root::regclass::text, 'owner', ship.owner_of(root),
+  'targets', ship.column_names(confrelid, confkey),
+  'condition', (
+    SELECT string_agg(format('parent.%I OPERATOR(%s.%s) child.%I', its, oprnamespace::regnamespace, oprname, own), ' AND ')
+    FROM unnest(ship.column_names(conrelid, conkey), ship.column_names(confrelid, confkey), conpfeqop) pair (own, its, equality)
+    JOIN pg_operator operator ON operator.oid = equality))
+FROM unnest(ship.family($1)) member, ship.referrers(member), coalesce(pg_partition_root(conrelid), conrelid::regclass) root
+WHERE contype = 'f' AND conparentid = 0

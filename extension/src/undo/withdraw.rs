@@ -1,0 +1,158 @@
+//! Undoing inserts: each row goes unless someone has edited it or hung a row under it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Deserialize;
+use shiprel::mark::RowId;
+use shiprel::note::Turn;
+use shiprel::past::Image;
+use shiprel::undo::{Fate, Later, Removal, Withdrawal};
+
+use super::apply::{Job, Tally, delete, in_any_order};
+use super::find;
+use super::refusal::{Refuser, too_large};
+use super::rows::{Rows, by_table, current};
+use crate::compile::catalog::Catalog;
+use crate::compile::select::{Id, select};
+use crate::compile::undo::trash_value;
+use crate::log;
+use crate::pg::session::as_table_owner;
+use crate::trail::Traced;
+
+/// How many rows may point at the inserted ones through one foreign key.
+const MAX_CHILDREN: usize = 500_000;
+
+/// A foreign key that points at a table.
+#[derive(Deserialize)]
+struct Referrer {
+    table: Id,
+    sql: String,
+    owner: Id,
+    /// Over `parent` and `child`.
+    condition: String,
+    targets: Vec<String>,
+}
+
+/// A row that points at one of ours.
+struct Link {
+    parent: RowId,
+    /// Its key and its trash column, if its table syncs.
+    child: Option<Image>,
+}
+
+pub fn run(withdrawals: &[Withdrawal], refuser: Refuser, later: &Later) -> Tally {
+    let (mut stored, mut removal) =
+        (current(withdrawals.iter().map(|withdrawal| &withdrawal.image)), Removal::default());
+    let (mut missing, mut passengers) = (0, FxHashSet::default());
+    for withdrawal in withdrawals {
+        let row = withdrawal.image.id();
+        let Some(image) = stored.get(&row) else {
+            missing += usize::from(!withdrawal.is_passenger);
+            continue;
+        };
+        let is_untouched = withdrawal.is_untouched(image, &later.contest(&row, refuser.0.latest().position));
+        removal.add(row.clone(), image.table().trash.is_some(), is_untouched);
+        passengers.extend(withdrawal.is_passenger.then_some(row));
+    }
+    let mut links = links_to(stored.values());
+    if stored.values().any(|image| image.table().trash.is_none()) {
+        links.extend(add_withdrawn(&links, &mut stored, &mut removal, refuser));
+    }
+    for Link { parent, child } in &links {
+        removal.link(child.as_ref().map(Image::id).as_ref(), child.as_ref().is_some_and(Image::is_trashed), parent);
+    }
+    let mut fates = removal.fates();
+    fates.retain(|row, _| !passengers.contains(row));
+    let with_fate = |fate| {
+        stored.iter().filter(|(row, _)| fates.get(row) == Some(&fate)).map(|(_, image)| image).collect::<Vec<_>>()
+    };
+
+    let mut jobs: Vec<Job> = Vec::new();
+    for (traced, images) in by_table(with_fate(Fate::Trash).into_iter().filter(|image| !image.is_trashed())) {
+        jobs.push(Box::new(move || trash(&traced, &images, refuser)));
+    }
+    // The user may have no right to purge, and need none where the key cascades.
+    let mut doomed = by_table(with_fate(Fate::Delete));
+    doomed.sort_by_key(|(traced, _)| (traced.table.soft_delete.is_some(), traced.layout.table.id));
+    for (_, images) in doomed {
+        jobs.push(Box::new(move || delete(&images, refuser)));
+    }
+    Tally { missing, ..in_any_order(jobs, refuser) }
+}
+
+/// Takes in the rows under these that are in the trash only because the user has undone their
+/// inserts too, so that they do not hold their parents back. Returns the links to them.
+fn add_withdrawn(
+    links: &[Link],
+    stored: &mut FxHashMap<RowId, Image>,
+    removal: &mut Removal,
+    refuser: Refuser,
+) -> Vec<Link> {
+    let (mut found, mut seen) = (Vec::new(), 0);
+    let trashed = |links: &[Link], removal: &Removal| -> Vec<Image> {
+        let children = links.iter().filter_map(|link| link.child.as_ref());
+        children.filter(|child| child.is_trashed() && !removal.has(&child.id())).cloned().collect()
+    };
+    let mut candidates = trashed(links, removal);
+    while !candidates.is_empty() {
+        by_table(&candidates).into_iter().for_each(|(traced, images)| Rows::keys(&traced, images).lock());
+        log::flush();
+        let later = find::since(candidates.iter().map(Image::id).collect(), refuser.0.first().position.log_id());
+        let mut mine = current(candidates.iter().filter(|child| later.is_withdrawn(&child.id())));
+        mine.retain(|_, image| image.is_trashed());
+        mine.keys().for_each(|row| removal.add(row.clone(), true, true));
+        found.extend(links_to(mine.values()));
+        stored.extend(mine);
+        candidates = trashed(&found[seen..], removal);
+        seen = found.len();
+    }
+    found
+}
+
+/// Every row that points at one of these, whoever can see it.
+fn links_to<'a>(parents: impl IntoIterator<Item = &'a Image>) -> Vec<Link> {
+    let mut links = Vec::new();
+    for (traced, images) in by_table(parents) {
+        let (key, id) = (&traced.table.key, traced.layout.table.id);
+        let referrers: Vec<Referrer> = select!(include_str!("referrers.sql"), traced.table.oid.0);
+        for Referrer { table, sql, owner, condition, targets } in referrers {
+            let columns = || key.iter().chain(&targets);
+            let stored = Rows::keys(&traced, images.iter().copied()).stored(&traced.partial(columns()));
+            let (parents, own) = (Rows::new(&traced, &stored, columns()), traced.list("parent.", key));
+            let layout = Traced::of(table.0).map(|child| {
+                let columns = || child.table.key.iter().chain(&child.table.soft_delete);
+                (child.partial(columns()), child.list("child.", columns()))
+            });
+            let query = match &layout {
+                Some((_, list)) => {
+                    format!("SELECT {own}, {list} FROM pg_catalog.unnest($1) parent JOIN {sql} child ON {condition}")
+                }
+                None => format!(
+                    "SELECT {own} FROM pg_catalog.unnest($1) parent WHERE EXISTS (SELECT FROM {sql} child WHERE {condition})"
+                ),
+            };
+            let found =
+                as_table_owner(owner.0, || parents.query_latest(&format!("{query} LIMIT {}", MAX_CHILDREN + 1)));
+            if found.len() > MAX_CHILDREN {
+                too_large(&format!("is of rows that over {MAX_CHILDREN} others point at"), Turn::Undo);
+            }
+            links.extend(found.into_iter().map(|mut cells| {
+                let child = cells.split_off(key.len());
+                Link {
+                    parent: RowId::new(id, &cells),
+                    child: layout.as_ref().map(|(layout, _)| Image::new(layout, child)),
+                }
+            }));
+        }
+    }
+    links
+}
+
+fn trash(traced: &Traced, images: &[&Image], refuser: Refuser) -> Tally {
+    let Some((column, value)) = trash_value(&Catalog::default(), &traced.table) else {
+        refuser.impossible("the soft_delete column of its table is neither a time nor a boolean")
+    };
+    if Rows::keys(traced, images.iter().copied()).trash(column, value) < images.len() as u64 {
+        refuser.out_of_reach();
+    }
+    Tally { applied: images.len(), missing: 0 }
+}

@@ -1,0 +1,32 @@
+// The pages whose examples stand on Punchlist.
+import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { test } from "node:test";
+import { blocks, PUNCHLIST } from "../fixtures/pages.js";
+import { generateClient, run, SHIP, tokenFor, world } from "../harness/index.js";
+
+const [connecting, reading] = blocks("client.md", "js");
+const asInClientPage = (program) => [connecting, reading, program, "await db.close();"].join("\n");
+const PAGES = {
+  "client.md": String,
+  "simulation.md": String,
+  "history.md": asInClientPage,
+  "properties.md": asInClientPage,
+  "templates.md": asInClientPage,
+  "trees.md": asInClientPage,
+  "undo.md": asInClientPage,
+};
+
+for (const [page, complete] of Object.entries(PAGES)) {
+  test(`the examples in docs/${page} run, and print what the page says`, async (t) => {
+    const { database, fanout } = await world(t, { schema: PUNCHLIST + blocks(page, "sql").join("\n") });
+    const { folder } = await generateClient(database, { flags: ["--sim"] });
+    const program = complete(blocks(page, "js").join("\n"));
+    const promised = Array.from(program.matchAll(/\/\/ Prints: (.*)/g), ([, line]) => line);
+    const script = join(folder, "..", "manual.mjs");
+    await writeFile(script, program);
+    const env = { SHIP, SHIP_URL: fanout.url, TOKEN: tokenFor("ana") };
+    assert.deepEqual((await run(process.execPath, [script], { env })).trimEnd().split("\n"), promised);
+  });
+}

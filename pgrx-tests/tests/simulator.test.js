@@ -1,0 +1,79 @@
+import assert from "node:assert/strict";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { blocks, read } from "../fixtures/pages.js";
+import { generateClient, Program, ROOT, run, SHIP, scratchFolder, world } from "../harness/index.js";
+
+const SCHEMAS = {
+  depot: read("pgrx-tests/fixtures/depot.sql").replace("CREATE EXTENSION ship_sync;", ""),
+  tracker: read("examples/tracker/schema.sql") + read("examples/tracker/declarations.sql"),
+};
+
+/** Each is the laws that may report it, a file of the runtime, and a text in that with what replaces it. */
+const FAULTS = {
+  "a request shows as saved": [[1], "prediction.js", 'state: isRequest ? "pending"', 'state: isRequest ? "saving"'],
+  "an increment is not predicted": [[1], "prediction.js", "increment(next, op.table, change.add, 1)", "void 0"],
+  "a guess takes a row away": [[3], "prediction.js", "held: stays && !selected", "held: false"],
+  "an overlay goes before its rows come": [
+    [2, 4],
+    "streamer.js",
+    "const folded = holdings.fold(",
+    "holdings.fold([], head, applied, refused); this.context.owner.publish(); const folded = holdings.fold(",
+  ],
+  "a write made offline is dropped": [
+    [1, 5],
+    "streamer.js",
+    "this.outbox.add(draft, ops);",
+    'if (this.connection.state !== "lost") this.outbox.add(draft, ops);',
+  ],
+};
+
+test("the command of docs/simulation.md passes on Punchlist, and a seed replays", async () => {
+  const [, ...command] = blocks("simulation.md", "sh")[0].trim().split(" ");
+  const cwd = join(ROOT, "examples/punchlist");
+  const printed = await run(SHIP, command, { cwd });
+  assert.match(printed, /^The laws hold in seeds 1 to 60\./);
+  for (const name of ["round_trip", "bumpy_landing", "duplicated", "torn", "close_item_with_part"]) {
+    assert.match(printed, RegExp(`${name} +[1-9]`));
+  }
+  assert.match(printed, /Not simulated.*new_project: its body/s);
+  const trace = () => run(SHIP, ["test", "--schema=schema.sql", "--seed=40", "--trace"], { cwd });
+  const [first, second] = await Promise.all([trace(), trace()]);
+  assert.ok(first.split("\n").length > 100);
+  assert.equal(first, second);
+});
+
+for (const [name, schema] of Object.entries(SCHEMAS)) {
+  test(`laws 1 to 7 hold for the ${name}`, async (t) => {
+    const { database } = await world(t, { schema, fanout: false });
+    const printed = await run(SHIP, ["test", `--seeds=${process.env.SEEDS ?? 150}`], {
+      env: { DATABASE_URL: database.url },
+    });
+    assert.match(printed, /^The laws hold/);
+  });
+}
+
+test("a fault that is planted in the client is reported, under its law", async (t) => {
+  const { database } = await world(t, { schema: SCHEMAS.depot, fanout: false });
+  const { folder } = await generateClient(database, { flags: ["--sim"] });
+  for (const [name, [laws, file, text, replacement]] of Object.entries(FAULTS)) {
+    await t.test(name, async () => {
+      const copy = join(scratchFolder(), "sync");
+      cpSync(folder, copy, { recursive: true });
+      cpSync(join(ROOT, "cli/src/test/test.js"), join(copy, "test.js"));
+      const source = readFileSync(join(copy, "runtime", file), "utf8");
+      assert.ok(source.includes(text), `${file} no longer has ${text}`);
+      writeFileSync(join(copy, "runtime", file), source.replace(text, replacement));
+      async function verdict(plan) {
+        const program = new Program(process.execPath, [join(copy, "test.js"), JSON.stringify(plan)], { env: { SHIP } });
+        assert.equal((await program.ended()).code, 3, program.stderr);
+        return program.stdout;
+      }
+      const printed = await verdict({ first: 1, count: 300 });
+      const [, seed, law] = printed.match(/^seed (\d+) breaks law (\d)/) ?? assert.fail(printed);
+      assert.ok(laws.includes(Number(law)), printed);
+      assert.equal(await verdict({ first: Number(seed), count: 1 }), printed);
+    });
+  }
+});
