@@ -19,7 +19,7 @@ export class Follower {
     #owner;
     #copy;
     #own;
-    /** Own writes that have ended. The app is told once the rows show it. */
+    /** Own writes that have ended, each with its commit if it has one. The app is told once the rows show it. */
     #ended = [];
     #silentTicks = 0;
     /** Unset while this tab is taking over, and once it has stopped. */
@@ -79,7 +79,7 @@ export class Follower {
         for (const [key, outcome] of message.ended) {
             const write = this.#own.open.get(key);
             if (write)
-                this.#ended.push([write, outcome]);
+                this.#ended.push([write, outcome, message.rows?.head.cursor]);
             this.#own.open.delete(key);
         }
         const isNewLeader = message.term > this.term;
@@ -91,7 +91,10 @@ export class Follower {
         }
         else if (isNewLeader || (isApart && message.rows && !message.to)) {
             this.#state = "joining";
+            if (this.connection.state === "live")
+                this.connection = CATCHING_UP;
             this.#ask();
+            this.#context.owner.publish();
         }
         else if (this.#state !== "joining" && !message.to) {
             this.#follow(message);
@@ -110,6 +113,7 @@ export class Follower {
         this.#stop();
         this.#silentTicks = 0;
         this.#tick();
+        this.#ask();
         void this.#own.resume();
     }
     succeed() {
@@ -142,7 +146,8 @@ export class Follower {
             const isApplied = (write) => write.id > 0 && !left.has(nameOf(write));
             this.#fold(report.rows, mine?.cursor === theirs?.cursor ? [] : this.#copy.queued().filter(isApplied));
         }
-        this.#copy.reset({ ...report, records }, this.#own.open.values());
+        const unseen = this.#ended.filter((ended) => this.#isUnseen(ended)).map(([write]) => write);
+        this.#copy.reset({ ...report, records }, [...unseen, ...this.#own.open.values()]);
         if (isAhead)
             this.#ask(true);
     }
@@ -168,19 +173,26 @@ export class Follower {
         if (JSON.stringify(next) !== JSON.stringify(this.connection))
             this.connection = next;
         this.#copy.storedUpTo(storedUpTo);
-        this.#tell();
+        this.#tell((ended) => !this.#isUnseen(ended));
         this.#context.owner.publish();
         if (this.#stopTicking && next.state === "lost" && isTokenError(next.failure))
             this.#owner.leaderUnauthorised();
     }
-    #tell() {
-        if (!this.#ended.length)
+    /** The leader that heard its commit may be gone, and the next may have older rows. */
+    #isUnseen([, outcome, cursor]) {
+        return !("code" in outcome) && cursor !== undefined && isLater(cursor, this.#context.holdings.head?.cursor);
+    }
+    #tell(isDue = () => true) {
+        const due = this.#ended.filter(isDue);
+        if (!due.length)
             return;
+        this.#ended = this.#ended.filter((ended) => !isDue(ended));
         const parked = new Map(this.#copy.parked().map((write) => [nameOf(write), write]));
-        for (const [own, outcome] of this.#ended.splice(0)) {
+        for (const [own, outcome] of due) {
             const { key, waiter } = own;
             this.#context.owner.ended(own, outcome);
-            const write = parked.get(key);
+            // A tab that takes the lead while it is joining has no copy of the queue.
+            const write = parked.get(key) ?? ("code" in outcome && { ...own, failure: outcome });
             this.#copy.withdraw(key);
             if (waiter)
                 waiter(outcome);

@@ -29,14 +29,17 @@ export class Holdings {
     isPainted({ json }) {
         return this.isFirstPaint && this.#seeds.has(json);
     }
-    /** Takes in the stored rows. Of those and a snapshot, the later is shown, and the other saves fetching. */
     attach(store, owner) {
-        const { scopes = [], ...head } = store.takeReplica() ?? {};
+        this.#store = store;
+        this.#owner = owner;
+        this.take(store.takeReplica());
+    }
+    /** Of the stored rows and those that are held, the later are shown, and the others save fetching. */
+    take(stored) {
+        const { scopes = [], ...head } = stored ?? {};
         const calls = this.views().map(({ call }) => call);
         const isShown = "cursor" in head && !(this.head && isLater(this.head.cursor, head.cursor));
         const { cursor } = head;
-        this.#store = store;
-        this.#owner = owner;
         if (isShown) {
             for (const { call, layout, rows } of this.scopes()) {
                 if (layout)
@@ -57,7 +60,7 @@ export class Holdings {
             if (Object.hasOwn(this.#schema.queries, call.name))
                 calls.push(call);
             else
-                store.evicted?.(call, "schema_changed", rows.size);
+                this.#store?.evicted?.(call, "schema_changed", rows.size);
         }
         for (const call of calls)
             this.want(call);

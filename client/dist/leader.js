@@ -11,6 +11,8 @@ export class Leader extends Streamer {
     #deposed;
     /** The store has said, since the last commit, that this tab still leads. */
     #isSure = false;
+    /** A commit has come in this term. */
+    #hasRows = false;
     constructor(context, tabs, lead, deposed) {
         super(context);
         this.#lead = lead;
@@ -29,6 +31,8 @@ export class Leader extends Streamer {
         if (succession)
             this.#inherit(succession);
         this.#lead.onDeposed(this.#deposed);
+        // Until now, this tab did not hear of submissions.
+        this.#lead.collect();
     }
     receive(message) {
         if (message.type === "ask")
@@ -54,8 +58,12 @@ export class Leader extends Streamer {
         return { term: this.#lead.term, queue: { client, settled, records }, own, unstored, flushed: queue.flushed() };
     }
     commit(changes, commit) {
-        if (!this.#doubts(commit))
-            super.commit(changes, commit);
+        if (this.#doubts(commit))
+            return;
+        super.commit(changes, commit);
+        if (!this.#hasRows)
+            this.context.store.takeOverRows?.();
+        this.#hasRows = true;
     }
     #inherit({ stored, unstored, dismissed }) {
         const { queued, parked } = this.outbox.queue;

@@ -21,6 +21,8 @@ export class Queue {
     #savingUpTo;
     /** The writes in `queued` at which another numbering takes over. */
     #turns = [];
+    /** With the version from which the store has that. */
+    #givenUp = new Map();
     #saving;
     constructor(store, newClient, owner) {
         const { client = newClient, settled = 0, records = [] } = store.queue ?? {};
@@ -32,6 +34,9 @@ export class Queue {
             this.#restore(record);
         this.#saved = { version: 0, lastId: this.#lastId, settled };
         this.#savingUpTo = this.#lastId;
+        // Rows say which of a client's writes they hold, so the next tab to lead has to go on under this name.
+        if (store.tabs && !store.queue)
+            this.#changed();
     }
     /** The server forgets refusals up to this number, so it may not run ahead of storage. */
     get acknowledged() {
@@ -61,13 +66,27 @@ export class Queue {
     /** The write with this number, if it is safe to send. */
     sendable(number) {
         const write = this.numbered(number);
-        return write && write.id <= this.#saved.lastId && this.#renumbered <= this.#saved.version ? write : undefined;
+        const isStored = write && write.id <= this.#saved.lastId && this.#renumbered <= this.#saved.version;
+        return isStored && !write.isGivenUp ? write : undefined;
+    }
+    giveUp(writes) {
+        for (const write of writes) {
+            this.#put(Object.assign(write, { perishable: false, isGivenUp: true }));
+            this.#givenUp.set(write, this.version);
+        }
+    }
+    /** Those that the store has as given up, each once. */
+    takeGivenUp() {
+        const stored = [...this.#givenUp].flatMap(([write, version]) => (version <= this.#saved.version ? write : []));
+        return stored.filter((write) => this.#givenUp.delete(write) && !write.failure);
     }
     push(draft) {
         const write = { ...draft, id: ++this.#lastId };
         this.queued.push(write);
         this.views.push(describe(write));
         this.#put(write);
+        if (write.isGivenUp)
+            this.giveUp([write]);
         return write;
     }
     /** Puts the writes of a tab that is gone behind these, and returns them. */
@@ -155,6 +174,8 @@ export class Queue {
             this.views.push(describe(write));
             if (write.resumes)
                 this.#turns.push(write);
+            if (write.isGivenUp)
+                this.giveUp([write]);
         }
         return write;
     }

@@ -31,12 +31,16 @@ export class Replica {
     revise(gone, failed = []) {
         for (const row of this.#touched(gone))
             withdraw(row);
+        for (const intent of failed)
+            if (!this.#shown.has(intent))
+                this.add(intent);
         for (const { state, id } of this.#touched(failed))
             state.outdated.add(id);
         this.#predictOutdated();
     }
     /** Stops showing every write. */
     clearPredictions() {
+        this.#shown = new WeakSet();
         for (const { effects, outdated } of this.#tables.values()) {
             for (const id of effects.keys())
                 outdated.add(id);

@@ -73,12 +73,15 @@ export class TabSession extends Session {
     async #campaign(tabs, follower, force) {
         const { holdings, owner } = this.context;
         let lead;
+        let rows;
         try {
             if (this.closed || !(await tabs.acquire(force)) || this.closed)
                 return;
             tabs.post({ type: "claiming" });
             await follower.pause();
             lead = await tabs.claim(follower.term);
+            // A tab that was frozen has older rows than the disk, and the queue lacks the writes that are in those.
+            rows = lead && (await this.store.rowsAfter?.(holdings.head?.cursor));
         }
         catch (error) {
             if (!this.closed)
@@ -87,10 +90,13 @@ export class TabSession extends Session {
         }
         if (this.closed)
             return;
-        if (!lead) {
+        if (!lead || lead.term < follower.term) {
+            lead?.resign();
             follower.resume();
             return this.#campaign(tabs, follower, false);
         }
+        if (rows)
+            holdings.take(rows);
         holdings.refused.clear();
         for (const call of owner.wanted())
             holdings.want(call);

@@ -3,14 +3,18 @@ import type { Call } from "./call.js";
 import { Database, type Format, within } from "./database.js";
 import type { DiskShelf } from "./disk-shelf.js";
 import type { Locks } from "./locks.js";
-import type { Cells } from "./protocol.js";
+import { type Cells, isLater } from "./protocol.js";
 import type { RowId } from "./schema.js";
 import { type ChangedRows, confirmedCells, isIncluded, type SavedReplica, type SavedScope } from "./storage.js";
 
-/** `head` has the cursor and the list of scopes, and `pages` has rows as JSON under `[scope, number]`. */
+/**
+ * `head` has the cursor and the list of scopes, and after that a fence for each writer's term that is over.
+ * `pages` has rows as JSON under `[scope, number]`.
+ */
 const FORMAT: Format = { version: 1, stores: ["head", "pages"], durability: "relaxed" };
 type Stores = [head: IDBObjectStore, pages: IDBObjectStore];
 const HEAD = 0;
+const KEPT_FENCES = 256;
 
 /** IndexedDB charges by the record far more than by the byte. */
 const ROWS_PER_PAGE = 256;
@@ -26,9 +30,17 @@ interface Paging {
 /** A user's rows in IndexedDB. Every tab reads them when it starts, and only the one with the lock writes them. */
 export class DiskReplica {
   readonly #database: Database;
+  readonly #name: string;
+  readonly #locks: Locks;
   readonly #shelf: DiskShelf;
   readonly #report: (error: unknown) => void;
   #isWriter = false;
+  /** Its rows came from the server, whatever the disk's cursor says. */
+  #isNewest = false;
+  /** Gives up waiting for the lock. */
+  #waiting: AbortController | undefined;
+  /** Unset until this tab has fenced the writer before it. */
+  #term: number | undefined;
   #latest: SavedReplica | undefined;
   #written: SavedReplica | undefined;
   /** Unset while the disk holds something that this tab did not write. */
@@ -36,19 +48,24 @@ export class DiskReplica {
   #flushing: Promise<void> = Promise.resolve();
 
   constructor(name: string, locks: Locks, shelf: DiskShelf, report: (error: unknown) => void) {
+    this.#name = name;
+    this.#locks = locks;
     this.#shelf = shelf;
     // Both databases go together, and until the shelf has heard of that it can store nothing.
     shelf.onCleared = () => this.#evictedAll("cleared");
     this.#report = report;
     this.#database = new Database(name, FORMAT, {
       cleared: () => {
-        this.#pagings = undefined;
+        this.#pagings = this.#term = undefined;
       },
     });
-    void locks.waitFor(name).then((release) => {
-      this.#isWriter = release !== undefined;
-      this.#flush();
-    });
+    void this.#request();
+  }
+
+  /** The tab that has the lock may be frozen, so one whose rows are the newest takes it. */
+  takeOver(): void {
+    this.#isNewest = true;
+    if (this.#waiting) void this.#request({ steal: true });
   }
 
   /** Rows that cannot be read are only fetched again. */
@@ -73,6 +90,11 @@ export class DiskReplica {
     }
   }
 
+  async loadAfter(cursor: string | undefined): Promise<SavedReplica | undefined> {
+    const head = await this.#database.transact("readonly", (...[head]: Stores) => head.get(HEAD)).catch(this.#report);
+    return head?.result && isLater(head.result.cursor, cursor) ? this.load() : undefined;
+  }
+
   /** Commits that come while one is being written share the next transaction. */
   save(replica: SavedReplica, changed: ChangedRows): Promise<void> {
     for (const [scope, ids] of changed) {
@@ -93,16 +115,35 @@ export class DiskReplica {
     this.#database.close();
   }
 
+  async #request(options?: LockOptions): Promise<void> {
+    this.#waiting?.abort();
+    const waiting = options ? undefined : new AbortController();
+    this.#waiting = waiting;
+    const stolen = () => {
+      this.#isWriter = this.#isNewest = false;
+      void this.#request();
+    };
+    const release = await this.#locks.request(this.#name, options ?? { signal: waiting?.signal }, stolen);
+    if (!release || this.#waiting !== waiting) return release?.();
+    this.#waiting = this.#term = this.#pagings = this.#written = undefined;
+    this.#isWriter = true;
+    void this.#flush();
+  }
+
   #flush(): Promise<void> {
     this.#flushing = this.#flushing.then(async () => {
       if (!this.#isWriter || this.#latest === this.#written || this.#database.closed) return;
       try {
-        await this.#database.transact("readwrite", (...stores: Stores) => this.#write(...stores));
+        const term = this.#term ?? (await this.#nextTerm());
+        if (term === undefined) return;
+        await this.#database.transact("readwrite", (...stores: Stores) => this.#write(term, ...stores));
       } catch (error) {
-        this.#report(error);
         this.#pagings = undefined;
+        // This tab is fenced, and is about to hear that it has lost the lock.
+        if ((error as Error).name === "ConstraintError") return;
+        this.#report(error);
         // What is on disk may have rows that the user has lost since.
-        const clear = (...stores: Stores) => stores.map((store) => store.clear());
+        const clear = (...[head, pages]: Stores) => [head.delete(HEAD), pages.clear()];
         await this.#database.transact("readwrite", clear).catch(this.#report);
         if ((error as Error).name !== "QuotaExceededError") return;
         this.#evictedAll("quota");
@@ -113,6 +154,14 @@ export class DiskReplica {
     return this.#flushing;
   }
 
+  /** The one after the term that is running. There is none for a tab that thaws with older rows than the disk's. */
+  async #nextTerm(): Promise<number | undefined> {
+    const read = (...[head]: Stores) => [head.getAllKeys(), head.get(HEAD)] as const;
+    const [keys, { result: head }] = await this.#database.transact("readonly", read);
+    if (head && !this.#isNewest && isLater(head.cursor, this.#latest?.cursor)) return undefined;
+    return Number(keys.result.at(-1) ?? HEAD) + 2;
+  }
+
   #evictedAll(reason: Eviction["reason"]): void {
     for (const scope of this.#latest?.scopes ?? []) {
       if (scope.layout && !isIncluded(scope)) this.evicted(scope.call, reason, confirmedCells(scope).length);
@@ -120,7 +169,15 @@ export class DiskReplica {
   }
 
   /** The scopes are the session's own, so they are read in one go with the cursor that they are at. */
-  #write(head: IDBObjectStore, pages: IDBObjectStore): void {
+  #write(term: number, head: IDBObjectStore, pages: IDBObjectStore): void {
+    if (this.#term === undefined) {
+      head.put(0, term - 1);
+      if (term > KEPT_FENCES) head.delete(IDBKeyRange.bound(1, term - KEPT_FENCES));
+    }
+    this.#term = term;
+    // It fails the transaction if the term is over.
+    head.add(0, term);
+    head.delete(term);
     const replica = this.#latest as SavedReplica;
     const before = this.#pagings;
     if (!before) pages.clear();

@@ -40,6 +40,8 @@ export function diskStorage(server: string, report: (error: unknown) => void, bu
             return taken;
           },
           saveReplica: (saved, changed) => rows.save(saved, changed),
+          rowsAfter: (cursor) => rows.loadAfter(cursor),
+          takeOverRows: () => rows.takeOver(),
           evicted: (...receipt) => rows.evicted(...receipt),
           saveQueue: (saved, removed) =>
             tabs.lead?.save(saved, removed) ?? Promise.reject(new Error("another tab leads")),

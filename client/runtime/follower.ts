@@ -15,6 +15,8 @@ const TICK_MS = 1000;
 /** Ticks are counted, not time, so a tab that was itself frozen does not blame the leader. */
 const SILENT_TICKS = 5;
 
+type Ended = readonly [OwnWrite, Outcome, cursor?: string];
+
 export interface FollowerOwner {
   leaderSilent(): void;
   /** The leader has no token that the server takes, and this tab may. */
@@ -33,8 +35,8 @@ export class Follower implements Role {
   readonly #owner: FollowerOwner;
   readonly #copy: QueueCopy;
   readonly #own: Submissions;
-  /** Own writes that have ended. The app is told once the rows show it. */
-  readonly #ended: [OwnWrite, Outcome][] = [];
+  /** Own writes that have ended, each with its commit if it has one. The app is told once the rows show it. */
+  #ended: Ended[] = [];
   #silentTicks = 0;
   /** Unset while this tab is taking over, and once it has stopped. */
   #stopTicking: Cancel | undefined;
@@ -96,7 +98,7 @@ export class Follower implements Role {
     this.#silentTicks = 0;
     for (const [key, outcome] of message.ended) {
       const write = this.#own.open.get(key);
-      if (write) this.#ended.push([write, outcome]);
+      if (write) this.#ended.push([write, outcome, message.rows?.head.cursor]);
       this.#own.open.delete(key);
     }
     const isNewLeader = message.term > this.term;
@@ -107,7 +109,9 @@ export class Follower implements Role {
       this.#join(message);
     } else if (isNewLeader || (isApart && message.rows && !message.to)) {
       this.#state = "joining";
+      if (this.connection.state === "live") this.connection = CATCHING_UP;
       this.#ask();
+      this.#context.owner.publish();
     } else if (this.#state !== "joining" && !message.to) {
       this.#follow(message);
     }
@@ -125,6 +129,7 @@ export class Follower implements Role {
     this.#stop();
     this.#silentTicks = 0;
     this.#tick();
+    this.#ask();
     void this.#own.resume();
   }
 
@@ -158,7 +163,8 @@ export class Follower implements Role {
       const isApplied = (write: QueuedWrite) => write.id > 0 && !left.has(nameOf(write));
       this.#fold(report.rows, mine?.cursor === theirs?.cursor ? [] : this.#copy.queued().filter(isApplied));
     }
-    this.#copy.reset({ ...report, records }, this.#own.open.values());
+    const unseen = this.#ended.filter((ended) => this.#isUnseen(ended)).map(([write]) => write);
+    this.#copy.reset({ ...report, records }, [...unseen, ...this.#own.open.values()]);
     if (isAhead) this.#ask(true);
   }
 
@@ -182,18 +188,26 @@ export class Follower implements Role {
     // Each report has its own copy, and an unchanged result has to stay the same object.
     if (JSON.stringify(next) !== JSON.stringify(this.connection)) this.connection = next;
     this.#copy.storedUpTo(storedUpTo);
-    this.#tell();
+    this.#tell((ended) => !this.#isUnseen(ended));
     this.#context.owner.publish();
     if (this.#stopTicking && next.state === "lost" && isTokenError(next.failure)) this.#owner.leaderUnauthorised();
   }
 
-  #tell(): void {
-    if (!this.#ended.length) return;
+  /** The leader that heard its commit may be gone, and the next may have older rows. */
+  #isUnseen([, outcome, cursor]: Ended): boolean {
+    return !("code" in outcome) && cursor !== undefined && isLater(cursor, this.#context.holdings.head?.cursor);
+  }
+
+  #tell(isDue: (ended: Ended) => boolean = () => true): void {
+    const due = this.#ended.filter(isDue);
+    if (!due.length) return;
+    this.#ended = this.#ended.filter((ended) => !isDue(ended));
     const parked = new Map(this.#copy.parked().map((write) => [nameOf(write), write]));
-    for (const [own, outcome] of this.#ended.splice(0)) {
+    for (const [own, outcome] of due) {
       const { key, waiter } = own;
       this.#context.owner.ended(own, outcome);
-      const write = parked.get(key);
+      // A tab that takes the lead while it is joining has no copy of the queue.
+      const write = parked.get(key) ?? ("code" in outcome && { ...own, failure: outcome });
       this.#copy.withdraw(key);
       if (waiter) waiter(outcome);
       else if (write && !isFailed(write)) this.#context.owner.deadLetter(letter(write));

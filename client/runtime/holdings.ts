@@ -13,6 +13,7 @@ import {
   confirmedCells,
   type Head,
   isIncluded,
+  type SavedReplica,
   type SavedSnapshot,
   type Seed,
   type Store,
@@ -58,14 +59,18 @@ export class Holdings {
     return this.isFirstPaint && this.#seeds.has(json);
   }
 
-  /** Takes in the stored rows. Of those and a snapshot, the later is shown, and the other saves fetching. */
   attach(store: Store, owner: HoldingsOwner): void {
-    const { scopes = [], ...head } = store.takeReplica() ?? {};
+    this.#store = store;
+    this.#owner = owner;
+    this.take(store.takeReplica());
+  }
+
+  /** Of the stored rows and those that are held, the later are shown, and the others save fetching. */
+  take(stored: SavedReplica | undefined): void {
+    const { scopes = [], ...head } = stored ?? {};
     const calls = this.views().map(({ call }) => call);
     const isShown = "cursor" in head && !(this.head && isLater(this.head.cursor, head.cursor as string));
     const { cursor } = head as Head;
-    this.#store = store;
-    this.#owner = owner;
     if (isShown) {
       for (const { call, layout, rows } of this.scopes()) {
         if (layout) this.#seeds.set(call.json, { layout, rows, cursor: (this.head as Head).cursor });
@@ -79,7 +84,7 @@ export class Holdings {
       if (isShown || !this.#seeds.has(call.json)) this.#seeds.set(call.json, { layout, rows, cursor });
       if (isIncluded(scope)) continue;
       if (Object.hasOwn(this.#schema.queries, call.name)) calls.push(call);
-      else store.evicted?.(call, "schema_changed", rows.size);
+      else this.#store?.evicted?.(call, "schema_changed", rows.size);
     }
     for (const call of calls) this.want(call);
     for (const scope of this.scopes()) this.#takeHint(scope);

@@ -17,6 +17,8 @@ export class Leader extends Streamer {
   readonly #deposed: () => void;
   /** The store has said, since the last commit, that this tab still leads. */
   #isSure = false;
+  /** A commit has come in this term. */
+  #hasRows = false;
 
   constructor(context: Context, tabs: Tabs, lead: Lead, deposed: () => void) {
     super(context);
@@ -34,6 +36,8 @@ export class Leader extends Streamer {
     });
     if (succession) this.#inherit(succession);
     this.#lead.onDeposed(this.#deposed);
+    // Until now, this tab did not hear of submissions.
+    this.#lead.collect();
   }
 
   receive(message: Message): void {
@@ -58,7 +62,10 @@ export class Leader extends Streamer {
   }
 
   protected override commit(changes: Changes, commit: CommitEvent): void {
-    if (!this.#doubts(commit)) super.commit(changes, commit);
+    if (this.#doubts(commit)) return;
+    super.commit(changes, commit);
+    if (!this.#hasRows) this.context.store.takeOverRows?.();
+    this.#hasRows = true;
   }
 
   #inherit({ stored, unstored, dismissed }: Succession): void {

@@ -56,6 +56,7 @@ export class Outbox {
       revive: (saved) => planned(schema, link.user, saved),
       changed: owner.changed,
       stored: () => {
+        if (!this.#resigned) this.#abandon(this.queue.takeGivenUp(), OFFLINE);
         this.#writer.send();
         if (store.durable) owner.publish();
       },
@@ -160,10 +161,10 @@ export class Outbox {
 
   /** Ends the writes that may not wait for a connection. */
   disconnected(): void {
-    this.#abandon(
-      this.queue.queued.filter((write) => write.perishable),
-      OFFLINE,
-    );
+    const writes = this.queue.queued.filter((write) => write.perishable);
+    // Another tab may have taken over, and sent them.
+    if (this.#store.tabs) this.queue.giveUp(writes);
+    else this.#abandon(writes, OFFLINE);
     this.#writer.send();
   }
 

@@ -48,6 +48,8 @@ export class Queue {
   #savingUpTo: number;
   /** The writes in `queued` at which another numbering takes over. */
   readonly #turns: QueuedWrite[] = [];
+  /** With the version from which the store has that. */
+  readonly #givenUp = new Map<QueuedWrite, number>();
   #saving: Promise<void> | undefined;
 
   constructor(store: Store, newClient: string, owner: QueueOwner) {
@@ -59,6 +61,8 @@ export class Queue {
     for (const record of inOrder(records)) this.#restore(record);
     this.#saved = { version: 0, lastId: this.#lastId, settled };
     this.#savingUpTo = this.#lastId;
+    // Rows say which of a client's writes they hold, so the next tab to lead has to go on under this name.
+    if (store.tabs && !store.queue) this.#changed();
   }
 
   /** The server forgets refusals up to this number, so it may not run ahead of storage. */
@@ -95,7 +99,21 @@ export class Queue {
   /** The write with this number, if it is safe to send. */
   sendable(number: number): QueuedWrite | undefined {
     const write = this.numbered(number);
-    return write && write.id <= this.#saved.lastId && this.#renumbered <= this.#saved.version ? write : undefined;
+    const isStored = write && write.id <= this.#saved.lastId && this.#renumbered <= this.#saved.version;
+    return isStored && !write.isGivenUp ? write : undefined;
+  }
+
+  giveUp(writes: readonly QueuedWrite[]): void {
+    for (const write of writes) {
+      this.#put(Object.assign(write, { perishable: false, isGivenUp: true }));
+      this.#givenUp.set(write, this.version);
+    }
+  }
+
+  /** Those that the store has as given up, each once. */
+  takeGivenUp(): QueuedWrite[] {
+    const stored = [...this.#givenUp].flatMap(([write, version]) => (version <= this.#saved.version ? write : []));
+    return stored.filter((write) => this.#givenUp.delete(write) && !write.failure);
   }
 
   push(draft: Omit<QueuedWrite, "id">): QueuedWrite {
@@ -103,6 +121,7 @@ export class Queue {
     this.queued.push(write);
     this.views.push(describe(write));
     this.#put(write);
+    if (write.isGivenUp) this.giveUp([write]);
     return write;
   }
 
@@ -193,6 +212,7 @@ export class Queue {
       this.queued.push(write);
       this.views.push(describe(write));
       if (write.resumes) this.#turns.push(write);
+      if (write.isGivenUp) this.giveUp([write]);
     }
     return write;
   }

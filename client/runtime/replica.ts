@@ -42,7 +42,7 @@ export class Replica {
   demotions = 0;
   readonly #tables = new Map<Table, TableState>();
   /** A write that was restored with its effects already in the rows is never among these. */
-  readonly #shown = new WeakSet<Intent>();
+  #shown = new WeakSet<Intent>();
 
   /** Shows a new write. */
   add(intent: Intent): void {
@@ -62,12 +62,14 @@ export class Replica {
   /** Stops showing `gone`, and shows `failed` as they now are. */
   revise(gone: readonly Intent[], failed: readonly Intent[] = []): void {
     for (const row of this.#touched(gone)) withdraw(row);
+    for (const intent of failed) if (!this.#shown.has(intent)) this.add(intent);
     for (const { state, id } of this.#touched(failed)) state.outdated.add(id);
     this.#predictOutdated();
   }
 
   /** Stops showing every write. */
   clearPredictions(): void {
+    this.#shown = new WeakSet();
     for (const { effects, outdated } of this.#tables.values()) {
       for (const id of effects.keys()) outdated.add(id);
       effects.clear();

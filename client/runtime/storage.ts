@@ -30,6 +30,10 @@ export interface Store {
   /** Called once, so that a store need not keep a second copy of the rows. */
   takeReplica(): SavedReplica | undefined;
   saveReplica(replica: SavedReplica, changed: ChangedRows): Promise<void>;
+  /** The rows that another tab has stored, if those are later than `cursor`. */
+  rowsAfter?(cursor: string | undefined): Promise<SavedReplica | undefined>;
+  /** Of tabs that share a disk, one stores the rows. This makes it this one. */
+  takeOverRows?(): void;
   /** Told when rows of a query are about to be left out of the saved replica. */
   evicted?(call: Call, reason: Eviction["reason"], rows: number): void;
   /** `queue.records` has only those to put. */
@@ -120,6 +124,8 @@ export interface SavedWrite extends Call {
   readonly key?: string;
   /** A promise in the tab that made it waits for its end. */
   readonly awaited?: boolean;
+  /** It could not wait for a connection. Once this is stored no tab will send it, so it can end. */
+  isGivenUp?: true;
   readonly kind: Write["kind"];
   /** What `now()` is predicted to be. */
   readonly now: string;

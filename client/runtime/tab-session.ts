@@ -4,6 +4,7 @@ import type { Draft } from "./outbox.js";
 import type { QueuedWrite } from "./queue.js";
 import type { Resignation, Succession } from "./role.js";
 import { Session } from "./session.js";
+import type { SavedReplica } from "./storage.js";
 import { keyMaker, type Lead, type Tabs } from "./tabs.js";
 
 /** Tabs whose tokens are all refused must not pass the lead around without a pause. */
@@ -76,20 +77,25 @@ export class TabSession extends Session {
   async #campaign(tabs: Tabs, follower: Follower, force: boolean): Promise<void> {
     const { holdings, owner } = this.context;
     let lead: Lead | undefined;
+    let rows: SavedReplica | undefined;
     try {
       if (this.closed || !(await tabs.acquire(force)) || this.closed) return;
       tabs.post({ type: "claiming" });
       await follower.pause();
       lead = await tabs.claim(follower.term);
+      // A tab that was frozen has older rows than the disk, and the queue lacks the writes that are in those.
+      rows = lead && (await this.store.rowsAfter?.(holdings.head?.cursor));
     } catch (error) {
       if (!this.closed) follower.resume({ code: "storage", message: String(error) });
       return owner.publish();
     }
     if (this.closed) return;
-    if (!lead) {
+    if (!lead || lead.term < follower.term) {
+      lead?.resign();
       follower.resume();
       return this.#campaign(tabs, follower, false);
     }
+    if (rows) holdings.take(rows);
     holdings.refused.clear();
     for (const call of owner.wanted()) holdings.want(call);
     this.#lead(tabs, lead, follower.succeed());

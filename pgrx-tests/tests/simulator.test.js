@@ -47,7 +47,7 @@ test("the command of docs/simulation.md passes on Punchlist, and a seed replays"
 for (const [name, schema] of Object.entries(SCHEMAS)) {
   test(`laws 1 to 7 hold for the ${name}`, async (t) => {
     const { database } = await world(t, { schema, fanout: false });
-    const printed = await run(SHIP, ["test", `--seeds=${process.env.SEEDS ?? 150}`], {
+    const printed = await run(SHIP, ["test", `--seeds=${process.env.SEEDS ?? 400}`], {
       env: { DATABASE_URL: database.url },
     });
     assert.match(printed, /^The laws hold/);

@@ -70,7 +70,10 @@ test("undo, on random writes", async (t) => {
           async () => mine.length && ana.undoes(...mine.pop()),
           () => ben.sets(id, { [field]: text }).then(() => (theirs[id][field] = text)),
           () => ben.adds(id, { votes }).then(() => (theirs[id].votes += votes)),
-          () => sql(`UPDATE cards SET ${field} = $1 WHERE id = $2`, [(theirs[id][field] = `sql ${step}`), id]),
+          () =>
+            sql(`UPDATE cards SET ${field} = 'sql ${step}' WHERE id = '${id}'`).then(
+              () => (theirs[id][field] = `sql ${step}`),
+            ),
           () =>
             Promise.all([ben.adds(id, { votes }), mine.length && ana.undoes(...mine.pop())]).then(
               () => (theirs[id].votes += votes),

@@ -1,6 +1,7 @@
 // A model of what a browser gives the tabs of one user: a disk, a lock and a channel.
+import { isLater } from "../protocol.js";
 export class Lane {
-    /** Oldest first. */
+    /** The first stores the rows. */
     seats = [];
     numbering;
     records = new Map();
@@ -58,7 +59,7 @@ export class Seat {
     takeReplica() {
         return this.#loaded;
     }
-    /** As in a browser, only the rows that are said to have changed are read, and only the oldest tab's are stored. */
+    /** As in a browser, only the rows that are said to have changed are read, and only one tab's are stored. */
     async saveReplica(replica, changed) {
         const copy = (scope) => {
             const before = this.#copies.get(scope);
@@ -73,6 +74,17 @@ export class Seat {
         this.saves++;
         this.#copies = new Map(replica.scopes.map((scope) => [scope, copy(scope)]));
         this.#latest = { ...replica, scopes: [...this.#copies.values()] };
+        this.#storeRows();
+    }
+    rowsAfter(cursor) {
+        const lane = this.#lane;
+        return this.#transact(() => (lane.replica && isLater(lane.replica.cursor, cursor) ? lane.replica : undefined));
+    }
+    takeOverRows() {
+        const lane = this.#lane;
+        if (lane.seats[0] === this)
+            return;
+        lane.seats = [this, ...lane.seats.slice(1).filter((seat) => seat !== this), ...lane.seats.slice(0, 1)];
         this.#storeRows();
     }
     saveQueue(queue, removed) {
@@ -196,8 +208,9 @@ export class Seat {
     }
     #storeRows() {
         const [lane, replica] = [this.#lane, this.#latest];
-        if (replica && lane.seats[0] === this)
-            this.pace.disk(() => Object.assign(lane, { replica }));
+        if (replica && lane.seats[0] === this) {
+            this.pace.disk(() => (lane.replica && isLater(lane.replica.cursor, replica.cursor)) || Object.assign(lane, { replica }));
+        }
     }
     #transact(work) {
         return new Promise((resolve) => {

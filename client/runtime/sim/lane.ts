@@ -1,6 +1,6 @@
 // A model of what a browser gives the tabs of one user: a disk, a lock and a channel.
 
-import type { Cells } from "../protocol.js";
+import { type Cells, isLater } from "../protocol.js";
 import type { RowId } from "../schema.js";
 import type { ChangedRows, Numbering, SavedQueue, SavedRecord, SavedReplica, SavedScope, Store } from "../storage.js";
 import type { Lead, Message, Submitted, Tabs } from "../tabs.js";
@@ -26,7 +26,7 @@ interface Turn {
 }
 
 export class Lane {
-  /** Oldest first. */
+  /** The first stores the rows. */
   seats: Seat[] = [];
   numbering: Numbering | undefined;
   readonly records = new Map<number, SavedRecord>();
@@ -89,7 +89,7 @@ export class Seat implements Store, Tabs {
     return this.#loaded;
   }
 
-  /** As in a browser, only the rows that are said to have changed are read, and only the oldest tab's are stored. */
+  /** As in a browser, only the rows that are said to have changed are read, and only one tab's are stored. */
   async saveReplica(replica: SavedReplica, changed: ChangedRows): Promise<void> {
     const copy = (scope: SavedScope): SavedScope => {
       const before = this.#copies.get(scope);
@@ -102,6 +102,18 @@ export class Seat implements Store, Tabs {
     this.saves++;
     this.#copies = new Map(replica.scopes.map((scope) => [scope, copy(scope)]));
     this.#latest = { ...replica, scopes: [...this.#copies.values()] };
+    this.#storeRows();
+  }
+
+  rowsAfter(cursor: string | undefined): Promise<SavedReplica | undefined> {
+    const lane = this.#lane;
+    return this.#transact(() => (lane.replica && isLater(lane.replica.cursor, cursor) ? lane.replica : undefined));
+  }
+
+  takeOverRows(): void {
+    const lane = this.#lane;
+    if (lane.seats[0] === this) return;
+    lane.seats = [this, ...lane.seats.slice(1).filter((seat) => seat !== this), ...lane.seats.slice(0, 1)];
     this.#storeRows();
   }
 
@@ -219,7 +231,11 @@ export class Seat implements Store, Tabs {
 
   #storeRows(): void {
     const [lane, replica] = [this.#lane, this.#latest];
-    if (replica && lane.seats[0] === this) this.pace.disk(() => Object.assign(lane, { replica }));
+    if (replica && lane.seats[0] === this) {
+      this.pace.disk(
+        () => (lane.replica && isLater(lane.replica.cursor, replica.cursor)) || Object.assign(lane, { replica }),
+      );
+    }
   }
 
   #transact<T>(work: () => T): Promise<T> {
