@@ -1,16 +1,21 @@
--- Property bags and templates, which are made of ordinary tables and functions, and forks.
+-- Property bags, templates and collaborative columns, which are made of ordinary tables and functions, and forks.
 
 CREATE TABLE ship.patterns (
-  kind     text CHECK (kind IN ('properties', 'template')),
+  kind     text CHECK (kind IN ('properties', 'template', 'collab')),
   name     text,
   relation regclass NOT NULL,
-  -- For a template: the columns that a call gives, and the tables that it does not copy.
+  -- For a template: the columns that a call gives, and the tables that it does not copy. For text: its column.
   given    text[] NOT NULL DEFAULT '{}',
   left_out regclass[] NOT NULL DEFAULT '{}',
+  -- For text: the table of its edits, then that of the rows whose column lags behind those.
+  sidecars regclass[] NOT NULL DEFAULT '{}',
   PRIMARY KEY (kind, name)
 );
 CREATE INDEX ON ship.patterns (relation);
 SELECT pg_extension_config_dump('ship.patterns', '');
+
+CREATE VIEW ship.sidecars AS
+SELECT unnest(sidecars) AS sidecar, relation AS holder, given[1] AS text_column FROM ship.patterns WHERE kind = 'collab';
 
 CREATE FUNCTION ship.properties("table" regclass, scope text DEFAULT NULL, name text DEFAULT NULL) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'properties_wrapper';

@@ -42,7 +42,7 @@ CREATE FUNCTION ship.via_writes(via ship.shorthands) RETURNS text LANGUAGE plpgs
 DECLARE
   parent regclass := via.other;
 BEGIN
-  IF NOT has_any_column_privilege('ship_user', parent, 'UPDATE')
+  IF NOT has_any_column_privilege('ship_user', parent, 'UPDATE') OR via.relation IN (SELECT sidecar FROM ship.sidecars)
     OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
   THEN
     RETURN 'none';

@@ -31,16 +31,18 @@ CREATE TABLE ship.sweeps (
 );
 
 -- What is in force for each synced table, and for the database. Only a time says how long a row has been in the trash.
+-- A document's edits are kept as its table's changes are, and their trash is those that have been folded.
 CREATE VIEW ship.kept AS
 SELECT subject.relation, least(own.hot, coalesce(whole.hot, '30 days')) AS hot,
-  CASE WHEN subject.relation IS NULL OR EXISTS (
+  CASE WHEN holder IS NOT NULL THEN least(own.hot, coalesce(whole.hot, '30 days')) WHEN subject.relation IS NULL OR EXISTS (
     SELECT FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
     WHERE (attrelid, attname) = (subject.relation, soft_delete::name) AND typcategory = 'D'
       AND coalesce(nullif(typbasetype, 0), atttypid) NOT IN ('time'::regtype, 'timetz'::regtype)
   ) THEN least(own.trash, whole.trash) END AS trash,
-  EXISTS (SELECT FROM ship.holds WHERE holds.relation = subject.relation OR holds.relation IS NULL) AS is_held
+  EXISTS (SELECT FROM ship.holds WHERE holds.relation IN (subject.relation, holder) OR holds.relation IS NULL) AS is_held
 FROM (SELECT relation, soft_delete FROM ship.synced UNION ALL SELECT NULL, NULL) subject
-LEFT JOIN ship.windows own ON own.relation = subject.relation
+LEFT JOIN ship.sidecars ON sidecar = subject.relation
+LEFT JOIN ship.windows own ON own.relation = coalesce(holder, subject.relation)
 LEFT JOIN ship.windows whole ON whole.relation IS NULL;
 
 -- The time before which a table's changes have expired, whether or not they are pruned yet.
@@ -96,7 +98,7 @@ CREATE FUNCTION ship.is_pinned(target regclass) RETURNS boolean STABLE LANGUAGE 
 BEGIN
   RETURN EXISTS (TABLE ship.holds) AND EXISTS (
     WITH RECURSIVE reached (member) AS (
-      SELECT target::oid
+      SELECT coalesce((SELECT holder FROM ship.sidecars WHERE sidecar = target), target)::oid
       UNION SELECT conrelid FROM reached, ship.referrers(member) WHERE confdeltype NOT IN ('a', 'r'))
     SELECT FROM reached JOIN ship.holds ON relation = member OR relation IS NULL);
 END $$;
@@ -124,7 +126,13 @@ DECLARE
   obstacles jsonb;
   obstacle record;
   secret bigint := 0;
+  expiring record;
 BEGIN
+  FOR expiring IN SELECT * FROM ship.expiring_text() LOOP
+    PERFORM ship.settle_document(expiring.name, expiring.key, true, false);
+    COMMIT;
+  END LOOP;
+
   WHILE ship.prune_log(began) LOOP
     COMMIT;
   END LOOP;

@@ -29,6 +29,7 @@ export function diskStorage(server, report, build = "") {
                 let replica = await rows.load();
                 return {
                     durable: true,
+                    name: prefix(user),
                     tabs,
                     shelf,
                     get queue() {

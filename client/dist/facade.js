@@ -241,7 +241,7 @@ export function facade(schema, options, host, posture) {
         for (const part of [watches, publisher])
             part.close();
         for (const closer of inside.closers)
-            closer();
+            awaitAtClose(closer());
         backoff.cancel();
         session = undefined;
         publish();

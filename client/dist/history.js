@@ -15,7 +15,7 @@ export function history(schema, inside) {
     let isBatching = false;
     let moving;
     let listed;
-    const isAlive = ({ writes }) => writes.some(({ hasFailed }) => !hasFailed);
+    const isAlive = ({ writes, own }) => writes.some(({ hasFailed }) => !hasFailed) || own.some((step) => step.isAlive);
     function list() {
         const items = (stack) => stack
             .filter(isAlive)
@@ -24,15 +24,20 @@ export function history(schema, inside) {
         listed ??= { undo: items(stacks.undo), redo: items(stacks.redo) };
         return listed;
     }
-    function record({ ref, name, args, now }, ops, { undo }) {
-        const field = undo ? undefined : fieldOf(ops, now);
+    /** The batch for the next write. */
+    function join(label, field) {
         if (!isBatching && !field?.every((part, at) => part === open.field?.[at]))
             open = { field };
         if (!open.batch || open.batch.writes.length === MAX_BATCH_WRITES) {
-            open.batch = { label: open.label ?? name, writes: [] };
+            open.batch = { label: open.label ?? label, writes: [], own: [] };
             if (stacks.undo.push(open.batch) > MAX_BATCHES)
                 stacks.undo.shift();
         }
+        stacks.redo.length = 0;
+        listed = undefined;
+        return open.batch;
+    }
+    function record({ ref, name, args, now }, ops, { undo }) {
         const by = typeof undo === "object" && schema.mutations[undo.by];
         const compensation = () => {
             const { params } = by;
@@ -43,8 +48,7 @@ export function history(schema, inside) {
         const done = by
             ? { ref, steps: [], compensation }
             : { ref, steps: new Tracer(schema, inside).trace(ops, now)[1] };
-        open.batch.writes.push(done);
-        stacks.redo.length = 0;
+        join(name, undo ? undefined : fieldOf(ops, now)).writes.push(done);
         awaited.set(ref, (hasFailed) => {
             if (hasFailed !== !!done.hasFailed)
                 listed = undefined;
@@ -73,6 +77,14 @@ export function history(schema, inside) {
         from.length = at;
         stacks[verb === "undo" ? "redo" : "undo"].push(batch);
         open = {};
+        listed = undefined;
+        for (const step of verb === "undo" ? batch.own.toReversed() : batch.own)
+            if (step.isAlive)
+                step.turn(verb);
+        if (!writes.length) {
+            publisher.publishWrite();
+            return true;
+        }
         const args = { writes: writes.map(({ ref }) => ref) };
         const send = (steps) => {
             const call = { ...toCall(`ship:${verb}`, args, JSON.stringify(args)), steps };
@@ -88,6 +100,13 @@ export function history(schema, inside) {
         }
         return true;
     }
+    inside.history = {
+        add: (label, step) => void join(label).own.push(step),
+        isOpen: (step) => open.batch?.own.at(-1) === step,
+        outdate() {
+            listed = undefined;
+        },
+    };
     inside.observers.add({
         made(write, ops, mutation) {
             const batch = moving;
@@ -105,7 +124,6 @@ export function history(schema, inside) {
             }
             else if (mutation.undo !== "none")
                 record(write, ops, mutation);
-            listed = undefined;
         },
         ended({ ref }, outcome) {
             const hasFailed = "code" in outcome;

@@ -7,7 +7,7 @@ export interface Failure {
     /** For a write, the id that `db.writes.retry` and `db.writes.dismiss` take. */
     readonly write?: number;
 }
-type FailureCode = ("network" | "offline" | "guest" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost") | ("contract_changed" | "reload_required") | ("bad_request" | "query_refused" | "bad_token" | "token_expired" | "not_found" | "wrong_method") | ("out_of_order" | "number_reused" | "cursor_expired" | "too_large" | "busy" | "unavailable");
+type FailureCode = ("network" | "offline" | "guest" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost") | ("contract_changed" | "reload_required" | "not_loaded") | ("bad_request" | "query_refused" | "bad_token" | "token_expired" | "not_found" | "wrong_method") | ("out_of_order" | "number_reused" | "cursor_expired" | "too_large" | "busy" | "unavailable");
 /** Thrown at the call, before anything is shown, stored or sent. */
 export declare class InvalidArgument extends TypeError {
     readonly name = "InvalidArgument";

@@ -29,6 +29,7 @@ export function diskStorage(server: string, report: (error: unknown) => void, bu
         let replica = await rows.load();
         return {
           durable: true,
+          name: prefix(user),
           tabs,
           shelf,
           get queue() {

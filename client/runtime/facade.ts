@@ -30,8 +30,24 @@ export interface Inside extends Core {
   readonly observers: Set<Observer>;
   /** The call behind each query that the app was given. */
   readonly calls: WeakMap<object, Call>;
+  /** A thin client has none. */
+  history?: Stack;
   session(): Session | undefined;
   assertOpen(): void;
+}
+
+/** What `db.history` offers a part that undoes its own work. */
+export interface Stack {
+  add(label: string, step: Undoable): void;
+  /** Whether the step is the last thing that was done. */
+  isOpen(step: Undoable): boolean;
+  /** Some step is no longer alive. */
+  outdate(): void;
+}
+
+export interface Undoable {
+  isAlive: boolean;
+  turn(verb: "undo" | "redo"): void;
 }
 
 export interface Observer {
@@ -186,7 +202,7 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
     for (const draft of drafts.take()) next.write(draft);
   }
 
-  function awaitAtClose(work: Promise<unknown> | undefined): void {
+  function awaitAtClose(work: unknown): void {
     idle = Promise.allSettled([idle, work]);
   }
 
@@ -272,7 +288,7 @@ export function facade(schema: Schema, options: Options, host: Host, posture: Po
     }
     awaitAtClose(session?.close());
     for (const part of [watches, publisher]) part.close();
-    for (const closer of inside.closers) closer();
+    for (const closer of inside.closers) awaitAtClose(closer());
     backoff.cancel();
     session = undefined;
     publish();

@@ -1,6 +1,6 @@
 import type { History, HistoryList } from "./api.js";
 import { type BoundOp, bind, plan, toCall } from "./call.js";
-import type { Inside } from "./facade.js";
+import type { Inside, Undoable } from "./facade.js";
 import { opsOf, type Step, Tracer } from "./inverse.js";
 import type { Draft } from "./outbox.js";
 import type { Mutation, Schema } from "./schema.js";
@@ -13,6 +13,8 @@ const MAX_BATCH_WRITES = 1000;
 interface Batch {
   readonly label: string;
   readonly writes: Done[];
+  /** The steps that this tab turns by itself. */
+  readonly own: Undoable[];
 }
 
 interface Done {
@@ -38,7 +40,8 @@ export function history(schema: Schema, inside: Inside): History {
   let moving: Batch | undefined;
   let listed: HistoryList | undefined;
 
-  const isAlive = ({ writes }: Batch) => writes.some(({ hasFailed }) => !hasFailed);
+  const isAlive = ({ writes, own }: Batch) =>
+    writes.some(({ hasFailed }) => !hasFailed) || own.some((step) => step.isAlive);
 
   function list(): HistoryList {
     const items = (stack: Batch[]) =>
@@ -50,13 +53,19 @@ export function history(schema: Schema, inside: Inside): History {
     return listed;
   }
 
-  function record({ ref, name, args, now }: Draft, ops: readonly BoundOp[], { undo }: Mutation): void {
-    const field = undo ? undefined : fieldOf(ops, now);
+  /** The batch for the next write. */
+  function join(label: string, field?: Field): Batch {
     if (!isBatching && !field?.every((part, at) => part === open.field?.[at])) open = { field };
     if (!open.batch || open.batch.writes.length === MAX_BATCH_WRITES) {
-      open.batch = { label: open.label ?? name, writes: [] };
+      open.batch = { label: open.label ?? label, writes: [], own: [] };
       if (stacks.undo.push(open.batch) > MAX_BATCHES) stacks.undo.shift();
     }
+    stacks.redo.length = 0;
+    listed = undefined;
+    return open.batch;
+  }
+
+  function record({ ref, name, args, now }: Draft, ops: readonly BoundOp[], { undo }: Mutation): void {
     const by = typeof undo === "object" && schema.mutations[undo.by];
     const compensation = () => {
       const { params } = by as Mutation;
@@ -67,8 +76,7 @@ export function history(schema: Schema, inside: Inside): History {
     const done: Done = by
       ? { ref, steps: [], compensation }
       : { ref, steps: new Tracer(schema, inside).trace(ops, now)[1] };
-    open.batch.writes.push(done);
-    stacks.redo.length = 0;
+    join(name, undo ? undefined : fieldOf(ops, now)).writes.push(done);
     awaited.set(ref, (hasFailed) => {
       if (hasFailed !== !!done.hasFailed) listed = undefined;
       done.hasFailed = hasFailed;
@@ -95,6 +103,12 @@ export function history(schema: Schema, inside: Inside): History {
     from.length = at;
     stacks[verb === "undo" ? "redo" : "undo"].push(batch);
     open = {};
+    listed = undefined;
+    for (const step of verb === "undo" ? batch.own.toReversed() : batch.own) if (step.isAlive) step.turn(verb);
+    if (!writes.length) {
+      publisher.publishWrite();
+      return true;
+    }
     const args = { writes: writes.map(({ ref }) => ref) };
     const send = (steps: readonly Step[]) => {
       const call = { ...toCall(`ship:${verb}`, args, JSON.stringify(args)), steps };
@@ -113,6 +127,13 @@ export function history(schema: Schema, inside: Inside): History {
     return true;
   }
 
+  inside.history = {
+    add: (label, step) => void join(label).own.push(step),
+    isOpen: (step) => open.batch?.own.at(-1) === step,
+    outdate() {
+      listed = undefined;
+    },
+  };
   inside.observers.add({
     made(write, ops, mutation) {
       const batch = moving;
@@ -126,7 +147,6 @@ export function history(schema: Schema, inside: Inside): History {
           listed = undefined;
         });
       } else if (mutation.undo !== "none") record(write, ops, mutation);
-      listed = undefined;
     },
     ended({ ref }, outcome) {
       const hasFailed = "code" in outcome;

@@ -33,8 +33,8 @@ export interface Schema {
  * of `server` mutations, so an app's bundle has only what the app declares.
  */
 export interface Core extends Channel {
-  /** Each is called when the client closes. */
-  readonly closers: Set<() => void>;
+  /** Each is called when the client closes, which waits for what it returns. */
+  readonly closers: Set<() => unknown>;
   /** Throws unless the client is open and has a user. */
   assertSignedIn(): void;
   /** Those that have rows. */
@@ -107,7 +107,7 @@ export interface Mutation {
   /** Earlier contracts whose writes the server replays with this one. */
   readonly supports?: readonly string[];
   /** It may not wait in the queue for a connection. */
-  readonly onlineOnly?: true;
+  readonly onlineOnly?: boolean;
   /** Makes the promise that a call returns. */
   readonly promise?: (start: (waiter: Waiter) => void) => Promise<unknown>;
   readonly params: Params;

@@ -22,6 +22,8 @@ export interface Storage {
 export interface Store {
   /** Whether it outlives the client. */
   readonly durable: boolean;
+  /** On a disk, what the name of any other database of this user's begins with, so that it is wiped too. */
+  readonly name?: string;
   /** Set if other tabs may share the queue. Only the one that leads may save it. */
   readonly tabs?: Tabs;
   readonly queue: SavedQueue | undefined;

@@ -85,6 +85,8 @@ export class TabSession extends Session {
       lead = await tabs.claim(follower.term);
       // A tab that was frozen has older rows than the disk, and the queue lacks the writes that are in those.
       rows = lead && (await this.store.rowsAfter?.(holdings.head?.cursor));
+      // And if it was frozen just now, it has an older queue than those rows.
+      if (rows && !(await lead?.isCurrent())) lead = void lead?.resign();
     } catch (error) {
       if (!this.closed) follower.resume({ code: "storage", message: String(error) });
       return owner.publish();

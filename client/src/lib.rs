@@ -1,5 +1,6 @@
 //! Generates the Ship Sync client: a database's declarations as ES modules, beside the runtime.
 
+mod collabs;
 mod declarations;
 mod expression;
 mod ops;
@@ -87,10 +88,9 @@ pub fn generate(manifest: &Manifest, options: &Options) -> Result<Vec<File>, Err
         file("package.json", "{ \"type\": \"module\" }\n".into()),
     ];
     files.extend(runtime(""));
-    if !manifest.rooms.is_empty() {
-        files.extend(runtime("presence"));
-    }
-    files.extend(view::files(options));
+    let folders = [("presence", manifest.rooms.len()), ("collab", manifest.collabs.len())];
+    files.extend(folders.into_iter().filter(|(_, count)| *count > 0).flat_map(|(folder, _)| runtime(folder)));
+    files.extend(view::files(manifest, options));
     Ok(files)
 }
 

@@ -6,7 +6,7 @@ use shiprel::manifest::{Bag, Mutation, Room, Table, TableName, Tree, Type};
 use crate::declarations::signature;
 use crate::syntax::{call, member, name, object, object_type, property, string};
 use crate::tables::{Labelled, Tables, column};
-use crate::{Error, Problem, templates, types};
+use crate::{Error, Problem, collabs, templates, types};
 
 /// One member of the client.
 pub struct Part {
@@ -33,7 +33,8 @@ pub fn all(manifest: &Manifest, tables: &Tables) -> Result<Vec<Part>, Error> {
     let forks = (manifest.templates.iter())
         .map(|each| templates::helper(manifest, tables, each).map_err(|problem| problem.within(&each.name)));
     let pasts = manifest.histories.iter().map(|name| past(tables, name).map_err(|problem| problem.within(&name.name)));
-    let rooms = manifest.rooms.iter().filter_map(|each| room(manifest, each));
+    let rooms =
+        manifest.rooms.iter().filter(|room| !collabs::has_room(manifest, room)).filter_map(|each| room(manifest, each));
     let mut parts = vec![
         Part {
             name: "tree",
@@ -64,6 +65,12 @@ pub fn all(manifest: &Manifest, tables: &Tables) -> Result<Vec<Part>, Error> {
             imports: &[("rooms", "presence/room")],
             types: Some("presence/api"),
             helpers: rooms.collect(),
+        },
+        Part {
+            name: "text",
+            imports: &[("documents", "collab/desk")],
+            types: Some("collab/api"),
+            helpers: collabs::helpers(manifest, tables)?,
         },
     ];
     parts.retain(|part| !part.helpers.is_empty());

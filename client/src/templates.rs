@@ -49,7 +49,7 @@ fn link(Link { step, on, is_under, is_parent }: &Link) -> String {
 }
 
 /// The parts of `query` that hold every live row of `table` with some value in a column.
-fn covers(query: &Query, table: &Table) -> Vec<String> {
+pub fn covers(query: &Query, table: &Table) -> Vec<String> {
     let own = member("queries", &query.name);
     let at = |step: Option<usize>| step.map_or(own.clone(), |step| format!("{own}.includes.steps[{step}].query"));
     let cover = |step, by: Vec<String>| object([property("query", &at(step))].into_iter().chain(by));

@@ -60,6 +60,15 @@ SELECT ship.history('items');
 SELECT ship.properties('items');
 SELECT ship.template('new_project', 'projects', given => '{code,client_name,is_template}');
 
+-- Several people type in one item's notes at once, and see who else has the project open.
+SELECT ship.collab('items', 'notes');
+CREATE TYPE viewer AS (item_id uuid);
+CREATE FUNCTION viewers(project_id uuid) RETURNS projects STABLE
+BEGIN ATOMIC
+  SELECT project FROM projects project WHERE project.id = project_id;
+END;
+SELECT ship.presence('viewers', 'viewer');
+
 -- Reads.
 CREATE FUNCTION my_crews() RETURNS SETOF crews STABLE
 BEGIN ATOMIC
@@ -85,6 +94,13 @@ BEGIN ATOMIC
   SELECT item FROM items item WHERE item.project_id = items_for_project.project_id ORDER BY item.sort_key;
 END;
 SELECT ship.live('items_for_project');
+
+-- While the page holds this, any item's notes open offline.
+CREATE FUNCTION notes_for_project(project_id uuid) RETURNS SETOF items STABLE
+BEGIN ATOMIC
+  SELECT item FROM items item WHERE item.project_id = notes_for_project.project_id;
+END;
+SELECT ship.live('notes_for_project', include => '{items_notes_edits}');
 
 -- A query that names the soft_delete column sees the trash.
 CREATE FUNCTION trash_for_project(project_id uuid) RETURNS SETOF items STABLE

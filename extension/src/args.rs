@@ -101,6 +101,11 @@ impl Input {
         parsed.transpose().unwrap_or_else(|_| refuse("a stored value does not fit its type".to_owned()))
     }
 
+    /// For the JSON of an argument. After an `Err`, the caller must raise an error.
+    pub fn argument(&self, json: &str) -> Result<Argument, String> {
+        self.form.text(json, 0).and_then(|text| self.parse(&text)).map(Some)
+    }
+
     /// After an `Err`, the caller must raise an error.
     pub fn value(&self, text: &str) -> Result<shiprel::Value, String> {
         // SAFETY: the datum comes from this type's input function.

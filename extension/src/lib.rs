@@ -19,6 +19,7 @@ mod read;
 mod result;
 mod retention;
 mod stored;
+mod text;
 mod trail;
 mod tree;
 mod undo;

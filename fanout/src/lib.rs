@@ -12,6 +12,7 @@ mod metrics;
 mod outbox;
 mod presence;
 mod pruning;
+mod settling;
 mod subscriber;
 mod token;
 mod writes;
@@ -74,6 +75,7 @@ impl Fanout {
         let writes = Writes::start(&database, config.write_connections.into(), metrics.clone(), &mut tasks);
         joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
         let fetches = database.pool(config.fetch_connections.into(), FETCH_SETTINGS);
+        tasks.spawn(settling::keep_settling(fetches.clone(), writes.typed.clone()));
         tasks.spawn(verifier.refresh_keys());
         tasks.spawn(pruning::keep_pruning(database.clone(), Duration::from_secs(config.prune_seconds.into())));
         tasks.spawn(log::follow(database, config.clone(), hub.clone()));

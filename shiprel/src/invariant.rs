@@ -80,6 +80,8 @@ pub enum Nature {
     WritePolicy { on: Vec<Verb> },
     /// Likewise. `topic` has every column that decides who reads a row, by any policy.
     ReadPolicy { topic: Vec<String> },
+    /// A column of `ship.collab`.
+    Collaborative,
     /// A new row needs a partition that takes it.
     Partitioning,
 }

@@ -21,6 +21,7 @@ pub mod note;
 pub mod past;
 pub mod rpc;
 pub mod seal;
+pub mod text;
 pub mod undo;
 pub mod value;
 pub mod wire;

@@ -13,6 +13,12 @@ use tokio::process::Command;
 
 const BUNDLER: &str = "esbuild@0.28.2";
 const CONNECT: &str = "export { connect, Entry, Live, Synced, inc, set } from \"./index.js\";";
+const ELEMENTS: &str = "export * from \"./elements.js\";";
+const ROOMS: &str = "export { rooms } from \"./runtime/presence/room.js\";";
+const TEXT: &str = "export { documents } from \"./runtime/collab/desk.js\"; import \"./runtime/editor/index.js\";";
+const WITHOUT_TEXT: &str = "without_text";
+/// The bundles that are no use alone, each with the one that it adds to.
+const ADDITIONS: [(&str, &str); 2] = [("presence", "core"), ("text", WITHOUT_TEXT)];
 
 #[derive(Serialize)]
 pub struct Bundle {
@@ -22,35 +28,50 @@ pub struct Bundle {
     pub gzipped_bytes: usize,
 }
 
-/// Each is measured by itself. An app that cannot be thin has no line for that.
+/// Each is measured by itself, but for those that add to another. An app that cannot be thin has no line for that.
 pub async fn receipt(manifest: &Manifest) -> anyhow::Result<Vec<Bundle>> {
     let (full, thin) = (Options { react: true, ..Options::default() }, Options { thin: true, ..Options::default() });
     let nothing = Manifest::default();
     let can_be_thin = ship_client::generate(manifest, &thin).is_ok();
     let parts = [
-        Some(("app", "The core with this database's declarations", manifest, &full, CONNECT)),
-        can_be_thin.then_some(("app_thin", "The same with --thin", manifest, &thin, CONNECT)),
-        Some(("core", "Queries, writes, storage, tabs and undo", &nothing, &full, CONNECT)),
-        Some(("thin", "Queries and writes, in memory", &nothing, &thin, CONNECT)),
-        Some(("elements", "All of elements.js", &nothing, &full, "export * from \"./elements.js\";")),
-        Some(("react", "All of react.js, without React", &nothing, &full, "export * from \"./react.js\";")),
+        Some(("app", "The core with this database's declarations", manifest, &full, CONNECT.to_owned())),
+        can_be_thin.then(|| ("app_thin", "The same with --thin", manifest, &thin, CONNECT.to_owned())),
+        Some(("core", "Queries, writes, storage, tabs and undo", &nothing, &full, CONNECT.to_owned())),
+        Some(("thin", "Queries and writes, in memory", &nothing, &thin, CONNECT.to_owned())),
+        Some(("elements", "All of elements.js", &nothing, &full, ELEMENTS.to_owned())),
+        Some(("react", "All of react.js, without React", &nothing, &full, "export * from \"./react.js\";".to_owned())),
+        Some(("presence", "What rooms add to the core", &nothing, &full, [CONNECT, ROOMS].concat())),
+        Some((WITHOUT_TEXT, "", &nothing, &full, [CONNECT, ROOMS, ELEMENTS].concat())),
+        Some((
+            "text",
+            "What documents and editor.js add to those",
+            &nothing,
+            &full,
+            [CONNECT, ROOMS, ELEMENTS, TEXT].concat(),
+        )),
     ];
     let folder = tempfile::Builder::new().prefix("ship-bundle-").tempdir()?;
     let (mut entries, out) = (Vec::new(), folder.path().join("out"));
     for (name, _, manifest, options, entry) in parts.iter().flatten() {
-        let client = folder.path().join(name);
-        crate::generate::write(&ship_client::generate(manifest, options)?, &client)?;
+        let (client, mut files) = (folder.path().join(name), ship_client::generate(manifest, options)?);
+        files.extend(["presence", "collab", "editor"].into_iter().flat_map(ship_client::runtime));
+        crate::generate::write(&files, &client)?;
         std::fs::write(client.join("entry.js"), entry)?;
         entries.push(format!("{name}={}", client.join("entry.js").display()));
     }
     minify(&entries, &out).await?;
-    let measure = |(name, holds, ..): (_, _, _, _, _)| {
+    let weigh = |name: &str| {
         let code = std::fs::read(out.join(format!("{name}.js")))?;
         let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
         gzip.write_all(&code)?;
-        Ok(Bundle { name, holds, minified_bytes: code.len(), gzipped_bytes: gzip.finish()?.len() })
+        anyhow::Ok((code.len(), gzip.finish()?.len()))
     };
-    parts.into_iter().flatten().map(measure).collect()
+    let measure = |(name, holds, ..): (_, _, _, _, _)| {
+        let base = ADDITIONS.iter().find(|(addition, _)| *addition == name).map(|(_, base)| weigh(base));
+        let (whole, base) = (weigh(name)?, base.transpose()?.unwrap_or_default());
+        Ok(Bundle { name, holds, minified_bytes: whole.0 - base.0, gzipped_bytes: whole.1 - base.1 })
+    };
+    parts.into_iter().flatten().filter(|(name, ..)| *name != WITHOUT_TEXT).map(measure).collect()
 }
 
 async fn minify(entries: &[String], out: &Path) -> anyhow::Result<()> {

@@ -1,9 +1,13 @@
 // The panel beside the list, with all that is known of one item.
 
+import "./sync/editor.js";
+import { db } from "./db.js";
 import { byId } from "./dom.js";
 import { editFields } from "./fields.js";
 import { rowOf } from "./outline.js";
 import { showPast } from "./past.js";
+import { lookAt } from "./viewers.js";
+import { nameOf } from "./wording.js";
 
 let items;
 /** The open item's id, the button that opened it, and the entry that was last drawn. */
@@ -22,6 +26,8 @@ export function followDetail(source) {
 export function openDetail(id, button) {
   open = { id, button };
   editFields(id);
+  lookAt(id);
+  byId("notes").show(db, db.text.items.notes(id), { label: "Notes", placeholder: "Write a note", name: nameOf });
   draw();
   byId("detail").focus();
 }
@@ -38,6 +44,7 @@ function draw() {
 
 function close() {
   if (byId("detail").contains(document.activeElement)) open?.button.focus();
+  if (open) lookAt(undefined);
   open = undefined;
   editFields(undefined);
   byId("detail").hidden = true;

@@ -11,6 +11,7 @@ import { flatten } from "./outline.js";
 import { showStock } from "./stock.js";
 import { Live } from "./sync/index.js";
 import { showTrash } from "./trash.js";
+import { followViewers } from "./viewers.js";
 import { rememberTitles } from "./wording.js";
 
 let open;
@@ -45,8 +46,10 @@ function watch({ id, crew_id }) {
     followProgress(items),
     followFields(id, draw),
     followDetail(items),
+    followViewers(id, items),
     showTrash(db.query.trash_for_project({ project_id: id })),
     items.subscribe(rememberTitles),
+    db.query.notes_for_project({ project_id: id }).subscribe(() => {}),
   ];
 }
 

@@ -15,7 +15,7 @@ for (const verb of ["undo", "redo"]) {
 
 addEventListener("keydown", (event) => {
   const key = (event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase();
-  if (key !== "z" && key !== "y") return;
+  if (event.defaultPrevented || (key !== "z" && key !== "y")) return;
   // Typing that is not saved yet is the browser's to undo.
   const { target } = event;
   if (target.matches("textarea, input:not([type=checkbox])") && target.value !== target.defaultValue) return;

@@ -26,6 +26,7 @@ const WRITES = {
   new_project_rows: () => "Start a project",
   "patch:public.items": ({ key, set }) => `${STATUS[set.status]} ${item(key.id)}`,
   "patch:public.items_properties": () => "Remove a field",
+  "ship:text": ({ key }) => `Edit the notes of ${item(key)}`,
   "ship:undo": () => "Undo",
   "ship:redo": () => "Redo",
 };

@@ -139,6 +139,11 @@ pub struct Policy {
 }
 
 impl Table {
+    /// Whether `relation` is this table or one of its partitions.
+    pub fn has_member(&self, relation: Oid) -> bool {
+        self.family.contains(&Id(relation))
+    }
+
     pub fn table_name(&self) -> TableName {
         TableName { schema: self.schema.clone(), name: self.name.clone() }
     }

@@ -9,6 +9,7 @@ use shiprel::manifest::Type;
 
 use super::analyzer::{constant, is_mutable, is_strict, type_of};
 use super::catalog::{Catalog, Policy, Table, is_builtin};
+use super::patterns::Pattern;
 use super::problem::Outcome;
 use super::scalar::{Scalars, cast_operand};
 use super::select::{Id, select};
@@ -116,6 +117,9 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
             let can_fail = found.required.contains(&column.name) || !is_total(catalog, &value);
             add(&column.name, table.names(&numbers_in(&value)), Nature::Generated { can_fail });
         }
+    }
+    for column in Pattern::of(table.oid.0).iter().filter_map(Pattern::text_column) {
+        add(column, vec![column.to_owned()], Nature::Collaborative);
     }
     let topic = topic(table)?;
     for policy in &table.policies {

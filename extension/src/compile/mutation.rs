@@ -39,8 +39,8 @@ impl Proved {
             let message = format!("names that begin with \"{PATCH_PREFIX}\" belong to derived updates");
             return refuse(Problem::new(PgSqlErrorCode::ERRCODE_RESERVED_NAME, message));
         }
-        if Turn::named(&name).is_some() {
-            return refuse(Problem::new(PgSqlErrorCode::ERRCODE_RESERVED_NAME, "that name belongs to undo and redo"));
+        if Turn::named(&name).is_some() || name == shiprel::text::WRITE {
+            return refuse(Problem::new(PgSqlErrorCode::ERRCODE_RESERVED_NAME, "that name belongs to Ship Sync"));
         }
         let prediction = match Prediction::of(catalog, declaration) {
             _ if declared != Some(Kind::Server) && catalog.function(declaration.function.0).is_definer => {

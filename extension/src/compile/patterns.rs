@@ -1,13 +1,13 @@
-//! The property bags and templates of a table: whether what they are made of is still there.
+//! The property bags, templates and collaborative columns of a table: whether what they are made of is still there.
 
 use pgrx::PgSqlErrorCode;
-use pgrx::pg_sys::Oid;
+use pgrx::pg_sys::{self, Oid};
 use serde::Deserialize;
-use shiprel::manifest::Bag;
+use shiprel::manifest::{Bag, Collab};
 
 use super::catalog::{Catalog, Table};
-use super::problem::{Outcome, Problem};
-use super::select::{Id, oids, select};
+use super::problem::{Outcome, Problem, unsupported};
+use super::select::{Id, holds, oids, select};
 use super::signature::{Declaration, Purpose};
 
 /// A row of `ship.patterns`.
@@ -18,6 +18,7 @@ pub struct Pattern {
     pub relation: Id,
     pub given: Vec<String>,
     pub left_out: Vec<Id>,
+    pub sidecars: Vec<Id>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -25,20 +26,29 @@ pub struct Pattern {
 pub enum Kind {
     Properties,
     Template,
+    Collab,
 }
 
 impl Kind {
     /// As `ship.patterns` has it, and as its declaring function is called.
     pub fn key(self) -> &'static str {
-        if self == Self::Properties { "properties" } else { "template" }
+        match self {
+            Self::Properties => "properties",
+            Self::Template => "template",
+            Self::Collab => "collab",
+        }
     }
 }
 
 impl Pattern {
+    pub fn new(kind: Kind, name: String, relation: Id) -> Self {
+        Self { kind, name, relation, given: Vec::new(), left_out: Vec::new(), sidecars: Vec::new() }
+    }
+
     pub fn of(relation: Oid) -> Vec<Self> {
         select!(
             "SELECT json_build_object('kind', kind, 'name', name, 'relation', relation::oid, 'given', given,
-               'left_out', left_out::oid[])
+               'left_out', left_out::oid[], 'sidecars', sidecars::oid[])
              FROM ship.patterns WHERE relation = $1 ORDER BY name COLLATE \"C\"",
             relation
         )
@@ -51,6 +61,14 @@ impl Pattern {
             name
         ));
         Self::of(*tables.first()?).into_iter().find(|pattern| pattern.kind == kind && pattern.name == name)
+    }
+
+    pub fn of_text(relation: Oid, column: &str) -> Option<Self> {
+        Self::of(relation).into_iter().find(|pattern| pattern.text_column() == Some(column))
+    }
+
+    pub fn text_column(&self) -> Option<&str> {
+        self.given.first().filter(|_| self.kind == Kind::Collab).map(String::as_str)
     }
 
     pub fn bag(&self, table: &Table) -> Bag {
@@ -68,6 +86,7 @@ impl Pattern {
         let queries = Bag::QUERIES.map(|part| (Purpose::Live, bag.part(part)));
         match self.kind {
             Kind::Template => vec![(Purpose::Mutation, self.name.clone())],
+            Kind::Collab => Collab::QUERIES.map(|part| (Purpose::Live, bag.part(part))).into(),
             Kind::Properties => {
                 queries.into_iter().chain(Bag::MUTATIONS.map(|part| (Purpose::Mutation, bag.part(part)))).collect()
             }
@@ -85,7 +104,12 @@ impl Pattern {
             {
                 catalog.depend_on(table_beside(table, &name).ok_or_else(|| gone("table", &name))?);
             }
-            self.given.iter().try_for_each(|name| table.attribute(name).map(drop))
+            for Id(sidecar) in &self.sidecars {
+                let exists = holds(select!("SELECT to_json(true) FROM pg_class WHERE oid = $1", *sidecar));
+                exists.then(|| catalog.depend_on(*sidecar)).ok_or_else(|| gone("a table of", &self.name))?;
+            }
+            self.given.iter().try_for_each(|name| table.attribute(name).map(drop))?;
+            self.text_column().map_or(Ok(()), |column| check_text(table, column))
         };
         parts().map_err(|problem: Problem| {
             let (kind, name) = (self.kind.key(), &self.name);
@@ -95,6 +119,28 @@ impl Pattern {
                 .hint(format!("Undo the declaration first with ship.drop_{kind}, then run ship.{kind} again."))
         })
     }
+}
+
+/// Typing reaches the column later, when nobody could be told of a refusal. So no constraint may read it.
+pub fn check_text(table: &Table, column: &str) -> Outcome<()> {
+    let attribute = table.attribute(column)?;
+    if attribute.type_oid.0 != pg_sys::TEXTOID || attribute.is_generated {
+        unsupported!("column \"{column}\" is generated, or is not of type text");
+    }
+    if table.key.len() != 1 {
+        unsupported!("its table's primary key has several columns"; "Use a uuid.");
+    }
+    let constraints: Vec<String> = select!(
+        "SELECT to_json(conname) FROM pg_constraint WHERE conrelid = $1 AND $2 = ANY (conkey) AND contype <> 'n'
+         UNION ALL SELECT to_json(indexrelid::regclass::text) FROM pg_index
+         WHERE indrelid = $1 AND indisunique AND $2 = ANY (indkey)",
+        table.oid.0,
+        attribute.number
+    );
+    if let Some(name) = constraints.first() {
+        unsupported!("\"{name}\" could refuse what is typed into column \"{column}\""; "Drop it.");
+    }
+    Ok(())
 }
 
 /// The relation with this name in the schema of `table`.

@@ -69,9 +69,11 @@ fn check_privileges(declaration: &Declaration, table: &Table, role: Oid) -> Outc
     }
     let denied: Vec<String> = select!(
         "SELECT to_json(format('column \"%s\" of table \"%s\"', name, relname))
-         FROM ship.synced JOIN pg_class ON oid = relation, unnest(columns) name
-         WHERE relation = $2
-           AND NOT (has_column_privilege($1, $2, name, 'SELECT') AND has_schema_privilege($1, relnamespace, 'USAGE'))",
+         FROM (
+           SELECT relation, unnest(columns) FROM ship.synced WHERE relation = $2
+           UNION ALL SELECT holder, text_column FROM ship.sidecars WHERE sidecar = $2
+         ) read (relation, name) JOIN pg_class ON oid = relation
+         WHERE NOT (has_column_privilege($1, oid, name, 'SELECT') AND has_schema_privilege($1, relnamespace, 'USAGE'))",
         role,
         table.oid.0
     );

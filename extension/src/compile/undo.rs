@@ -41,7 +41,8 @@ pub fn trash_value<'a>(catalog: &Catalog, table: &'a Table) -> Option<(&'a str, 
 pub fn unsynced_dependent(table: Oid) -> Option<Oid> {
     oids(select!(
         "SELECT to_json(conrelid) FROM ship.referrers($1) WHERE confdeltype NOT IN ('a', 'r') AND conparentid = 0
-           AND NOT EXISTS (SELECT FROM ship.synced WHERE relation = conrelid) ORDER BY conrelid::regclass::text LIMIT 1",
+           AND NOT EXISTS (SELECT FROM ship.synced WHERE relation = conrelid)
+           AND conrelid NOT IN (SELECT sidecar FROM ship.sidecars) ORDER BY conrelid::regclass::text LIMIT 1",
         table
     ))
     .pop()
@@ -68,7 +69,8 @@ fn lost_by_delete(catalog: &Catalog, table: Oid) -> Option<String> {
     let reached = oids(select!(
         "WITH RECURSIVE reached (relation) AS (
            SELECT $1 UNION SELECT conrelid FROM reached, ship.referrers(relation) WHERE confdeltype = 'c' AND conparentid = 0)
-         SELECT to_json(relation) FROM reached ORDER BY relation <> $1, relation::regclass::text",
+         SELECT to_json(relation) FROM reached WHERE relation NOT IN (SELECT sidecar FROM ship.sidecars)
+         ORDER BY relation <> $1, relation::regclass::text",
         table
     ));
     reached.into_iter().map(|oid| catalog.table(oid)).filter(|table| table.synced.is_some()).find_map(|table| {

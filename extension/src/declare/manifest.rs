@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
-use shiprel::manifest::Template;
+use shiprel::manifest::{Collab, Template};
 use shiprel::{Manifest, format};
 
 use super::review::{contained, ensure_armed};
@@ -50,6 +50,7 @@ fn compile_all() -> Outcome<Manifest> {
     manifest.tables.sort_by(|left, right| left.name.cmp(&right.name));
     manifest.histories.sort();
     manifest.bags.sort_by(|left, right| left.name.cmp(&right.name));
+    manifest.collabs.sort_by(|left, right| left.name.cmp(&right.name));
     manifest.templates.sort_by(|left, right| left.name.cmp(&right.name));
     let functions: Vec<(Purpose, String)> =
         select!("SELECT json_build_array(purpose, name) FROM ship.functions ORDER BY name COLLATE \"C\"");
@@ -77,6 +78,10 @@ fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outco
     for pattern in Pattern::of(relation) {
         match pattern.kind {
             Kind::Properties => manifest.bags.push(pattern.bag(&table)),
+            Kind::Collab => {
+                let column = pattern.given.concat();
+                manifest.collabs.push(Collab { name: pattern.name, table: table.table_name(), column });
+            }
             Kind::Template => {
                 let expansion = template::expansion(catalog, &pattern, &template::steps(catalog, &pattern)?).ok();
                 manifest.templates.push(Template { name: pattern.name, expansion });

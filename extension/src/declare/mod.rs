@@ -1,5 +1,6 @@
 //! Storing declarations, and keeping them true through DDL.
 
+mod collab;
 mod ddl;
 mod depends;
 mod functions;
@@ -23,6 +24,7 @@ use std::cell::Cell;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgSqlErrorCode, extension_sql_file};
 
+pub use self::patterns::fill;
 pub use self::review::ensure_armed;
 use crate::compile::access::has_rights_of;
 use crate::compile::problem::{Outcome, Problem, or_raise};

@@ -1,9 +1,9 @@
-//! What declaring a property bag or a template takes. Their tables and functions are made as the caller.
+//! What declaring a property bag, a template or a collaborative column takes. Their tables and functions are made as the caller.
 
 use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
-use pgrx::spi::quote_qualified_identifier;
+use pgrx::spi::{quote_literal, quote_qualified_identifier};
 use pgrx::{PgSqlErrorCode, Spi, extension_sql_file};
 
 use super::exclusively;
@@ -33,12 +33,13 @@ pub fn check_name(name: &str) -> Outcome<()> {
 pub fn record(pattern: &Pattern) {
     exclusively(|| {
         perform!(
-            "INSERT INTO ship.patterns VALUES ($1, $2, $3, $4, $5)",
+            "INSERT INTO ship.patterns VALUES ($1, $2, $3, $4, $5, $6)",
             pattern.kind.key(),
             pattern.name.as_str(),
             pattern.relation.0,
             pattern.given.clone(),
-            oids(pattern.left_out.clone())
+            oids(pattern.left_out.clone()),
+            oids(pattern.sidecars.clone())
         );
         review(pattern.relation.0)
     });
@@ -73,6 +74,27 @@ pub fn run(script: &str) {
 /// The quoted name of something in the schema of `table`.
 pub fn beside(table: &Table, name: &str) -> String {
     quote_qualified_identifier(table.schema.as_str(), name)
+}
+
+/// Replaces each `{word}` by its value, `'{word}'` by that as a literal, and makes a literal of what `$body$` encloses.
+/// No value is read again, so a name cannot be taken for any of these.
+pub fn fill(script: &str, value: &dyn Fn(&str) -> String) -> String {
+    let words = |text: &str| -> String {
+        let mut pieces = text.split('{');
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for (word, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
+            match rest.strip_prefix('\'').filter(|_| filled.ends_with('\'')) {
+                Some(rest) => {
+                    filled.pop();
+                    filled += &(quote_literal(value(word)) + rest);
+                }
+                None => filled += &(value(word) + rest),
+            }
+        }
+        filled
+    };
+    let part = |(at, text): (usize, &str)| if at % 2 == 0 { words(text) } else { quote_literal(words(text)) };
+    script.split("$body$").enumerate().map(part).collect()
 }
 
 fn review(relation: Oid) -> Outcome<()> {

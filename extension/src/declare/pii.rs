@@ -8,24 +8,46 @@ use super::retention::{synced_table, unheld_table};
 use super::review::Review;
 use super::{exclusively, required};
 use crate::compile::catalog::{Catalog, Table};
+use crate::compile::patterns::Pattern;
 use crate::compile::problem::{Outcome, Problem, or_raise};
 use crate::compile::select::{change, holds, perform, select};
 use crate::erasure::{self, Subject};
 use crate::orders::{self, Order};
 use crate::pg::session::reading_catalog;
 use crate::pg::statement::Statement;
-use crate::{cache, log, retention, stored};
+use crate::{cache, log, retention, stored, text};
 
 #[pg_extern(sql = false)]
 fn pii(table: Option<Oid>, column: Option<&str>, subject: Option<&str>) {
     let table = or_raise(synced_table(table));
-    let (relation, column, subject) = (table.oid.0, named(&table, column, "column"), named(&table, subject, "subject"));
+    let (column, subject) = (named(&table, column, "column"), named(&table, subject, "subject"));
+    declare(&table, &column, &subject);
+    follow_text(&table, &column);
+}
+
+/// The edits of a document are PII if its column is, and have its row as their subject.
+pub fn follow_text(table: &Table, column: &str) {
+    let Some(pattern) = Pattern::of_text(table.oid.0, column) else { return };
+    let (relation, edits) = (table.oid.0, pattern.sidecars[0].0);
+    if holds(select!(
+        "SELECT to_json(true) FROM ship.subjects WHERE relation = $1 AND $2 = ANY (columns)",
+        relation,
+        column
+    )) {
+        declare(&Catalog::default().table(edits), "op", "row_id");
+    } else {
+        undeclare(edits, "op");
+    }
+}
+
+fn declare(table: &Table, column: &str, subject: &str) {
+    let relation = table.oid.0;
     exclusively(|| {
         if holds(select!(
             "SELECT to_json($2 = ANY (columns)) FROM ship.subjects WHERE (relation, subject) = ($1::regclass, $3)",
             relation,
-            column.as_str(),
-            subject.as_str()
+            column,
+            subject
         )) {
             return Ok(());
         }
@@ -41,17 +63,17 @@ fn pii(table: Option<Oid>, column: Option<&str>, subject: Option<&str>) {
         let lock = format!("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", table.sql);
         reading_catalog(|| Statement::new(&lock, Vec::new()).count(&[]));
         retention::lock();
-        undeclare(relation, &column);
+        undeclare(relation, column);
         perform!(
             "INSERT INTO ship.subjects (relation, subject, columns) VALUES ($1, $2, ARRAY[$3])
              ON CONFLICT (relation, subject) DO UPDATE SET columns = subjects.columns || $3",
             relation,
-            subject.as_str(),
+            subject,
             column
         );
         Review::of(Vec::new()).with_table(relation).with_constrained(vec![relation]).run()?;
         cache::redeclared();
-        advise(&table, &subject);
+        advise(table, subject);
         stored::each(0, i64::MAX, erasure::protect);
         Ok(())
     });
@@ -65,6 +87,7 @@ fn drop_pii(table: Option<Oid>, column: Option<&str>) {
         if !undeclare(table.oid.0, &column) {
             pgrx::notice!("column \"{column}\" of table \"{}\" is not PII, skipping", table.name);
         }
+        follow_text(&table, &column);
         cache::redeclared();
         Ok(())
     });
@@ -88,6 +111,7 @@ fn shred(table: Option<Oid>, subject: Option<&str>) {
             .hint("The view ship.pii_columns has each table's subject columns.")
             .raise();
     }
+    subjects.iter().for_each(text::shred);
     subjects.into_iter().map(Order::Shred).for_each(orders::give);
 }
 
@@ -153,7 +177,7 @@ fn advise(table: &Table, subject: &str) {
     }
 }
 
-fn named(table: &Table, given: Option<&str>, argument: &str) -> String {
+pub fn named(table: &Table, given: Option<&str>, argument: &str) -> String {
     let mut names: Vec<String> =
         change!("SELECT to_json(ship.column_named($1, $2))", table.oid.0, required(given, argument));
     names.remove(0)

@@ -6,7 +6,7 @@ use pgrx::{PgSqlErrorCode, pg_extern};
 use serde::Deserialize;
 use shiprel::manifest::Bag;
 
-use super::patterns::{beside, check_name, forget, record, run};
+use super::patterns::{beside, check_name, fill, forget, record, run};
 use super::required;
 use super::tables::owned_table;
 use crate::compile::catalog::Table;
@@ -58,8 +58,7 @@ fn declare(table: &Table, scope: Option<&str>, name: Option<&str>) -> Outcome<()
     if Pattern::named(Kind::Properties, &name).is_some() {
         unsupported!("the properties of another table are called \"{name}\""; "Give ship.properties a name.");
     }
-    let pattern =
-        Pattern { kind: Kind::Properties, name, relation: table.oid, given: Vec::new(), left_out: Vec::new() };
+    let pattern = Pattern::new(Kind::Properties, name, table.oid);
     let bag = pattern.bag(table);
     let value = |word: &str| match word {
         "table" => table.sql.clone(),
@@ -119,25 +118,4 @@ fn has_tables(table: &Table, bag: &Bag, scope: &Scope) -> Outcome<bool> {
     are_ours.then_some(true).ok_or_else(|| {
         Problem::new(PgSqlErrorCode::ERRCODE_DUPLICATE_TABLE, message).hint("Give ship.properties another name.")
     })
-}
-
-/// Replaces each `{word}` by its value, `'{word}'` by that as a literal, and makes a literal of what `$body$` encloses.
-/// No value is read again, so a name cannot be taken for any of these.
-fn fill(script: &str, value: &dyn Fn(&str) -> String) -> String {
-    let words = |text: &str| -> String {
-        let mut pieces = text.split('{');
-        let mut filled = pieces.next().unwrap_or_default().to_owned();
-        for (word, rest) in pieces.filter_map(|piece| piece.split_once('}')) {
-            match rest.strip_prefix('\'').filter(|_| filled.ends_with('\'')) {
-                Some(rest) => {
-                    filled.pop();
-                    filled += &(quote_literal(value(word)) + rest);
-                }
-                None => filled += &(value(word) + rest),
-            }
-        }
-        filled
-    };
-    let part = |(at, text): (usize, &str)| if at % 2 == 0 { words(text) } else { quote_literal(words(text)) };
-    script.split("$body$").enumerate().map(part).collect()
 }

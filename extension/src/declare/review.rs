@@ -118,6 +118,7 @@ fn check_table(relation: Oid) -> Outcome<Vec<Oid>> {
         perform!("DELETE FROM ship.patterns WHERE relation = $1", relation);
     }
     perform!("SELECT ship.settle_tree($1)", relation);
+    perform!("SELECT ship.settle_text_triggers($1)", relation);
     perform!("DELETE FROM ship.needs WHERE reader = $1", relation);
     for (read, columns) in &needs {
         let columns: Vec<_> = columns.iter().cloned().collect();

@@ -32,11 +32,9 @@ fn template(
             .raise();
     }
     let pattern = Pattern {
-        kind: Kind::Template,
-        name: name.to_owned(),
-        relation: table.oid,
         given: named_columns(table.oid.0, given.unwrap_or_default(), "given"),
         left_out: leave_out.into_iter().flatten().map(|table| Id(required(table, "leave_out"))).collect(),
+        ..Pattern::new(Kind::Template, name.to_owned(), table.oid)
     };
     let refusal =
         |problem: Problem| problem.within(format!("table \"{}\" cannot have template \"{name}\"", table.name));

@@ -17,6 +17,16 @@ pub fn is_bound_by_policies(table: Oid) -> bool {
     unsafe { pg_sys::check_enable_rls(table, Oid::INVALID, true) == pg_sys::CheckEnableRlsResult::RLS_ENABLED as i32 }
 }
 
+/// Whether the current role has a privilege, such as `ACL_UPDATE`, on the column with this number.
+pub fn may_use_column(table: Oid, number: i64, privilege: u32) -> bool {
+    let ok = pg_sys::AclResult::ACLCHECK_OK;
+    // SAFETY: these only read the catalog.
+    unsafe {
+        pg_sys::pg_class_aclcheck(table, current_role(), privilege as _) == ok
+            || pg_sys::pg_attribute_aclcheck(table, number as i16, current_role(), privilege as _) == ok
+    }
+}
+
 /// Runs `work` as `role`, with no way to `SET ROLE` out of it.
 pub fn as_role<T>(role: Oid, work: impl FnOnce() -> T) -> T {
     as_role_with(role, 0, work)

@@ -10,7 +10,7 @@ use crate::compile::select::{holds, perform, select};
 use crate::erasure;
 use crate::pg::session::current_role;
 
-extension_sql_file!("../../../sql/retention.sql", name = "retention", requires = ["declarations", "captures"]);
+extension_sql_file!("../../../sql/retention.sql", name = "retention", requires = ["captures", "patterns"]);
 
 /// Waits for the step that is under way, and lets no other begin until the transaction ends. So
 /// nothing is pruned under an older rule once a declaration has committed.
@@ -30,9 +30,9 @@ fn begin_step() {
     lock();
 }
 
-fn check_caller() {
+pub fn check_caller() {
     if !holds(select!("SELECT to_json(ship.may_inspect(pg_get_userbyid($1), 0))", current_role())) {
-        Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to prune")
+        Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied to prune or to settle text")
             .hint("Connect as the owner of the database, or as a member of ship_fanout.")
             .raise();
     }

@@ -67,6 +67,10 @@ pub fn person() -> Person {
 
 /// Logs what `work` changes as one write of the current user. A write inside another is part of that one.
 pub fn writing<T>(write: Write, reversal: Reversal, work: impl FnOnce() -> T) -> T {
+    writing_as(person(), write, reversal, work)
+}
+
+pub fn writing_as<T>(person: Person, write: Write, reversal: Reversal, work: impl FnOnce() -> T) -> T {
     struct Close;
     impl Drop for Close {
         fn drop(&mut self) {
@@ -78,7 +82,7 @@ pub fn writing<T>(write: Write, reversal: Reversal, work: impl FnOnce() -> T) ->
         with_open(|open| open.is_irreversible |= reversal != Reversal::Derived);
         return work();
     }
-    let (person, first) = (person(), log::changes());
+    let first = log::changes();
     let mark = write.id.as_deref().map(|id| Mark::of_write(&person, id));
     let author = Fact::Note(Note::Author(Author { person, write: Some(write) }));
     let open =

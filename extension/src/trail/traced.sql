@@ -1,4 +1,4 @@
--- The synced table $1, and its shapes from the oldest.
+-- The synced table $1, and its shapes from the oldest. A document's edits have no past but themselves.
 SELECT json_build_array(
   json_build_object(
     'id', (SELECT min(id) FROM ship.shapes WHERE relation = $1),
@@ -12,4 +12,4 @@ SELECT json_build_array(
       FROM pg_constraint JOIN ship.synced ON relation = confrelid
       WHERE conrelid = $1 AND contype = 'f' AND conparentid = 0 AND confdeltype NOT IN ('a', 'r'))),
   ARRAY(SELECT json_build_array(id, present, synced) FROM ship.shapes WHERE relation = $1 ORDER BY id))
-FROM ship.synced declared WHERE relation = $1
+FROM ship.synced declared WHERE relation = $1 AND relation NOT IN (SELECT sidecar FROM ship.sidecars)

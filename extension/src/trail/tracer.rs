@@ -20,6 +20,8 @@ pub struct Tracer {
     id: TableId,
     name: TableName,
     has_history: bool,
+    /// It holds a document's edits, which follow their row as a trigger's work does.
+    is_sidecar: bool,
     columns: Vec<String>,
     /// The cells of the primary key, if the table syncs.
     key: Vec<usize>,
@@ -32,8 +34,9 @@ pub struct Tracer {
 impl Tracer {
     /// `positions` tells where each cell of the shape is in `description`.
     pub fn new(relation: Oid, shape: &Shape, description: &PgTupleDesc, positions: &[usize]) -> Self {
-        let mut found: Vec<(TableId, TableName, bool, Vec<String>)> = select!(include_str!("tracer.sql"), relation);
-        let (id, name, has_history, key) = found.remove(0);
+        let mut found: Vec<(TableId, TableName, bool, bool, Vec<String>)> =
+            select!(include_str!("tracer.sql"), relation);
+        let (id, name, has_history, is_sidecar, key) = found.remove(0);
         let is_unseen = |attribute: &pg_sys::FormData_pg_attribute| {
             let is_captured = shape.columns.iter().any(|name| name == name_data_to_str(&attribute.attname));
             !is_captured && !attribute.attisdropped && attribute.attgenerated == 0
@@ -43,6 +46,7 @@ impl Tracer {
             id,
             name,
             has_history,
+            is_sidecar,
             key: key.iter().filter_map(|name| shape.columns.iter().position(|column| column == name)).collect(),
             columns: shape.columns.clone(),
             numbers: positions.iter().map(|position| position + 1).collect(),
@@ -55,7 +59,7 @@ impl Tracer {
     /// # Safety
     /// The trigger must be on this tracer's relation.
     pub unsafe fn record(&self, fact: &Fact, trigger: &pg_sys::TriggerData) {
-        let source = author::source();
+        let source = author::source().map(|source| if self.is_sidecar { Source::Trigger } else { source });
         if source.is_none() && !self.has_history {
             return log::record(fact);
         }
@@ -66,7 +70,7 @@ impl Tracer {
     fn marks(&self, fact: &Fact) -> [Option<Mark>; 2] {
         let id = |row: &[Value]| RowId::new(self.id, self.key.iter().map(|cell| &row[*cell]));
         match fact {
-            _ if self.key.is_empty() => [None, None],
+            _ if self.key.is_empty() || self.is_sidecar => [None, None],
             // Undo looks only for what happened to a row that was there already.
             Fact::Insert { row, .. } => [self.has_history.then(|| id(row).arrival()), None],
             Fact::Delete { row, .. } => [Some(id(row).change()), None],

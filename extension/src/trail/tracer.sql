@@ -3,6 +3,7 @@ SELECT json_build_array(
   (SELECT min(id) FROM ship.shapes WHERE relation = class.oid),
   json_build_object('schema', nspname, 'name', relname),
   EXISTS (SELECT FROM ship.historied WHERE relation = class.oid),
+  class.oid IN (SELECT sidecar FROM ship.sidecars),
   ship.column_names(class.oid, (
     SELECT conkey FROM ship.synced, pg_constraint WHERE relation = class.oid AND conrelid = class.oid AND contype = 'p')))
 FROM pg_class class JOIN pg_namespace space ON space.oid = relnamespace

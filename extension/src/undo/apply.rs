@@ -12,7 +12,7 @@ use super::refusal::Refuser;
 use super::rows::{self, Rows, by_table, current, grouped};
 use super::{Caller, withdraw};
 use crate::pg::error::{catch, in_subtransaction};
-use crate::pg::session::{current_role, is_bound_by_policies};
+use crate::pg::session::{is_bound_by_policies, may_use_column};
 use crate::write::refuse_unprotected;
 
 /// Counts rows.
@@ -122,12 +122,8 @@ fn restore(images: &[&Image], refuser: Refuser, gives_way: bool) -> Tally {
     if due.is_empty() {
         return Tally::default();
     }
-    // SAFETY: these only read the catalog.
-    let may_insert = |name: &String| unsafe {
-        let (table, mode, ok) = (traced.table.oid.0, pg_sys::ACL_INSERT as _, pg_sys::AclResult::ACLCHECK_OK);
-        pg_sys::pg_class_aclcheck(table, current_role(), mode) == ok
-            || pg_sys::pg_attribute_aclcheck(table, traced.table.named(name).number as i16, current_role(), mode) == ok
-    };
+    let may_insert =
+        |name: &String| may_use_column(traced.table.oid.0, traced.table.named(name).number, pg_sys::ACL_INSERT);
     let stored = images[0].columns().filter(|name| !traced.table.named(name).is_generated);
     let (columns, withheld): (Columns, Columns) = stored.cloned().partition(may_insert);
     if columns.is_empty() {

@@ -13,7 +13,7 @@ use super::prepared::Spelling;
 use crate::pg::error::{in_subtransaction, raise};
 use crate::pg::session::{drop_temporary_tables, set_local};
 use crate::undo::{self, Caller};
-use crate::{c_text, identity, log};
+use crate::{c_text, identity, log, text};
 
 #[pg_extern(sql = false)]
 fn apply(group: &[u8]) -> Vec<u8> {
@@ -106,6 +106,11 @@ fn run(group: &Group, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, S
         }
         ran.verdict.ran_as = Some(Kind::Request);
         undo::run(turn, &write.call.args, Caller::Client);
+        return Ok(None);
+    }
+    if write.call.name == shiprel::text::WRITE {
+        ran.verdict.ran_as = Some(Kind::Request);
+        text::apply(&write.call.args, Caller::Client);
         return Ok(None);
     }
     let Admitted { mutation, args, path } = match evolve::admit(write) {

@@ -11,12 +11,12 @@ use shiprel::rpc::Call;
 use super::prepared::Spelling;
 use crate::codec::Codec;
 use crate::identity::user_id;
-use crate::log;
 use crate::pg::entry::entry;
 use crate::pg::error::raise;
 use crate::pg::statement::own_statement;
 use crate::trail::author::person;
 use crate::undo::{self, Caller, session};
+use crate::{log, text};
 
 const MAX_KEY_BYTES: usize = 256;
 
@@ -26,6 +26,9 @@ fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     let apply = || {
         let result = if let Some(turn) = Turn::named(&call.name) {
             Some(undo::run(turn, &call.args, Caller::Sql).to_string())
+        } else if call.name == shiprel::text::WRITE {
+            text::apply(&call.args, Caller::Sql);
+            None
         } else {
             let (mutation, args) = super::prepare(call);
             mutation.write(Some(session::begin(key)), &args, Spelling::Sql)

@@ -43,6 +43,8 @@ pub struct Writes {
     arrived: [Notify; 3],
     pool: Pool,
     metrics: Arc<Metrics>,
+    /// Told when a document has been edited.
+    pub typed: Arc<Notify>,
 }
 
 #[derive(Default)]
@@ -57,7 +59,13 @@ impl Writes {
     pub fn start(database: &Database, connections: usize, metrics: Arc<Metrics>, tasks: &mut JoinSet<()>) -> Arc<Self> {
         // Each is opened when it is first needed.
         let pool = database.pool(connections * 2 + BLOCKED_CONNECTIONS, "");
-        let writes = Arc::new(Self { state: Mutex::default(), arrived: Default::default(), pool, metrics });
+        let writes = Arc::new(Self {
+            state: Mutex::default(),
+            arrived: Default::default(),
+            pool,
+            metrics,
+            typed: Arc::default(),
+        });
         let lanes = [Lane::Grouped, Lane::Alone].repeat(connections);
         for lane in lanes.into_iter().chain([Lane::Blocked; BLOCKED_CONNECTIONS]) {
             tasks.spawn(writes.clone().work(lane));
@@ -126,6 +134,9 @@ impl Writes {
         let applied = client.query_one(&statement, &[&format::encode(group)]).await;
         if group.is_alone {
             client.batch_execute(RESET_SESSION).await?;
+        }
+        if group.batches.iter().flat_map(|batch| &batch.writes).any(|write| write.call.name == shiprel::text::WRITE) {
+            self.typed.notify_one();
         }
         Ok(format::decode(applied?.get(0))?)
     }

@@ -86,6 +86,8 @@ impl Judge<'_> {
                 Verb::Insert => change.is_upsert(),
                 Verb::Update | Verb::Delete => change.touched(topic).is_some(),
             }),
+            Nature::Collaborative => (verb == Verb::Update && is_touched)
+                .then(|| format!("merges column \"{name}\" with what others are typing")),
             Nature::Partitioning => (verb == Verb::Insert).then(|| "can find no partition for the row".to_owned()),
         }
     }

@@ -24,6 +24,7 @@ pub struct Manifest {
     pub migrations: Vec<Migration>,
     pub bags: Vec<Bag>,
     pub templates: Vec<Template>,
+    pub collabs: Vec<Collab>,
     pub rooms: Vec<Room>,
 }
 

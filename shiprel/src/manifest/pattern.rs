@@ -23,6 +23,19 @@ impl Bag {
     }
 }
 
+/// A column of collaborative text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Collab {
+    /// It begins the name of each of its tables and functions.
+    pub name: String,
+    pub table: TableName,
+    pub column: String,
+}
+
+impl Collab {
+    pub const QUERIES: [&str; 3] = ["edits_of", "edits_since", "room"];
+}
+
 /// A way for clients to copy a row with everything under it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Template {

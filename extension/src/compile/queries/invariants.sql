@@ -12,7 +12,7 @@ WITH RECURSIVE family AS (
     tgname AS name, relation, verb
   FROM reached JOIN pg_trigger ON tgrelid = relation
   JOIN (VALUES (4, 'insert'), (8, 'delete'), (16, 'update')) event (bit, verb) ON tgtype & bit <> 0
-  WHERE NOT tgisinternal AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc) AND tgenabled IN ('O', 'A')
+  WHERE NOT tgisinternal AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc, 'ship.follow_text'::regproc) AND tgenabled IN ('O', 'A')
   UNION
   SELECT 'rule', rulename, relation, verb
   FROM reached CROSS JOIN LATERAL (SELECT rulename, ev_type FROM pg_rewrite WHERE ev_class = relation OFFSET 0) rules
@@ -32,7 +32,7 @@ WITH RECURSIVE family AS (
         AND (indkey::smallint[] && conkey OR indexprs IS NOT NULL OR indpred IS NOT NULL))
     OR EXISTS (
       SELECT FROM pg_trigger WHERE tgrelid = conrelid AND tgtype & 16 <> 0 AND NOT tgisinternal
-        AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc)))) AS gives_way
+        AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc, 'ship.follow_text'::regproc)))) AS gives_way
   FROM reached, ship.referrers(relation) key WHERE $2
 )
 SELECT json_build_object(

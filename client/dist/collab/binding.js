@@ -1,0 +1,61 @@
+import { bind, bindValues } from "../call.js";
+import { completeRows } from "../coverage.js";
+import { hex } from "../text.js";
+import { identical } from "../type.js";
+import { WRITE } from "./courier.js";
+/** What ties one document to the client: its rows, and its writes in the queue. */
+export class Binding {
+    core;
+    db;
+    column;
+    call;
+    key;
+    keyJson;
+    /** Begins the id of each edit that is made here. */
+    author;
+    #made = 0;
+    #borrowed;
+    #failed;
+    constructor(core, db, column, key) {
+        this.core = core;
+        this.db = db;
+        this.column = column;
+        this.call = bind(`${column.name}_edits_of`, column.edits.params, { row_id: key });
+        this.key = this.call.args.row_id;
+        this.keyJson = bindValues("", column.edits.params, this.call.args)[1].slice('{"row_id":'.length, -1);
+        this.author = `${hex(core.host.randomBytes(8))}-`;
+    }
+    newId() {
+        return this.author + (++this.#made).toString(36);
+    }
+    /** Until the document's own query has rows, one that includes them will do. */
+    edits() {
+        const own = this.core.watches.get(this.call);
+        if ("data" in own || own.state === "idle" || (own.state === "failure" && own.failure.code === "query_refused")) {
+            this.#borrowed = undefined;
+            return own;
+        }
+        const { edits, covers } = this.column;
+        const rows = this.#borrowed ? undefined : completeRows(this.core, edits.table, covers)("row_id", this.key);
+        this.#borrowed ??= rows?.toSorted((a, b) => a.rev - b.rev).map((value) => ({ value }));
+        const data = this.#borrowed;
+        if (!data)
+            return own;
+        const as_of = this.core.session()?.holdings.head?.asOf ?? 0;
+        return own.state === "failure" ? { state: "stale", data, as_of, failure: own.failure } : { state: "refreshing", data };
+    }
+    isQueued(id) {
+        const queued = this.core.session()?.role.queued() ?? this.db.writes.get().queued;
+        return queued.findLast(({ name, args }) => name === WRITE && args.id === id) !== undefined;
+    }
+    /** The same array for as long as it has the same writes. */
+    failed() {
+        const list = this.db.writes.get();
+        if (this.#failed?.list !== list) {
+            const own = [...list.failed, ...list.dead].filter(({ name, args }) => name === WRITE && args.document === this.column.name && identical(args.key, this.key));
+            const before = this.#failed?.own;
+            this.#failed = { list, own: String(before?.map(({ id }) => id)) === String(own.map(({ id }) => id)) && before ? before : own };
+        }
+        return this.#failed.own;
+    }
+}

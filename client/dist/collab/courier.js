@@ -1,0 +1,169 @@
+import { bind, toCall } from "../call.js";
+import { after, documentOf, headOf, opIn } from "./edits.js";
+import { endOf, toJson } from "./op.js";
+import { rescue } from "./pen.js";
+export const WRITE = "ship:text";
+/** What was typed cannot be taken back for want of a connection, so it waits even in a thin client. */
+const MUTATION = { kind: "request", undo: "none", onlineOnly: false, params: {}, checks: [], ops: () => [] };
+/** Takes one pen's edits to Postgres, through the queue of writes, and brings it everybody else's. */
+export class Courier {
+    pen;
+    /** Its edits can no longer be moved onto the document. */
+    isLost = false;
+    #binding;
+    #page;
+    /** The edits that were folded before the pen had them. */
+    #missed;
+    /** The disk may have a buffer. */
+    #hasStoredBuffer;
+    #isStored;
+    #state = "idle";
+    /** The last flight that this tab queued. */
+    #queued;
+    constructor(binding, pen, page) {
+        this.pen = pen;
+        this.#binding = binding;
+        this.#page = page;
+        this.#hasStoredBuffer = this.#isStored = !pen.isIdle;
+    }
+    /** The edits of one tick share an op. */
+    write(op) {
+        this.pen.write(op);
+        if (this.#state !== "idle")
+            return;
+        this.#state = "due";
+        void Promise.resolve().then(() => this.#dispatch());
+    }
+    /** Moves the pen past `edits`, and gives `show` what each does to its document. Returns whether it has them all. */
+    catchUp(edits, isCurrent, show) {
+        const { pen } = this;
+        let unseen = after(edits, pen.base);
+        if (unseen === "missing") {
+            const missed = this.#fetchMissed();
+            if (missed.state !== "success" && !(missed.state === "failure" && isCurrent))
+                return false;
+            unseen = "data" in missed ? after(missed.data, pen.base) : unseen;
+            if (!unseen.length)
+                unseen = "unknown";
+            this.#stopFetching();
+        }
+        if (typeof unseen === "string") {
+            // Rows from the disk may only be older.
+            this.isLost ||= isCurrent;
+            return false;
+        }
+        for (const edit of unseen) {
+            const op = pen.receive({ rev: edit.rev, id: edit.id }, opIn(edit));
+            if (op.length)
+                show?.(op);
+        }
+        return pen.base.rev === headOf(edits).rev;
+    }
+    /** Sends what is due, once the pen has caught up with `edits` or is lost. */
+    proceed(edits) {
+        const { flight } = this.pen;
+        if (this.#state !== "idle")
+            return;
+        if (flight && this.#binding.isQueued(flight.id))
+            return;
+        const refusals = flight ? this.#binding.failed().filter(({ args }) => args.id === flight.id) : [];
+        if (refusals.length)
+            this.isLost = true;
+        if (this.isLost)
+            this.#rescue(edits, refusals);
+        else if (flight || !this.pen.isIdle || this.#isStored) {
+            this.#state = "due";
+            this.#queued = undefined;
+            void Promise.resolve().then(() => this.#dispatch());
+        }
+    }
+    get isStopped() {
+        return this.#state === "stopped";
+    }
+    /** What is unsent stays on disk. */
+    stop() {
+        if (this.#state === "stopped")
+            return;
+        if (this.#isStored || !this.pen.isIdle)
+            void this.#save();
+        this.#state = "stopped";
+        this.#stopFetching();
+        this.#page.release();
+    }
+    async #dispatch() {
+        const { pen } = this;
+        if (this.#state !== "due")
+            return;
+        const tookOff = !pen.flight && !this.isLost && pen.takeOff(this.#binding.newId());
+        // Were it queued while the disk has it as a buffer, a crash would have it applied twice.
+        const mustWait = tookOff && this.#hasStoredBuffer;
+        const saved = (this.#isStored || !pen.isIdle) && this.#save();
+        if (mustWait) {
+            this.#state = "saving";
+            await saved;
+            if (this.isStopped)
+                return;
+            if (pen.buffer.length)
+                void this.#save();
+        }
+        this.#state = "idle";
+        if (pen.flight && pen.flight.id !== this.#queued && !this.#binding.isQueued(pen.flight.id)) {
+            this.#queued = pen.flight.id;
+            this.#send(pen.base, pen.flight.id, pen.flight.op);
+        }
+        else
+            this.#binding.core.publisher.publish();
+    }
+    async #save() {
+        const { pen } = this;
+        const { column, key } = this.#binding;
+        this.#isStored = !pen.isIdle;
+        this.#hasStoredBuffer ||= pen.buffer.length > 0;
+        await this.#page.save(() => (pen.isIdle ? undefined : { ...pen.sketch(), column: column.name, key }));
+        if (pen.isIdle)
+            this.#hasStoredBuffer = false;
+    }
+    /**
+     * What was typed goes at the same places of the document as it is now, and nothing is deleted. If that is refused too,
+     * it stays among the failed writes.
+     */
+    #rescue(edits, refusals) {
+        const { pen } = this;
+        const size = endOf(documentOf(edits));
+        const ops = rescue(pen.pending, size);
+        pen.clear();
+        this.#state = "saving";
+        for (const op of ops)
+            this.#send(headOf(edits), this.#binding.newId(), op);
+        if (ops.length)
+            for (const { id } of refusals)
+                this.#binding.db.writes.dismiss(id);
+        this.stop();
+    }
+    #send({ rev, id: after }, id, op) {
+        const { core, column, key, keyJson } = this.#binding;
+        const rest = { document: column.name, rev, after, id, op: toJson(op) };
+        try {
+            core.write(toCall(WRITE, { key, ...rest }, `{"key":${keyJson},${JSON.stringify(rest).slice(1)}`), MUTATION);
+        }
+        catch (error) {
+            core.host.report(error);
+        }
+    }
+    #fetchMissed() {
+        const { core, column, key } = this.#binding;
+        if (!this.#missed) {
+            const call = bind(`${column.name}_edits_since`, column.since.params, { row_id: key, rev: this.pen.base.rev });
+            const release = core.watches.retain(call);
+            this.#missed = { get: () => core.watches.get(call), release: () => release(true) };
+        }
+        return this.#missed.get();
+    }
+    #stopFetching() {
+        const { release } = this.#missed ?? {};
+        this.#missed = undefined;
+        // Letting go publishes.
+        if (release)
+            void Promise.resolve().then(release);
+    }
+}

@@ -1,0 +1,92 @@
+// A document in the DOM, in blocks, so that a keystroke lays out one of them.
+import { Block } from "./block.js";
+/** In units. A block ends at the first end of a line after this many. */
+const BLOCK_LENGTH = 2048;
+/** A longer line is drawn as several. */
+const MAX_LINE_LENGTH = 16_384;
+export class Sheet {
+    element = document.createElement("div");
+    /** The document has changed since it was drawn, so places in the DOM mean nothing. */
+    isDirty = true;
+    #blocks = [new Block()];
+    #gone = [];
+    splice({ from, to, length }) {
+        const [[block, start, first], [end, endStart, last]] = [this.find(from), this.find(to)];
+        block.length = endStart + end.length - start + length - (to - from);
+        this.#gone = this.#gone.concat(this.#blocks.splice(first + 1, last - first));
+        block.isDirty = this.isDirty = true;
+    }
+    /** All is drawn anew, as a document of this length. */
+    reset(length) {
+        this.splice({ from: 0, to: Infinity, length: 0 });
+        this.#blocks[0].length = length;
+    }
+    draw(source, label) {
+        for (const { element } of this.#gone.splice(0))
+            element.remove();
+        const blocks = [];
+        let start = 0;
+        for (const first of this.#blocks) {
+            const isDue = first.isDirty || first.element.parentNode !== this.element;
+            const lengths = isDue && first.length > 2 * BLOCK_LENGTH ? cut(source.text(start, start + first.length)) : [first.length];
+            lengths.forEach((length, at) => {
+                const block = at ? new Block() : first;
+                block.length = length;
+                if (isDue)
+                    block.draw(source.runs(start, start + length), label, first === this.#blocks.at(-1) && at === lengths.length - 1);
+                if (block.element.parentNode !== this.element) {
+                    this.element.insertBefore(block.element, blocks.at(-1)?.element.nextSibling ?? (start ? null : this.element.firstChild));
+                }
+                blocks.push(block);
+                start += length;
+            });
+        }
+        this.#blocks = blocks;
+        this.isDirty = false;
+    }
+    /** The block that has an offset, where that starts, and its index. */
+    find(offset) {
+        return this.#search((block, start) => offset < start + block.length);
+    }
+    /** The same for a place in the DOM. One between blocks is in the next. */
+    around([node, offset]) {
+        let child = node === this.element ? node.childNodes[offset] : node;
+        while (child && child.parentNode !== this.element)
+            child = child.parentNode;
+        const own = new Set(this.#blocks.map(({ element }) => element));
+        while (child && !own.has(child))
+            child = child.nextSibling;
+        return this.#search(({ element }) => element === child);
+    }
+    offsetAt(point) {
+        const [block, start] = this.around(point);
+        if (block.element.contains(point[0]))
+            return start + block.offsetAt(point);
+        const probe = new Range();
+        probe.selectNode(block.element);
+        return probe.comparePoint(...point) > 0 || probe.endOffset === point[1] ? start + block.length : start;
+    }
+    pointAt(offset) {
+        const [block, start] = this.find(offset);
+        return block.pointAt(offset - start);
+    }
+    #search(isIt) {
+        for (let [index, start] = [0, 0];; index++) {
+            const block = this.#blocks[index];
+            if (index === this.#blocks.length - 1 || isIt(block, start))
+                return [block, start, index];
+            start += block.length;
+        }
+    }
+}
+function cut(text) {
+    const lengths = [];
+    for (let start = 0; start < text.length; start += lengths.at(-1)) {
+        const ahead = text.slice(start, start + 2 * MAX_LINE_LENGTH);
+        const line = ahead.indexOf("\n", BLOCK_LENGTH) + 1;
+        const word = ahead.lastIndexOf(" ", MAX_LINE_LENGTH) + 1;
+        const forced = word > BLOCK_LENGTH ? word : MAX_LINE_LENGTH + Number((ahead.codePointAt(MAX_LINE_LENGTH - 1) ?? 0) > 0xffff);
+        lengths.push(line || (ahead.length < 2 * MAX_LINE_LENGTH ? ahead.length : forced));
+    }
+    return lengths;
+}

@@ -1,0 +1,162 @@
+import { looksSame } from "../live.js";
+import type { Room } from "../presence/api.js";
+import type { Row } from "../schema.js";
+import type { Synced } from "../states.js";
+import type { Cursor, Splice, TextState } from "./api.js";
+import type { Binding } from "./binding.js";
+import { Content } from "./content.js";
+import { Courier } from "./courier.js";
+import { Cursors } from "./cursors.js";
+import { documentOf, type Edits, headOf } from "./edits.js";
+import { compose, fromJson, type Op, opOf, remove } from "./op.js";
+import { Pen, type Sketch } from "./pen.js";
+import type { Page } from "./sketchbook.js";
+import { Steps } from "./undo.js";
+
+/** One row's text in this tab: what Postgres has ordered, under what has been typed here since. */
+export class Document {
+  readonly binding: Binding;
+  readonly content = new Content();
+  readonly cursors: Cursors;
+  readonly watchers = new Set<(splice: Splice) => void>();
+  value: Synced<TextState> = { state: "idle" };
+  /** How many of the app's subscribers it has. */
+  readers = 0;
+  readonly #newPage: () => Page | undefined;
+  readonly #steps: Steps;
+  /** That of the pen whose document `content` is. There is none until the rows are here. */
+  #own: Courier | undefined;
+  /** Those that only finish their work: a closed tab's, or one that is lost. */
+  #others: Courier[] = [];
+  #edits: Edits = [];
+  /** What the last `TextState` was made of. */
+  #shown: { readonly inputs: readonly unknown[]; readonly data: TextState } | undefined;
+  #version = 0;
+  readonly #tell = (splice: Splice) => {
+    for (const watcher of this.watchers) watcher(splice);
+  };
+
+  /** `newPage` gives nothing while nobody is signed in. */
+  constructor(binding: Binding, room: Room<Row>, newPage: () => Page | undefined) {
+    this.binding = binding;
+    this.cursors = new Cursors(room, binding.author);
+    this.#newPage = newPage;
+    this.#steps = new Steps(binding.core, (op) => this.#write(op));
+  }
+
+  get isLoaded(): boolean {
+    return this.#own !== undefined;
+  }
+
+  get hasWork(): boolean {
+    return this.#others.length > 0 || this.#own?.pen.isIdle === false;
+  }
+
+  edit(op: Op): void {
+    if (op.length) this.#steps.add(this.#write(op));
+    this.binding.core.publisher.publishWrite();
+  }
+
+  select(selection?: readonly [number, number]): void {
+    this.cursors.select(selection);
+    if (this.#own) this.cursors.tell(this.#own.pen);
+  }
+
+  others(): Cursor[] {
+    const { content } = this;
+    const list = this.#own ? this.cursors.list(this.#edits, this.#own.pen) : [];
+    return list.map(({ id, user, anchor, head }) => ({
+      id,
+      user,
+      anchor: content.offsetOf(anchor),
+      head: content.offsetOf(head),
+    }));
+  }
+
+  adopt(sketch: Sketch, page: Page): void {
+    this.#others.push(new Courier(this.binding, new Pen(sketch), page));
+  }
+
+  /** Brings all up to date with the client's rows and queue. It is called at each publication. */
+  refresh(): Synced<TextState> {
+    const synced = this.binding.edits();
+    const isRefused = synced.state === "failure" && synced.failure.code === "query_refused";
+    if ("data" in synced || isRefused)
+      this.#take("data" in synced ? synced.data : [], isRefused || synced.state === "success");
+    const value =
+      "data" in synced ? (this.#own ? { ...synced, data: this.#state() } : ({ state: "loading" } as const)) : synced;
+    if (!looksSame(this.value, value)) this.value = value;
+    return this.value;
+  }
+
+  /** Forgets its text. What is unsent stays on disk. */
+  stop(): void {
+    for (const courier of [this.#own, ...this.#others.splice(0)]) courier?.stop();
+    this.#own = undefined;
+    this.#edits = [];
+    this.cursors.select();
+    this.#replace([]);
+    this.value = { state: "idle" };
+  }
+
+  #take(edits: Edits, isCurrent: boolean): void {
+    this.#edits = edits;
+    let own = this.#own;
+    const isAbreast = own?.catchUp(edits, isCurrent, (op) => this.#show(op));
+    if (own && isAbreast && isCurrent) own.proceed(edits);
+    if (!own || own.isLost) own = this.#startOver(edits);
+    if (own && isAbreast) this.cursors.tell(own.pen);
+    for (const other of this.#others) {
+      const hasAll = !other.isLost && other.catchUp(edits, isCurrent);
+      if (hasAll && own?.pen.isIdle && own.pen.base.rev === other.pen.base.rev && !other.pen.isIdle) {
+        own.stop();
+        own = this.#own = other;
+        this.#show(other.pen.pending);
+      }
+      if (isCurrent && (hasAll || other.isLost)) other.proceed(edits);
+      if (other !== own && other.pen.isIdle) other.stop();
+    }
+    if (this.#others.length) this.#others = this.#others.filter((other) => other !== own && !other.isStopped);
+  }
+
+  #startOver(edits: Edits): Courier | undefined {
+    if (this.#own) this.#others.push(this.#own);
+    const page = this.#newPage();
+    this.#own =
+      page && new Courier(this.binding, new Pen({ base: headOf(edits), flight: undefined, buffer: [] }), page);
+    if (page) this.#replace(documentOf(edits));
+    return this.#own;
+  }
+
+  #replace(document: Op): void {
+    this.#steps.clear();
+    this.#show(compose(opOf([remove(this.content.size)]), document));
+  }
+
+  #show(op: Op): void {
+    this.#apply(op, false);
+    this.#steps.follow(op);
+  }
+
+  #write(op: Op): Op {
+    if (op.length) this.#own?.write(op);
+    return this.#apply(op, true);
+  }
+
+  #apply(op: Op, isOwn: boolean): Op {
+    this.#version++;
+    this.cursors.follow(op, isOwn);
+    return this.content.apply(op, this.watchers.size ? this.#tell : undefined);
+  }
+
+  #state(): TextState {
+    const [writes, is_saved] = [this.binding.failed(), !this.hasWork];
+    const inputs = [this.#version, is_saved, writes, this.cursors.room.get()];
+    if (!this.#shown?.inputs.every((input, at) => input === inputs[at])) {
+      const typed = (op: unknown) => fromJson(op as never).reduce((all, { text }) => all + text, "");
+      const failed = writes.map(({ id, args, failure }) => ({ id, text: typed(args.op), failure }));
+      this.#shown = { inputs, data: { length: this.content.length, is_saved, failed } };
+    }
+    return this.#shown.data;
+  }
+}
