@@ -1,39 +1,11 @@
 // Usage: browser.mjs boot|drain SIZE ROUNDS FOLDER URL TOKEN PROJECT. Prints milliseconds in Chromium, a round a line.
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { chromium } from "playwright-core";
-import { CHROMIUM } from "../pgrx-tests/harness/paths.js";
+import { inBrowser, project_id } from "./script.mjs";
 
-const [name, size, rounds, folder, url, token, project_id] = process.argv.slice(2);
-const profile = await mkdtemp(join(tmpdir(), "ship-bench-"));
-const context = await chromium.launchPersistentContext(profile, { executablePath: CHROMIUM, args: ["--disable-gpu"] });
-const page = await context.newPage();
-
-/** Loads the page anew. Its `open` connects, and gives the first `size` items in order. */
-async function load() {
-  await page.route("**/blank", (route) => route.fulfill({ contentType: "text/html", body: "" }));
-  await page.route("**/sync/**", (route) => route.fulfill({ path: folder + route.request().url().split("/sync")[1] }));
-  await page.goto(`${url}/blank`);
-  await page.evaluate(
-    async ([token, project_id, size]) => {
-      const { connect } = await import("/sync/index.js");
-      globalThis.size = size;
-      globalThis.when = (source, check) =>
-        new Promise((resolve) => source.subscribe((value) => check(value) && resolve(value)));
-      globalThis.open = () => {
-        globalThis.db = connect({ url: "/", token: () => token, onDeadLetter: reportError });
-        return db.query.first_items({ project_id, last: String(size).padStart(8, "0") });
-      };
-    },
-    [token, project_id, Number(size)],
-  );
-  await page.unrouteAll();
-}
+const [name, size, rounds] = process.argv.slice(2);
 
 const CASES = {
   /** From `connect` to the sorted rows, with no network. */
-  async boot() {
+  async boot({ context, page, load }) {
     await load();
     await context.setOffline(true);
     const time = await page.evaluate(async () => {
@@ -46,7 +18,7 @@ const CASES = {
     return time;
   },
   /** From the network's return until a stored queue, with one write for each row, is confirmed. */
-  async drain() {
+  async drain({ context, page, load }) {
     await context.setOffline(true);
     await load();
     await page.evaluate(async () => {
@@ -69,11 +41,22 @@ const CASES = {
   },
 };
 
-try {
+await inBrowser(async ({ context, page, load: loadBlank }) => {
+  /** The page's `open` connects, and gives the first `size` items in order. */
+  async function load() {
+    await loadBlank("");
+    await page.evaluate(
+      ([project_id, size]) => {
+        globalThis.size = size;
+        globalThis.open = () => {
+          globalThis.db = connect();
+          return db.query.first_items({ project_id, last: String(size).padStart(8, "0") });
+        };
+      },
+      [project_id, Number(size)],
+    );
+  }
   await load();
   await page.evaluate(() => when(open(), ({ state }) => state === "success").then(() => db.close()));
-  for (let round = 0; round < Number(rounds); round++) console.log(await CASES[name]());
-} finally {
-  await context.close();
-  await rm(profile, { recursive: true });
-}
+  for (let round = 0; round < Number(rounds); round++) console.log(await CASES[name]({ context, page, load }));
+});

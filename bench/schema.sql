@@ -101,6 +101,21 @@ BEGIN ATOMIC
 END;
 SELECT ship.live('plans_of'), ship.live('steps_of');
 
+-- Documents, and a room for each item.
+CREATE TABLE notes (id uuid PRIMARY KEY, project_id uuid NOT NULL REFERENCES projects, body text NOT NULL DEFAULT '');
+CREATE TYPE pointer AS (x integer);
+CREATE FUNCTION viewers(item_id uuid) RETURNS items STABLE
+BEGIN ATOMIC
+  SELECT item FROM items item WHERE item.id = item_id;
+END;
+CREATE FUNCTION add_note(project_id uuid, body text) RETURNS uuid
+BEGIN ATOMIC
+  INSERT INTO notes VALUES (gen_random_uuid(), project_id, body) RETURNING id;
+END;
+CREATE FUNCTION note_md5(id uuid) RETURNS text LANGUAGE sql AS $$ SELECT md5(ship.plain_text('notes', 'body', id)) $$;
+SELECT ship.sync('notes', via => 'project_id'), ship.collab('notes', 'body'), ship.presence('viewers', 'pointer');
+SELECT ship.mutation('add_note', kind => 'server'), ship.mutation('note_md5', kind => 'server');
+
 -- The tracker, with a workspace for each crew but the second, and the same users in it.
 SET client_min_messages = warning;
 \ir ../examples/tracker/schema.sql

@@ -1,8 +1,7 @@
 // Prints the milliseconds from a fork's call until a client has the confirmed copy: made by the client, then by the server.
-const [size, folder, url, token, project_id] = process.argv.slice(2);
-const { connect } = await import(`${folder}/index.js`);
-const db = connect({ url, token: () => token, onDeadLetter: console.error });
-const when = (source, check) => new Promise((resolve) => source.subscribe((value) => check(value) && resolve(value)));
+import { open, project_id, when } from "./script.mjs";
+
+const [size, db] = [process.argv[2], open()];
 const loaded = (query) => when(query, ({ state }) => state === "success");
 
 const { data: plans } = await loaded(db.query.plans_of({ project_id }));

@@ -2,13 +2,12 @@
 // Prints both medians in milliseconds: for writes that leave a row in place, that move it, and that come in a burst.
 import { setTimeout } from "node:timers/promises";
 import { createCollection, createLiveQueryCollection, eq } from "@tanstack/db";
+import { open, percentile, project_id } from "./script.mjs";
 
 const ROUNDS = 200;
 const FRAME_MS = 16;
-const [folder, url, token, project_id] = process.argv.slice(2);
-const { connect } = await import(`${folder}/index.js`);
 
-const db = connect({ url, token: () => token, onDeadLetter: console.error });
+const db = open();
 const query = db.query.items_for_project({ project_id });
 let heard;
 const rows = await new Promise((resolve) =>
@@ -63,7 +62,6 @@ async function timed(write, pause) {
   return [heard - started, result];
 }
 
-const median = (times) => times.sort((a, b) => a - b)[times.length >> 1];
 const anyRow = () => rows[Math.floor(Math.random() * rows.length)];
 
 /** Each side makes `burst` writes in a turn. Single ones come after a frame's pause, as a person's do. */
@@ -87,7 +85,7 @@ async function compare(mutation, column, valueFor, burst = 1) {
   if (shown.some((row, at) => row.id !== peers[at].id || row[column] !== peers[at][column])) {
     throw new Error("the two lists differ");
   }
-  console.log(median(ours), median(theirs));
+  console.log(percentile(ours, 50), percentile(theirs, 50));
 }
 
 await compare("rename_item", "title", () => crypto.randomUUID());

@@ -49,6 +49,16 @@ impl Endpoint {
         Ok(Writer { connection: self.connect(user).await?, client: uuid::Uuid::new_v4().to_string(), sent: 0 })
     }
 
+    /// Returns once the stream of a room has its seat.
+    pub async fn attend(&self, user: &str, room: &Query) -> anyhow::Result<(Stream, Seat)> {
+        let mut stream = self.subscribe(user, "attendee", room, 1).await?;
+        loop {
+            if let Some(name) = stream.next_presence().await?["seat"].as_str() {
+                return Ok((stream, Seat { connection: self.connect(user).await?, name: name.into(), posts: 0 }));
+            }
+        }
+    }
+
     async fn connect(&self, user: &str) -> anyhow::Result<Connection> {
         let socket = TcpStream::connect(self.address).await?;
         socket.set_nodelay(true)?;
@@ -106,6 +116,23 @@ impl Writer {
     }
 }
 
+pub struct Seat {
+    connection: Connection,
+    name: String,
+    posts: u64,
+}
+
+impl Seat {
+    /// Shows a state that it has not shown before.
+    pub async fn stir(&mut self) -> anyhow::Result<()> {
+        self.posts += 1;
+        let states = json!([{ "query": 0, "id": "tab", "state": { "x": self.posts } }]);
+        let body = json!({ "seat": self.name, "n": self.posts, "states": states });
+        self.connection.post("/v1/presence", body.to_string()).await?.collect().await?;
+        Ok(())
+    }
+}
+
 /// The columns of `items`.
 #[derive(Deserialize)]
 pub struct Item<'a> {
@@ -157,6 +184,14 @@ impl Stream {
             let settled = self.next_commit(|row| has_arrived |= row.contains(title)).await?;
             if has_arrived {
                 return Ok(settled);
+            }
+        }
+    }
+
+    pub async fn next_presence(&mut self) -> anyhow::Result<serde_json::Value> {
+        loop {
+            if let Some(data) = self.next_event().await?.strip_prefix(b"event: presence\ndata: ") {
+                return Ok(serde_json::from_slice(data)?);
             }
         }
     }

@@ -1,13 +1,10 @@
 import assert from "node:assert/strict";
-import { appendFileSync, cpSync, readFileSync } from "node:fs";
+import { appendFileSync, cpSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { blocks } from "../fixtures/pages.js";
 import { Program, ROOT, run, SHIP, scratchFolder, world } from "../harness/index.js";
 
-const blocks = (page, language) =>
-  [...readFileSync(join(ROOT, "docs", page), "utf8").matchAll(/```(\w+)\n(.*?)```/gs)]
-    .filter(([, found]) => found === language)
-    .map(([, , text]) => text);
 const lines = (text) => text.trim().replace(/ +/g, " ").split("\n");
 
 test("the examples of docs/sql.md run in order", async (t) => {

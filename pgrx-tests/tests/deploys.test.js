@@ -1,13 +1,13 @@
 // Writes that were queued before a deploy, with the schema and the changes of docs/deploys.md.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { generateClient, Program, ROOT, SHIP, scratchFolder, tokenFor, Writer, world } from "../harness/index.js";
+import { blocks } from "../fixtures/pages.js";
+import { generateClient, Program, SHIP, scratchFolder, tokenFor, Writer, world } from "../harness/index.js";
 
-const page = readFileSync(join(ROOT, "docs/deploys.md"), "utf8");
-const [START, REPLAY, MIGRATE, RENAME] = [...page.matchAll(/```sql\n(.*?)```/gs)].map(([, text]) => text);
+const [START, REPLAY, MIGRATE, RENAME] = blocks("deploys.md", "sql");
 const part = "00000000-0000-0000-0000-000000000001";
 const ORIGIN = "https://app.example";
 const withoutKind = (hashes) => hashes.replace(/-(accepted|request|server)/g, "");

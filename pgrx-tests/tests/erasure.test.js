@@ -1,14 +1,12 @@
 // PII in the log, on the schema of docs/erasure.md.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { liveQueryOf } from "../fixtures/index.js";
-import { ROOT, world } from "../harness/index.js";
+import { blocks } from "../fixtures/pages.js";
+import { world } from "../harness/index.js";
 
-const page = readFileSync(join(ROOT, "docs/erasure.md"), "utf8");
-const [START, BLANK] = [...page.matchAll(/```sql\n(.*?)```/gs)].map(([, text]) => text);
+const [START, BLANK] = blocks("erasure.md", "sql");
 const hex = (text) => Buffer.from(text).toString("hex");
 const job = (id, name, phone = "") => `INSERT INTO jobs VALUES ('${id}', 'ana', 'A job', '${name}', '${phone}');`;
 

@@ -14,6 +14,7 @@ const PAGES = {
   "history.md": asInClientPage,
   "properties.md": asInClientPage,
   "templates.md": asInClientPage,
+  "text.md": asInClientPage,
   "trees.md": asInClientPage,
   "undo.md": asInClientPage,
 };

@@ -1,12 +1,11 @@
 // Includes, one-row queries, ship.query and the advice on indexes, through the protocol.
 import assert from "node:assert/strict";
 import { randomInt } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { CREWS, itemsOf } from "../fixtures/index.js";
-import { ROOT, tokenFor, world } from "../harness/index.js";
+import { blocks, read } from "../fixtures/pages.js";
+import { tokenFor, world } from "../harness/index.js";
 
 const returning = (name, table, body) =>
   `CREATE FUNCTION ${name}(board int) RETURNS SETOF ${table} STABLE LANGUAGE sql AS '${body}';`;
@@ -186,8 +185,7 @@ test("a predicate that no index serves gets the statement that mends it", async 
 
 for (const page of ["queries", "security"]) {
   test(`the SQL examples of docs/${page}.md run`, async (t) => {
-    const read = (path) => readFileSync(join(ROOT, path), "utf8");
-    const examples = [...read(`docs/${page}.md`).matchAll(/```sql\n(.*?)```/gs)].map(([, example]) => example);
+    const examples = blocks(`${page}.md`, "sql");
     assert.ok(examples.length > 0);
     const { sql } = await world(t, { schema: read("examples/punchlist/schema.sql"), fanout: false });
     for (const example of examples) await sql(example);

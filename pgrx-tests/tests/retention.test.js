@@ -1,13 +1,11 @@
 // Windows, holds and pruning, on the schema of docs/retention.md.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { liveQueryOf } from "../fixtures/index.js";
-import { ROOT, world } from "../harness/index.js";
+import { blocks } from "../fixtures/pages.js";
+import { world } from "../harness/index.js";
 
-const page = readFileSync(join(ROOT, "docs/retention.md"), "utf8");
-const [START, HOLD, PRUNE, IMPORT] = [...page.matchAll(/```sql\n(.*?)```/gs)].map(([, text]) => text);
+const [START, HOLD, PRUNE, IMPORT] = blocks("retention.md", "sql");
 const RELEASE = "SELECT ship.drop_legal_hold('Acme v. Harbor')";
 const add = (table, body, days) => `INSERT INTO ${table} VALUES
   (gen_random_uuid(), 'ana', '${body}', ${days === undefined ? "NULL" : `now() - interval '${days} days'`});`;

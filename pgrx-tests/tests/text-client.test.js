@@ -4,7 +4,10 @@ import { failsWith, loaded, when } from "../../client/tests/support/live.js";
 import { notes, saved } from "../fixtures/notes.js";
 import { poll } from "../harness/index.js";
 
-const offline = ({ line, text }) => (line.cut(), when(text, ({ state }) => state === "stale"));
+function offline({ line, text }) {
+  line.cut();
+  return when(text, ({ state }) => state === "stale");
+}
 
 test("collaborative text in the generated client", async (t) => {
   const { sql, newPage, typist, agreed } = await notes(t);

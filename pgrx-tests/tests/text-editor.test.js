@@ -14,11 +14,8 @@ async function openNotes(page, title = FRONT_DOOR) {
 }
 
 async function shows(page, expected) {
-  let shown;
-  await poll(
-    async () => (shown = await sheet(page).textContent()) === expected,
-    () => `${expected}, not ${shown}`,
-  );
+  const has = async () => (await sheet(page).textContent()) === expected;
+  await poll(has, expected).catch(async () => assert.equal(await sheet(page).textContent(), expected));
 }
 
 async function press(page, ...keys) {
@@ -184,7 +181,10 @@ test("Punchlist's notes", async (t) => {
     const blocks = sheet(ana).locator("> div");
     const [first, count] = [await blocks.first().textContent(), await blocks.count()];
     const caretAtStartOf = (block) =>
-      block.evaluate((element) => (element.scrollIntoView(), getSelection().collapse(element, 0)));
+      block.evaluate((element) => {
+        element.scrollIntoView();
+        getSelection().collapse(element, 0);
+      });
     const [lineStart, forcedStart] = [
       first.length,
       (await sheet(ana).textContent()).length - (await blocks.last().textContent()).length,

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { blocks } from "../fixtures/pages.js";
 import { assertAccessible } from "../harness/axe.js";
 import { chromiumProfile } from "../harness/browser.js";
 import { Program, ROOT, scratchFolder, shipDev } from "../harness/index.js";
 
-const example = (page, language) =>
-  readFileSync(join(ROOT, "docs", page), "utf8").match(RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "s"))[1];
+const example = (page, language) => blocks(page, language)[0];
 
 test("the app of docs/view.md and docs/shell.md, under ship dev --offline", async (t) => {
   const [app, out] = [scratchFolder(), scratchFolder()];
@@ -61,4 +61,19 @@ test("the app of docs/view.md and docs/shell.md, under ship dev --offline", asyn
     assert.deepEqual([(await grep.ended()).code, grep.stdout], [1, ""]);
   });
   assert.deepEqual(errors, []);
+});
+
+test("the editor of docs/text.md", async (t) => {
+  const [app, punchlist] = [scratchFolder(), join(ROOT, "examples/punchlist")];
+  writeFileSync(join(app, "index.html"), example("text.md", "html"));
+  cpSync(join(punchlist, "app/db.js"), join(app, "db.js"));
+  const scripts = ["schema", "seed"].map((name) => `--${name}=${join(punchlist, name)}.sql`);
+  const [{ open }, { url, database }] = await Promise.all([
+    chromiumProfile(t),
+    shipDev(t, [...scripts, `--app=${app}`]),
+  ]);
+  const id = await database.value("SELECT id FROM items WHERE title = 'Front door slams shut'");
+  const page = await open(`${url}/?item=${id}`);
+  await page.getByRole("textbox", { name: "Notes" }).fill("Needs a closer");
+  await database.reaches("SELECT notes = 'Needs a closer' FROM items WHERE id = $1", [id]);
 });

@@ -53,7 +53,7 @@ pub async fn beside_unrelated(stack: &Stack, variant: Variant) -> anyhow::Result
     Ok(Figure::against_floor(variant.name("unrelated_10k"), ship.median(), floor.median(), 1.2))
 }
 
-async fn time_arrivals(rename: &Rename<'_>, stream: &mut Stream, samples: &mut Samples) -> anyhow::Result<()> {
+pub async fn time_arrivals(rename: &Rename<'_>, stream: &mut Stream, samples: &mut Samples) -> anyhow::Result<()> {
     for round in 0..WARM_UP + WRITES {
         sleep(PAUSE).await;
         let title = fresh_title();

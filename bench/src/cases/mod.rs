@@ -9,6 +9,8 @@ mod import;
 mod latency;
 mod mutations;
 mod offline;
+mod presence;
+mod text;
 mod variant;
 
 use self::variant::Variant;
@@ -51,6 +53,13 @@ pub enum Case {
     Template10k,
     #[value(name = "history_5m")]
     History5m,
+    TextTrace,
+    #[value(name = "typists_20")]
+    Typists20,
+    #[value(name = "typing_1m")]
+    Typing1m,
+    #[value(name = "presence_1k")]
+    Presence1k,
 }
 
 impl Case {
@@ -71,6 +80,10 @@ impl Case {
             Self::Drain10k => vec![offline::in_browser(stack, "drain", 10_000).await?],
             Self::Template10k => offline::template(stack).await?,
             Self::History5m => vec![history::run(stack).await?],
+            Self::TextTrace => text::traces(stack).await?,
+            Self::Typists20 => text::typists(stack).await?,
+            Self::Typing1m => text::typing(stack).await?,
+            Self::Presence1k => vec![presence::run(stack).await?],
             Self::Import1m => vec![import::run(stack).await?],
             Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
         })

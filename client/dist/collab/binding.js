@@ -42,7 +42,9 @@ export class Binding {
         if (!data)
             return own;
         const as_of = this.core.session()?.holdings.head?.asOf ?? 0;
-        return own.state === "failure" ? { state: "stale", data, as_of, failure: own.failure } : { state: "refreshing", data };
+        return own.state === "failure"
+            ? { state: "stale", data, as_of, failure: own.failure }
+            : { state: "refreshing", data };
     }
     isQueued(id) {
         const queued = this.core.session()?.role.queued() ?? this.db.writes.get().queued;
@@ -54,7 +56,10 @@ export class Binding {
         if (this.#failed?.list !== list) {
             const own = [...list.failed, ...list.dead].filter(({ name, args }) => name === WRITE && args.document === this.column.name && identical(args.key, this.key));
             const before = this.#failed?.own;
-            this.#failed = { list, own: String(before?.map(({ id }) => id)) === String(own.map(({ id }) => id)) && before ? before : own };
+            this.#failed = {
+                list,
+                own: String(before?.map(({ id }) => id)) === String(own.map(({ id }) => id)) && before ? before : own,
+            };
         }
         return this.#failed.own;
     }

@@ -1,4 +1,4 @@
-import { advance, DELETE, haveSameMarks, INSERT, insert, keep, marked, opOf, remove, sizeOf, Walk } from "./op.js";
+import { advance, DELETE, haveSameMarks, INSERT, insert, KEEP, keep, marked, opOf, remove, sizeOf, Walk, } from "./op.js";
 /** In code points. An edit copies one piece, and a jump passes each of those on its way. */
 const PIECE_SIZE = 512;
 /** A document in pieces, so that an edit costs what it changes. Positions count code points, and offsets UTF-16 units. */
@@ -12,6 +12,9 @@ export class Content {
     #offset = 0;
     /** Returns the op that takes it back. It must fit. */
     apply(op, tell) {
+        const quickly = this.#keystroke(op, tell);
+        if (quickly)
+            return quickly;
         const inverse = [];
         let position = 0;
         for (const part of op) {
@@ -65,6 +68,23 @@ export class Content {
             return within;
         const { text = "" } = this.#seek(within, false) ?? {};
         return this.#offset + advance(text, 0, within - this.#position);
+    }
+    /** Most ops insert or delete a little inside one piece, which stays one. For any other this gives nothing. */
+    #keystroke(op, tell) {
+        const [kept, part] = op;
+        if (op.length !== 2 || !part || kept?.verb !== KEEP || kept.marks || part.verb === KEEP)
+            return undefined;
+        const { text, size, marks } = this.#seek(kept.size - 1, false);
+        const [before, isInsert] = [kept.size - this.#position, part.verb === INSERT];
+        const fits = isInsert ? size + part.size <= PIECE_SIZE && part.marks === marks : before + part.size <= size;
+        if (!fits || size !== text.length)
+            return undefined;
+        const [end, growth] = isInsert ? [before, part.size] : [before + part.size, -part.size];
+        this.#pieces[this.#index] = insert(text.slice(0, before) + part.text + text.slice(end), marks, size + growth);
+        this.size += growth;
+        this.length += part.text.length - (end - before);
+        tell?.({ from: this.#offset + before, to: this.#offset + end, length: part.text.length });
+        return [kept, isInsert ? remove(part.size) : insert(text.slice(before, end), marks, part.size)];
     }
     /** Replaces `size` code points with what `make` makes of them, and returns them. */
     #splice(position, size, make, tell) {

@@ -56,7 +56,11 @@ export class Cursors {
                 const [anchor, head] = [place.anchor, place.head].map((position) => follow(position, op));
                 // Whoever types is where he has typed.
                 const end = place.author && edit.id.startsWith(place.author) && op.some(({ verb }) => verb !== KEEP) && endOf(op);
-                place = { ...place, rev: edit.rev, ...(typeof end === "number" ? { anchor: end, head: end } : { anchor, head }) };
+                place = {
+                    ...place,
+                    rev: edit.rev,
+                    ...(typeof end === "number" ? { anchor: end, head: end } : { anchor, head }),
+                };
             }
             this.#places.set(peer, place);
             return { ...peer, anchor: follow(place.anchor, pending), head: follow(place.head, pending) };

@@ -55,7 +55,12 @@ export class Document {
     others() {
         const { content } = this;
         const list = this.#own ? this.cursors.list(this.#edits, this.#own.pen) : [];
-        return list.map(({ id, user, anchor, head }) => ({ id, user, anchor: content.offsetOf(anchor), head: content.offsetOf(head) }));
+        return list.map(({ id, user, anchor, head }) => ({
+            id,
+            user,
+            anchor: content.offsetOf(anchor),
+            head: content.offsetOf(head),
+        }));
     }
     adopt(sketch, page) {
         this.#others.push(new Courier(this.binding, new Pen(sketch), page));
@@ -110,7 +115,8 @@ export class Document {
         if (this.#own)
             this.#others.push(this.#own);
         const page = this.#newPage();
-        this.#own = page && new Courier(this.binding, new Pen({ base: headOf(edits), flight: undefined, buffer: [] }), page);
+        this.#own =
+            page && new Courier(this.binding, new Pen({ base: headOf(edits), flight: undefined, buffer: [] }), page);
         if (page)
             this.#replace(documentOf(edits));
         return this.#own;

@@ -5,13 +5,19 @@ export const INSERT = 1;
 export const DELETE = 2;
 export const keep = (size, marks) => ({ verb: KEEP, size, text: "", marks });
 export const remove = (size) => ({ verb: DELETE, size, text: "", marks: undefined });
-export const insert = (text, marks, size = sizeOf(text)) => ({ verb: INSERT, size, text, marks });
+export const insert = (text, marks, size = sizeOf(text)) => ({
+    verb: INSERT,
+    size,
+    text,
+    marks,
+});
 /** The op of these parts, in its one spelling. */
 export function opOf(parts) {
     const op = [];
     for (const part of parts)
         push(op, part);
-    return trimmed(op);
+    // A copy has no spare room, and an editor keeps many.
+    return trimmed(op).slice();
 }
 export function fromJson(json) {
     const part = (content, marks) => typeof content === "string" ? insert(content, marks) : content < 0 ? remove(-content) : keep(content, marks);
@@ -68,7 +74,9 @@ export function past(op, other, isLater) {
             if (verb === DELETE)
                 continue;
             const yields = !isLater && part.marks && marks;
-            push(moved, yields ? keep(size, only(part.marks, (name) => !Object.hasOwn(marks, name))) : part);
+            push(moved, yields
+                ? keep(size, only(part.marks, (name) => !Object.hasOwn(marks, name)))
+                : part);
         }
     }
     return trimmed(moved);
@@ -155,7 +163,12 @@ function push(op, part) {
     const deleted = part.verb === INSERT && op.at(-1)?.verb === DELETE && op.pop();
     const last = op.at(-1);
     if (last?.verb === part.verb && haveSameMarks(last, part)) {
-        op[op.length - 1] = { verb: last.verb, size: last.size + part.size, text: last.text + part.text, marks: last.marks };
+        op[op.length - 1] = {
+            verb: last.verb,
+            size: last.size + part.size,
+            text: last.text + part.text,
+            marks: last.marks,
+        };
     }
     else
         op.push(part);

@@ -18,7 +18,9 @@ export class Sketchbook {
         const name = store.name && `${store.name} sketches`;
         this.#host = host;
         this.#adopt = adopt;
-        this.#disk = name ? { name, database: new Database(name, FORMAT, { cleared() { } }), locks: new Locks() } : undefined;
+        this.#disk = name
+            ? { name, database: new Database(name, FORMAT, { cleared() { } }), locks: new Locks() }
+            : undefined;
         this.#memory = remembered.get(store) ?? new Map();
         remembered.set(store, this.#memory);
     }

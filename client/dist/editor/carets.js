@@ -1,7 +1,10 @@
 // Other people's carets and selections, over a sheet.
 const COLOURS = 6;
 export class Carets {
-    element = Object.assign(document.createElement("div"), { className: "ship-carets", ariaHidden: "true" });
+    element = Object.assign(document.createElement("div"), {
+        className: "ship-carets",
+        ariaHidden: "true",
+    });
     #sheet;
     #painted = [];
     constructor(sheet) {

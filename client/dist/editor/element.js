@@ -30,7 +30,13 @@ export class ShipText extends Follower {
     #mustReveal = false;
     constructor() {
         super();
-        Object.assign(this.#sheet.element, { className: "ship-sheet", role: "textbox", ariaMultiLine: "true", tabIndex: 0, translate: false });
+        Object.assign(this.#sheet.element, {
+            className: "ship-sheet",
+            role: "textbox",
+            ariaMultiLine: "true",
+            tabIndex: 0,
+            translate: false,
+        });
         for (const type of ["focus", "blur"])
             this.#sheet.element.addEventListener(type, () => this.#tell());
         this.#sheet.element.addEventListener("click", ({ target, ctrlKey, metaKey }) => {
@@ -153,7 +159,10 @@ export class ShipText extends Follower {
     #read() {
         const [sheet, { anchorNode, anchorOffset, focusNode, focusOffset }] = [this.#sheet, getSelection()];
         const typist = this.#shown?.typist;
-        if (sheet.isDirty || !anchorNode || !focusNode || ![anchorNode, focusNode].every((node) => sheet.element.contains(node)))
+        if (sheet.isDirty ||
+            !anchorNode ||
+            !focusNode ||
+            ![anchorNode, focusNode].every((node) => sheet.element.contains(node)))
             return;
         const ends = [sheet.offsetAt([anchorNode, anchorOffset]), sheet.offsetAt([focusNode, focusOffset])];
         typist?.select(...ends);
@@ -189,7 +198,11 @@ export class ShipText extends Follower {
     #note(synced) {
         const failed = ("data" in synced ? synced.data.failed : []).map(({ id, text, failure }) => html `<div data-state="failed"><p class="ship-note"><span>${words.failed(failure)}</span>${remedies(id, failure, words)}</p>
           ${text && html `<blockquote tabindex="0">${text}</blockquote>`}</div>`);
-        const message = synced.state === "failure" ? words.unavailable(synced.failure) : "data" in synced ? this.#complaint : words.loading;
+        const message = synced.state === "failure"
+            ? words.unavailable(synced.failure)
+            : "data" in synced
+                ? this.#complaint
+                : words.loading;
         const markup = String(html `${failed}${message && html `<p class="ship-message">${message}</p>`}`);
         if (markup !== this.#noted)
             this.#notes.replaceChildren(parse(markup));

@@ -56,7 +56,9 @@ export class Input {
         const start = [target.startContainer, target.startOffset];
         const end = [target.endContainer, target.endOffset];
         const [{ element }] = sheet.around(start);
-        return element.contains(start[0]) && element.contains(end[0]) ? [sheet.offsetAt(start), sheet.offsetAt(end)] : selected;
+        return element.contains(start[0]) && element.contains(end[0])
+            ? [sheet.offsetAt(start), sheet.offsetAt(end)]
+            : selected;
     }
     /** The browser asks for an undo only if it has made an edit itself. */
     #keyDown(event) {

@@ -5,6 +5,7 @@ import {
   haveSameMarks,
   INSERT,
   insert,
+  KEEP,
   keep,
   marked,
   type Op,
@@ -30,6 +31,8 @@ export class Content {
 
   /** Returns the op that takes it back. It must fit. */
   apply(op: Op, tell?: (splice: Splice) => void): Op {
+    const quickly = this.#keystroke(op, tell);
+    if (quickly) return quickly;
     const inverse: Part[] = [];
     let position = 0;
     for (const part of op) {
@@ -78,6 +81,22 @@ export class Content {
     if (this.size === this.length) return within;
     const { text = "" } = this.#seek(within, false) ?? {};
     return this.#offset + advance(text, 0, within - this.#position);
+  }
+
+  /** Most ops insert or delete a little inside one piece, which stays one. For any other this gives nothing. */
+  #keystroke(op: Op, tell?: (splice: Splice) => void): Op | undefined {
+    const [kept, part] = op;
+    if (op.length !== 2 || !part || kept?.verb !== KEEP || kept.marks || part.verb === KEEP) return undefined;
+    const { text, size, marks } = this.#seek(kept.size - 1, false) as Part;
+    const [before, isInsert] = [kept.size - this.#position, part.verb === INSERT];
+    const fits = isInsert ? size + part.size <= PIECE_SIZE && part.marks === marks : before + part.size <= size;
+    if (!fits || size !== text.length) return undefined;
+    const [end, growth] = isInsert ? [before, part.size] : [before + part.size, -part.size];
+    this.#pieces[this.#index] = insert(text.slice(0, before) + part.text + text.slice(end), marks, size + growth);
+    this.size += growth;
+    this.length += part.text.length - (end - before);
+    tell?.({ from: this.#offset + before, to: this.#offset + end, length: part.text.length });
+    return [kept, isInsert ? remove(part.size) : insert(text.slice(before, end), marks, part.size)];
   }
 
   /** Replaces `size` code points with what `make` makes of them, and returns them. */

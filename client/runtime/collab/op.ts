@@ -33,7 +33,8 @@ export const insert = (text: string, marks?: MarkChanges, size = sizeOf(text)): 
 export function opOf(parts: readonly Part[]): Op {
   const op: Part[] = [];
   for (const part of parts) push(op, part);
-  return trimmed(op);
+  // A copy has no spare room, and an editor keeps many.
+  return trimmed(op).slice();
 }
 
 export function fromJson(json: Json): Op {

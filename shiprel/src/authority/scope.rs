@@ -22,9 +22,11 @@ pub struct Scope<'m> {
     tie: Option<(Rc<Self>, Vec<usize>, Vec<usize>)>,
 }
 
+pub type AtPath<'m> = (Option<&'m str>, Rc<Scope<'m>>);
+
 impl<'m> Scope<'m> {
     /// The query's own scope, then one for each step, each with its path.
-    pub fn all(model: &'m Model, call: Call, user: &str) -> Result<Vec<(Option<&'m str>, Rc<Self>)>, Refusal> {
+    pub fn all(model: &'m Model, call: Call, user: &str) -> Result<Vec<AtPath<'m>>, Refusal> {
         let name = call.name();
         let query = model.manifest.queries.iter().find(|query| query.name == name);
         let Query { params, table, predicate, order, includes, .. } =

@@ -45,18 +45,17 @@ impl Passage {
         for kept in facts {
             let open = passages.last_mut().filter(|passage| passage.end.is_none());
             match (kept, open) {
-                (Kept::Fact { fact: Fact::Note(Note::Author(author)), .. }, open) => {
-                    if open.is_none_or(|open| open.author != author) {
-                        let position = Position::new(log_id, passages.len() as u16);
-                        passages.push(Self {
-                            position,
-                            author,
-                            revisions: Vec::new(),
-                            changes: 0,
-                            has_gap: false,
-                            end: None,
-                        });
-                    }
+                (Kept::Fact { fact: Fact::Note(Note::Author(author)), .. }, Some(open)) if open.author == author => {}
+                (Kept::Fact { fact: Fact::Note(Note::Author(author)), .. }, _) => {
+                    let position = Position::new(log_id, passages.len() as u16);
+                    passages.push(Self {
+                        position,
+                        author,
+                        revisions: Vec::new(),
+                        changes: 0,
+                        has_gap: false,
+                        end: None,
+                    });
                 }
                 (Kept::Fact { fact: Fact::Note(Note::Intent(next)), .. }, _) => intent = next,
                 (Kept::Fact { fact: Fact::Note(Note::End(end)), .. }, Some(open)) => open.end = Some(end),

@@ -1,0 +1,50 @@
+//! Collaborative text, through the generated client.
+
+use anyhow::Context;
+
+use super::generated::Generated;
+use crate::report::{Figure, Unit};
+use crate::stack::Stack;
+
+const FRAME_MS: f64 = 1000.0 / 60.0;
+
+/// The floor is Yjs. The traces are not ours to keep, so `TRACES` names their folder.
+pub async fn traces(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    let Ok(folder) = std::env::var("TRACES") else {
+        println!("text_trace is left out: set TRACES to a folder of editing traces");
+        return Ok(Vec::new());
+    };
+    let mut figures = Vec::new();
+    for (name, file) in [("text_trace", "seph-blog1"), ("text_trace_friends", "friendsforever_flat")] {
+        let [ship, floor] = run(stack, &["trace", &format!("{folder}/{file}.json.gz")]).await?;
+        figures.push(Figure::against_floor(name.into(), ship, floor, 0.5));
+    }
+    Ok(figures)
+}
+
+pub async fn typists(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    Ok(against("typists_20", run(stack, &["typists"]).await?, [5.0, 20.0]))
+}
+
+pub async fn typing(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    Ok(against("typing_1m", run(stack, &["typing"]).await?, [FRAME_MS; 2]))
+}
+
+async fn run(stack: &Stack, arguments: &[&str]) -> anyhow::Result<[f64; 2]> {
+    let client = Generated::start(stack).await?;
+    let printed = client.run("text.mjs", arguments).await?;
+    client.stop().await?;
+    printed.try_into().ok().context("the client printed no result")
+}
+
+/// A median and a 95th percentile.
+fn against(name: &str, times: [f64; 2], targets: [f64; 2]) -> Vec<Figure> {
+    let figure = |(at, suffix): (usize, &str)| Figure {
+        name: format!("{name}{suffix}"),
+        ship: times[at],
+        floor: None,
+        unit: Unit::Milliseconds,
+        target: targets[at],
+    };
+    ["", "_p95"].into_iter().enumerate().map(figure).collect()
+}
