@@ -1,5 +1,5 @@
 # Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
-.PHONY: dev test lint test-rust test-extension test-node build bench scale extension ship setup setup-test
+.PHONY: dev test lint test-rust test-extension test-node build install deb freeze bench scale extension ship setup setup-test
 .NOTPARALLEL:
 
 PUNCHLIST = examples/punchlist
@@ -25,6 +25,17 @@ test-node: setup-test extension ship
 build: setup
 	.ci/extension release
 	.ci/cargo build --release --package ship --package ship-bench
+
+# Under sudo it takes what you have built as yourself.
+install: $(if $(SUDO_USER),,build)
+	.ci/install release extension "$(DESTDIR)"
+	.ci/install release ship "$(DESTDIR)$(or $(PREFIX),/usr/local)"
+
+deb: build
+	.ci/deb release target/deb
+
+freeze: extension
+	.ci/freeze
 
 bench: setup-test build
 	target/release/ship-bench $(CASES)

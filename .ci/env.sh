@@ -9,6 +9,7 @@ tools=$CARGO_TARGET_DIR/tools
 # Without root, Debian packages are unpacked here.
 unpacked=$tools/unpacked
 
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 pgrx_version=$(sed -n 's/^pgrx = .*"=\([0-9.]*\)".*/\1/p' extension/Cargo.toml)
 # cargo-pgrx takes minutes to build and depends only on its version, so checkouts share it.
 pgrx_root=${XDG_CACHE_HOME:-$HOME/.cache}/ship-sync/cargo-pgrx-$pgrx_version
@@ -34,6 +35,7 @@ use_unpacked() {
   done
 }
 use_unpacked
+[[ ! -d $tools/include ]] || export CPATH=${CPATH:+$CPATH:}$tools/include
 
 fail() {
   printf 'error: %s\n' "$*" >&2

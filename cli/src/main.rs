@@ -1,6 +1,7 @@
 //! The `ship` command.
 
 mod dev;
+mod doctor;
 mod fanout;
 mod generate;
 mod signal;
@@ -16,11 +17,29 @@ use tracing_subscriber::EnvFilter;
 /// Makes a Postgres application multiplayer, with no backend code.
 #[derive(Parser)]
 #[command(name = "ship", version)]
+struct Ship {
+    #[command(subcommand)]
+    command: Command,
+
+    /// How the log is written to stderr
+    #[arg(long, env = "SHIP_LOG_FORMAT", global = true, ignore_case = true, default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Run a private Postgres, the fanout and the generator, and reload when the schema changes
     Dev(dev::Options),
+    /// Check a database for the fanout, and say how to fix what is wrong; exit with 3 if one could not serve it
+    Doctor(ship_fanout::Access),
     /// Stream a database's changes to its clients, and apply their writes
-    Fanout(ship_fanout::Config),
+    Fanout(Box<ship_fanout::Config>),
     /// Write the client for a database's declarations
     Generate(generate::Options),
     /// Show what the declarations promise to clients, and what a migration does to that
@@ -32,18 +51,21 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let command = Command::parse();
-    tracing_subscriber::fmt()
+    let Ship { command, log_format } = Ship::parse();
+    let log = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_env("SHIP_LOG").unwrap_or_else(|_| "warn,ship=info".into()))
         .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+        .with_target(false);
+    match log_format {
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
 
     let succeeded = |()| ExitCode::SUCCESS;
     let outcome = match command {
         Command::Dev(options) => dev::run(options).await.map(succeeded),
-        Command::Fanout(config) => fanout::run(config).await.map(succeeded),
+        Command::Doctor(access) => doctor::run(access).await,
+        Command::Fanout(config) => fanout::run(*config).await.map(succeeded),
         Command::Generate(options) => generate::run(options).await.map(succeeded),
         Command::Sync(command) => sync::run(command).await,
         Command::Test(options) => test::run(options).await,

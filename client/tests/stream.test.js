@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { createParser } from "eventsource-parser";
 import { xxHash32 } from "js-xxhash";
 import { digest } from "../dist/digest.js";
 import { eventParser } from "../dist/sse.js";
@@ -201,4 +202,24 @@ test("events are the same however the stream is cut into chunks", () => {
     }
     assert.equal(JSON.stringify(events), '[["a","x\\ndata: y"],["b",[1,2]]]', `seed ${seed}`);
   }
+});
+
+test("random text in random chunks gives the events that another parser finds", () => {
+  const PIECES = ["data:", "data: ", "event: a", "event:", "id: 1", ":", " ", "x", "é😀", "\n", "\n", "\n", "\r\n"];
+  let count = 0;
+  for (let seed = 1; seed <= 2000; seed++) {
+    const [random, ours, theirs] = [seeded(seed), [], []];
+    const text = Array.from({ length: 60 }, () => PIECES[Math.floor(random() * PIECES.length)]).join("");
+    createParser({ onEvent: ({ event = "", data }) => theirs.push([event.trim(), data]) }).feed(text);
+    // Ours leaves these to JSON.parse.
+    const parse = eventParser((name, data) => ours.push([name, data.replace(/(?<=^|\n) |\r/g, "")]));
+    for (let at = 0, length; at < text.length; at += length) {
+      length = Math.floor(random() * 9);
+      parse(text.slice(at, at + length));
+    }
+    const filled = (events) => events.filter(([, data]) => data);
+    assert.deepEqual(filled(ours), filled(theirs), `seed ${seed}`);
+    count += theirs.length;
+  }
+  assert.ok(count > 1000);
 });

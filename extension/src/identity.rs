@@ -7,6 +7,7 @@ use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
 use serde::Deserialize;
 use shiprel::rpc::Identity;
 
+use crate::compile::select::perform;
 use crate::pg::error::raise;
 use crate::pg::session::{as_role, with_settings};
 use crate::{c_text, pre_request};
@@ -87,4 +88,10 @@ pub fn user_id() -> Option<String> {
         }
         subject.clone()
     })
+}
+
+/// Undoes what an arbitrary function can leave in the session for its next user, beyond settings and temporary tables.
+pub fn reset_session() {
+    perform!("CLOSE ALL; UNLISTEN *; DISCARD SEQUENCES");
+    perform!("SELECT to_json(true) FROM pg_advisory_unlock_all()");
 }

@@ -36,6 +36,7 @@ pgrx::pg_module_magic!();
 extension_sql_file!("../../sql/log.sql", name = "log", bootstrap);
 extension_sql_file!("../../sql/writes.sql", name = "writes");
 extension_sql_file!("../../sql/fanout.sql", name = "fanout");
+extension_sql_file!("../../sql/status.sql", name = "status", requires = ["presence"]);
 
 #[pg_guard]
 pub extern "C-unwind" fn _PG_init() {

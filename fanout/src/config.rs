@@ -4,11 +4,26 @@ use std::net::SocketAddr;
 
 use axum::http::HeaderValue;
 
+/// How a node reaches its database, and as whom it works there.
 #[derive(Clone, clap::Args)]
-pub struct Config {
+pub struct Access {
     /// The database, as a role that has REPLICATION and is a member of ship_fanout
     #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
     pub database_url: String,
+
+    /// The role that queries and mutations run as
+    #[arg(long, env = "SHIP_ROLE", default_value = "ship_user")]
+    pub role: String,
+
+    /// A function with no parameters that derives other settings from a token's claims
+    #[arg(long, env = "SHIP_PRE_REQUEST", value_parser = function_name)]
+    pub pre_request: Option<String>,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Config {
+    #[command(flatten)]
+    pub access: Access,
 
     /// The HS256 secret that tokens are signed with, of at least 32 bytes
     #[arg(long, env = "SHIP_JWT_SECRET", hide_env_values = true)]
@@ -26,17 +41,9 @@ pub struct Config {
     #[arg(long, env = "SHIP_JWT_AUDIENCE")]
     pub jwt_audience: Option<String>,
 
-    /// A function with no parameters that derives other settings from a token's claims
-    #[arg(long, env = "SHIP_PRE_REQUEST", value_parser = function_name)]
-    pub pre_request: Option<String>,
-
     /// The address to listen on
     #[arg(long, env = "SHIP_LISTEN", default_value = "127.0.0.1:4700")]
     pub listen: SocketAddr,
-
-    /// The role that queries and mutations run as
-    #[arg(long, env = "SHIP_ROLE", default_value = "ship_user")]
-    pub role: String,
 
     /// The other origins whose pages may call this node, separated by commas
     #[arg(long, env = "SHIP_CORS_ORIGINS", value_delimiter = ',', value_parser = origin)]
@@ -73,6 +80,22 @@ pub struct Config {
     /// How long the presence of a client or a node that has fallen silent lasts
     #[arg(long, env = "SHIP_PRESENCE_SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(3..))]
     pub presence_seconds: u32,
+
+    /// The streams and requests that one user may have open. He may begin ten times as many in a second
+    #[arg(long, env = "SHIP_USER_REQUESTS", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
+    pub user_requests: u32,
+
+    /// The longest that a node takes to end its streams, one by one, when it is told to stop
+    #[arg(long, env = "SHIP_DRAIN_SECONDS", default_value_t = 20)]
+    pub drain_seconds: u32,
+
+    /// NATS servers, separated by commas, through which one node reads the log for all
+    #[arg(long, env = "SHIP_NATS_URL", hide_env_values = true, value_delimiter = ',')]
+    pub nats_url: Vec<async_nats::ServerAddr>,
+
+    /// The same database through a pooler, for mutations
+    #[arg(long, env = "SHIP_POOLER_URL", hide_env_values = true)]
+    pub pooler_url: Option<String>,
 }
 
 fn function_name(text: &str) -> Result<String, std::convert::Infallible> {

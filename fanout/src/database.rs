@@ -5,39 +5,48 @@ use std::time::Duration;
 
 use deadpool_postgres::{Hook, HookError, Manager, Pool};
 use tokio::sync::mpsc;
-use tokio_postgres::config::Host;
-use tokio_postgres::{AsyncMessage, Client, NoTls, Notification};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::{AsyncMessage, Client, Notification};
 
-use crate::{Config, Error};
+use crate::Error;
+use crate::tls::{self, Asked, Tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Undoes what an arbitrary function can leave in a session, beyond the settings and temporary
-/// tables that the extension clears. `DISCARD ALL` would also drop our prepared statements.
-pub const RESET_SESSION: &str = "CLOSE ALL; UNLISTEN *; DISCARD SEQUENCES; SELECT pg_advisory_unlock_all()";
+const KEEPALIVE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Database(tokio_postgres::Config);
+pub struct Database {
+    config: tokio_postgres::Config,
+    tls: Tls,
+}
 
 impl FromStr for Database {
     type Err = Error;
 
     fn from_str(url: &str) -> Result<Self, Error> {
-        let mut config: tokio_postgres::Config = (url.trim().parse())
+        let (asked, url) = Asked::take_from(url.trim());
+        let mut config: tokio_postgres::Config = (url.parse())
             .map_err(|error| Error::Setting(format!("DATABASE_URL is not valid: {}", Error::Postgres(error))))?;
+        let tls = asked.for_hosts(config.get_hosts())?;
+        config.ssl_mode(if tls.is_on { SslMode::Require } else { SslMode::Disable });
+        if config.get_hosts().len() > 1 {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(CONNECT_TIMEOUT);
         }
         if config.get_application_name().is_none() {
             config.application_name("ship");
         }
-        Ok(Self(config))
+        // A server that vanishes in a failover closes nothing.
+        config.keepalives_idle(KEEPALIVE).keepalives_interval(KEEPALIVE).tcp_user_timeout(3 * KEEPALIVE);
+        Ok(Self { config, tls })
     }
 }
 
 impl Database {
     pub async fn connect(&self) -> Result<Client, Error> {
-        let (client, connection) = self.0.connect(NoTls).await?;
+        let (client, connection) = self.config.connect(self.tls.connector.clone()).await?;
         // Its failure reaches the caller through the client.
         tokio::spawn(connection);
         Ok(client)
@@ -45,7 +54,7 @@ impl Database {
 
     /// A connection, and its notifications. They end when it does.
     pub(crate) async fn connect_to_listen(&self) -> Result<(Client, mpsc::Receiver<Notification>), Error> {
-        let (client, mut connection) = self.0.connect(NoTls).await?;
+        let (client, mut connection) = self.config.connect(self.tls.connector.clone()).await?;
         let (sender, notifications) = mpsc::channel(1);
         tokio::spawn(async move {
             while let Some(Ok(message)) = std::future::poll_fn(|context| connection.poll_message(context)).await {
@@ -64,7 +73,7 @@ impl Database {
         let prepare = Hook::async_fn(move |client, _| {
             Box::pin(async move { client.batch_execute(settings).await.map_err(HookError::Backend) })
         });
-        let manager = Manager::new(self.0.clone(), NoTls);
+        let manager = Manager::new(self.config.clone(), self.tls.connector.clone());
         Pool::builder(manager)
             .max_size(size)
             .post_create(prepare)
@@ -72,35 +81,84 @@ impl Database {
             .expect("a pool with no timeouts needs no runtime")
     }
 
-    /// Finds what no retry would mend.
-    pub(crate) async fn check(&self, config: &Config) -> Result<(), Error> {
-        self.tcp_host()?;
-        let found = self
-            .connect()
-            .await?
-            .query_one(include_str!("check.sql"), &[&config.role, &env!("CARGO_PKG_VERSION"), &config.pre_request])
-            .await?;
-        found.get::<_, Option<String>>(0).map_or(Ok(()), |problem| Err(Error::Database(problem)))
+    /// Whether rows would cross a network in the clear.
+    pub(crate) fn is_exposed(&self) -> bool {
+        !self.tls.is_on && !self.config.get_hosts().iter().all(tls::is_local)
+    }
+
+    /// The one of its hosts that takes writes, and a connection to that with no pooler between.
+    pub async fn primary(&self) -> Result<(Self, Client), Error> {
+        let mut outcome = Err(Error::Setting("DATABASE_URL names no host".to_owned()));
+        for index in 0..self.config.get_hosts().len() {
+            let server = self.server(index)?;
+            outcome = server.connect_directly().await.map(|client| (server, client));
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
     }
 
     /// The same server, as pg_walstream reads it. `user` and `name` have their defaults filled in.
     pub(crate) fn replication(&self, user: &str, name: &str) -> Result<String, Error> {
-        let port = self.0.get_ports().first().unwrap_or(&5432).to_string();
-        let password = String::from_utf8_lossy(self.0.get_password().unwrap_or_default());
-        let settings =
-            [("host", self.tcp_host()?), ("port", &port), ("user", user), ("dbname", name), ("password", &password)];
-        let quoted = settings.map(|(key, value)| format!("{key}='{}'", value.replace('\'', "''")));
-        Ok(format!(
-            "replication=database sslmode=disable connect_timeout={} {}",
-            CONNECT_TIMEOUT.as_secs(),
-            quoted.join(" ")
-        ))
+        let (host, port) = self.address(0)?;
+        let (port, password) =
+            (port.to_string(), String::from_utf8_lossy(self.config.get_password().unwrap_or_default()));
+        let mode = if self.tls.is_on { "verify-full" } else { "disable" };
+        let settings = [
+            ("host", host),
+            ("port", &port),
+            ("user", user),
+            ("dbname", name),
+            ("password", &password),
+            ("sslmode", mode),
+        ];
+        let settings = settings.into_iter().chain(self.tls.authority.as_deref().map(|path| ("sslrootcert", path)));
+        let quoted: Vec<_> = settings.map(|(key, value)| format!("{key}='{}'", value.replace('\'', "''"))).collect();
+        Ok(format!("replication=database connect_timeout={} {}", CONNECT_TIMEOUT.as_secs(), quoted.join(" ")))
     }
 
-    fn tcp_host(&self) -> Result<&str, Error> {
-        match self.0.get_hosts() {
-            [Host::Tcp(host)] => Ok(host),
-            _ => Err(Error::Setting("DATABASE_URL must name one TCP host, since the log is read over TCP".to_owned())),
+    /// A pooler refuses a setting that comes with the login, or drops it.
+    async fn connect_directly(&self) -> Result<Client, Error> {
+        let mut probe = self.clone();
+        probe.config.options(format!("{} -c ship_probe.direct=on", self.config.get_options().unwrap_or_default()));
+        match probe.connect().await {
+            Ok(client) => {
+                let row = client.query_typed("SELECT WHERE current_setting('ship_probe.direct', true) = 'on'", &[]);
+                if !row.await?.is_empty() {
+                    return Ok(client);
+                }
+            }
+            Err(error) if !error.to_string().contains("startup parameter") => return Err(error),
+            Err(_) => {}
+        }
+        let why =
+            "DATABASE_URL leads to a connection pooler. Point it at Postgres, and give the pooler as SHIP_POOLER_URL";
+        Err(Error::Setting(why.to_owned()))
+    }
+
+    fn server(&self, index: usize) -> Result<Self, Error> {
+        let ((host, port), all) = (self.address(index)?, &self.config);
+        if all.get_hosts().len() == 1 {
+            return Ok(self.clone());
+        }
+        // A list of hosts cannot be shortened.
+        let mut config = tokio_postgres::Config::new();
+        config.host(host).port(port).ssl_mode(all.get_ssl_mode()).target_session_attrs(TargetSessionAttrs::ReadWrite);
+        config.channel_binding(all.get_channel_binding()).options(all.get_options().unwrap_or_default());
+        config.connect_timeout(*all.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT));
+        config.application_name(all.get_application_name().unwrap_or_default());
+        all.get_user().map(|user| config.user(user));
+        all.get_password().map(|password| config.password(password));
+        all.get_dbname().map(|name| config.dbname(name));
+        Ok(Self { config, tls: self.tls.clone() })
+    }
+
+    fn address(&self, index: usize) -> Result<(&str, u16), Error> {
+        let ports = self.config.get_ports();
+        match self.config.get_hosts().get(index) {
+            Some(Host::Tcp(host)) => Ok((host, *ports.get(index).or(ports.first()).unwrap_or(&5432))),
+            _ => Err(Error::Setting("DATABASE_URL must name a TCP host, since the log is read over TCP".to_owned())),
         }
     }
 }

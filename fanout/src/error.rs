@@ -19,6 +19,8 @@ pub enum Error {
     Postgres(tokio_postgres::Error),
     #[error("replication: {0}")]
     Replication(pg_walstream::ReplicationError),
+    #[error("NATS: {0}")]
+    Relay(String),
     #[error(transparent)]
     Format(#[from] FormatError),
     #[error("{0}")]
@@ -50,6 +52,9 @@ impl From<deadpool_postgres::PoolError> for Error {
 fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), std::error::Error::source(error)) {
         (Some(error), _) => [Some(error.message()), error.hint()].into_iter().flatten().collect::<Vec<_>>().join(". "),
+        (None, Some(cause)) if error.to_string().contains("TLS") => format!(
+            "{error}: {cause}. Name the server's authority with sslrootcert=FILE, or on a private network set sslmode=disable"
+        ),
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }

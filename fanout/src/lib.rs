@@ -1,5 +1,6 @@
 //! The fanout: the log in and server-sent events out; POSTs in and one SQL call out.
 
+mod checkup;
 mod config;
 mod database;
 mod error;
@@ -12,8 +13,10 @@ mod metrics;
 mod outbox;
 mod presence;
 mod pruning;
+mod quota;
 mod settling;
 mod subscriber;
+mod tls;
 mod token;
 mod writes;
 
@@ -24,15 +27,18 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-pub use crate::config::Config;
+pub use crate::checkup::Checkup;
+pub use crate::config::{Access, Config};
 pub use crate::database::Database;
 pub use crate::error::Error;
 use crate::hub::Hub;
-use crate::metrics::Metrics;
+use crate::quota::Quotas;
 use crate::token::Verifier;
 use crate::writes::Writes;
 
 const FETCH_SETTINGS: &str = "SET statement_timeout = '30s'";
+/// How long a node that stops waits for requests that are under way.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 /// A node that has checked its database and holds its port.
 pub struct Fanout {
@@ -51,15 +57,19 @@ struct Node {
     writes: Arc<Writes>,
     presence: Arc<presence::Mailbox>,
     fetches: deadpool_postgres::Pool,
-    metrics: Arc<Metrics>,
+    quotas: Arc<Quotas>,
 }
 
 impl Fanout {
     /// Fails if the settings or the database cannot work. Otherwise it starts reading the log.
     pub async fn bind(config: Config) -> Result<Self, Error> {
         let verifier = Verifier::new(&config).await?;
-        let database: Database = config.database_url.parse()?;
-        database.check(&config).await?;
+        let database: Database = config.access.database_url.parse()?;
+        checkup::check(&database.primary().await?.1, &config.access).await?;
+        let pooler: Option<Database> = config.pooler_url.as_deref().map(str::parse).transpose()?;
+        if let Some(pooler) = &pooler {
+            pooler.connect().await.map_err(|error| Error::Setting(format!("SHIP_POOLER_URL: {error}")))?;
+        }
         // Every stream is a socket, and the usual soft limit is 1,024.
         rlimit::increase_nofile_limit(u64::MAX).map_err(Error::OpenFiles)?;
         let listen = |source| Error::Listen { address: config.listen, source };
@@ -71,8 +81,9 @@ impl Fanout {
         let (notices, noticed) = tokio::sync::mpsc::unbounded_channel();
         let hub = Arc::new(Hub::new(&config, queue, notices));
         let presence = presence::start(&config, &database, hub.clone(), noticed, &mut tasks);
-        let metrics = Arc::new(Metrics::default());
-        let writes = Writes::start(&database, config.write_connections.into(), metrics.clone(), &mut tasks);
+        let quotas = Quotas::new(config.user_requests);
+        tasks.spawn(quotas.clone().renew());
+        let writes = Writes::start(pooler.as_ref().unwrap_or(&database), &config, hub.metrics.clone(), &mut tasks);
         joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
         let fetches = database.pool(config.fetch_connections.into(), FETCH_SETTINGS);
         tasks.spawn(settling::keep_settling(fetches.clone(), writes.typed.clone()));
@@ -80,7 +91,7 @@ impl Fanout {
         tasks.spawn(pruning::keep_pruning(database.clone(), Duration::from_secs(config.prune_seconds.into())));
         tasks.spawn(log::follow(database, config.clone(), hub.clone()));
         tasks.spawn(hub.clone().sweep());
-        let node = Arc::new(Node { config, verifier, hub, writes, presence, fetches, metrics });
+        let node = Arc::new(Node { config, verifier, hub, writes, presence, fetches, quotas });
         Ok(Self { listener, address, node, _tasks: tasks })
     }
 
@@ -94,9 +105,11 @@ impl Fanout {
         async move { drop(status.wait_for(Result::is_ok).await) }
     }
 
-    /// Answers requests until `shutdown`. Paths that are not the API's go to `extra`.
+    /// Answers requests until `shutdown`, and then lets its clients go. Paths that are not the API's go to `extra`.
     pub async fn serve(self, extra: axum::Router, shutdown: impl Future<Output = ()>) {
-        http::serve(self.listener, http::router(self.node.clone(), extra), shutdown).await;
+        let closing = http::serve(self.listener, http::router(self.node.clone(), extra), shutdown).await;
+        self.node.hub.drain(Duration::from_secs(self.node.config.drain_seconds.into())).await;
         self.node.hub.interrupt("the fanout is stopping");
+        _ = tokio::time::timeout(LAST_ANSWERS, closing.closed()).await;
     }
 }

@@ -1,9 +1,11 @@
-//! The counters of `GET /metrics`. Every label comes from a fixed set, so none can hold a user's data.
+//! The figures of `GET /metrics`. Every label comes from a fixed set, so none can hold a user's data.
 
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::registry::Registry;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Registry, Unit};
 use shiprel::manifest::Kind;
 use shiprel::rpc::{Path, Verdict};
 
@@ -17,6 +19,12 @@ pub struct Metrics {
     writes: Counters<2>,
     demotions: Counters<1>,
     corrections: Counter,
+    pub joins: Counter,
+    pub lag: Histogram,
+    pub retained_wal: Gauge,
+    pub reading: Gauge,
+    pub streams: Gauge,
+    pub queued: Gauge,
 }
 
 impl Default for Metrics {
@@ -26,11 +34,24 @@ impl Default for Metrics {
         registry.register("writes", "Writes that this node settled", writes.clone());
         registry.register("demotions", "Writes that did not keep the promise of their kind", demotions.clone());
         registry.register("corrections", "Predictions that clients report as corrected", corrections.clone());
+        let (joins, lag) = (Counter::default(), Histogram::new(exponential_buckets(0.000_25, 4.0, 10)));
+        let [retained_wal, reading, streams, queued] = [(); 4].map(|()| Gauge::default());
+        registry.register("joins", "Times that a stream was brought up to date", joins.clone());
+        registry.register_with_unit(
+            "commit_lag",
+            "From a commit until every stream has it queued",
+            Unit::Seconds,
+            lag.clone(),
+        );
+        registry.register_with_unit("retained_wal", "The WAL that the readers hold", Unit::Bytes, retained_wal.clone());
+        registry.register("reading", "Whether this node has the log", reading.clone());
+        registry.register("streams", "Open streams", streams.clone());
+        registry.register_with_unit("queue", "What is unsent on all streams", Unit::Bytes, queued.clone());
         // An alert on an increase misses the first one of a series that was absent.
         for cause in ["refused", "weaker_kind"] {
             drop(demotions.get_or_create(&[("cause", cause)]));
         }
-        Self { registry, writes, demotions, corrections }
+        Self { registry, writes, demotions, corrections, joins, lag, retained_wal, reading, streams, queued }
     }
 }
 

@@ -21,17 +21,18 @@ export class Cluster {
   password = randomUUID();
   #databases = 0;
 
-  static async start(settings = {}) {
+  /** A setting that is undefined is left to the server. */
+  static async start(settings = {}, build = undefined) {
     const cluster = new Cluster();
-    await cluster.#init();
+    await cluster.#init(build ?? (await copyOfBuild()));
     cluster.settings = { ...SETTINGS, ...settings };
     cluster.port = await freePort();
     await cluster.resume();
     return cluster;
   }
 
-  async #init() {
-    this.bin = (await run(join(await copyOfBuild(), "pg_config"), ["--bindir"])).trim();
+  async #init(build) {
+    this.bin = (await run(join(build, "pg_config"), ["--bindir"])).trim();
     const folder = scratchFolder();
     this.data = join(folder, "data");
     // With RUST_BACKTRACE, pgrx adds a backtrace to the DETAIL of ordinary errors.
@@ -45,10 +46,24 @@ export class Cluster {
 
   /** Starts the server again after `stop`, on the same port. */
   async resume() {
-    const settings = Object.entries({ ...this.settings, port: this.port }).map(([name, value]) => `--${name}=${value}`);
+    const settings = Object.entries({ ...this.settings, port: this.port }).flatMap(([name, value]) =>
+      value === undefined ? [] : `--${name}=${value}`,
+    );
     const options = { ...this.asOwner, lastResort: "SIGQUIT" };
     this.server = new Program(join(this.bin, "postgres"), ["-D", this.data, ...settings], options);
-    await this.server.printed(/ready to accept connections/, "stderr");
+    await this.server.printed(/ready to accept (read-only )?connections/, "stderr");
+  }
+
+  /** A copy of it as it is now, not yet started. With `follows`, that is its standby. */
+  async backup({ follows = false, port = this.port } = {}) {
+    const copy = Object.assign(new Cluster(), this, { data: join(scratchFolder(), "data"), port });
+    const flags = ["--no-sync", "--checkpoint=fast", ...(follows ? ["--write-recovery-conf"] : [])];
+    await this.client("pg_basebackup", ["-d", this.url("postgres"), "-D", copy.data, ...flags], this.asOwner);
+    return copy;
+  }
+
+  promote() {
+    return this.client("psql", ["-Xc", "SELECT pg_promote()", this.url("postgres")]);
   }
 
   /** An immediate shutdown, so the next start recovers as from a crash. */

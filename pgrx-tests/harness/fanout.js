@@ -30,6 +30,12 @@ export class Fanout {
     return poll(isReady, () => `the fanout to be ready\n${this.process.stderr}`);
   }
 
+  /** The value of a metric, named with its labels. */
+  async metric(name) {
+    const lines = (await this.request("GET", "/metrics")).text.split("\n");
+    return Number(lines.find((line) => line.startsWith(`${name} `)).slice(name.length));
+  }
+
   kill() {
     return this.process?.stop("SIGKILL");
   }

@@ -79,7 +79,15 @@ export class Program extends EventEmitter {
 
   /** The most memory that it has had resident. */
   peakBytes() {
-    return 1024 * Number(readFileSync(`/proc/${this.#child.pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1]);
+    return this.#memory("VmHWM");
+  }
+
+  residentBytes() {
+    return this.#memory("VmRSS");
+  }
+
+  #memory(name) {
+    return 1024 * Number(readFileSync(`/proc/${this.#child.pid}/status`, "utf8").match(`${name}:\\s*(\\d+)`)[1]);
   }
 }
 

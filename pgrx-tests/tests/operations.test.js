@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CREWS, itemsOf, ON_HAND, onHand, takePart } from "../fixtures/index.js";
-import { poll, Writer, world } from "../harness/index.js";
+import { poll, tokenFor, Writer, world } from "../harness/index.js";
 
 const MB = 1024 * 1024;
 const END_REPLICATION =
@@ -130,3 +130,89 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGKILL"]) {
     await database.reaches("SELECT count(*) = 0 FROM pg_replication_slots WHERE database = current_database()");
   });
 }
+
+test("E2: 1,000 clients join a restarted node in turn, and writes do not wait for them", async (t) => {
+  const schema = `${CREWS} INSERT INTO crew_members SELECT 'north', n FROM generate_series(0, 999) n;`;
+  const { sql, value, fanout, session, subscribe } = await world(t, { schema, env: { SHIP_JOIN_CONNECTIONS: 5 } });
+  const crowd = await Promise.all(Array.from({ length: 1000 }, (_, user) => subscribe(`${user}`, [itemsOf("harbor")])));
+  await fanout.kill();
+  await sql("UPDATE items SET title = 'After the restart'");
+  const migration = await session();
+  await fanout.start();
+  await migration.sql("BEGIN; LOCK items");
+  const late = subscribe("ana", [itemsOf("harbor")]);
+  assert.equal(await new Writer(fanout, "ana").mutate("take_part", { stock_id: "hinges" }), undefined);
+  await migration.sql("COMMIT");
+  for (const client of [...crowd, await late])
+    await client.until(() => client.column("title")[0] === "After the restart");
+  const connections =
+    "SELECT count(*)::int FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'ship'";
+  assert.ok((await value(connections)) <= 9);
+});
+
+test("E5: the slot keeps up with 200 MB that is written to a table that does not sync", async (t) => {
+  const { sql, value, database, fanout } = await world(t, { schema: CREWS, settings: {} });
+  const before = await value("SELECT pg_current_wal_lsn()");
+  await sql("CREATE TABLE bulk AS SELECT repeat(md5(n::text), 30) FROM generate_series(1, 210000) n");
+  assert.ok((await value("SELECT (pg_current_wal_lsn() - $1)::float", [before])) > 200e6);
+  await poll(async () => {
+    await sql("CHECKPOINT");
+    return (
+      (await fanout.metric("ship_retained_wal_bytes")) < MB &&
+      database.value("SELECT retained_wal_bytes < 1e6 FROM ship.status")
+    );
+  }, "the WAL to be let go");
+});
+
+test("E9: one user's streams and rate are limited, and nobody else's", async (t) => {
+  const { fanout, subscribe } = await world(t, { schema: CREWS, env: { SHIP_USER_REQUESTS: 2 } });
+  const ask = (user) => fanout.request("POST", "/v1/mutate", { token: tokenFor(user), body: "{}" });
+  const [first] = await Promise.all([1, 2].map(() => subscribe("ana", ["my_stock"])));
+  const { status, json } = await ask("ana");
+  assert.deepEqual([status, json.error.message], [429, "a user may have 2 streams and requests open on a node"]);
+  assert.equal((await ask("ben")).status, 400);
+  first.leave();
+  await poll(async () => (await ask("ana")).status === 400, "the stream's place");
+  await poll(async () => /20 requests a second/.test((await ask("cy")).text), "the rate");
+  await poll(async () => (await ask("cy")).status === 400, "the next second");
+});
+
+test("a node that is told to stop finishes its writes, and lets its streams go one by one", async (t) => {
+  const { sql, value, database, fanout, session, subscribe } = await world(t, { schema: CREWS });
+  const crowd = await Promise.all(Array.from({ length: 100 }, () => subscribe("ana", [itemsOf("harbor")])));
+  const locker = await session();
+  await locker.sql("BEGIN; SELECT FROM stock FOR UPDATE");
+  const posted = new Writer(fanout, "ben").post(1, [takePart("hinges")]);
+  await database.reaches("SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
+  const ends = crowd.map((client) => client.until(() => client.errors.length).then(() => performance.now()));
+  fanout.process.signal("SIGTERM");
+  await Promise.race(ends);
+  await sql("UPDATE items SET title = 'While draining'");
+  const times = await Promise.all(ends);
+  await locker.sql("COMMIT");
+  assert.deepEqual([(await posted).json, await value(ON_HAND, ["hinges"])], [{ settled: 1 }, 4]);
+  assert.equal((await fanout.process.ended()).code, 0);
+  assert.ok(Math.max(...times) - Math.min(...times) > 300);
+  assert.ok(crowd.some(({ bytes }) => bytes.includes("While draining")));
+});
+
+test("metrics, the log and ship.status tell what a node does", async (t) => {
+  const { sql, fanout, subscribe, settle } = await world(t, { schema: CREWS, env: { SHIP_LOG_FORMAT: "JSON" } });
+  const figures = (...names) => Promise.all(names.map((name) => fanout.metric(`ship_${name}`)));
+  assert.deepEqual(await figures("reading", "streams", "joins_total", "queue_bytes"), [1, 0, 0, 0]);
+  const ana = await subscribe("ana", ["my_stock"]);
+  await settle(ana);
+  const [streams, joins, commits, lag] = await figures(
+    "streams",
+    "joins_total",
+    "commit_lag_seconds_count",
+    "commit_lag_seconds_sum",
+  );
+  assert.ok(streams === 1 && joins >= 1 && commits >= 2 && lag > 0 && lag < 60, String([streams, joins, commits, lag]));
+  const { level, message, through } = JSON.parse(fanout.process.stderr.split("\n")[0]);
+  assert.deepEqual([level, message, through], ["INFO", "reading the log", "slot"]);
+  const watched =
+    "SET ROLE pg_monitor; SELECT 1 / (readers = 1 AND log_bytes > 0 AND oldest_change < latest_change)::int FROM ship.status; RESET ROLE";
+  await sql(watched);
+  await assert.rejects(sql("SET LOCAL ROLE ship_user; TABLE ship.status"), { code: "42501" });
+});

@@ -3,13 +3,14 @@
 use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::fact::{Fact, Outcome, Receipt, ShapeId, Version, row_before};
 use crate::rpc::Tripwire;
 use crate::{Row, Value};
 
 /// What a transaction did, as an outsider sees it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Effects {
     /// At most one per row. Every `old` goes before any `new` arrives, since keys can be swapped.
     pub changes: Vec<Change>,
@@ -21,7 +22,7 @@ pub struct Effects {
 }
 
 /// One row, before and after the transaction.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub shape: ShapeId,
     pub old: Option<Row>,

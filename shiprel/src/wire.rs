@@ -39,8 +39,9 @@ pub fn write_value(out: &mut Vec<u8>, value: &Value) {
         Value::BigInt(value) => quoted(out, itoa::Buffer::new().format(*value)),
         Value::Real(value) => float(out, (*value).into(), value),
         Value::Float(value) => float(out, *value, value),
-        Value::Numeric(text) => quoted(out, text),
-        Value::Text(text) => serde_json::to_writer(out, text.as_str()).expect("a Vec takes any write"),
+        Value::Numeric(text) | Value::Text(text) => {
+            serde_json::to_writer(out, text.as_str()).expect("a Vec takes any write")
+        }
         Value::Uuid(bytes) => quoted(out, uuid::Uuid::from_bytes(*bytes).hyphenated().encode_lower(&mut [0; 36])),
         Value::Date(i32::MAX) | Value::Timestamp(i64::MAX) | Value::TimestampTz(i64::MAX) => quoted(out, "infinity"),
         Value::Date(i32::MIN) | Value::Timestamp(i64::MIN) | Value::TimestampTz(i64::MIN) => quoted(out, "-infinity"),

@@ -23,6 +23,7 @@ fn fetch(fetch: &[u8]) -> Vec<u8> {
     let Fetch { identity, call } = crate::decode(fetch);
     set_local(c"transaction_read_only", c"on");
     let rows = in_subtransaction(|| identity::assume(&identity, || run(&call)));
+    identity::reset_session();
     format::encode(&rows.map_err(|failure| failure.refusal(&identity.user)))
 }
 

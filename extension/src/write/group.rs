@@ -43,6 +43,9 @@ fn apply(group: &[u8]) -> Vec<u8> {
             break;
         }
     }
+    if group.is_alone {
+        identity::reset_session();
+    }
     format::encode(&results)
 }
 

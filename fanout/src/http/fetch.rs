@@ -11,7 +11,6 @@ use shiprel::format;
 use shiprel::rpc::Fetch;
 
 use super::input::{self, PostedCall};
-use crate::database::RESET_SESSION;
 use crate::error::{ApiError, Code};
 use crate::token::Caller;
 use crate::{Error, Node};
@@ -39,7 +38,6 @@ async fn run(node: &Node, fetch: &Fetch) -> Result<Option<Result<String, Refusal
     let Ok(client) = tokio::time::timeout(MAX_WAIT, node.fetches.get()).await else { return Ok(None) };
     let client = client?;
     let statement = client.prepare_cached("SELECT ship.fetch($1)").await?;
-    let fetched = client.query_one(&statement, &[&format::encode(fetch)]).await;
-    client.batch_execute(RESET_SESSION).await?;
-    Ok(Some(format::decode(fetched?.get(0))?))
+    let fetched = client.query_one(&statement, &[&format::encode(fetch)]).await?;
+    Ok(Some(format::decode(fetched.get(0))?))
 }

@@ -31,7 +31,9 @@ impl FromRequestParts<Arc<Node>> for Caller {
         let share = text(SHARE).map(|share| checked_name("Ship-Share", share.to_owned())).transpose()?;
         match (text(AUTHORIZATION).map(|value| value.split_once(' ')), share) {
             (Some(Some((scheme, token))), share) if scheme.eq_ignore_ascii_case("bearer") => {
-                node.verifier.verify(token.trim(), share).await
+                let mut caller = node.verifier.verify(token.trim(), share).await?;
+                caller.permit = Some(node.quotas.admit(&caller.identity.user)?);
+                Ok(caller)
             }
             (None, Some(share)) => Ok(Caller::guest(share)),
             _ => Err(Code::BadToken.because("the request needs a header \"Authorization: Bearer <token>\"")),

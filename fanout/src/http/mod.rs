@@ -66,7 +66,7 @@ async fn reload_required() -> ApiError {
 }
 
 async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, Metrics::CONTENT_TYPE)], node.metrics.to_text())
+    ([(header::CONTENT_TYPE, Metrics::CONTENT_TYPE)], node.hub.report())
 }
 
 async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -10,12 +11,14 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 /// It also ends a kept-alive connection that sends nothing more.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 /// Bounds the headers of a request, and what hyper holds for a socket that does not read.
 const MAX_BUFFER_BYTES: usize = 64 * 1024;
+const MAX_CONNECTIONS: u32 = 200_000;
 /// Clients come back all at once after a restart.
 const BACKLOG: u32 = 4096;
 
@@ -26,25 +29,40 @@ pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
+/// The connections that were open when the node stopped listening. Each closes once it has answered.
+pub struct Closing(Arc<Semaphore>);
+
+impl Closing {
+    pub async fn closed(self) {
+        drop(self.0.acquire_many(MAX_CONNECTIONS).await);
+    }
+}
+
 /// Each request finds a `CancellationToken` among its extensions, which closes its socket.
-pub async fn serve(listener: TcpListener, router: Router, shutdown: impl Future<Output = ()>) {
-    let mut shutdown = pin!(shutdown);
+pub async fn serve(listener: TcpListener, router: Router, shutdown: impl Future<Output = ()>) -> Closing {
+    let (mut shutdown, stopping) = (pin!(shutdown), CancellationToken::new());
+    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            () = &mut shutdown => return,
+            () = &mut shutdown => break,
         };
-        match accepted {
-            Ok((socket, _)) => drop(tokio::spawn(converse(socket, router.clone()))),
-            Err(error) => {
+        match (accepted, room.clone().try_acquire_owned()) {
+            (Ok((socket, _)), Ok(place)) => {
+                drop(tokio::spawn(converse(socket, router.clone(), stopping.child_token(), place)))
+            }
+            (Ok(_), Err(_)) => {}
+            (Err(error), _) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
     }
+    stopping.cancel();
+    Closing(room)
 }
 
-async fn converse(socket: TcpStream, router: Router) {
+async fn converse(socket: TcpStream, router: Router, stopping: CancellationToken, _place: OwnedSemaphorePermit) {
     // It fails only for a socket that is already gone.
     drop(socket.set_nodelay(true));
     let (router, close) = (TowerToHyperService::new(router), CancellationToken::new());
@@ -52,15 +70,20 @@ async fn converse(socket: TcpStream, router: Router) {
         hyper::Request::extensions_mut(&mut request).insert(close.clone());
         router.call(request)
     });
-    let connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(HEADER_TIMEOUT)
-        .max_buf_size(MAX_BUFFER_BYTES)
-        .serve_connection(TokioIo::new(socket), service);
-    tokio::select! {
-        biased;
-        // A client that goes away in the middle of a stream is no error of ours.
-        _ = connection => {}
-        () = close.cancelled() => {}
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .max_buf_size(MAX_BUFFER_BYTES)
+            .serve_connection(TokioIo::new(socket), service)
+    );
+    for is_last in [false, true] {
+        tokio::select! {
+            biased;
+            // A client that goes away in the middle of a stream is no error of ours.
+            _ = &mut connection => return,
+            () = close.cancelled() => return,
+            () = stopping.cancelled(), if !is_last => connection.as_mut().graceful_shutdown(),
+        }
     }
 }

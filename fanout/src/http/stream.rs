@@ -66,7 +66,7 @@ pub async fn stream(
         let body = input::read(body).await?;
         let wanted: Wanted = input::parse("the body", &body)?;
         // A guest cannot write, and anybody can pass for one until his link is checked.
-        node.metrics.count_corrections(if caller.is_guest() { 0 } else { wanted.corrections });
+        node.hub.metrics.count_corrections(if caller.is_guest() { 0 } else { wanted.corrections });
         open(&node.hub, wanted, caller, connection, true)?
     };
     // Proxies must neither buffer nor compress it.

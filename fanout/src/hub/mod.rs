@@ -29,11 +29,14 @@ use crate::Config;
 use crate::error::{ApiError, Code};
 use crate::joins::{Held, Queue, Ticket};
 use crate::log::{Commit, Cursor, Visibility};
+use crate::metrics::Metrics;
 use crate::outbox::Budget;
 use crate::presence::Notice;
 use crate::subscriber::Subscriber;
 
 const MAX_STREAMS: usize = 100_000;
+/// A node that stops lets its streams go this far apart, unless that would take too long.
+const DRAIN_STEP: Duration = Duration::from_millis(10);
 
 pub struct Hub {
     state: Mutex<State>,
@@ -42,6 +45,7 @@ pub struct Hub {
     /// Every commit before this position in the WAL has been routed.
     streamed: watch::Sender<u64>,
     pub budget: Budget,
+    pub metrics: Arc<Metrics>,
     stream_bytes: usize,
     queue_bytes: usize,
 }
@@ -61,6 +65,7 @@ impl Hub {
             status: watch::Sender::new(Err("starting".to_owned())),
             streamed: watch::Sender::new(0),
             budget: Budget::default(),
+            metrics: Arc::default(),
             stream_bytes: config.stream_bytes,
             queue_bytes: config.queue_bytes,
         }
@@ -186,6 +191,23 @@ impl Hub {
             state.streams.tick(state.history.head());
             state.streams.shed(&self.budget, self.queue_bytes);
         }
+    }
+
+    /// Ends the streams one by one, in no order, so that the other nodes do not get all their clients at once.
+    pub async fn drain(&self, limit: Duration) {
+        let (ids, started) = (self.lock().streams.ids(), tokio::time::Instant::now());
+        let step = DRAIN_STEP.min(limit / ids.len().max(1) as u32);
+        for (id, turn) in ids.into_iter().zip(0..) {
+            tokio::time::sleep_until(started + step * turn).await;
+            self.lock().streams.fail(id, &Code::Unavailable.because("the fanout is stopping"));
+        }
+    }
+
+    pub fn report(&self) -> String {
+        self.metrics.streams.set(self.lock().streams.all.len() as i64);
+        self.metrics.queued.set(self.budget.used_bytes() as i64);
+        self.metrics.reading.set(self.status.borrow().is_ok().into());
+        self.metrics.to_text()
     }
 
     /// Whether streams hold so much that no join should add to it.

@@ -1,6 +1,7 @@
 //! Follows the log, and starts over with a new slot whenever the stream breaks.
 
 mod position;
+mod relay;
 mod slot;
 
 use std::convert::Infallible;
@@ -11,10 +12,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::{Client, Statement};
 
-pub use self::position::{Commit, Cursor, Visibility, Xid};
+pub use self::position::{Commit, Cursor, Progress, Visibility, Xid};
+use self::relay::{Listener, Part, Publisher};
 use self::slot::Slot;
 use crate::hub::Hub;
-use crate::{Config, Database, Error};
+use crate::{Config, Database, Error, checkup};
 
 const PULSE: Duration = Duration::from_secs(1);
 const PULSE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -32,23 +34,61 @@ pub async fn follow(database: Database, config: Config, hub: Arc<Hub>) {
     }
 }
 
-/// The life of one slot.
+/// The life of one slot, which with NATS may be another node's.
 async fn session(database: &Database, config: &Config, hub: &Hub) -> Result<Infallible, Error> {
-    database.check(config).await?;
-    let client = database.connect().await?;
+    let (primary, client) = database.primary().await?;
+    checkup::check(&client, &config.access).await?;
     // Both may write, and neither should wait for a standby that is away.
     client.batch_execute("SET synchronous_commit = local; SELECT ship.arm(); SELECT ship.publish()").await?;
     let names = client.query_one("SELECT session_user::text, current_database()::text", &[]).await?;
-    let monitor = Monitor { pulse: client.prepare(include_str!("pulse.sql")).await?, client, role: &config.role, hub };
+    let pulse = client.prepare(include_str!("pulse.sql")).await?;
+    let monitor = Monitor { pulse, client, role: &config.access.role, hub };
 
-    let slot = monitor.naming_blockers(Slot::create(database.replication(names.get(0), names.get(1))?)).await?;
+    let (near, name) = (watch::Sender::new(Xid(0)), format!("ship_{}", uuid::Uuid::new_v4().simple()));
+    let slot = Slot::create(primary.replication(names.get(0), names.get(1))?, name.clone(), near.subscribe());
+    let open = async {
+        if config.nats_url.is_empty() {
+            return Ok(Source::Own(slot.await?.into(), None));
+        }
+        Ok(match relay::elect(&monitor.client, &config.nats_url, &name).await? {
+            Part::Reader(publisher) => Source::Own(slot.await?.into(), Some(publisher)),
+            Part::Listener(listener) => Source::Relayed(listener),
+        })
+    };
+    let source = monitor.naming_blockers(open).await?;
     let first = monitor.naming_blockers(monitor.outlast_open_transactions()).await?;
-    let (near, latest_xid) = watch::channel(first.visibility.xmax);
+    near.send_replace(first.visibility.xmax);
     hub.resume(first.visibility);
-    tracing::info!("reading the log");
+    tracing::info!(through = if matches!(source, Source::Own(..)) { "slot" } else { "nats" }, "reading the log");
     tokio::select! {
-        result = slot.stream(latest_xid, |commit| hub.commit(commit), |position| hub.has_streamed(position)) => result,
+        result = source.feed(hub) => result,
         result = monitor.watch(first.fingerprint, near) => result,
+    }
+}
+
+enum Source {
+    Own(Box<Slot>, Option<Publisher>),
+    Relayed(Listener),
+}
+
+impl Source {
+    async fn feed(mut self, hub: &Hub) -> Result<Infallible, Error> {
+        loop {
+            let progress = match &mut self {
+                Self::Own(slot, _) => slot.next().await?,
+                Self::Relayed(listener) => listener.next().await?,
+            };
+            if let Self::Own(_, Some(publisher)) = &mut self {
+                publisher.publish(&progress).await?;
+            }
+            if let Some(commit) = progress.commit {
+                let cursor = commit.cursor;
+                hub.commit(commit);
+                hub.metrics.lag.observe(cursor.age().as_secs_f64());
+            }
+            hub.has_streamed(progress.reach);
+            tokio::task::coop::consume_budget().await;
+        }
     }
 }
 
@@ -72,6 +112,7 @@ impl Monitor<'_> {
         if let Some(problem) = row.get("problem") {
             return Err(Error::Database(problem));
         }
+        self.hub.metrics.retained_wal.set(row.get("retained_wal_bytes"));
         Ok(Pulse { visibility: row.get::<_, &str>("snapshot").parse()?, fingerprint: row.get("fingerprint") })
     }
 
@@ -106,12 +147,11 @@ impl Monitor<'_> {
             let mut reported = None;
             loop {
                 sleep(PULSE).await;
-                let blockers: Option<String> = self.client.query_one(include_str!("blockers.sql"), &[]).await?.get(0);
-                if let Some(blockers) = blockers.filter(|blockers| reported.as_ref() != Some(blockers)) {
-                    let reason = format!("reading the log can start only once these transactions end: {blockers}");
+                let blockers = checkup::blockers(&self.client).await?;
+                if let Some(reason) = blockers.filter(|reason| reported.as_ref() != Some(reason)) {
                     tracing::warn!("{reason}");
                     self.hub.interrupt(&reason);
-                    reported = Some(blockers);
+                    reported = Some(reason);
                 }
             }
         };

@@ -2,12 +2,23 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
 use shiprel::commit::Effects;
 
 use crate::Error;
 
+/// One step through the log.
+#[derive(Serialize, Deserialize)]
+pub struct Progress {
+    pub commit: Option<Commit>,
+    /// With that, every commit before this position in the WAL has been given.
+    pub reach: u64,
+}
+
 /// A committed transaction, as the log has it.
+#[derive(Serialize, Deserialize)]
 pub struct Commit {
     pub cursor: Cursor,
     pub xid: Xid,
@@ -15,7 +26,7 @@ pub struct Commit {
 }
 
 /// Names a commit. The time tells it from another at the same place after a restore.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
     pub seq: u64,
     pub time: u64,
@@ -28,6 +39,12 @@ impl fmt::Display for Cursor {
 }
 
 impl Cursor {
+    /// By this machine's clock, which may differ from the database's.
+    pub fn age(self) -> Duration {
+        const POSTGRES_EPOCH: Duration = Duration::from_secs(946_684_800);
+        (SystemTime::UNIX_EPOCH + POSTGRES_EPOCH + Duration::from_micros(self.time)).elapsed().unwrap_or_default()
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let (seq, time) = text.split_once('-')?;
         Some(Self { seq: u64::from_str_radix(seq, 16).ok()?, time: u64::from_str_radix(time, 16).ok()? })
@@ -35,7 +52,7 @@ impl Cursor {
 }
 
 /// A transaction id with its epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Xid(pub u64);
 
 impl Xid {

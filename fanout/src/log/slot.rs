@@ -3,7 +3,6 @@
 //! This uses pg_walstream's lower layer, whose upper one would replace a lost temporary slot and
 //! carry on past the gap.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,10 +10,10 @@ use pg_walstream::{LogicalReplicationMessage as Message, LogicalReplicationParse
 use shiprel::commit::Collector;
 use shiprel::format::{self, LOG_FORMAT};
 use tokio::sync::watch;
-use tokio::time::{Instant, interval};
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
-use super::{Commit, Cursor, Xid};
+use super::{Commit, Cursor, Progress, Xid};
 use crate::Error;
 
 /// A transaction with more than this in rows is not held: its tables are read again.
@@ -27,20 +26,36 @@ const XLOG_HEADER_BYTES: usize = 25;
 
 pub struct Slot {
     connection: PgReplicationConnection,
-    name: String,
+    decoder: Decoder,
+    status: Interval,
+    never: CancellationToken,
+    /// Nothing is ever read from this slot again, so all that has arrived can be let go.
+    received: u64,
+    last_heard: Instant,
 }
 
 impl Slot {
-    /// Waits for every open write transaction in the cluster.
-    pub async fn create(settings: String) -> Result<Self, Error> {
+    /// Waits for every open write transaction in the cluster. `near` is some recent transaction id.
+    pub async fn create(settings: String, name: String, near: watch::Receiver<Xid>) -> Result<Self, Error> {
         let runtime = tokio::runtime::Handle::current();
         let create = move || {
             let _runtime = runtime.enter();
             let mut connection = PgReplicationConnection::connect(&settings)?;
-            let name = format!("ship_{}", uuid::Uuid::new_v4().simple());
             connection
                 .exec(&format!("CREATE_REPLICATION_SLOT {name} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"))?;
-            Ok(Self { connection, name })
+            let options = [("proto_version", "1"), ("publication_names", "ship_sync"), ("binary", "true")];
+            connection.start_replication(&name, 0, &options)?;
+            let mut status = interval(STATUS_INTERVAL);
+            status.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            let decoder = Decoder { parser: LogicalReplicationParser::with_protocol_version(1), open: None, near };
+            Ok(Self {
+                connection,
+                decoder,
+                status,
+                never: CancellationToken::new(),
+                received: 0,
+                last_heard: Instant::now(),
+            })
         };
         // Not a blocking task: the runtime would wait for that when the process is told to stop.
         let (done, slot) = tokio::sync::oneshot::channel();
@@ -48,52 +63,34 @@ impl Slot {
         slot.await.map_err(|_| Error::Database("the slot could not be created".to_owned()))?
     }
 
-    /// Hands each commit to `deliver`, in order, and tells `reach` how far the log has been read. `near` is some recent transaction id.
-    pub async fn stream(
-        mut self,
-        near: watch::Receiver<Xid>,
-        deliver: impl Fn(Commit),
-        reach: impl Fn(u64),
-    ) -> Result<Infallible, Error> {
-        let options = [("proto_version", "1"), ("publication_names", "ship_sync"), ("binary", "true")];
-        self.connection.start_replication(&self.name, 0, &options)?;
-        let mut decoder = Decoder { parser: LogicalReplicationParser::with_protocol_version(1), open: None, near };
-        let (never, mut status) = (CancellationToken::new(), interval(STATUS_INTERVAL));
-        // Nothing is ever read from this slot again, so all that has arrived can be let go.
-        let (mut received, mut last_heard) = (0, Instant::now());
-        loop {
-            let must_answer = tokio::select! {
+    /// Gives each commit in order, and answers at least once a second.
+    pub async fn next(&mut self) -> Result<Progress, Error> {
+        let (commit, must_answer) = loop {
+            let data = tokio::select! {
                 biased;
-                _ = status.tick() => true,
-                data = self.connection.get_copy_data_async(&never) => {
-                    let data = data?;
-                    last_heard = Instant::now();
-                    if data.first() == Some(&b'k') {
-                        let keepalive = pg_walstream::parse_keepalive_message(&data)?;
-                        received = keepalive.wal_end.max(received);
-                        reach(received);
-                        keepalive.reply_requested
-                    } else {
-                        if let Some(commit) = decoder.take(data)? {
-                            received = commit.cursor.seq.max(received);
-                            deliver(commit);
-                            reach(received);
-                            tokio::task::coop::consume_budget().await;
-                        }
-                        false
-                    }
-                }
+                _ = self.status.tick() => break (None, true),
+                data = self.connection.get_copy_data_async(&self.never) => data?,
             };
-            if must_answer {
-                let silence = last_heard.elapsed();
-                if silence > SILENCE_BEFORE_GIVING_UP {
-                    return Err(Error::Database(format!("replication has been silent for {} s", silence.as_secs())));
-                }
-                self.connection
-                    .send_standby_status_update(received, received, received, silence > SILENCE_BEFORE_ASKING)
-                    .await?;
+            self.last_heard = Instant::now();
+            if data.first() == Some(&b'k') {
+                let keepalive = pg_walstream::parse_keepalive_message(&data)?;
+                self.received = keepalive.wal_end.max(self.received);
+                break (None, keepalive.reply_requested);
             }
+            if let Some(commit) = self.decoder.take(data)? {
+                self.received = commit.cursor.seq.max(self.received);
+                break (Some(commit), false);
+            }
+        };
+        let reach = self.received;
+        if must_answer {
+            let silence = self.last_heard.elapsed();
+            if silence > SILENCE_BEFORE_GIVING_UP {
+                return Err(Error::Database(format!("replication has been silent for {} s", silence.as_secs())));
+            }
+            self.connection.send_standby_status_update(reach, reach, reach, silence > SILENCE_BEFORE_ASKING).await?;
         }
+        Ok(Progress { commit, reach })
     }
 }
 

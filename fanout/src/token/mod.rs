@@ -13,6 +13,7 @@ use shiprel::rpc::Identity;
 
 use self::jwks::KeySet;
 use crate::error::{ApiError, Code};
+use crate::quota::Permit;
 use crate::{Config, Error};
 
 const MIN_SECRET_BYTES: usize = 32;
@@ -37,6 +38,8 @@ enum Keys {
 pub struct Caller {
     pub identity: Identity,
     expires: Option<SystemTime>,
+    /// Guests have none, since nothing tells them apart.
+    pub permit: Option<Permit>,
 }
 
 impl Verifier {
@@ -63,7 +66,7 @@ impl Verifier {
             validation.set_issuer(&[issuer.trim()]);
             validation.required_spec_claims.insert("iss".to_owned());
         }
-        Ok(Self { keys, validation, role: config.role.clone(), pre_request: config.pre_request.clone() })
+        Ok(Self { keys, validation, role: config.access.role.clone(), pre_request: config.access.pre_request.clone() })
     }
 
     /// Keeps published keys current, for as long as it is polled.
@@ -104,6 +107,7 @@ impl Verifier {
             expires: Duration::try_from_secs_f64(exp.max(0.0))
                 .ok()
                 .and_then(|exp| SystemTime::UNIX_EPOCH.checked_add(exp)),
+            permit: None,
         };
         caller.check(SystemTime::now())?;
         Ok(caller)
@@ -116,6 +120,7 @@ impl Caller {
         Self {
             identity: Identity { role, user: String::new(), claims, share: Some(share), pre_request: None },
             expires: None,
+            permit: None,
         }
     }
 
@@ -124,11 +129,11 @@ impl Caller {
     }
 
     /// The identity for anything but a stream, which is all that a share link opens.
-    pub fn signed_in(self) -> Result<Identity, ApiError> {
+    pub fn signed_in(&self) -> Result<Identity, ApiError> {
         if self.is_guest() {
             return Err(Code::BadToken.because("a share link can only subscribe; this request needs a bearer token"));
         }
-        Ok(Identity { share: None, ..self.identity })
+        Ok(Identity { share: None, ..self.identity.clone() })
     }
 
     pub fn check(&self, now: SystemTime) -> Result<(), ApiError> {

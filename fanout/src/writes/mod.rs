@@ -11,12 +11,12 @@ use shiprel::format;
 use shiprel::rpc::{Applied, Batch, Group, Progress};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
+use tokio_postgres::types::Type;
 
 use self::job::{Job, Next};
-use crate::database::RESET_SESSION;
 use crate::error::{ApiError, Code};
 use crate::metrics::Metrics;
-use crate::{Database, Error};
+use crate::{Config, Database, Error};
 
 /// Each write is a subtransaction, and Postgres slows every snapshot once a transaction has 64.
 const MAX_GROUP_WRITES: usize = 32;
@@ -26,6 +26,7 @@ const GROUP_LOCK_TIMEOUT_MS: u32 = 25;
 /// The same for a write that was blocked before. Those that wait their turn share it.
 const BLOCKED_LOCK_TIMEOUT_MS: u32 = 500;
 const BLOCKED_CONNECTIONS: usize = 2;
+const APPLY: &str = "SELECT ship.apply($1)";
 const RETRY_PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +43,7 @@ pub struct Writes {
     /// By lane.
     arrived: [Notify; 3],
     pool: Pool,
+    is_through_pooler: bool,
     metrics: Arc<Metrics>,
     /// Told when a document has been edited.
     pub typed: Arc<Notify>,
@@ -56,13 +58,15 @@ struct State {
 }
 
 impl Writes {
-    pub fn start(database: &Database, connections: usize, metrics: Arc<Metrics>, tasks: &mut JoinSet<()>) -> Arc<Self> {
+    pub fn start(database: &Database, config: &Config, metrics: Arc<Metrics>, tasks: &mut JoinSet<()>) -> Arc<Self> {
+        let connections = usize::from(config.write_connections);
         // Each is opened when it is first needed.
         let pool = database.pool(connections * 2 + BLOCKED_CONNECTIONS, "");
         let writes = Arc::new(Self {
             state: Mutex::default(),
             arrived: Default::default(),
             pool,
+            is_through_pooler: config.pooler_url.is_some(),
             metrics,
             typed: Arc::default(),
         });
@@ -129,12 +133,13 @@ impl Writes {
     }
 
     async fn call(&self, group: &Group) -> Result<Vec<Applied>, Error> {
-        let client = self.pool.get().await?;
-        let statement = client.prepare_cached("SELECT ship.apply($1)").await?;
-        let applied = client.query_one(&statement, &[&format::encode(group)]).await;
-        if group.is_alone {
-            client.batch_execute(RESET_SESSION).await?;
-        }
+        let (client, argument) = (self.pool.get().await?, format::encode(group));
+        // A pooler may not keep a prepared statement.
+        let applied = if self.is_through_pooler {
+            client.query_typed_one(APPLY, &[(&argument, Type::BYTEA)]).await
+        } else {
+            client.query_one(&client.prepare_cached(APPLY).await?, &[&argument]).await
+        };
         if group.batches.iter().flat_map(|batch| &batch.writes).any(|write| write.call.name == shiprel::text::WRITE) {
             self.typed.notify_one();
         }

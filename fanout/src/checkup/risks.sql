@@ -1,0 +1,16 @@
+-- What lets a fanout start, and may hurt later.
+SELECT risk FROM (VALUES
+  (current_setting('max_slot_wal_keep_size') = '-1',
+    'a fanout that hangs could hold WAL without limit. Run ALTER SYSTEM SET max_slot_wal_keep_size = ''10GB'', and reload'),
+  ((SELECT count(*) FROM pg_replication_slots) >= current_setting('max_replication_slots')::int,
+    'no replication slot is free for another fanout. Raise max_replication_slots, and restart Postgres'),
+  ((SELECT count(*) FROM pg_stat_replication) >= current_setting('max_wal_senders')::int,
+    'no WAL sender is free for another fanout. Raise max_wal_senders, and restart Postgres'),
+  (current_setting('fsync') = 'off',
+    'a power cut can lose confirmed writes. Run ALTER SYSTEM SET fsync = on, and reload'),
+  (current_setting('synchronous_commit') = 'off',
+    'a crash can lose writes that were answered. Set synchronous_commit = on for this role'),
+  (current_setting('is_superuser') = 'on',
+    'this role is a superuser. Run the fanout as a role that has only REPLICATION and ship_fanout')
+) checks (is_found, risk)
+WHERE is_found
