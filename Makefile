@@ -38,6 +38,7 @@ freeze: extension
 	.ci/freeze
 
 bench: setup-test build
+	$(if $(ZERO_NODE),.ci/zero)
 	target/release/ship-bench $(CASES)
 
 scale: setup-test extension ship

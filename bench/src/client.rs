@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::net::TcpStream;
+use xxhash_rust::xxh32::xxh32;
 
 /// The name and the arguments.
 pub type Query = serde_json::Value;
@@ -25,8 +26,8 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub async fn is_ready(&self) -> anyhow::Result<bool> {
-        Ok(self.connect("nobody").await?.send(Method::GET, "/readyz", String::new()).await?.status().is_success())
+    pub async fn answers(&self, path: &str) -> anyhow::Result<bool> {
+        Ok(self.connect("nobody").await?.send(Method::GET, path, String::new()).await?.status().is_success())
     }
 
     pub fn token(&self, user: &str) -> anyhow::Result<String> {
@@ -36,13 +37,28 @@ impl Endpoint {
 
     /// Returns once the query's rows have arrived, and checks that there are `rows` of them.
     pub async fn subscribe(&self, user: &str, client: &str, query: &Query, rows: usize) -> anyhow::Result<Stream> {
-        let body = json!({ "client": client, "queries": [query] }).to_string();
-        let mut stream =
-            Stream { body: self.connect(user).await?.post("/v1/stream", body).await?, unread: BytesMut::new() };
-        let mut loaded = 0;
-        stream.next_commit(|_| loaded += 1).await?;
-        ensure!(loaded == rows, "user {user} got {loaded} rows of {rows}");
-        Ok(stream)
+        self.connect(user).await?.subscribe(client, query, rows).await
+    }
+
+    /// The query as a client that holds its rows sends it.
+    pub async fn held(&self, user: &str, query: &Query) -> anyhow::Result<Query> {
+        let (mut stream, mut sums) = (self.connect(user).await?.stream("reader", query).await?, [0u32; 2]);
+        let scope = stream.next_data("scope").await?;
+        let add = |row: &str| sums = [0, 1].map(|at| sums[at].wrapping_add(xxh32(row.as_bytes(), at as u32 + 1)));
+        stream.next_commit(add).await?;
+        let (tag, hashes) = (&scope["tag"], format!("{:08x}{:08x}", sums[0], sums[1]));
+        Ok(json!({ "name": query["name"], "args": query["args"], "tag": tag, "hashes": hashes }))
+    }
+
+    /// As a client does, it first asks for a replay, which a new node refuses. No row may come.
+    pub async fn resume(&self, user: &str, held: &Query) -> anyhow::Result<Stream> {
+        let (mut connection, query) =
+            (self.connect(user).await?, json!({ "name": held["name"], "args": held["args"], "tag": held["tag"] }));
+        let body = json!({ "client": "reader", "after": "1-1", "queries": [query] }).to_string();
+        let refusal = connection.send(Method::POST, "/v1/stream", body).await?;
+        ensure!(refusal.status() == 410, "the replay was not refused");
+        refusal.collect().await?;
+        connection.subscribe("reader", held, 0).await
     }
 
     pub async fn writer(&self, user: &str) -> anyhow::Result<Writer> {
@@ -53,7 +69,7 @@ impl Endpoint {
     pub async fn attend(&self, user: &str, room: &Query) -> anyhow::Result<(Stream, Seat)> {
         let mut stream = self.subscribe(user, "attendee", room, 1).await?;
         loop {
-            if let Some(name) = stream.next_presence().await?["seat"].as_str() {
+            if let Some(name) = stream.next_data("presence").await?["seat"].as_str() {
                 return Ok((stream, Seat { connection: self.connect(user).await?, name: name.into(), posts: 0 }));
             }
         }
@@ -74,6 +90,18 @@ struct Connection {
 }
 
 impl Connection {
+    async fn subscribe(self, client: &str, query: &Query, rows: usize) -> anyhow::Result<Stream> {
+        let (mut stream, mut loaded) = (self.stream(client, query).await?, 0);
+        stream.next_commit(|_| loaded += 1).await?;
+        ensure!(loaded == rows, "{query} gave {loaded} rows of {rows}");
+        Ok(stream)
+    }
+
+    async fn stream(mut self, client: &str, query: &Query) -> anyhow::Result<Stream> {
+        let body = json!({ "client": client, "queries": [query] }).to_string();
+        Ok(Stream { body: self.post("/v1/stream", body).await?, unread: BytesMut::new() })
+    }
+
     async fn send(&mut self, method: Method, path: &str, body: String) -> anyhow::Result<Response<Incoming>> {
         let request = Request::builder().method(method).uri(path).header("host", "localhost");
         let request = request.header("authorization", &self.authorization).body(body.into())?;
@@ -137,9 +165,12 @@ impl Seat {
 #[derive(Deserialize)]
 pub struct Item<'a> {
     pub id: &'a str,
+    #[serde(rename = "project_id")]
     _project_id: &'a str,
     pub title: &'a str,
+    #[serde(rename = "status")]
     _status: &'a str,
+    #[serde(rename = "sort_key")]
     _sort_key: &'a str,
     pub qty: i32,
 }
@@ -162,9 +193,30 @@ pub struct Stream {
     unread: BytesMut,
 }
 
-impl Stream {
-    /// Hands over the JSON of each row up to the next commit, and returns its `settled`.
-    pub async fn next_commit(&mut self, mut take: impl FnMut(&str)) -> anyhow::Result<Option<u64>> {
+/// A subscription, to us or to Zero.
+pub trait Rows: Send + 'static {
+    /// Hands over the JSON of each row up to the next commit, and returns the last write that this settles.
+    fn next_commit(
+        &mut self,
+        take: impl FnMut(&str) + Send,
+    ) -> impl Future<Output = anyhow::Result<Option<u64>>> + Send;
+
+    /// Waits for the commit that brings a row with this title.
+    fn until_title(&mut self, title: &str) -> impl Future<Output = anyhow::Result<Option<u64>>> + Send {
+        async move {
+            loop {
+                let mut has_arrived = false;
+                let settled = self.next_commit(|row| has_arrived |= row.contains(title)).await?;
+                if has_arrived {
+                    return Ok(settled);
+                }
+            }
+        }
+    }
+}
+
+impl Rows for Stream {
+    async fn next_commit(&mut self, mut take: impl FnMut(&str) + Send) -> anyhow::Result<Option<u64>> {
         loop {
             let event = self.next_event().await?;
             let Some((name, data)) = str::from_utf8(&event)?.split_once("\ndata: ") else { continue };
@@ -176,21 +228,14 @@ impl Stream {
             }
         }
     }
+}
 
-    /// Waits for the commit that brings a row with this title.
-    pub async fn until_title(&mut self, title: &str) -> anyhow::Result<Option<u64>> {
+impl Stream {
+    /// That of the next event with this name.
+    pub async fn next_data(&mut self, name: &str) -> anyhow::Result<serde_json::Value> {
+        let head = format!("event: {name}\ndata: ");
         loop {
-            let mut has_arrived = false;
-            let settled = self.next_commit(|row| has_arrived |= row.contains(title)).await?;
-            if has_arrived {
-                return Ok(settled);
-            }
-        }
-    }
-
-    pub async fn next_presence(&mut self) -> anyhow::Result<serde_json::Value> {
-        loop {
-            if let Some(data) = self.next_event().await?.strip_prefix(b"event: presence\ndata: ") {
+            if let Some(data) = self.next_event().await?.strip_prefix(head.as_bytes()) {
                 return Ok(serde_json::from_slice(data)?);
             }
         }

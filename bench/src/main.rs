@@ -1,10 +1,13 @@
 //! Measures Ship Sync as users run it, beside the floor of each case. Run it with `make bench`.
 
+mod bare;
 mod cases;
 mod client;
+mod process;
 mod report;
 mod samples;
 mod stack;
+mod zero;
 
 use std::time::Duration;
 
@@ -20,14 +23,20 @@ const CASE_TIMEOUT: Duration = Duration::from_secs(300);
 struct Options {
     /// The cases to run. With none, all run
     cases: Vec<Case>,
+
+    #[arg(long, hide = true)]
+    bare: Option<usize>,
 }
 
 // One thread leaves the other cores to the servers.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Options { cases } = Options::parse();
+    let Options { cases, bare } = Options::parse();
     let cases = if cases.is_empty() { Case::value_variants() } else { &cases };
     rlimit::increase_nofile_limit(u64::MAX)?;
+    if let Some(subscribers) = bare {
+        return bare::serve(subscribers);
+    }
     let stack = Stack::start().await?;
     report::print_heading();
     let mut all = Vec::new();
@@ -37,6 +46,6 @@ async fn main() -> anyhow::Result<()> {
         figures.iter().for_each(report::print);
         all.extend(figures);
     }
-    report::write(&all, &stack.output.join("results.json"))?;
+    report::write(&all, &stack.output)?;
     stack.stop().await
 }

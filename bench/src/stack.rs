@@ -2,18 +2,14 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde_json::json;
 use ship_fanout::Database;
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use crate::client::{Endpoint, Query};
+use crate::process::{memory_bytes, printed_by, spawn_until, stop};
 
 pub const SOURCES: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -88,7 +84,7 @@ impl Stack {
         command.env("SHIP_JWT_SECRET", &secret).env("SHIP_LISTEN", "127.0.0.1:0").env("SHIP_ROLE", role);
         let (process, address) = spawn_until(command, "listening on http://").await?;
         let endpoint = Endpoint { address: address.parse::<SocketAddr>()?, secret };
-        while !endpoint.is_ready().await? {
+        while !endpoint.answers("/readyz").await? {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         Ok(Fanout { process, endpoint })
@@ -96,31 +92,11 @@ impl Stack {
 }
 
 impl Fanout {
+    pub fn memory_bytes(&self) -> anyhow::Result<u64> {
+        memory_bytes(&self.process)
+    }
+
     pub async fn stop(self) -> anyhow::Result<()> {
         stop(self.process).await
     }
-}
-
-pub async fn printed_by(command: &mut Command) -> anyhow::Result<String> {
-    let output = command.kill_on_drop(true).output().await?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
-}
-
-/// Returns the rest of the first line that starts with `prefix`.
-async fn spawn_until(mut command: Command, prefix: &str) -> anyhow::Result<(Child, String)> {
-    let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn().context("cannot run ship")?;
-    let mut lines = BufReader::new(child.stdout.as_mut().context("no output")?).lines();
-    loop {
-        let line = lines.next_line().await?.context("ship stopped before it was ready")?;
-        if let Some(rest) = line.strip_prefix(prefix) {
-            return Ok((child, rest.to_owned()));
-        }
-    }
-}
-
-async fn stop(mut child: Child) -> anyhow::Result<()> {
-    kill(Pid::from_raw(child.id().context("ship stopped early")?.cast_signed()), Signal::SIGTERM)?;
-    ensure!(child.wait().await?.success(), "ship did not stop cleanly");
-    Ok(())
 }

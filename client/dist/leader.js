@@ -1,3 +1,4 @@
+import { isFailed, letter } from "./outbox.js";
 import { Relay } from "./relay.js";
 import { Streamer } from "./streamer.js";
 import { authorOf, nameOf } from "./tabs.js";
@@ -72,8 +73,11 @@ export class Leader extends Streamer {
             const write = byName.get(nameOf(own));
             if (write && write.kind !== "lost" && !write.failure)
                 write.waiter = own.waiter;
-            else
-                own.waiter?.(write?.failure ?? UNHEARD);
+            else if (own.waiter)
+                own.waiter(write?.failure ?? UNHEARD);
+            // It ended under a leader that this tab never heard.
+            else if (write && !isFailed(write))
+                this.context.owner.deadLetter(letter(write));
         }
         for (const write of unstored)
             this.add(write);

@@ -1,3 +1,4 @@
+import { isFailed, letter } from "./outbox.js";
 import type { CommitEvent } from "./protocol.js";
 import { Relay } from "./relay.js";
 import type { Changes } from "./replica.js";
@@ -74,7 +75,9 @@ export class Leader extends Streamer {
     for (const own of stored) {
       const write = byName.get(nameOf(own));
       if (write && write.kind !== "lost" && !write.failure) write.waiter = own.waiter;
-      else own.waiter?.(write?.failure ?? UNHEARD);
+      else if (own.waiter) own.waiter(write?.failure ?? UNHEARD);
+      // It ended under a leader that this tab never heard.
+      else if (write && !isFailed(write)) this.context.owner.deadLetter(letter(write));
     }
     for (const write of unstored) this.add(write);
     this.#dismissAll(dismissed);

@@ -41,7 +41,7 @@ const REFUSED = [
   [sql.time, ["24:00:01", "9:30", "09:30:00.1234567"]],
   [sql.timestamptz, [new Date(Number.NaN), "+294277-01-01T00:00:00Z"]],
   [sql.bytea, ["\\x00", [0]]],
-  [sql.interval, ["1 day", "P", "P1DT", "P1.5D", "P2147483648D", 1]],
+  [sql.interval, ["1 day", "P", "P1DT", "P1.5D", "P2147483648D", "P2147483647M2147483647DT2562047788H54.775807S", 1]],
   [sql.json, [{}, "{", " null", '"\ud800"']],
   [sql.jsonb, [{}, "{", '"\\u0000"', '"\\ud800"']],
   [sql.array(sql.json), [[["1"]]]],

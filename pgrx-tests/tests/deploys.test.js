@@ -31,7 +31,11 @@ test("D9: a queued write is replayed, migrated or refused, and never read under 
 
   /** The counters that `work` moves, with how far. */
   const counted = async (work) => {
-    const read = async () => [...(await fanout.request("GET", "/metrics")).text.matchAll(/^ship_(\S+) (\d+)$/gm)];
+    const read = async () => [
+      ...(await fanout.request("GET", "/metrics")).text.matchAll(
+        /^ship_((?:writes|demotions|corrections)\S+) (\d+)$/gm,
+      ),
+    ];
     const before = Object.fromEntries((await read()).map(([, name, count]) => [name, count]));
     await work();
     const moved = (await read()).map(([, name, count]) => [name.replace(/_total|"/g, ""), count - (before[name] ?? 0)]);

@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertAccessible } from "../harness/axe.js";
 import { poll } from "../harness/index.js";
-import { FRONT_DOOR, footer, holdWrites, item, punchlist, rename, STAFF_DOOR, takePart } from "../harness/punchlist.js";
+import { FRONT_DOOR, holdWrites, item, punchlist, rename, STAFF_DOOR, takePart } from "../harness/punchlist.js";
 
 const PAINT = "Touch up paint behind reception";
 const button = (page, name) => page.getByRole("button", { name });
 const grip = (page, title) => button(item(page, title), "Move:");
-const sent = (page) => footer(page, /^Live$/);
+const isSent = async () => !(await import("/db.js")).db.writes.get().queued.length;
+const sent = (page) => poll(() => page.evaluate(isSent), "the queue to drain");
 
 /** Waits until the list begins with these titles, each after a dash for each level that it is down. */
 async function begins(page, ...expected) {
@@ -23,8 +24,8 @@ async function begins(page, ...expected) {
 
 /** Drops one item on another, at this fraction of its height. */
 async function drag(page, title, onto, fraction) {
-  const { x, y, width, height } = await item(page, onto).boundingBox();
   await grip(page, title).hover();
+  const { x, y, width, height } = await item(page, onto).boundingBox();
   await page.mouse.down();
   await page.mouse.move(x + width / 2, y + height * fraction, { steps: 2 });
   await page.mouse.up();
@@ -38,6 +39,8 @@ test("Punchlist's trees, undo, trash, history, fields and templates", async (t) 
   await story("an item is dragged or keyed under another, and never under itself", ["ana", "ben"], async (pages) => {
     const [ana, ben] = pages;
     await drag(ana, PAINT, FRONT_DOOR, 0.5);
+    // A row loses its note, and some height, as it is confirmed.
+    await sent(ana);
     await drag(ana, STAFF_DOOR, PAINT, 0.1);
     for (const page of pages) await begins(page, FRONT_DOOR, `-${STAFF_DOOR}`, `-${PAINT}`);
     await drag(ana, FRONT_DOOR, PAINT, 0.5);

@@ -6,11 +6,11 @@ use std::time::Instant;
 use anyhow::{bail, ensure};
 use futures_util::TryStreamExt;
 
-use super::generated::Generated;
-use super::zero;
+use super::generated::{Generated, numbers};
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
+use crate::zero::{AFTERMATH, Zero};
 
 const ROWS: usize = 100_000;
 const ROUNDS: usize = 5;
@@ -30,12 +30,19 @@ pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
         floor.push_time(started.elapsed());
     }
     client.stop().await?;
-    let target = zero::COLD_100K_MS / 10.0;
-    Ok(Figure {
-        name: "cold_100k".into(),
-        ship: ship.median(),
-        floor: Some(floor.median()),
-        unit: Unit::Milliseconds,
-        target,
-    })
+    let zero = Zero::run(stack, async |zero| {
+        let mut samples = Samples::default();
+        for _ in 0..3 {
+            let [elapsed, rows] = numbers(&zero.script("cold.mjs", &stack.project(2).await?).await?)?[..] else {
+                bail!("Zero's client printed no result")
+            };
+            ensure!(rows as usize == ROWS, "Zero's client has {rows} rows");
+            samples.push(elapsed);
+            tokio::time::sleep(AFTERMATH).await;
+        }
+        Ok(samples.median())
+    });
+    Ok(Figure::new("cold_100k", ship.median(), Unit::Milliseconds)
+        .beside(floor.median())
+        .against_zero(zero.await?, 10.0))
 }

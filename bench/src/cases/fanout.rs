@@ -1,43 +1,85 @@
-//! One commit to the last of 1,000 subscribers, each another user.
+//! One commit to the last of many subscribers, who are 1,000 users.
 
 use std::cell::Cell;
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::try_join_all;
+use futures_util::stream::iter;
+use futures_util::{StreamExt, TryStreamExt};
 use ship_fanout::Database;
 use tokio::task::JoinSet;
 use tokio::time::{interval, sleep};
 
 use super::variant::{FIRST_OTHER, Variant};
-use super::{fresh_title, zero};
-use crate::client::{Endpoint, Stream};
+use super::{Rename, fresh_title};
+use crate::bare::Bare;
+use crate::client::{Endpoint, Rows, Stream};
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
+use crate::zero::{Socket, Zero};
 
 const SUBSCRIBERS: usize = 1000;
 const ROUNDS: usize = 100;
 const PAUSE: Duration = Duration::from_millis(10);
 
-pub async fn run(stack: &Stack, variant: Variant) -> anyhow::Result<Figure> {
-    let (fanout, rename) = (variant.fanout(stack).await?, variant.rename(stack).await?);
-    let mut real = subscribe_all(stack, variant, &fanout.endpoint, 100).await?;
-    let (endpoint, broadcast) = bare_server(stack.project(1).await?)?;
-    let mut bare = subscribe_all(stack, variant, &endpoint, 0).await?;
+pub async fn beside_zero(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    let mut figures = Variant::each(async |variant| run(stack, variant, SUBSCRIBERS).await).await?;
+    let zero = Zero::run(stack, async |zero| {
+        let (mut sockets, rename) = (zero_crowd(stack, zero).await?, Rename::in_table(&zero.sql, "items").await?);
+        let mut samples = Samples::default();
+        time_rounds(&mut sockets, 11, &mut samples, async |title| rename.to(title).await).await?;
+        Ok(samples.median())
+    });
+    let first = figures.remove(0).against_zero(zero.await?, 100.0);
+    Ok([first].into_iter().chain(figures).collect())
+}
 
+pub async fn run(stack: &Stack, variant: Variant, count: usize) -> anyhow::Result<Figure> {
+    let (fanout, rename) = (variant.fanout(stack).await?, variant.rename(stack).await?);
     let (mut ship, mut floor) = (Samples::default(), Samples::default());
-    for _ in 0..ROUNDS {
-        let title = fresh_title();
-        ship.push_time(until_all_have(&mut real, &title, rename.to(&title)).await?);
-        floor.push_time(until_all_have(&mut bare, &title, async { Ok(broadcast.send(title.clone())?) }).await?);
+    // In turn, since a process may not have the sockets of both.
+    for _ in 0..4 {
+        let mut streams = subscribe_all(stack, variant, &fanout.endpoint, count, 100).await?;
+        time_rounds(&mut streams, ROUNDS / 4, &mut ship, async |title| rename.to(title).await).await?;
+        drop(streams);
+        let mut bare = Bare::start(count).await?;
+        let mut streams = subscribe_all(stack, variant, &bare.endpoint, count, 0).await?;
+        time_rounds(&mut streams, ROUNDS / 4, &mut floor, async |title| bare.broadcast(title).await).await?;
     }
     fanout.stop().await?;
-    let (ship, floor) = (ship.median(), floor.median());
-    let target = (floor * 1.5).min(zero::FANOUT_1K_MS / 100.0);
-    Ok(Figure { name: variant.name("fanout_1k"), ship, floor: Some(floor), unit: Unit::Milliseconds, target })
+    Ok(Figure::against_floor(variant.name(&format!("fanout_{}k", count / 1000)), ship.median(), floor.median(), 1.5))
+}
+
+/// Of the service, with all those subscribers.
+pub async fn memory(stack: &Stack) -> anyhow::Result<Figure> {
+    let fanout = stack.fanout().await?;
+    let streams = subscribe_all(stack, Variant::FIRST, &fanout.endpoint, SUBSCRIBERS, 100).await?;
+    let ship = fanout.memory_bytes()? as f64 / 1e6;
+    drop(streams);
+    fanout.stop().await?;
+    let zero = Zero::run(stack, async |zero| {
+        let _sockets = zero_crowd(stack, zero).await?;
+        Ok(zero.memory_bytes()? as f64 / 1e6)
+    });
+    Ok(Figure::new("memory_1k", ship, Unit::Megabytes).against_zero(zero.await?, 30.0))
+}
+
+async fn zero_crowd(stack: &Stack, zero: &Zero) -> anyhow::Result<Vec<Socket>> {
+    let project = stack.project(1).await?;
+    iter(0..SUBSCRIBERS).map(|_| zero.subscribe(&project, 100)).buffer_unordered(25).try_collect().await
+}
+
+async fn time_rounds(
+    streams: &mut Vec<impl Rows>,
+    rounds: usize,
+    samples: &mut Samples,
+    mut write: impl AsyncFnMut(&str) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    for _ in 0..rounds {
+        let title = fresh_title();
+        samples.push_time(until_all_have(streams, &title, write(&title)).await?);
+    }
+    Ok(())
 }
 
 /// The same while subscribed members of other groups leave and return, 100 times a second. The
@@ -45,7 +87,7 @@ pub async fn run(stack: &Stack, variant: Variant) -> anyhow::Result<Figure> {
 pub async fn under_churn(stack: &Stack, variant: Variant) -> anyhow::Result<Figure> {
     const CHURNING: i32 = 16;
     let (fanout, rename) = (variant.fanout(stack).await?, variant.rename(stack).await?);
-    let mut streams = subscribe_all(stack, variant, &fanout.endpoint, 100).await?;
+    let mut streams = subscribe_all(stack, variant, &fanout.endpoint, SUBSCRIBERS, 100).await?;
     let mut others = variant.subscribe_others(stack, &fanout.endpoint, CHURNING).await?;
     let admin = stack.url.parse::<Database>()?.connect().await?;
     let toggle = admin.prepare(variant.toggle_member()).await?;
@@ -95,15 +137,17 @@ async fn subscribe_all(
     stack: &Stack,
     variant: Variant,
     endpoint: &Endpoint,
+    count: usize,
     rows: usize,
 ) -> anyhow::Result<Vec<Stream>> {
     let (users, query) = (stack.ids(-2, SUBSCRIBERS as i32).await?, variant.query(stack, 1).await?);
-    try_join_all(users.iter().map(|user| endpoint.subscribe(user, "reader", &query, rows))).await
+    let joins = users.iter().cycle().take(count).map(|user| endpoint.subscribe(user, "reader", &query, rows));
+    iter(joins).buffer_unordered(SUBSCRIBERS).try_collect().await
 }
 
 /// The time from the end of `write` to the title's arrival on the last stream.
 async fn until_all_have(
-    streams: &mut Vec<Stream>,
+    streams: &mut Vec<impl Rows>,
     title: &str,
     write: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<Duration> {
@@ -121,31 +165,4 @@ async fn until_all_have(
         streams.push(stream);
     }
     Ok(longest)
-}
-
-/// The floor: a thread that makes one `write()` per socket for each title that it is sent.
-fn bare_server(project: String) -> anyhow::Result<(Endpoint, mpsc::Sender<String>)> {
-    const COMMIT: &str = "event: commit\ndata: {\"cursor\":\"1a2f9c8-3068f6b1c2d40\"}\n\n";
-    let chunk = |events: &str| format!("{:x}\r\n{events}\r\n", events.len());
-    let accept = move |mut socket: TcpStream| {
-        socket.set_nodelay(true)?;
-        socket.read_exact(&mut [0])?;
-        socket
-            .write_all(format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n{}", chunk(COMMIT)).as_bytes())?;
-        Ok(socket)
-    };
-
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let endpoint = Endpoint { address: listener.local_addr()?, secret: String::new() };
-    let (broadcast, titles) = mpsc::channel();
-    std::thread::spawn(move || {
-        let mut sockets =
-            listener.incoming().take(SUBSCRIBERS).map(|socket| accept(socket?)).collect::<std::io::Result<Vec<_>>>()?;
-        titles.iter().try_for_each(|title: String| {
-            let row = format!(r#"["{project}","{project}","{title}","open","00000001",0]"#);
-            let frame = chunk(&format!("event: rows\ndata: {{\"query\":0,\"put\":[{row}]}}\n\n{COMMIT}"));
-            sockets.iter_mut().try_for_each(|socket| socket.write_all(frame.as_bytes()))
-        })
-    });
-    Ok((endpoint, broadcast))
 }

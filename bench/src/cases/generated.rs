@@ -2,7 +2,8 @@
 
 use tokio::process::Command;
 
-use crate::stack::{Fanout, SOURCES, Stack, printed_by};
+use crate::process::printed_by;
+use crate::stack::{Fanout, SOURCES, Stack};
 
 pub struct Generated {
     fanout: Fanout,
@@ -22,10 +23,14 @@ impl Generated {
     pub async fn run(&self, script: &str, first: &[&str]) -> anyhow::Result<Vec<f64>> {
         let mut node = Command::new("node");
         let printed = printed_by(node.arg(format!("{SOURCES}/{script}")).args(first).args(&self.arguments)).await?;
-        Ok(printed.split_whitespace().map(str::parse).collect::<Result<_, _>>()?)
+        numbers(&printed)
     }
 
     pub async fn stop(self) -> anyhow::Result<()> {
         self.fanout.stop().await
     }
+}
+
+pub fn numbers(printed: &str) -> anyhow::Result<Vec<f64>> {
+    Ok(printed.split_whitespace().map(str::parse).collect::<Result<_, _>>()?)
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::SinkExt;
 use futures_util::future::try_join_all;
 
+use crate::client::Rows;
 use crate::report::Figure;
 use crate::samples::Samples;
 use crate::stack::Stack;

@@ -6,32 +6,36 @@ use anyhow::ensure;
 use tokio::time::sleep;
 
 use super::variant::Variant;
-use super::{Rename, fresh_title, zero};
-use crate::client::Stream;
+use super::{Rename, fresh_title};
+use crate::client::Rows;
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
+use crate::zero::Zero;
 
-const WARM_UP: usize = 50;
+const WARM_UP: usize = 300;
 const WRITES: usize = 1000;
 /// Lets every process go to sleep between writes, as it would in use.
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// From the UPDATE's return to the row's arrival.
 pub async fn commit_to_client(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
-    let (fanout, rename) = (stack.fanout().await?, Rename::in_table(stack, "items").await?);
+    let (fanout, rename) = (stack.fanout().await?, Rename::in_table(&stack.sql, "items").await?);
     let mut stream = fanout.endpoint.subscribe("1", "reader", &stack.items_of(1).await?, 100).await?;
     let mut samples = Samples::default();
     time_arrivals(&rename, &mut stream, &mut samples).await?;
     fanout.stop().await?;
-    let figure = |name: &str, ship| Figure {
-        name: name.into(),
-        ship,
-        floor: None,
-        unit: Unit::Milliseconds,
-        target: zero::COMMIT_TO_CLIENT_MS / 10.0,
+    let zero = Zero::run(stack, async |zero| {
+        let (mut socket, mut samples) = (zero.subscribe(&stack.project(1).await?, 100).await?, Samples::default());
+        time_arrivals(&Rename::in_table(&zero.sql, "items").await?, &mut socket, &mut samples).await?;
+        Ok(samples)
+    });
+    let zero = zero.await?;
+    let figure = |(name, percent)| {
+        let theirs = zero.as_ref().map(|samples| samples.percentile(percent));
+        Figure::new(name, samples.percentile(percent), Unit::Milliseconds).against_zero(theirs, 10.0)
     };
-    Ok(vec![figure("commit_to_client", samples.median()), figure("commit_to_client_p99", samples.percentile(99))])
+    Ok([("commit_to_client", 50), ("commit_to_client_p99", 99)].map(figure).into())
 }
 
 /// The same beside 10,000 subscriptions to other topics. The floor is with none, before and after.
@@ -53,7 +57,7 @@ pub async fn beside_unrelated(stack: &Stack, variant: Variant) -> anyhow::Result
     Ok(Figure::against_floor(variant.name("unrelated_10k"), ship.median(), floor.median(), 1.2))
 }
 
-pub async fn time_arrivals(rename: &Rename<'_>, stream: &mut Stream, samples: &mut Samples) -> anyhow::Result<()> {
+pub async fn time_arrivals(rename: &Rename<'_>, stream: &mut impl Rows, samples: &mut Samples) -> anyhow::Result<()> {
     for round in 0..WARM_UP + WRITES {
         sleep(PAUSE).await;
         let title = fresh_title();
@@ -69,7 +73,7 @@ pub async fn time_arrivals(rename: &Rename<'_>, stream: &mut Stream, samples: &m
 
 /// From posting a mutation to the frame that settles it. The floor is a bare UPDATE.
 pub async fn write_to_confirm(stack: &Stack) -> anyhow::Result<Figure> {
-    let (fanout, bare) = (stack.fanout().await?, Rename::in_table(stack, "plain_items").await?);
+    let (fanout, bare) = (stack.fanout().await?, Rename::in_table(&stack.sql, "plain_items").await?);
     let (mut writer, items) = (fanout.endpoint.writer("1").await?, stack.ids(1, 1).await?);
     let mut stream = fanout.endpoint.subscribe("1", &writer.client, &stack.items_of(1).await?, 100).await?;
     let (mut ship, mut floor) = (Samples::default(), Samples::default());
@@ -91,12 +95,20 @@ pub async fn write_to_confirm(stack: &Stack) -> anyhow::Result<Figure> {
         }
     }
     fanout.stop().await?;
-    let target = zero::WRITE_TO_CONFIRM_MS / 10.0;
-    Ok(Figure {
-        name: "write_to_confirm".into(),
-        ship: ship.median(),
-        floor: Some(floor.median()),
-        unit: Unit::Milliseconds,
-        target,
-    })
+    let zero = Zero::run(stack, async |zero| {
+        let (mut socket, mut samples) = (zero.subscribe(&stack.project(1).await?, 100).await?, Samples::default());
+        for round in 0..WARM_UP + WRITES {
+            sleep(PAUSE).await;
+            let (title, started) = (fresh_title(), Instant::now());
+            socket.rename(&items[0], &title).await?;
+            ensure!(socket.until_title(&title).await? == Some(socket.sent), "the receipt did not come with the row");
+            if round >= WARM_UP {
+                samples.push_time(started.elapsed());
+            }
+        }
+        Ok(samples.median())
+    });
+    Ok(Figure::new("write_to_confirm", ship.median(), Unit::Milliseconds)
+        .beside(floor.median())
+        .against_zero(zero.await?, 10.0))
 }

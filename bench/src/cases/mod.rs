@@ -10,21 +10,13 @@ mod latency;
 mod mutations;
 mod offline;
 mod presence;
+mod scale;
 mod text;
 mod variant;
 
 use self::variant::Variant;
 use crate::report::Figure;
 use crate::stack::Stack;
-
-/// The best figures seen from Zero 1.11.3 on two cores. It is not run here.
-mod zero {
-    pub const COMMIT_TO_CLIENT_MS: f64 = 7.0;
-    pub const WRITE_TO_CONFIRM_MS: f64 = 8.0;
-    pub const MUTATIONS_PER_SECOND: f64 = 715.0;
-    pub const FANOUT_1K_MS: f64 = 1600.0;
-    pub const COLD_100K_MS: f64 = 4900.0;
-}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 #[value(rename_all = "snake_case")]
@@ -34,6 +26,11 @@ pub enum Case {
     Mutations,
     #[value(name = "fanout_1k")]
     Fanout1k,
+    #[value(name = "fanout_10k")]
+    Fanout10k,
+    #[value(name = "memory_1k")]
+    Memory1k,
+    RestartStorm,
     #[value(name = "cold_100k")]
     Cold100k,
     #[value(name = "bulk_100k")]
@@ -68,7 +65,10 @@ impl Case {
             Self::CommitToClient => latency::commit_to_client(stack).await?,
             Self::WriteToConfirm => vec![latency::write_to_confirm(stack).await?],
             Self::Mutations => vec![mutations::run(stack).await?],
-            Self::Fanout1k => Variant::each(async |variant| fanout::run(stack, variant).await).await?,
+            Self::Fanout1k => fanout::beside_zero(stack).await?,
+            Self::Fanout10k => vec![fanout::run(stack, Variant::FIRST, 10_000).await?],
+            Self::Memory1k => vec![fanout::memory(stack).await?],
+            Self::RestartStorm => scale::restart_storm(stack).await?,
             Self::Cold100k => vec![cold::run(stack).await?],
             Self::Bulk100k => vec![bulk::to_subscriber(stack).await?],
             Self::Unrelated10k => {
@@ -97,18 +97,18 @@ fn fresh_title() -> String {
 
 /// Renames the first item of project 1, or the issue with the same key.
 pub struct Rename<'a> {
-    stack: &'a Stack,
+    sql: &'a tokio_postgres::Client,
     statement: tokio_postgres::Statement,
 }
 
 impl<'a> Rename<'a> {
-    async fn in_table(stack: &'a Stack, table: &str) -> anyhow::Result<Self> {
-        let statement = stack.sql.prepare(&format!("UPDATE {table} SET title = $1 WHERE id = id(1, 1)")).await?;
-        Ok(Self { stack, statement })
+    async fn in_table(sql: &'a tokio_postgres::Client, table: &str) -> anyhow::Result<Self> {
+        let statement = sql.prepare(&format!("UPDATE {table} SET title = $1 WHERE id = md5('1:1')::uuid")).await?;
+        Ok(Self { sql, statement })
     }
 
     async fn to(&self, title: &str) -> anyhow::Result<()> {
-        anyhow::ensure!(self.stack.sql.execute(&self.statement, &[&title]).await? == 1, "the item is missing");
+        anyhow::ensure!(self.sql.execute(&self.statement, &[&title]).await? == 1, "the item is missing");
         Ok(())
     }
 }

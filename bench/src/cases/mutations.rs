@@ -7,11 +7,12 @@ use anyhow::{Context, ensure};
 use futures_util::future::try_join_all;
 use tokio::sync::watch;
 
-use super::zero;
-use crate::client::{Endpoint, Item};
+use crate::client::{Endpoint, Item, Rows};
+use crate::process::printed_by;
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
-use crate::stack::{SOURCES, Stack, printed_by};
+use crate::stack::{SOURCES, Stack};
+use crate::zero::Zero;
 
 const CLIENTS: i32 = 16;
 const IN_FLIGHT: u64 = 16;
@@ -29,9 +30,35 @@ pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
         ship.push(counts.iter().sum::<u64>() as f64 / started.elapsed().as_secs_f64());
         fanout.stop().await?;
     }
-    let (ship, floor) = (ship.median(), floor.median());
-    let target = floor.max(zero::MUTATIONS_PER_SECOND * 20.0);
-    Ok(Figure { name: "mutations".into(), ship, floor: Some(floor), unit: Unit::PerSecond, target })
+    let zero = Zero::run(stack, async |zero| {
+        let mut rates = Samples::default();
+        for _ in 0..=ROUNDS {
+            rates.push(
+                try_join_all((100..100 + CLIENTS).map(|project| zero_client(stack, zero, project))).await?.iter().sum(),
+            );
+        }
+        Ok(rates.percentile(75))
+    });
+    let (figure, floor) = (Figure::new("mutations", ship.median(), Unit::PerSecond), floor.median());
+    Ok(figure.beside(floor).no_worse_than(floor).against_zero(zero.await?, 20.0))
+}
+
+/// Returns how many of its writes were confirmed in a second. The first round only warms it up.
+async fn zero_client(stack: &Stack, zero: &Zero, project: i32) -> anyhow::Result<f64> {
+    let (mut socket, items) =
+        (zero.subscribe(&stack.project(project).await?, 100).await?, stack.ids(project, IN_FLIGHT as i32).await?);
+    let (started, mut settled, mut last) = (Instant::now(), 0, String::new());
+    while started.elapsed() < ROUND || settled < socket.sent {
+        while started.elapsed() < ROUND && socket.sent - settled < IN_FLIGHT {
+            last = super::fresh_title();
+            socket.rename(&items[(socket.sent % IN_FLIGHT) as usize], &last).await?;
+        }
+        settled = socket.next_commit(|_| {}).await?.unwrap_or(settled);
+    }
+    let rate = settled as f64 / started.elapsed().as_secs_f64();
+    let stored = "SELECT FROM items WHERE id = ANY ($1::text[]::uuid[]) AND title = $2";
+    ensure!(zero.sql.query_opt(stored, &[&items, &last]).await?.is_some(), "the last title is not stored");
+    Ok(rate)
 }
 
 /// Returns how many of its writes were confirmed.

@@ -23,7 +23,7 @@ const PERIOD: Duration = Duration::from_secs(1);
 
 /// The floor is `commit_to_client` with no presence, before and after.
 pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
-    let (fanout, rename) = (stack.fanout().await?, Rename::in_table(stack, "items").await?);
+    let (fanout, rename) = (stack.fanout().await?, Rename::in_table(&stack.sql, "items").await?);
     let mut stream = fanout.endpoint.subscribe("1", "reader", &stack.items_of(1).await?, 100).await?;
     let (users, items) = (stack.ids(-2, CLIENTS as i32).await?, stack.ids(1, 100).await?);
     // The first item is the one that is renamed.
@@ -72,7 +72,7 @@ async fn crowd(
         });
         tasks.spawn(async move {
             loop {
-                let states = stream.next_presence().await?["peers"].as_array().map_or(0, Vec::len);
+                let states = stream.next_data("presence").await?["peers"].as_array().map_or(0, Vec::len);
                 heard.fetch_add(states, Ordering::Relaxed);
             }
         });

@@ -39,12 +39,8 @@ async fn run(stack: &Stack, arguments: &[&str]) -> anyhow::Result<[f64; 2]> {
 
 /// A median and a 95th percentile.
 fn against(name: &str, times: [f64; 2], targets: [f64; 2]) -> Vec<Figure> {
-    let figure = |(at, suffix): (usize, &str)| Figure {
-        name: format!("{name}{suffix}"),
-        ship: times[at],
-        floor: None,
-        unit: Unit::Milliseconds,
-        target: targets[at],
+    let figure = |(at, suffix): (usize, &str)| {
+        Figure::new(format!("{name}{suffix}"), times[at], Unit::Milliseconds).no_worse_than(targets[at])
     };
     ["", "_p95"].into_iter().enumerate().map(figure).collect()
 }

@@ -18,6 +18,8 @@ pub struct Variant {
 }
 
 impl Variant {
+    pub const FIRST: Self = Self { is_tracker: false, is_pinned: true };
+
     /// Runs a case on each variant.
     pub async fn each<T>(case: impl AsyncFn(Self) -> anyhow::Result<T>) -> anyhow::Result<Vec<T>> {
         let mut results = Vec::new();
@@ -40,7 +42,7 @@ impl Variant {
     }
 
     pub async fn rename(self, stack: &Stack) -> anyhow::Result<Rename<'_>> {
-        Rename::in_table(stack, if self.is_tracker { "issues" } else { "items" }).await
+        Rename::in_table(&stack.sql, if self.is_tracker { "issues" } else { "items" }).await
     }
 
     /// What a member of this crew or workspace subscribes to.

@@ -35,7 +35,7 @@ export class Seat {
     saves = 0;
     #lane;
     #watchers = [];
-    #receive;
+    #listeners = [];
     #turn;
     #save;
     #loaded;
@@ -101,7 +101,7 @@ export class Seat {
         const [oldest] = lane.seats;
         lane.seats = lane.seats.filter((seat) => seat !== this);
         lane.release(({ seat }) => seat === this);
-        this.#receive = undefined;
+        this.#listeners = [];
         for (const tell of this.#watchers.splice(0))
             tell();
         const [heir] = lane.seats;
@@ -113,14 +113,17 @@ export class Seat {
             if (seat === this)
                 continue;
             const copy = this.pace.copy(message);
-            seat.pace.later(() => seat.#receive?.(copy));
+            seat.pace.later(() => {
+                for (const receive of seat.#listeners)
+                    receive(copy);
+            });
         }
     }
     listen(receive) {
-        this.#receive = receive;
+        this.#listeners.push(receive);
     }
     onGone(id, run) {
-        const tell = () => this.pace.later(() => this.#receive && run());
+        const tell = () => this.pace.later(() => this.#listeners.length && run());
         const other = this.#lane.seats.find((seat) => seat.id === id);
         if (other)
             other.#watchers.push(tell);

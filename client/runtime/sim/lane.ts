@@ -63,7 +63,7 @@ export class Seat implements Store, Tabs {
   saves = 0;
   readonly #lane: Lane;
   readonly #watchers: (() => void)[] = [];
-  #receive: ((message: Message) => void) | undefined;
+  #listeners: ((message: Message) => void)[] = [];
   #turn: Turn | undefined;
   #save: Store["saveQueue"] | undefined;
   #loaded: SavedReplica | undefined;
@@ -134,7 +134,7 @@ export class Seat implements Store, Tabs {
     const [oldest] = lane.seats;
     lane.seats = lane.seats.filter((seat) => seat !== this);
     lane.release(({ seat }) => seat === this);
-    this.#receive = undefined;
+    this.#listeners = [];
     for (const tell of this.#watchers.splice(0)) tell();
     const [heir] = lane.seats;
     if (heir && heir !== oldest) heir.pace.later(() => heir.#storeRows());
@@ -144,16 +144,18 @@ export class Seat implements Store, Tabs {
     for (const seat of this.#lane.seats) {
       if (seat === this) continue;
       const copy = this.pace.copy(message);
-      seat.pace.later(() => seat.#receive?.(copy));
+      seat.pace.later(() => {
+        for (const receive of seat.#listeners) receive(copy);
+      });
     }
   }
 
   listen(receive: (message: Message) => void): void {
-    this.#receive = receive;
+    this.#listeners.push(receive);
   }
 
   onGone(id: string, run: () => void): void {
-    const tell = () => this.pace.later(() => this.#receive && run());
+    const tell = () => this.pace.later(() => this.#listeners.length && run());
     const other = this.#lane.seats.find((seat) => seat.id === id);
     if (other) other.#watchers.push(tell);
     else tell();
