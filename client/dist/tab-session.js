@@ -1,5 +1,6 @@
 import { Follower } from "./follower.js";
 import { Leader } from "./leader.js";
+import { countFolded } from "./outbox.js";
 import { Session } from "./session.js";
 import { keyMaker } from "./tabs.js";
 /** Tabs whose tokens are all refused must not pass the lead around without a pause. */
@@ -23,7 +24,12 @@ export class TabSession extends Session {
             if (role !== this.role)
                 this.role.receive(message);
         });
-        if (tabs.lead)
+        // A tab that was frozen as it opened has rows that hold writes which its queue never had.
+        const { head } = this.context.holdings;
+        const isOvertaken = queue && head?.client === queue.client && countFolded(head, queue) > queue.records.length;
+        if (isOvertaken)
+            tabs.lead?.resign();
+        if (tabs.lead && !isOvertaken)
             this.#lead(tabs, tabs.lead);
         else
             this.#follow(tabs, { term: 0, queue, own: [], unstored: () => new Set(), flushed: Promise.resolve() });

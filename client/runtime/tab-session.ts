@@ -1,6 +1,6 @@
 import { Follower } from "./follower.js";
 import { Leader } from "./leader.js";
-import type { Draft } from "./outbox.js";
+import { countFolded, type Draft } from "./outbox.js";
 import type { QueuedWrite } from "./queue.js";
 import type { Resignation, Succession } from "./role.js";
 import { Session } from "./session.js";
@@ -27,7 +27,11 @@ export class TabSession extends Session {
       // The message that deposes a leader is the first that it has to follow.
       if (role !== this.role) (this.role as Follower).receive(message);
     });
-    if (tabs.lead) this.#lead(tabs, tabs.lead);
+    // A tab that was frozen as it opened has rows that hold writes which its queue never had.
+    const { head } = this.context.holdings;
+    const isOvertaken = queue && head?.client === queue.client && countFolded(head, queue) > queue.records.length;
+    if (isOvertaken) tabs.lead?.resign();
+    if (tabs.lead && !isOvertaken) this.#lead(tabs, tabs.lead);
     else this.#follow(tabs, { term: 0, queue, own: [], unstored: () => new Set(), flushed: Promise.resolve() });
     return this;
   }

@@ -10,6 +10,9 @@ const SCHEMAS = {
   tracker: read("examples/tracker/schema.sql") + read("examples/tracker/declarations.sql"),
 };
 
+/** In these a tab is frozen between reading the queue and reading the rows. */
+const RARE_SEEDS = { depot: 24_832, tracker: 2504 };
+
 /** Each is the laws that may report it, a file of the runtime, and a text in that with what replaces it. */
 const FAULTS = {
   "a request shows as saved": [[1], "prediction.js", 'state: isRequest ? "pending"', 'state: isRequest ? "saving"'],
@@ -47,10 +50,9 @@ test("the command of docs/simulation.md passes on Punchlist, and a seed replays"
 for (const [name, schema] of Object.entries(SCHEMAS)) {
   test(`laws 1 to 7 hold for the ${name}`, async (t) => {
     const { database } = await world(t, { schema, fanout: false });
-    const printed = await run(SHIP, ["test", `--seeds=${process.env.SEEDS ?? 400}`], {
-      env: { DATABASE_URL: database.url },
-    });
-    assert.match(printed, /^The laws hold/);
+    for (const seeds of [`--seeds=${process.env.SEEDS ?? 400}`, `--seed=${RARE_SEEDS[name]}`]) {
+      assert.match(await run(SHIP, ["test", seeds], { env: { DATABASE_URL: database.url } }), /^The laws hold/);
+    }
   });
 }
 
