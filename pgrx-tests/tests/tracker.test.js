@@ -100,3 +100,21 @@ test("the tracker routes by sets, so delivery asks Postgres nothing", async (t) 
     before,
   );
 });
+
+test("a document of the tracker has its issue's readers and writers", async (t) => {
+  const schema = `${file("schema.sql")} ALTER TABLE issues ADD body text; ${file("declarations.sql")} ${ROWS}
+    SELECT ship.collab('issues', 'body'); UPDATE issues SET body = 'About ' || title;`;
+  const { sql, value, subscribe } = await world(t, { schema, env: { SHIP_ROLE: "authenticated" } });
+  const queries = [bug, plan].map((row_id) => ({ name: "issues_body_edits_of", args: { row_id } }));
+  const people = await Promise.all([admin, member, guest, outsider].map((user) => subscribe(user, queries)));
+  const type = (person, key) =>
+    person.mutate("ship:text", { document: "issues_body", key, rev: 0, after: "", id: person.user, op: ["!"] });
+  const codes = [];
+  for (const key of [bug, plan]) for (const person of people) codes.push((await type(person, key))?.sqlstate ?? "ok");
+  assert.equal(String(codes), "ok,ok,P0002,P0002,ok,P0002,P0002,P0002");
+  await sql("CALL ship.settle_text()");
+  assert.equal(await value("SELECT body FROM issues WHERE id = $1", [bug]), "About Login fails!!");
+  assert.ok(people[0].bytes.includes("Merger") && people[2].bytes.includes("Login"));
+  for (const person of people.slice(1)) assertNeverSent(person, "Merger");
+  assertNeverSent(people[3], "Login");
+});
