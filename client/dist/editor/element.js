@@ -184,6 +184,8 @@ export class ShipText extends Follower {
     }
     /** Whatever needs a layout waits for the frame. */
     #paintSoon() {
+        if (!this.#mustReveal && !this.#carets.element.firstChild && !this.#shown?.typist.source.cursors().length)
+            return;
         this.#frame ||= requestAnimationFrame(() => {
             this.#frame = 0;
             const { typist, view } = this.#shown;

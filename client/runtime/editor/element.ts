@@ -211,6 +211,7 @@ export class ShipText extends Follower {
 
   /** Whatever needs a layout waits for the frame. */
   #paintSoon(): void {
+    if (!this.#mustReveal && !this.#carets.element.firstChild && !this.#shown?.typist.source.cursors().length) return;
     this.#frame ||= requestAnimationFrame(() => {
       this.#frame = 0;
       const { typist, view } = this.#shown as Shown;
