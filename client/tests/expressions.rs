@@ -134,10 +134,11 @@ fn predicates_give_the_same_three_truth_values() {
     }
 
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("expressions");
-    std::fs::create_dir_all(folder.join("runtime")).unwrap();
     for file in generate(&manifest, &Default::default()).unwrap() {
         assert!(!file.contents.contains("</script"), "{} cannot be inlined in a page", file.path);
-        std::fs::write(folder.join(file.path), file.contents).unwrap();
+        let path = folder.join(file.path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, file.contents).unwrap();
     }
     std::fs::write(folder.join("ask.js"), script).unwrap();
     let output = Command::new("node").arg(folder.join("ask.js")).env("FORCE_COLOR", "0").output().expect("node runs");
