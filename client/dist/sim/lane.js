@@ -154,7 +154,7 @@ export class Seat {
                 return;
             loser.isLost = true;
             if (loser.seat.pace.hearsOfTheft())
-                loser.seat.pace.later(() => loser.depose?.());
+                loser.seat.pace.later(() => Object.assign(loser, { hasHeard: true }).depose?.());
         });
     }
     async claim() {
@@ -195,7 +195,11 @@ export class Seat {
         };
         this.lead = {
             term,
-            onDeposed: (depose) => Object.assign(turn, { depose }),
+            onDeposed(depose) {
+                turn.depose = depose;
+                if (turn.hasHeard)
+                    depose();
+            },
             isCurrent: () => this.#transact(() => term === lane.term),
             onSubmitted(given) {
                 take = given;

@@ -22,6 +22,7 @@ interface Turn {
   readonly seat: Seat;
   grant(): void;
   isLost?: boolean;
+  hasHeard?: boolean;
   depose?(): void;
 }
 
@@ -180,7 +181,8 @@ export class Seat implements Store, Tabs {
       if (lane.line[0] === turn) turn.grant();
       if (!loser) return;
       loser.isLost = true;
-      if (loser.seat.pace.hearsOfTheft()) loser.seat.pace.later(() => loser.depose?.());
+      if (loser.seat.pace.hearsOfTheft())
+        loser.seat.pace.later(() => Object.assign(loser, { hasHeard: true }).depose?.());
     });
   }
 
@@ -216,7 +218,10 @@ export class Seat implements Store, Tabs {
     };
     this.lead = {
       term,
-      onDeposed: (depose) => Object.assign(turn, { depose }),
+      onDeposed(depose) {
+        turn.depose = depose;
+        if (turn.hasHeard) depose();
+      },
       isCurrent: () => this.#transact(() => term === lane.term),
       onSubmitted(given) {
         take = given;
