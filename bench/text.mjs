@@ -95,10 +95,11 @@ const CASES = {
     return [percentile(times, 50), percentile(times, 95)];
   },
 
-  /** All that Chromium's main thread does for a key in the middle of 1 MB, until it is saved. At the median and at 95%. */
+  /** All that Chromium's main thread does for a key in the middle of 1 MB: until it is drawn, then until it is saved. */
   async typing() {
     const body = `${"The quick brown fox jumps over the lazy dog. ".repeat(4)}\n`.repeat(5800);
     const [id, times, keys] = [await newNote(body), [], "pack my box with five dozen liquor jugs\n".repeat(5)];
+    const drawn = [];
     await inBrowser(async ({ context, page, load }) => {
       await load('<!doctype html><link rel="stylesheet" href="/sync/elements.css"><ship-text></ship-text>');
       const before = await page.evaluate(async (id) => {
@@ -120,13 +121,17 @@ const CASES = {
       for (const key of keys) {
         const started = await busy();
         await page.keyboard.press(key);
+        await page.evaluate(
+          () => new Promise((resolve) => requestAnimationFrame(() => globalThis.setTimeout(resolve))),
+        );
+        drawn.push(1000 * ((await busy()) - started));
         await setTimeout(80);
         times.push(1000 * ((await busy()) - started));
       }
       await page.evaluate(() => when(text, ({ data }) => data.is_saved));
       await check(id, body.slice(0, before) + keys + body.slice(before));
     });
-    return [percentile(times, 50), percentile(times, 95)];
+    return [drawn, times].flatMap((all) => [percentile(all, 50), percentile(all, 95)]);
   },
 };
 

@@ -27,10 +27,13 @@ pub async fn typists(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
 }
 
 pub async fn typing(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
-    Ok(against("typing_1m", run(stack, &["typing"]).await?, [FRAME_MS; 2]))
+    let [median, high, saved, saved_high] = run(stack, &["typing"]).await?;
+    let whole = [("typing_1m_saved", saved), ("typing_1m_saved_p95", saved_high)];
+    let whole = whole.map(|(name, time)| Figure::new(name, time, Unit::Milliseconds));
+    Ok(against("typing_1m", [median, high], [FRAME_MS; 2]).into_iter().chain(whole).collect())
 }
 
-async fn run(stack: &Stack, arguments: &[&str]) -> anyhow::Result<[f64; 2]> {
+async fn run<const N: usize>(stack: &Stack, arguments: &[&str]) -> anyhow::Result<[f64; N]> {
     let client = Generated::start(stack).await?;
     let printed = client.run("text.mjs", arguments).await?;
     client.stop().await?;
