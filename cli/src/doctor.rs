@@ -2,17 +2,10 @@
 
 use std::process::ExitCode;
 
-use ship_fanout::{Access, Checkup, Database};
+use ship_fanout::{Access, Checkup};
 
 pub async fn run(access: Access) -> anyhow::Result<ExitCode> {
-    let Checkup { mut faults, risks } = Checkup::of(&access).await?;
-    if faults.is_empty() {
-        let (_, client) = access.database_url.parse::<Database>()?.primary().await?;
-        if let Err(error) = client.execute("SELECT ship.manifest()", &[]).await {
-            let error = error.as_db_error().map_or_else(|| error.to_string(), ToString::to_string);
-            faults.push(error.trim_start_matches("ERROR: ").to_owned());
-        }
-    }
+    let Checkup { faults, risks } = Checkup::of(&access).await?;
     faults.iter().for_each(|fault| println!("error: {fault}"));
     risks.iter().for_each(|risk| println!("warning: {risk}"));
     if !faults.is_empty() {

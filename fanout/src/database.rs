@@ -87,7 +87,7 @@ impl Database {
     }
 
     /// The one of its hosts that takes writes, and a connection to that with no pooler between.
-    pub async fn primary(&self) -> Result<(Self, Client), Error> {
+    pub(crate) async fn primary(&self) -> Result<(Self, Client), Error> {
         let mut outcome = Err(Error::Setting("DATABASE_URL names no host".to_owned()));
         for index in 0..self.config.get_hosts().len() {
             let server = self.server(index)?;
@@ -161,4 +161,9 @@ impl Database {
             _ => Err(Error::Setting("DATABASE_URL must name a TCP host, since the log is read over TCP".to_owned())),
         }
     }
+}
+
+/// A part of a URL, without its escapes.
+pub fn decoded(text: &str) -> String {
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

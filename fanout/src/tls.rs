@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -11,6 +10,7 @@ use tokio_postgres::config::Host;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Error;
+use crate::database::decoded;
 
 /// What a URL says of TLS.
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Asked {
         let separator = if is_url { "&" } else { " " };
         let (mut asked, mut rest) = (Self::default(), Vec::new());
         for setting in settings.split(separator) {
-            let value = |text: &str| Some(percent_decode_str(text.trim_matches('\'')).decode_utf8_lossy().into_owned());
+            let value = |text: &str| Some(decoded(text.trim_matches('\'')));
             match setting.split_once('=') {
                 Some(("sslmode", mode)) => asked.mode = value(&mode.to_lowercase()),
                 Some(("sslrootcert", path)) => asked.authority = value(path),

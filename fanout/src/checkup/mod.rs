@@ -12,7 +12,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Each names its cause and its fix.
 pub struct Checkup {
-    /// A fanout does not start with any of these.
+    /// What keeps a fanout from starting, or else the declarations that no longer hold.
     pub faults: Vec<String>,
     pub risks: Vec<String>,
 }
@@ -30,7 +30,14 @@ impl Checkup {
             tokio::time::sleep(PATIENCE).await;
             risks.extend(blockers(&client).await?.filter(|now| *now == before));
         }
-        Ok(Self { faults: faults(&client, access).await?, risks })
+        let mut faults = faults(&client, access).await?;
+        if faults.is_empty()
+            && let Err(error) = client.execute("SELECT ship.manifest()", &[]).await
+        {
+            let error = error.as_db_error().map_or_else(|| error.to_string(), ToString::to_string);
+            faults.push(error.trim_start_matches("ERROR: ").to_owned());
+        }
+        Ok(Self { faults, risks })
     }
 }
 

@@ -6,4 +6,4 @@ SELECT
     WHEN current_setting('synchronous_standby_names') LIKE '%*%' THEN 'synchronous_standby_names has changed'
   END AS problem,
   retained_wal_bytes
-FROM ship.status
+FROM ship.slots

@@ -16,6 +16,7 @@ use tokio_postgres::Client;
 
 use super::Progress;
 use crate::Error;
+use crate::database::decoded;
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// What may wait for a node that is busy. Past that it misses some, and starts over.
@@ -135,10 +136,6 @@ impl Listener {
 
 fn nonce(number: [u8; 8]) -> Nonce {
     number.into_iter().chain([0; 4]).collect()
-}
-
-fn decoded(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 fn failed(why: impl ToString) -> Error {
