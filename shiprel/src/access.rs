@@ -11,7 +11,7 @@ pub struct Access {
     /// True exactly for the rows that Postgres shows the caller. It is built from `Column`,
     /// `Const`, `Set` and `Asked`: a condition that ignores the row is `AnyOf(true, Set(n))`.
     pub rule: Expr,
-    /// Every set that `rule` or the guard of a watch names.
+    /// Every set that `rule` or the guard of a watch names. A set comes after those that its own watches name.
     pub sets: Vec<Set>,
     /// Every ask that `rule` names.
     pub asks: Vec<Ask>,
@@ -26,24 +26,6 @@ impl Access {
     pub fn topic(&self) -> BTreeSet<&str> {
         let asked = self.asks.iter().flat_map(|ask| &ask.test.columns).map(|(name, _)| name.as_str());
         self.rule.columns().into_iter().chain(asked).collect()
-    }
-
-    /// The column that `set` lists values of, if asking for that column's value is its only use.
-    pub fn topic_of(&self, set: SetId) -> Option<&str> {
-        let (mut uses, mut topics) = (0, Vec::new());
-        let guards = self.watches().map(|watch| &watch.guard);
-        for expr in guards.chain([&self.rule]) {
-            expr.visit(&mut |part| uses += usize::from(*part == Expr::Set(set)));
-        }
-        self.rule.visit(&mut |part| {
-            if let Expr::AnyOf(needle, array) = part
-                && let (Expr::Column(column), true) = (&**needle, **array == Expr::Set(set))
-            {
-                topics.push(column.as_str());
-            }
-        });
-        let first = *topics.first()?;
-        (topics.len() == uses && topics.iter().all(|topic| *topic == first)).then_some(first)
     }
 }
 
@@ -62,6 +44,29 @@ pub struct Set {
     /// Each place where that `SELECT` reads a table, also through functions and policies, but
     /// not through the sets that these watches' guards name: those have their own.
     pub watches: Vec<Watch>,
+    pub lookup: Option<Lookup>,
+}
+
+/// For a set of the values in one column of a table: how to read that table by an index. The table is that of the
+/// set's one watch with `yields`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lookup {
+    /// Both searches select that column, and then these, which the watch's guard reads.
+    pub topics: Vec<String>,
+    /// Takes values of that column.
+    pub by_member: Search,
+    /// Takes the members of these sets, and finds every row that can contribute.
+    pub by_topic: Option<(Search, Vec<SetId>)>,
+    /// Takes values, and selects the members among them. Without it, each row that is found gives one.
+    pub sift: Option<Search>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Search {
+    /// It runs as the caller.
+    pub sql: String,
+    /// The oid of each parameter's type.
+    pub arrays: Vec<u32>,
 }
 
 /// For a policy such as `role_in(workspace_id) = 'admin'`: the function's own query lists the

@@ -6,6 +6,7 @@ pub mod access;
 pub mod authority;
 pub mod commit;
 pub mod contract;
+pub mod demand;
 pub mod digest;
 mod eval;
 pub mod expr;

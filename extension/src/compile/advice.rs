@@ -8,7 +8,6 @@ use super::access;
 use super::catalog::{Catalog, Table};
 use super::live::Live;
 use super::problem::Problem;
-use super::select::select;
 use super::table::readers;
 
 pub fn on(catalog: &Catalog, live: &Live) -> Vec<Problem> {
@@ -20,14 +19,14 @@ pub fn on(catalog: &Catalog, live: &Live) -> Vec<Problem> {
     };
 
     let mut advice = Vec::new();
-    let missing = missing_indexes(predicate, &leading_columns(table));
+    let missing = missing_indexes(predicate, &table.leading_columns());
     if let Some(missing) = missing.filter(|missing| !missing.is_empty()) {
         let statements: Vec<_> = missing.iter().map(|columns| index(table, columns)).collect();
         advice.push(warning(format!("no index serves live query \"{name}\"")).hint(statements.join(" ")));
     }
     for (include, source) in live.query.includes.iter().zip(&live.included) {
         let (columns, leading): (Vec<_>, _) =
-            (include.on.iter().map(|(_, theirs)| theirs.as_str()).collect(), leading_columns(&source.table));
+            (include.on.iter().map(|(_, theirs)| theirs.as_str()).collect(), source.table.leading_columns());
         if !leading.iter().any(|first| columns.contains(&first.as_str())) {
             let message = format!("no index serves include \"{}\" of live query \"{name}\"", include.path);
             advice.push(warning(message).hint(index(&source.table, &columns)));
@@ -48,14 +47,6 @@ pub fn on(catalog: &Catalog, live: &Live) -> Vec<Problem> {
         );
     }
     advice
-}
-
-fn leading_columns(table: &Table) -> Vec<String> {
-    select!(
-        "SELECT to_json(attname) FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
-         WHERE indrelid = $1 AND indisvalid",
-        table.oid.0
-    )
 }
 
 /// The indexes to make, each as its columns. That is none if the predicate is served already, and

@@ -296,6 +296,5 @@ mod tests {
             vec![("id team_id".to_owned(), &cards, Some("id"))],
         ];
         assert_eq!(watches, expected);
-        assert_eq!((access.topic_of(2), access.topic_of(1)), (Some("card_id"), None));
     }
 }

@@ -184,6 +184,15 @@ impl Table {
         self.columns.iter().find(|column| column.name == name).expect("the name came from this table")
     }
 
+    /// The first column of each index.
+    pub fn leading_columns(&self) -> Vec<String> {
+        select!(
+            "SELECT to_json(attname) FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
+             WHERE indrelid = $1 AND indisvalid",
+            self.oid.0
+        )
+    }
+
     pub fn syncs(&self, column: &str) -> bool {
         self.synced.iter().flatten().any(|name| name == column)
     }

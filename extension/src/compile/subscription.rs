@@ -7,10 +7,11 @@ use shiprel::Expr;
 use shiprel::access::Access;
 use shiprel::fact::RelationId;
 
+use super::access::lookup::{array_type, listings};
 use super::catalog::{Attribute, Catalog, Table};
 use super::live::Live;
 use super::problem::{Outcome, Problem};
-use super::select::{holds, oids, select};
+use super::select::{holds, select};
 use super::signature::Declaration;
 use super::table::{self, Needs};
 use super::{access, shape};
@@ -97,23 +98,8 @@ fn uncaptured(table: &Table, read: &Table) -> Problem {
 /// policy's subquery or function row by row, so a query with no topic of its own would read every
 /// tenant's rows unless it is told these values.
 fn indexed_topic<'a>(table: &'a Table, predicate: &Expr, access: &Access) -> Option<(&'a Attribute, Oid)> {
-    fn lists(rule: &Expr, column: &str) -> bool {
-        match rule {
-            Expr::AnyOf(needle, set) => {
-                matches!((&**needle, &**set), (Expr::Column(name), Expr::Set(_)) if name == column)
-            }
-            Expr::And(terms) => terms.iter().any(|term| lists(term, column)),
-            Expr::Or(terms) => terms.iter().all(|term| lists(term, column)),
-            _ => false,
-        }
-    }
-    let is_useful = |name: &str| table.syncs(name) && !predicate.columns().contains(&name) && lists(&access.rule, name);
+    let is_listed = |name: &str| listings(&access.rule, &|column| column == name).is_some();
+    let is_useful = |name: &str| table.syncs(name) && !predicate.columns().contains(&name) && is_listed(name);
     let column = table.columns.iter().find(|column| is_useful(&column.name))?;
-    // A set may hold values that a narrower type or a domain would refuse.
-    let array = oids(select!(
-        "SELECT to_json(CASE WHEN oid = ANY ('{int2,int4}'::regtype[]) THEN 'int8[]'::regtype::oid ELSE typarray END)
-         FROM pg_type WHERE oid = $1 AND oid = ANY ('{int2,int4,int8,uuid,text,varchar}'::regtype[])",
-        column.type_oid.0
-    ));
-    Some((column, *array.first()?))
+    Some((column, array_type(column)?))
 }

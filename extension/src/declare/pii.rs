@@ -164,12 +164,7 @@ fn undeclare(relation: Oid, column: &str) -> bool {
 
 fn advise(table: &Table, subject: &str) {
     let column = table.named(subject);
-    let is_indexed = holds(select!(
-        "SELECT to_json(EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indkey[0] = $2 AND indisvalid))",
-        table.oid.0,
-        column.number
-    ));
-    if !is_indexed {
+    if !table.leading_columns().contains(&column.name) {
         Problem::new(PgSqlErrorCode::ERRCODE_WARNING, format!("no index serves subject \"{subject}\""))
             .detail("Each delete will read the whole table, to tell whether it took the subject's last row.")
             .hint(format!("Run CREATE INDEX ON {} ({}).", table.sql, column.sql))

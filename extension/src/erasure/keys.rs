@@ -108,7 +108,8 @@ pub fn shred_unused(doubtful: impl IntoIterator<Item = Subject>) {
         }
         // Of two transactions that each delete one of the last two rows, the second must see the first's commit.
         perform!(
-            "SELECT FROM ship.secrets WHERE subjects = $1 AND subject = ANY ($2) ORDER BY id FOR UPDATE",
+            "SELECT FROM unnest($2) gone (subject) JOIN ship.secrets USING (subject)
+             WHERE subjects = $1 ORDER BY id FOR UPDATE OF secrets",
             subjects,
             names.clone()
         );
@@ -139,7 +140,11 @@ pub fn shred(subject: Subject) {
 
 fn delete(subjects: i32, names: Vec<String>) {
     if !names.is_empty() {
-        perform!("DELETE FROM ship.secrets WHERE subjects = $1 AND subject = ANY ($2)", subjects, names);
+        perform!(
+            "DELETE FROM ship.secrets USING unnest($2) gone WHERE subjects = $1 AND subject = gone",
+            subjects,
+            names
+        );
         orders::give(Order::EraseResults);
     }
 }

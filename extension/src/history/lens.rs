@@ -23,6 +23,7 @@ use crate::codec::Codec;
 use crate::pg::error::{in_subtransaction, raise};
 use crate::pg::session::as_table_owner;
 use crate::pg::statement::own_statement;
+use crate::read::Lister;
 use crate::trail::Traced;
 use crate::write::refuse_unprotected;
 
@@ -105,9 +106,12 @@ impl Lens {
         let Some(cells) = cells.collect::<Option<Vec<_>>>() else { return false };
         let cell = |column: &str| topic.iter().position(|name| name == column).expect("the rule reads only its topic");
         let filter = self.filter.get_or_init(|| {
+            let mut lister = Lister::default();
             Filter::bind(&access.rule, &mut |input| match input {
                 Expr::Column(column) => Expr::Cell(cell(column)),
-                Expr::Set(set) => Expr::Const(Value::Array(self.plan.sets[*set].read(&access.sets[*set], &[]))),
+                Expr::Set(set) => {
+                    Expr::Const(Value::Array(lister.whole(&self.plan.sets, *set, &[]).iter().cloned().collect()))
+                }
                 asked => asked.clone(),
             })
         });

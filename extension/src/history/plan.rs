@@ -16,7 +16,7 @@ use crate::compile::{access, history};
 use crate::pg::session::{current_role, is_bound_by_policies};
 use crate::pg::statement::Statement;
 use crate::plan::{Omitted, Parameter};
-use crate::read::{Members, Test};
+use crate::read::{Sets, Test};
 use crate::trail::Traced;
 
 cache!(static PLANS: Cache<(Oid, Oid), Plan>);
@@ -31,7 +31,7 @@ pub struct Plan {
     pub selectable: Vec<String>,
     /// The role's row security and the columns that it reads, if that binds the role.
     pub access: Option<(Access, Vec<String>)>,
-    pub sets: Vec<Members>,
+    pub sets: Sets,
     pub asks: Vec<Test>,
 }
 
@@ -78,7 +78,7 @@ impl Plan {
             allowed: select(allow.as_deref().unwrap_or("true")),
             stored: select(&traced.list("", traced.layout.columns.iter().flatten())),
             selectable,
-            sets: access.iter().flat_map(|access| &access.sets).map(|set| Members::new(set, &key)).collect(),
+            sets: Sets::new(access.as_ref().map_or(&[], |access| &access.sets), &key),
             asks: access.iter().flat_map(|access| &access.asks).map(|ask| Test::new(&ask.test)).collect(),
             access: access.map(|access| {
                 let topic = access.topic().into_iter().map(str::to_owned).collect();

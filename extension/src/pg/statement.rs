@@ -39,12 +39,19 @@ pub(crate) use own_statement;
 pub struct Statement {
     sql: CString,
     types: Vec<Oid>,
+    options: u32,
     plan: OnceCell<NonNull<pg_sys::_SPI_plan>>,
 }
 
 impl Statement {
     pub fn new(sql: &str, types: Vec<Oid>) -> Self {
-        Self { sql: CString::new(sql).expect("SQL holds no NUL"), types, plan: OnceCell::new() }
+        Self { sql: CString::new(sql).expect("SQL holds no NUL"), types, options: 0, plan: OnceCell::new() }
+    }
+
+    /// Postgres takes an array to have ten elements. For a shorter one, it would plan anew each time.
+    pub fn planned_once(mut self) -> Self {
+        self.options = pg_sys::CURSOR_OPT_GENERIC_PLAN;
+        self
     }
 
     /// Runs a query in the active snapshot.
@@ -102,8 +109,8 @@ impl Statement {
         let prepare = || {
             // SAFETY: SPI is connected, and copies the text and the types.
             unsafe {
-                let plan =
-                    pg_sys::SPI_prepare(self.sql.as_ptr(), self.types.len() as i32, self.types.as_ptr().cast_mut());
+                let (count, types) = (self.types.len() as i32, self.types.as_ptr().cast_mut());
+                let plan = pg_sys::SPI_prepare_cursor(self.sql.as_ptr(), count, types, self.options as i32);
                 pg_sys::SPI_keepplan(plan);
                 NonNull::new(plan).expect("SPI_prepare raises its errors")
             }

@@ -1,16 +1,18 @@
 //! Binds a live query for one identity: its scope, and what would change that.
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use pgrx::{PgSqlErrorCode, pg_sys};
 use sha2::{Digest, Sha256};
-use shiprel::access::{Access, Set, Watch};
+use shiprel::access::{Access, Watch};
+use shiprel::demand::Demand;
 use shiprel::filter::Filter;
 use shiprel::manifest::Type;
 use shiprel::rpc::{Asks, Grant, Identity, Questions, Scope, Subscription, Tripwire};
 use shiprel::{Expr, Value, format, wire};
 
 use super::prepared::{Prepared, Test};
+use super::sets::{Lister, Values};
 use crate::args::Input;
 use crate::identity;
 use crate::pg::error::raise;
@@ -22,24 +24,25 @@ const MAX_PINNED_TOPICS: usize = 256;
 /// Serves the queries of one join, as its identity.
 pub struct Grantor<'a> {
     identity: &'a Identity,
-    /// The sets that several queries may have in common, with their members.
-    known: Vec<(Set, Value)>,
+    lister: Lister,
 }
 
 impl<'a> Grantor<'a> {
     pub fn new(identity: &'a Identity) -> Self {
-        Self { identity, known: Vec::new() }
+        Self { identity, lister: Lister::default() }
     }
 
     pub fn grant(&mut self, subscription: &Subscription, questions: Option<&Questions>) -> Grant {
         let query = Prepared::of(subscription);
         let LiveQuery { predicate, shape, key, access, watched, .. } = &query.plan;
         let datums = query.signature.parse(&subscription.call.args);
-        let sets =
-            access.sets.iter().zip(&query.sets).map(|(set, members)| self.recall(set, || members.read(set, &datums)));
-        let inputs = Inputs { arguments: query.signature.values(&datums), sets: sets.collect() };
-
+        let mut inputs = Inputs { arguments: query.signature.values(&datums), sets: vec![None; access.sets.len()] };
+        for (id, _) in access.sets.iter().enumerate().filter(|(_, set)| set.reads_arguments) {
+            inputs.sets[id] = Some(self.lister.whole(&query.sets, id, &datums));
+        }
         let wanted = inputs.bind(predicate, shape);
+        let demand = self.read_access(&query, &wanted, &mut inputs);
+
         let topics: Vec<Vec<_>> =
             access.asks.iter().map(|ask| ask.test.columns.iter().map(|(name, _)| shape.cell(name)).collect()).collect();
         let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
@@ -54,21 +57,19 @@ impl<'a> Grantor<'a> {
             key: key.iter().map(|name| shape.cell(name)).collect(),
         };
 
-        let tripwire = |watch: &Watch, pins: Option<&BTreeSet<Value>>| {
+        let tripwire = |watch: &Watch, pins: Option<&Values>| {
             let of = &watched[&watch.relation];
             let mut guard = inputs.bind(&watch.guard, of);
-            // A query on one project does not care which other projects its user can read.
             if let (Some(column), Some(pins)) = (&watch.yields, pins) {
-                guard = guard.and(&Filter::among(of.cell(column), &(pins | &BTreeSet::from([Value::Null]))));
+                guard = guard.and(&Filter::among(of.cell(column), pins));
             }
             Tripwire { shape: of.id, cells: watch.columns.iter().map(|name| of.cell(name)).collect(), guard }
         };
         let mut tripwires: Vec<_> =
             access.asks.iter().flat_map(|ask| &ask.watches).map(|watch| tripwire(watch, None)).collect();
         for (id, set) in access.sets.iter().enumerate() {
-            let is_wanted_only = !predicate.contains(|part| *part == Expr::Set(id));
-            let pins = access.topic_of(id).filter(|_| is_wanted_only).and_then(|topic| wanted.pins(shape.cell(topic)));
-            tripwires.extend(set.watches.iter().map(|watch| tripwire(watch, pins.as_ref())));
+            let pins = demand.of(id).filter(|_| !set.reads_arguments);
+            tripwires.extend(set.watches.iter().map(|watch| tripwire(watch, pins)));
         }
 
         let questions =
@@ -87,15 +88,47 @@ impl<'a> Grantor<'a> {
         Grant { scope, tripwires, answers, room }
     }
 
-    fn recall(&mut self, set: &Set, read: impl FnOnce() -> Vec<Value>) -> Value {
-        if let Some((_, members)) = self.known.iter().find(|(known, _)| known == set) {
-            return members.clone();
+    /// Reads as much of each other set as matters to the `wanted` rows, or to a guard.
+    fn read_access(&mut self, query: &Prepared, wanted: &Filter, inputs: &mut Inputs) -> Demand {
+        let LiveQuery { shape, access, watched, .. } = &query.plan;
+        let mut demand = Demand::new(access.sets.len());
+        demand.add(&access.rule, &|column| wanted.pins(shape.cell(column)));
+        let guarded = |demand: &mut Demand, watch: &Watch| {
+            let of = &watched[&watch.relation];
+            let known = inputs.bind(&inputs.known_part(&watch.guard), of);
+            demand.add(&watch.guard, &|column| known.pins(of.cell(column)));
+        };
+        access.asks.iter().flat_map(|ask| &ask.watches).for_each(|watch| guarded(&mut demand, watch));
+
+        let mut read = Vec::new();
+        for (id, set) in access.sets.iter().enumerate().rev() {
+            let values = demand.of(id).filter(|_| !set.reads_arguments);
+            let found = values.and_then(|values| self.lister.among(&query.sets, id, values));
+            // A set that has every value that matters can only lose one, and only with a row that was found.
+            let is_full = found.as_ref().map(|found| &found.members) == values;
+            if !set.reads_arguments {
+                let members = match (&found, values) {
+                    (Some(found), _) => Rc::new(found.members.clone()),
+                    (None, Some(values)) => {
+                        let all = self.lister.whole(&query.sets, id, &[]);
+                        Rc::new(values.intersection(&all).cloned().collect())
+                    }
+                    (None, None) => self.lister.whole(&query.sets, id, &[]),
+                };
+                read.push((id, members));
+            }
+            for watch in &set.watches {
+                match found.as_ref().zip(set.lookup.as_ref()).filter(|_| is_full && watch.yields.is_some()) {
+                    Some((found, lookup)) => demand.add(&watch.guard, &|column| {
+                        let cell = 1 + lookup.topics.iter().position(|topic| topic == column)?;
+                        Some(found.rows.iter().map(|row| row[cell].clone()).collect())
+                    }),
+                    None => guarded(&mut demand, watch),
+                }
+            }
         }
-        let members = Value::Array(read());
-        if !set.reads_arguments {
-            self.known.push((set.clone(), members.clone()));
-        }
-        members
+        read.into_iter().for_each(|(id, members)| inputs.sets[id] = Some(members));
+        demand
     }
 
     fn context(&self, access: &Access) -> [u8; 32] {
@@ -106,7 +139,8 @@ impl<'a> Grantor<'a> {
 
 struct Inputs {
     arguments: Vec<Value>,
-    sets: Vec<Value>,
+    /// Those that have been read.
+    sets: Vec<Option<Rc<Values>>>,
 }
 
 impl Inputs {
@@ -114,11 +148,22 @@ impl Inputs {
         Filter::bind(expr, &mut |input| self.fill(input, shape))
     }
 
+    /// A weaker condition, without the sets that have yet to be read.
+    fn known_part(&self, expr: &Expr) -> Expr {
+        match expr {
+            Expr::And(_) => expr.map_children(|term| self.known_part(term)),
+            _ if expr.contains(|part| matches!(part, Expr::Set(set) if self.sets[*set].is_none())) => Expr::TRUE,
+            _ => expr.clone(),
+        }
+    }
+
     fn fill(&self, input: &Expr, shape: &Shape) -> Expr {
         match input {
             Expr::Column(name) => Expr::Cell(shape.cell(name)),
             Expr::Param(position) => Expr::Const(self.arguments[*position].clone()),
-            Expr::Set(set) => Expr::Const(self.sets[*set].clone()),
+            Expr::Set(set) => {
+                Expr::Const(Value::Array(self.sets[*set].as_deref().expect("it was read").iter().cloned().collect()))
+            }
             Expr::Caller(ty) => Expr::Const(caller(ty)),
             _ => unreachable!("the compiler admits no other input here"),
         }

@@ -4,6 +4,8 @@ mod fetch;
 mod grant;
 mod join;
 mod prepared;
+mod sets;
 mod snapshot;
 
-pub use prepared::{Members, Test};
+pub use prepared::Test;
+pub use sets::{Lister, Sets};

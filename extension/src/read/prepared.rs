@@ -4,16 +4,17 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
 use serde_json::value::RawValue;
-use shiprel::access::{self, Set};
+use shiprel::Value;
+use shiprel::access;
 use shiprel::rpc::Subscription;
-use shiprel::{Value, wire};
 
+use super::sets::Sets;
 use crate::args::{Input, Signature};
 use crate::cache::{Cache, cache};
-use crate::pg::session::{as_role, current_role, with_search_path};
-use crate::pg::statement::{Argument, Statement};
+use crate::compile;
+use crate::pg::session::current_role;
+use crate::pg::statement::Statement;
 use crate::plan::LiveQuery;
-use crate::{c_text, compile};
 
 cache!(static QUERIES: Cache<(String, Option<String>, Oid), Prepared>);
 
@@ -22,7 +23,7 @@ pub struct Prepared {
     pub signature: Signature,
     pub rows: Statement,
     pub room: Option<Statement>,
-    pub sets: Vec<Members>,
+    pub sets: Sets,
     pub asks: Vec<Test>,
 }
 
@@ -36,36 +37,12 @@ impl Prepared {
             let topics = plan.indexed_topic.iter().map(|(_, array)| *array);
             let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
             let room = plan.room_sql.as_ref().map(|sql| Statement::new(sql, signature.types()));
-            let sets = plan.access.sets.iter().map(|set| Members::new(set, &signature)).collect();
+            let sets = Sets::new(&plan.access.sets, &signature);
             let asks = plan.access.asks.iter().map(|ask| Test::new(&ask.test)).collect();
             let relations = plan.relations.clone();
             (Self { plan, signature, rows, room, sets, asks }, relations)
         };
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
-    }
-}
-
-/// Lists a set.
-pub struct Members {
-    list: Statement,
-    sieve: Option<Test>,
-}
-
-impl Members {
-    pub fn new(set: &Set, signature: &Signature) -> Self {
-        let types = if set.reads_arguments { signature.types() } else { Vec::new() };
-        Self { list: Statement::new(&set.sql, types), sieve: set.sieve.as_ref().map(|sieve| Test::new(&sieve.test)) }
-    }
-
-    pub fn read(&self, set: &Set, arguments: &[Argument]) -> Vec<Value> {
-        let list = || self.list.read(if set.reads_arguments { arguments } else { &[] }).concat();
-        let (Some(sieve), Some(test)) = (&set.sieve, &self.sieve) else { return list() };
-        let path = c_text(&sieve.search_path);
-        let mut candidates = as_role(sieve.role.into(), || with_search_path(&path, list));
-        candidates.sort_unstable();
-        candidates.dedup();
-        candidates.retain(|value| !value.is_null() && test.holds(&wire::array_text([value])));
-        candidates
     }
 }
 

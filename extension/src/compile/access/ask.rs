@@ -21,7 +21,7 @@ impl Compiler<'_> {
         self.check_nameable(condition)?;
         let test = self.test(condition, table)?;
         if let Some((own, sql, sieve)) = self.sieve(condition, table, &test) {
-            let set = Set { sql, sieve: Some(sieve), watches, reads_arguments: false };
+            let set = Set { sql, sieve: Some(sieve), watches, ..Set::default() };
             return Ok(any_of(own, Expr::Set(self.add_set(set))));
         }
         self.asks.push(Ask { test, watches });

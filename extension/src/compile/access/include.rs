@@ -44,7 +44,7 @@ impl Compiler<'_> {
         for (ours, theirs) in &include.on {
             let sql = earlier.select(&[earlier.table.named(ours)]);
             source.conditions.push(format!("ship_row.{} = ANY (ARRAY({sql}))", source.table.named(theirs).sql));
-            let set = self.add_set(Set { sql, reads_arguments: true, sieve: None, watches: watches.clone() });
+            let set = self.add_set(Set { sql, reads_arguments: true, watches: watches.clone(), ..Set::default() });
             terms.push(any_of(Expr::Column(theirs.clone()), Expr::Set(set)));
         }
         Ok(Source { predicate: Expr::And(terms), ..source })

@@ -155,7 +155,8 @@ impl Compiler<'_> {
         let mut watches = Vec::new();
         self.watch_query(query, &self.caller.clone(), (!place.is_negated).then_some(0), &mut watches)?;
         self.check_nameable(query)?;
-        Ok(Expr::Set(self.add_set(Set { sql: wrap(query_sql(query)), watches, ..Set::default() })))
+        let set = Set { sql: wrap(query_sql(query)), watches, ..Set::default() };
+        Ok(Expr::Set(self.add_set(Set { lookup: self.lookup(query, &set), ..set })))
     }
 }
 

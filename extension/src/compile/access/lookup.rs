@@ -1,0 +1,85 @@
+//! Ways to read a set by an index. Postgres tests a policy row by row, so to list all that one user may read of a
+//! table it reads the rows of every tenant.
+
+use pgrx::pg_sys::{self, Oid};
+use shiprel::Expr;
+use shiprel::access::{Lookup, Search, Set, SetId};
+
+use super::Compiler;
+use crate::compile::catalog::{Attribute, Table};
+use crate::compile::select::{holds, select};
+use crate::compile::tree::Node;
+
+impl Compiler<'_> {
+    /// For the set that `query` lists, if its members are the values of an indexed column.
+    pub(super) fn lookup(&self, query: &Node, set: &Set) -> Option<Lookup> {
+        let watch = set.watches.iter().find(|watch| watch.yields.is_some())?;
+        let entries = query.list("rtable");
+        let entry = entries[query.targets()[0].int("varno") as usize - 1];
+        let table = self.catalog.table(entry.relation()?);
+        let is_whole_table = table.kind != 'v' && entry.has("inh") && !entry.has("tablesample");
+        let member = table.named(watch.yields.as_deref().filter(|_| is_whole_table)?);
+
+        let mut topics: Vec<_> = watch.guard.columns().into_iter().map(str::to_owned).collect();
+        topics.sort();
+        topics.dedup();
+        topics.retain(|topic| self.may_select(&table, topic));
+        let read = [member].into_iter().chain(topics.iter().map(|topic| table.named(topic)));
+        let select = read.map(|column| &*column.sql).collect::<Vec<_>>().join(", ");
+        let leading = table.leading_columns();
+        let search = |columns: &[&Attribute]| {
+            let array =
+                |column: &&Attribute| array_type(column).filter(|_| leading.contains(&column.name)).map(u32::from);
+            let terms: Vec<_> =
+                columns.iter().zip(1..).map(|(column, n)| format!("{} = ANY (${n})", column.sql)).collect();
+            let sql = format!("SELECT {select} FROM {} WHERE {}", table.sql, terms.join(" OR "));
+            Some(Search { sql, arrays: columns.iter().map(array).collect::<Option<_>>()? })
+        };
+
+        let by_member = search(&[member])?;
+        let by_topic = listings(&watch.guard, &|column| topics.iter().any(|topic| topic == column)).and_then(|all| {
+            let (columns, sets): (Vec<_>, _) = all.into_iter().map(|(column, set)| (table.named(column), set)).unzip();
+            Some((search(&columns)?, sets))
+        });
+        let sift = (entries.len() > 1 || !query.conditions().is_empty()).then(|| Search {
+            sql: format!("SELECT member FROM ({}) members (member) WHERE member = ANY ($1)", set.sql),
+            arrays: by_member.arrays.clone(),
+        });
+        Some(Lookup { topics, by_member, by_topic, sift })
+    }
+
+    fn may_select(&self, table: &Table, column: &str) -> bool {
+        holds(select!(
+            "SELECT to_json(has_column_privilege($1, $2, $3, 'SELECT'))",
+            self.caller.user,
+            table.oid.0,
+            column
+        ))
+    }
+}
+
+/// Columns with sets, such that each row for which `rule` holds has a member of one of them in its column.
+pub fn listings<'a>(rule: &'a Expr, is_usable: &impl Fn(&str) -> bool) -> Option<Vec<(&'a str, SetId)>> {
+    match rule {
+        Expr::AnyOf(needle, array) => match (&**needle, &**array) {
+            (Expr::Column(column), Expr::Set(set)) if is_usable(column) => Some(vec![(column, *set)]),
+            _ => None,
+        },
+        Expr::And(terms) => terms.iter().find_map(|term| listings(term, is_usable)),
+        Expr::Or(terms) => {
+            Some(terms.iter().map(|term| listings(term, is_usable)).collect::<Option<Vec<_>>>()?.concat())
+        }
+        _ => None,
+    }
+}
+
+/// The type in which to pass values of a column. A set may hold some that a narrower type or a domain would refuse.
+pub fn array_type(column: &Attribute) -> Option<Oid> {
+    // SAFETY: a catalog lookup.
+    match unsafe { pg_sys::getBaseType(column.type_oid.0) } {
+        pg_sys::INT2OID | pg_sys::INT4OID | pg_sys::INT8OID => Some(pg_sys::INT8ARRAYOID),
+        pg_sys::UUIDOID => Some(pg_sys::UUIDARRAYOID),
+        pg_sys::TEXTOID | pg_sys::VARCHAROID => Some(pg_sys::TEXTARRAYOID),
+        _ => None,
+    }
+}

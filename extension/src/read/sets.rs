@@ -1,0 +1,135 @@
+//! Lists the sets of an access rule, as the caller.
+
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use pgrx::pg_sys::Oid;
+use shiprel::access::{self, Lookup, Set, SetId};
+use shiprel::{Row, Value, wire};
+
+use super::prepared::Test;
+use crate::args::{Input, Signature};
+use crate::c_text;
+use crate::pg::session::{as_role, with_search_path};
+use crate::pg::statement::{Argument, Statement};
+
+pub type Values = BTreeSet<Value>;
+
+/// The statements of each set of one rule.
+pub struct Sets(Vec<Members>);
+
+struct Members {
+    set: Set,
+    list: Statement,
+    sieve: Option<Test>,
+    by_member: Option<Search>,
+    by_topic: Option<(Search, Vec<SetId>)>,
+    sift: Option<Search>,
+}
+
+impl Sets {
+    pub fn new(sets: &[Set], signature: &Signature) -> Self {
+        let prepare = |set: &Set| {
+            let lookup = set.lookup.as_ref();
+            Members {
+                set: set.clone(),
+                list: Statement::new(&set.sql, if set.reads_arguments { signature.types() } else { Vec::new() }),
+                sieve: set.sieve.as_ref().map(|sieve| Test::new(&sieve.test)),
+                by_member: lookup.map(|lookup| Search::new(&lookup.by_member)),
+                by_topic: lookup
+                    .and_then(|Lookup { by_topic, .. }| by_topic.as_ref())
+                    .map(|(search, sets)| (Search::new(search), sets.clone())),
+                sift: lookup.and_then(|lookup| lookup.sift.as_ref()).map(Search::new),
+            }
+        };
+        Self(sets.iter().map(prepare).collect())
+    }
+}
+
+/// The members of a set among some values.
+pub struct Found {
+    pub members: Values,
+    /// The rows that the caller may read and that have one of the values: each has that, then the lookup's topics.
+    pub rows: Vec<Row>,
+}
+
+/// Serves one identity in one snapshot, and reads once what several queries have in common.
+#[derive(Default)]
+pub struct Lister {
+    wholes: Vec<(Set, Rc<Values>)>,
+    found: HashMap<(String, String, Values), Rc<Found>>,
+}
+
+impl Lister {
+    pub fn whole(&mut self, sets: &Sets, id: SetId, arguments: &[Argument]) -> Rc<Values> {
+        let members = &sets.0[id];
+        if members.set.reads_arguments {
+            return Rc::new(firsts(&members.list.read(arguments)));
+        }
+        if let Some((_, known)) = self.wholes.iter().find(|(known, _)| *known == members.set) {
+            return known.clone();
+        }
+        let by_topic = members.by_topic.as_ref().and_then(|(search, inner)| {
+            let topics: Vec<_> = inner.iter().map(|&inner| self.whole(sets, inner, &[])).collect();
+            members.sifted(search.read(topics.iter().map(Rc::as_ref))?)
+        });
+        let all = Rc::new(by_topic.map_or_else(|| members.listed(), |found| found.members));
+        self.wholes.push((members.set.clone(), all.clone()));
+        all
+    }
+
+    /// Nothing, if no index serves that.
+    pub fn among(&mut self, sets: &Sets, id: SetId, values: &Values) -> Option<Rc<Found>> {
+        let members = &sets.0[id];
+        let key = (members.set.sql.clone(), members.set.lookup.as_ref()?.by_member.sql.clone(), values.clone());
+        if !self.found.contains_key(&key) {
+            self.found.insert(key.clone(), Rc::new(members.sifted(members.by_member.as_ref()?.read([values])?)?));
+        }
+        Some(self.found[&key].clone())
+    }
+}
+
+impl Members {
+    fn listed(&self) -> Values {
+        let list = || firsts(&self.list.read(&[]));
+        let (Some(sieve), Some(test)) = (&self.set.sieve, &self.sieve) else { return list() };
+        let path = c_text(&sieve.search_path);
+        let mut candidates = as_role(sieve.role.into(), || with_search_path(&path, list));
+        candidates.retain(|value| !value.is_null() && test.holds(&wire::array_text([value])));
+        candidates
+    }
+
+    fn sifted(&self, rows: Vec<Row>) -> Option<Found> {
+        let candidates = firsts(&rows);
+        let members = if let Some(sift) = &self.sift { firsts(&sift.read([&candidates])?) } else { candidates };
+        Some(Found { members, rows })
+    }
+}
+
+fn firsts(rows: &[Row]) -> Values {
+    rows.iter().map(|row| row[0].clone()).collect()
+}
+
+struct Search {
+    statement: Statement,
+    inputs: Vec<Input>,
+}
+
+impl Search {
+    fn new(search: &access::Search) -> Self {
+        let types: Vec<_> = search.arrays.iter().copied().map(Oid::from).collect();
+        Self {
+            inputs: types.iter().copied().map(Input::of_cell).collect(),
+            statement: Statement::new(&search.sql, types).planned_once(),
+        }
+    }
+
+    /// Nothing, if a value may not fit its array.
+    fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Option<Vec<Row>> {
+        let argument = |(input, values): (&Input, &Values)| {
+            (!values.iter().any(|value| matches!(value, Value::Numeric(_))))
+                .then(|| input.cell(&wire::array_text(values)))
+        };
+        Some(self.statement.read(&self.inputs.iter().zip(arrays).map(argument).collect::<Option<Vec<_>>>()?))
+    }
+}

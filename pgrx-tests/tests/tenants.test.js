@@ -1,0 +1,96 @@
+// What one subscription costs in a database with many tenants, or in one large tenant.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { world } from "../harness/index.js";
+import { poll } from "../harness/wait.js";
+
+const LEVELS = ["orgs", "boards", "lists", "cards", "remarks"];
+const level = (table, parent) => `
+  CREATE TABLE ${table} (id int PRIMARY KEY, up int NOT NULL REFERENCES ${parent});
+  CREATE INDEX ON ${table} (up);
+  INSERT INTO ${table} SELECT n, n FROM generate_series(1, 5000) n;
+  SELECT ship.sync('${table}', via => 'up');`;
+
+// Row n of each table is in org n. Ana is in the first, and Ben in all of the first thousand.
+const SCHEMA = `
+  CREATE TABLE orgs (id int PRIMARY KEY);
+  CREATE TABLE staff (org int REFERENCES orgs, who text, PRIMARY KEY (who, org));
+  INSERT INTO orgs SELECT generate_series(1, 5000);
+  INSERT INTO staff SELECT generate_series(1, 1000), 'ben' UNION ALL VALUES (1, 'ana');
+  SELECT ship.sync('orgs', members => 'staff.who');
+  ${LEVELS.slice(1)
+    .map((table, at) => level(table, LEVELS[at]))
+    .join("")}
+  CREATE FUNCTION all_remarks() RETURNS SETOF remarks STABLE LANGUAGE sql AS 'TABLE remarks';
+  CREATE FUNCTION remarks_on(card numeric) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE up = card';
+  CREATE FUNCTION remarks_of(card int) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE up = card';
+  CREATE FUNCTION lists_of(board int) RETURNS SETOF lists STABLE LANGUAGE sql AS 'SELECT * FROM lists WHERE up = board';
+  SELECT ship.live('all_remarks'), ship.live('remarks_on'), ship.live('remarks_of'), ship.live('lists_of', include => '{cards.remarks}');
+  ANALYZE;`;
+
+const remarksOf = (card) => ({ name: "remarks_of", args: { card } });
+const INCLUDED = { name: "lists_of", args: { board: 1 }, include: "cards.remarks" };
+
+for (const [what, user, query] of [
+  ["a query with no filter reads no other tenant's rows", "ana", "all_remarks"],
+  ["a query on one parent reads no other parent", "ben", remarksOf(1)],
+  ["an include reads only what is under its query", "ben", INCLUDED],
+]) {
+  test(what, async (t) => {
+    const { value, fanout, subscribe } = await world(t, { schema: SCHEMA });
+    const rowsRead = () =>
+      value(`SELECT sum(seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid))::int
+        FROM pg_stat_user_tables t WHERE relname IN ('lists', 'cards', 'remarks')`);
+    const before = await rowsRead();
+    assert.deepEqual((await subscribe(user, [query])).column("id"), [1]);
+    // A backend reports what it has read as it ends.
+    await fanout.kill();
+    await poll(
+      async () =>
+        !(await value(
+          "SELECT count(*)::int FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()",
+        )),
+      () => "the fanout's backends to end",
+    );
+    const read = (await rowsRead()) - before;
+    assert.ok(read > 0 && read < 100, `it read ${read} rows`);
+  });
+}
+
+test("a query on one parent joins again only for changes above that parent", async (t) => {
+  const { sql, fanout, subscribe, settle } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [remarksOf(1)]);
+  const joins = await fanout.metric("ship_joins_total");
+  await sql(`INSERT INTO boards VALUES (0, 1); INSERT INTO lists VALUES (0, 1); INSERT INTO cards VALUES (0, 1);
+    UPDATE lists SET up = 4000 WHERE id = 2; DELETE FROM staff WHERE org = 3; INSERT INTO remarks VALUES (0, 1)`);
+  await ben.until(() => ben.rows().length === 2);
+  assert.equal(await fanout.metric("ship_joins_total"), joins);
+
+  for (const table of ["boards", "lists", "cards"]) {
+    for (const [up, rows] of [
+      [4000, 0],
+      [5, 2],
+      [1, 2],
+    ]) {
+      await sql(`UPDATE ${table} SET up = ${up} WHERE id = 1`);
+      await settle(ben);
+      assert.equal(ben.rows().length, rows, `with ${table} under ${up}`);
+    }
+  }
+});
+
+test("a parent that is out of reach, or not there yet, is found when anything above it changes", async (t) => {
+  const { sql, subscribe, settle } = await world(t, { schema: SCHEMA });
+  const [hidden, missing] = await Promise.all([2, 0].map((card) => subscribe("ana", [remarksOf(card)])));
+  await sql(
+    "UPDATE boards SET up = 1 WHERE id = 2; INSERT INTO cards VALUES (0, 1); INSERT INTO remarks VALUES (0, 0)",
+  );
+  await settle(hidden, missing);
+  assert.deepEqual([hidden.column("id"), missing.column("id")], [[2], [0]]);
+});
+
+test("an argument that the parent's key cannot hold matches nothing", async (t) => {
+  const { subscribe } = await world(t, { schema: SCHEMA });
+  const rows = async (card) => (await subscribe("ana", [{ name: "remarks_on", args: { card } }])).rows().length;
+  assert.deepEqual(await Promise.all(["1.5", "1e30", "1.0"].map(rows)), [0, 0, 1]);
+});

@@ -1,0 +1,41 @@
+//! Which values of each set matter to one subscription.
+//!
+//! A query on one project does not care which other projects its user can read. So only that value of the set is
+//! read and watched, and a join costs the same in a tenant of any size.
+
+use std::collections::BTreeSet;
+
+use crate::access::SetId;
+use crate::{Expr, Value};
+
+/// For each set, the values whose membership matters, or nothing if any may.
+pub struct Demand(Vec<Option<BTreeSet<Value>>>);
+
+impl Demand {
+    pub fn new(sets: usize) -> Self {
+        Self(vec![Some(BTreeSet::new()); sets])
+    }
+
+    pub fn of(&self, set: SetId) -> Option<&BTreeSet<Value>> {
+        self.0[set].as_ref()
+    }
+
+    /// Notes that it matters whether `rule` is true of some rows. `pins` lists what those can have in a column.
+    pub fn add(&mut self, rule: &Expr, pins: &impl Fn(&str) -> Option<BTreeSet<Value>>) {
+        match rule {
+            Expr::And(terms) | Expr::Or(terms) => terms.iter().for_each(|term| self.add(term, pins)),
+            Expr::AnyOf(needle, array)
+                if let (Expr::Column(column), Expr::Set(set)) = (&**needle, &**array)
+                    && let Some(values) = &mut self.0[*set]
+                    && let Some(pins) = pins(column) =>
+            {
+                values.extend(pins.into_iter().filter(|value| !value.is_null()));
+            }
+            _ => rule.visit(&mut |part| {
+                if let Expr::Set(set) = part {
+                    self.0[*set] = None;
+                }
+            }),
+        }
+    }
+}
