@@ -12,8 +12,10 @@ export class Replica {
     #tables = new Map();
     /** A write that was restored with its effects already in the rows is never among these. */
     #shown = new WeakSet();
+    #isOutdated = false;
     /** Shows a new write. */
     add(intent) {
+        this.predict();
         this.#shown.add(intent);
         for (const op of intent.ops) {
             const state = this.#state(op.table);
@@ -36,7 +38,7 @@ export class Replica {
                 this.add(intent);
         for (const { state, id } of this.#touched(failed))
             state.outdated.add(id);
-        this.#predictOutdated();
+        this.#isOutdated = true;
     }
     /** Stops showing every write. */
     clearPredictions() {
@@ -46,13 +48,14 @@ export class Replica {
                 outdated.add(id);
             effects.clear();
         }
-        this.#predictOutdated();
+        this.#isOutdated = true;
     }
     /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
     fold(changes, applied = [], refused = []) {
         const settling = this.#touched(applied).map((row) => {
             const expected = expectation(confirmedRow(row.state, row.id), row.own);
-            return { row, expected, holders: row.effects.length > LONG_QUEUE ? holdersOf(row) : undefined };
+            const canSkip = row.effects.length > LONG_QUEUE && !row.state.outdated.has(row.id);
+            return { row, expected, holders: canSkip ? holdersOf(row) : undefined };
         });
         const folded = { changed: new Map(), unreadable: new Map() };
         for (const [scope, events] of changes) {
@@ -82,32 +85,11 @@ export class Replica {
         this.revise([], refused);
         return folded;
     }
-    /** A row as the unsettled writes leave it, whether or not a query selects it. */
-    predicted(table, id) {
-        const state = this.#state(table);
-        for (const scope of state.scopes) {
-            const prediction = scope.rows.get(id)?.overlay?.prediction;
-            if (prediction)
-                return prediction.row;
-        }
-        return confirmedRow(state, id);
-    }
-    scopesOf(table) {
-        return this.#state(table).scopes;
-    }
-    drop(scope) {
-        if (this.#state(scope.query.table).scopes.delete(scope))
-            this.#outdate(scope);
-        this.#predictOutdated();
-    }
-    #outdate({ query }, ids) {
-        const { effects, outdated } = this.#state(query.table);
-        if (effects.size)
-            for (const id of ids ?? effects.keys())
-                if (effects.has(id))
-                    outdated.add(id);
-    }
-    #predictOutdated() {
+    /** Call it before reading a scope's entries. A refusal changes all later predictions, so many commits share this. */
+    predict() {
+        if (!this.#isOutdated)
+            return;
+        this.#isOutdated = false;
         for (const state of this.#tables.values()) {
             for (const id of state.outdated) {
                 const row = confirmedRow(state, id);
@@ -116,6 +98,31 @@ export class Replica {
             }
             state.outdated.clear();
         }
+    }
+    /** A row as the unsettled writes leave it, whether or not a query selects it. */
+    predicted(table, id) {
+        for (const scope of this.scopesOf(table)) {
+            const prediction = scope.rows.get(id)?.overlay?.prediction;
+            if (prediction)
+                return prediction.row;
+        }
+        return confirmedRow(this.#state(table), id);
+    }
+    scopesOf(table) {
+        this.predict();
+        return this.#state(table).scopes;
+    }
+    drop(scope) {
+        if (this.#state(scope.query.table).scopes.delete(scope))
+            this.#outdate(scope);
+        this.#isOutdated = true;
+    }
+    #outdate({ query }, ids) {
+        const { effects, outdated } = this.#state(query.table);
+        if (effects.size)
+            for (const id of ids ?? effects.keys())
+                if (effects.has(id))
+                    outdated.add(id);
     }
     /** Each row that `intents` touch, once. They must be in the order in which they were added. */
     #touched(intents) {

@@ -6,11 +6,13 @@ export class View {
     query;
     scopes;
     #join;
+    #replica;
     constructor(call, query, user, replica) {
         const included = (query.includes?.steps ?? []).map(({ path, query }) => {
             const json = splice(call.json, JSON.stringify({ include: path }));
             return new Scope({ ...call, json }, query, user);
         });
+        this.#replica = replica;
         this.call = call;
         this.query = query;
         this.scopes = [new Scope(call, query, user), ...included];
@@ -21,6 +23,7 @@ export class View {
     }
     /** The same object until a row changes. */
     data() {
+        this.#replica.predict();
         const own = this.scopes[0].list();
         const entries = this.#join?.(own) ?? own;
         return this.query.one ? (entries[0] ?? null) : entries;

@@ -18,7 +18,7 @@ interface TableState {
   readonly scopes: Set<Scope>;
   /** For each row that an unsettled or failed write touches, what those do to it, in order. */
   readonly effects: Map<RowId, Effect[]>;
-  /** The rows to predict again before the step ends. */
+  /** The rows to predict again before any is read. */
   readonly outdated: Set<RowId>;
 }
 
@@ -43,9 +43,11 @@ export class Replica {
   readonly #tables = new Map<Table, TableState>();
   /** A write that was restored with its effects already in the rows is never among these. */
   #shown = new WeakSet<Intent>();
+  #isOutdated = false;
 
   /** Shows a new write. */
   add(intent: Intent): void {
+    this.predict();
     this.#shown.add(intent);
     for (const op of intent.ops) {
       const state = this.#state(op.table);
@@ -64,7 +66,7 @@ export class Replica {
     for (const row of this.#touched(gone)) withdraw(row);
     for (const intent of failed) if (!this.#shown.has(intent)) this.add(intent);
     for (const { state, id } of this.#touched(failed)) state.outdated.add(id);
-    this.#predictOutdated();
+    this.#isOutdated = true;
   }
 
   /** Stops showing every write. */
@@ -74,14 +76,15 @@ export class Replica {
       for (const id of effects.keys()) outdated.add(id);
       effects.clear();
     }
-    this.#predictOutdated();
+    this.#isOutdated = true;
   }
 
   /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
   fold(changes: Changes, applied: readonly Intent[] = [], refused: readonly Intent[] = []): Folded {
     const settling = this.#touched(applied).map((row) => {
       const expected = expectation(confirmedRow(row.state, row.id), row.own);
-      return { row, expected, holders: row.effects.length > LONG_QUEUE ? holdersOf(row) : undefined };
+      const canSkip = row.effects.length > LONG_QUEUE && !row.state.outdated.has(row.id);
+      return { row, expected, holders: canSkip ? holdersOf(row) : undefined };
     });
     const folded: Folded = { changed: new Map(), unreadable: new Map() };
     for (const [scope, events] of changes) {
@@ -108,31 +111,10 @@ export class Replica {
     return folded;
   }
 
-  /** A row as the unsettled writes leave it, whether or not a query selects it. */
-  predicted(table: Table, id: RowId): Row | undefined {
-    const state = this.#state(table);
-    for (const scope of state.scopes) {
-      const prediction = scope.rows.get(id)?.overlay?.prediction;
-      if (prediction) return prediction.row;
-    }
-    return confirmedRow(state, id);
-  }
-
-  scopesOf(table: Table): Iterable<Scope> {
-    return this.#state(table).scopes;
-  }
-
-  drop(scope: Scope): void {
-    if (this.#state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
-    this.#predictOutdated();
-  }
-
-  #outdate({ query }: Scope, ids?: readonly RowId[]): void {
-    const { effects, outdated } = this.#state(query.table);
-    if (effects.size) for (const id of ids ?? effects.keys()) if (effects.has(id)) outdated.add(id);
-  }
-
-  #predictOutdated(): void {
+  /** Call it before reading a scope's entries. A refusal changes all later predictions, so many commits share this. */
+  predict(): void {
+    if (!this.#isOutdated) return;
+    this.#isOutdated = false;
     for (const state of this.#tables.values()) {
       for (const id of state.outdated) {
         const row = confirmedRow(state, id);
@@ -140,6 +122,30 @@ export class Replica {
       }
       state.outdated.clear();
     }
+  }
+
+  /** A row as the unsettled writes leave it, whether or not a query selects it. */
+  predicted(table: Table, id: RowId): Row | undefined {
+    for (const scope of this.scopesOf(table)) {
+      const prediction = scope.rows.get(id)?.overlay?.prediction;
+      if (prediction) return prediction.row;
+    }
+    return confirmedRow(this.#state(table), id);
+  }
+
+  scopesOf(table: Table): Iterable<Scope> {
+    this.predict();
+    return this.#state(table).scopes;
+  }
+
+  drop(scope: Scope): void {
+    if (this.#state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
+    this.#isOutdated = true;
+  }
+
+  #outdate({ query }: Scope, ids?: readonly RowId[]): void {
+    const { effects, outdated } = this.#state(query.table);
+    if (effects.size) for (const id of ids ?? effects.keys()) if (effects.has(id)) outdated.add(id);
   }
 
   /** Each row that `intents` touch, once. They must be in the order in which they were added. */

@@ -11,12 +11,14 @@ export class View {
   readonly query: Query;
   readonly scopes: readonly [Scope, ...Scope[]];
   readonly #join: Join | undefined;
+  readonly #replica: Replica;
 
   constructor(call: Call, query: Query, user: string | null, replica: Replica) {
     const included = (query.includes?.steps ?? []).map(({ path, query }) => {
       const json = splice(call.json, JSON.stringify({ include: path }));
       return new Scope({ ...call, json }, query, user);
     });
+    this.#replica = replica;
     this.call = call;
     this.query = query;
     this.scopes = [new Scope(call, query, user), ...included];
@@ -29,6 +31,7 @@ export class View {
 
   /** The same object until a row changes. */
   data(): readonly Entry<Row>[] | Entry<Row> | null {
+    this.#replica.predict();
     const own = this.scopes[0].list();
     const entries = this.#join?.(own) ?? own;
     return this.query.one ? (entries[0] ?? null) : entries;

@@ -1,10 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as sql from "../dist/sql.js";
-import { tick } from "./support/host.js";
+import { eventText, tick } from "./support/host.js";
 import { DOOR, showing } from "./support/world.js";
 
 const door = (count, title = "Door", status = "open") => [{ put: [[1, title, status, count]] }];
+
+function countSums(t) {
+  const { add } = sql.integer;
+  let sums = 0;
+  sql.integer.add = (...terms) => ++sums && add(...terms);
+  t.after(() => Object.assign(sql.integer, { add }));
+  return () => sums;
+}
 
 test("a burst of writes is in `get` at once, and its tail reaches subscribers together", async () => {
   const { db, all } = await showing([DOOR]);
@@ -16,17 +24,24 @@ test("a burst of writes is in `get` at once, and its tail reaches subscribers to
 
 test("draining the writes on one row takes a few sums for each", async (t) => {
   const { world, db, all } = await showing([DOOR]);
-  const { add } = sql.integer;
-  let sums = 0;
-  sql.integer.add = (...terms) => ++sums && add(...terms);
-  t.after(() => Object.assign(sql.integer, { add }));
+  const sums = countSums(t);
   for (let write = 0; write < 5000; write++) db.mutate.restock({ id: 1 });
   for (let settled = 1; settled <= 5000; settled++) {
     world.commit(door(1 + settled), { settled });
     assert.equal(all.entry(1).value.count, 5001);
   }
   assert.deepEqual(all.summary(), ["Door confirmed"]);
-  assert.ok(sums < 4 * 5000, `${sums} sums`);
+  assert.ok(sums() < 4 * 5000, `${sums()} sums`);
+});
+
+test("refusals that arrive together share one new prediction of their row", async (t) => {
+  const { world, db, all } = await showing([DOOR]);
+  const sums = countSums(t);
+  for (let write = 0; write < 1000; write++) db.mutate.restock({ id: 1 });
+  const refusal = (n) => ({ cursor: `r${n}`, settled: n, refusals: [{ n, sqlstate: "42501", message: "denied" }] });
+  world.stream.write(Array.from({ length: 500 }, (_, at) => eventText("commit", refusal(at + 1))).join(""));
+  assert.deepEqual([all.entry(1).state, all.entry(1).base.count], ["failed", 501]);
+  assert.ok(sums() < 4 * 1000, `${sums()} sums`);
 });
 
 test("a long queue still follows other people's edits, refusals and the end of a request", async () => {
