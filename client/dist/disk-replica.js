@@ -1,4 +1,5 @@
 import { Database, within } from "./database.js";
+import { Paging } from "./paging.js";
 import { isLater } from "./protocol.js";
 import { confirmedCells, isIncluded } from "./storage.js";
 /**
@@ -8,8 +9,6 @@ import { confirmedCells, isIncluded } from "./storage.js";
 const FORMAT = { version: 1, stores: ["head", "pages"], durability: "relaxed" };
 const HEAD = 0;
 const KEPT_FENCES = 256;
-/** IndexedDB charges by the record far more than by the byte. */
-const ROWS_PER_PAGE = 256;
 /** A user's rows in IndexedDB. Every tab reads them when it starts, and only the one with the lock writes them. */
 export class DiskReplica {
     #database;
@@ -79,12 +78,8 @@ export class DiskReplica {
     }
     /** Commits that come while one is being written share the next transaction. */
     save(replica, changed) {
-        for (const [scope, ids] of changed) {
-            const paging = this.#pagings?.get(scope);
-            if (paging)
-                for (const id of ids ?? [...paging.pageOf.keys(), ...scope.rows.keys()])
-                    paging.changed.add(id);
-        }
+        for (const [scope, ids] of changed)
+            this.#pagings?.get(scope)?.outdate(ids);
         this.#latest = replica;
         return this.#flush();
     }
@@ -176,10 +171,9 @@ export class DiskReplica {
         this.#written = replica;
         this.#pagings = new Map();
         for (const scope of scopes) {
-            const paging = before?.get(scope) ?? { pages: [], pageOf: new Map(), changed: new Set(scope.rows.keys()) };
+            const paging = before?.get(scope) ?? new Paging(scope);
             this.#pagings.set(scope, paging);
-            for (const number of repage(scope, paging)) {
-                const rows = Array.from(paging.pages[number] ?? [], (id) => scope.rows.get(id)?.cells);
+            for (const [number, rows] of paging.takeChanged()) {
                 if (rows.length)
                     pages.put(JSON.stringify(rows), [scope.call.json, number]);
                 else
@@ -188,28 +182,4 @@ export class DiskReplica {
         }
         head.put({ ...replica, scopes: replica.scopes.map(({ call, layout }) => ({ call, layout })) }, HEAD);
     }
-}
-/** Gives each changed row a page or takes it off its own, and returns the numbers of those pages. */
-function repage({ rows }, { pages, pageOf, changed }) {
-    const touched = new Set();
-    let free = 0;
-    for (const id of changed) {
-        let number = pageOf.get(id);
-        if (!rows.get(id)?.cells) {
-            if (number !== undefined)
-                pages[number]?.delete(id);
-            pageOf.delete(id);
-        }
-        else if (number === undefined) {
-            while (pages[free]?.size === ROWS_PER_PAGE)
-                free++;
-            number = free;
-            pages[number] = (pages[number] ?? new Set()).add(id);
-            pageOf.set(id, number);
-        }
-        if (number !== undefined)
-            touched.add(number);
-    }
-    changed.clear();
-    return touched;
 }

@@ -3,6 +3,7 @@ import type { Call } from "./call.js";
 import { Database, type Format, within } from "./database.js";
 import type { DiskShelf } from "./disk-shelf.js";
 import type { Locks } from "./locks.js";
+import { Paging } from "./paging.js";
 import { type Cells, isLater } from "./protocol.js";
 import type { RowId } from "./schema.js";
 import { type ChangedRows, confirmedCells, isIncluded, type SavedReplica, type SavedScope } from "./storage.js";
@@ -15,17 +16,6 @@ const FORMAT: Format = { version: 1, stores: ["head", "pages"], durability: "rel
 type Stores = [head: IDBObjectStore, pages: IDBObjectStore];
 const HEAD = 0;
 const KEPT_FENCES = 256;
-
-/** IndexedDB charges by the record far more than by the byte. */
-const ROWS_PER_PAGE = 256;
-
-/** Where one scope's rows are on disk. */
-interface Paging {
-  readonly pages: Set<RowId>[];
-  readonly pageOf: Map<RowId, number>;
-  /** The rows that have changed since. */
-  readonly changed: Set<RowId>;
-}
 
 /** A user's rows in IndexedDB. Every tab reads them when it starts, and only the one with the lock writes them. */
 export class DiskReplica {
@@ -97,10 +87,7 @@ export class DiskReplica {
 
   /** Commits that come while one is being written share the next transaction. */
   save(replica: SavedReplica, changed: ChangedRows): Promise<void> {
-    for (const [scope, ids] of changed) {
-      const paging = this.#pagings?.get(scope);
-      if (paging) for (const id of ids ?? [...paging.pageOf.keys(), ...scope.rows.keys()]) paging.changed.add(id);
-    }
+    for (const [scope, ids] of changed) this.#pagings?.get(scope)?.outdate(ids);
     this.#latest = replica;
     return this.#flush();
   }
@@ -186,35 +173,13 @@ export class DiskReplica {
     this.#written = replica;
     this.#pagings = new Map();
     for (const scope of scopes) {
-      const paging = before?.get(scope) ?? { pages: [], pageOf: new Map(), changed: new Set(scope.rows.keys()) };
+      const paging = before?.get(scope) ?? new Paging(scope);
       this.#pagings.set(scope, paging);
-      for (const number of repage(scope, paging)) {
-        const rows = Array.from(paging.pages[number] ?? [], (id) => scope.rows.get(id)?.cells);
+      for (const [number, rows] of paging.takeChanged()) {
         if (rows.length) pages.put(JSON.stringify(rows), [scope.call.json, number]);
         else pages.delete([scope.call.json, number]);
       }
     }
     head.put({ ...replica, scopes: replica.scopes.map(({ call, layout }) => ({ call, layout })) }, HEAD);
   }
-}
-
-/** Gives each changed row a page or takes it off its own, and returns the numbers of those pages. */
-function repage({ rows }: SavedScope, { pages, pageOf, changed }: Paging): Set<number> {
-  const touched = new Set<number>();
-  let free = 0;
-  for (const id of changed) {
-    let number = pageOf.get(id);
-    if (!rows.get(id)?.cells) {
-      if (number !== undefined) pages[number]?.delete(id);
-      pageOf.delete(id);
-    } else if (number === undefined) {
-      while (pages[free]?.size === ROWS_PER_PAGE) free++;
-      number = free;
-      pages[number] = (pages[number] ?? new Set()).add(id);
-      pageOf.set(id, number);
-    }
-    if (number !== undefined) touched.add(number);
-  }
-  changed.clear();
-  return touched;
 }

@@ -53,8 +53,7 @@ export class Sheet {
         let child = node === this.element ? node.childNodes[offset] : node;
         while (child && child.parentNode !== this.element)
             child = child.parentNode;
-        const own = new Set(this.#blocks.map(({ element }) => element));
-        while (child && !own.has(child))
+        while (child && !this.#blocks.some(({ element }) => element === child))
             child = child.nextSibling;
         return this.#search(({ element }) => element === child);
     }

@@ -68,8 +68,7 @@ export class Sheet {
   around([node, offset]: Point): [Block, number, number] {
     let child: Node | null | undefined = node === this.element ? node.childNodes[offset] : node;
     while (child && child.parentNode !== this.element) child = child.parentNode;
-    const own = new Set<Node>(this.#blocks.map(({ element }) => element));
-    while (child && !own.has(child)) child = child.nextSibling;
+    while (child && !this.#blocks.some(({ element }) => element === child)) child = child.nextSibling;
     return this.#search(({ element }) => element === child);
   }
 
