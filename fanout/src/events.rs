@@ -114,6 +114,7 @@ impl Rendered {
 }
 
 /// Builds the shared ends of `rows` events.
+#[derive(Clone)]
 pub struct Chunks {
     field: &'static str,
     open: Vec<u8>,
@@ -141,9 +142,9 @@ impl Chunks {
         place
     }
 
-    pub fn finish(mut self, budget: &Budget) -> Vec<Bytes> {
+    pub fn finish(&mut self, budget: &Budget) -> Vec<Bytes> {
         self.cut();
-        self.done.into_iter().map(|chunk| budget.charge(chunk)).collect()
+        self.done.drain(..).map(|chunk| budget.charge(chunk)).collect()
     }
 
     fn cut(&mut self) {

@@ -1,14 +1,12 @@
 //! Sends one commit to the live streams that it concerns.
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use shiprel::commit::{Change, Effects};
+use shiprel::commit::Effects;
 use shiprel::rpc::Progress;
 
-use super::delta::{Delta, Images};
-use super::routes::RouteId;
+use super::routing::Routing;
 use super::streams::{Member, StreamId, Streams};
 use crate::events;
 use crate::log::{Commit, Cursor};
@@ -23,15 +21,16 @@ impl Streams {
             self.suspend_after(id, previous, |query| voided.contains(&(id, query)));
         }
 
-        let mut deltas = self.deltas(&commit.effects.changes);
-        let asking = deltas.iter().filter(|(_, delta)| !delta.unanswered.is_empty());
-        for (id, _) in asking.flat_map(|(&scope, _)| &self.scopes[scope].members).copied().collect::<Vec<_>>() {
+        let Routing { mut deltas, asking } = self.route(&commit.effects.changes);
+        for (id, _) in asking.iter().flat_map(|&scope| &self.scopes[scope].members).copied().collect::<Vec<_>>() {
             self.suspend_after(id, previous, |_| false);
         }
-        deltas.retain(|&scope, _| self.scopes.get_mut(scope).is_some());
+        if !asking.is_empty() {
+            deltas.iter_mut().for_each(|(_, scopes)| scopes.retain(|&scope| self.scopes.get_mut(scope).is_some()));
+        }
 
-        let mut audience: FxHashMap<StreamId, Option<Progress>> =
-            deltas.keys().flat_map(|&scope| &self.scopes[scope].members).map(|(id, _)| (*id, None)).collect();
+        let members = deltas.iter().flat_map(|(_, scopes)| scopes).flat_map(|&scope| &self.scopes[scope].members);
+        let mut audience: FxHashMap<StreamId, Option<Progress>> = members.map(|(id, _)| (*id, None)).collect();
         for receipt in &commit.effects.receipts {
             for id in receipt.author().map_or(&[][..], |author| self.of_author(author)) {
                 audience.entry(*id).or_default().get_or_insert_default().add(receipt);
@@ -43,11 +42,14 @@ impl Streams {
 
         let now = SystemTime::now();
         audience.retain(|&id, _| self.can_take_more(id, now, stream_bytes));
-        for (scope, delta) in deltas {
-            let Some(route) = self.scopes.get_mut(scope) else { continue };
-            let chunks = delta.finish(route.shared.digest.as_mut().map(Arc::make_mut), budget);
-            for (id, query) in &route.members {
-                self.all[id].subscriber.push_rows(*query, &chunks);
+        for (mut delta, scopes) in deltas {
+            let chunks = delta.take_chunks(budget);
+            for scope in scopes {
+                let Some(route) = self.scopes.get_mut(scope) else { continue };
+                delta.apply(&mut route.shared.digest);
+                for (id, query) in &route.members {
+                    self.all[id].subscriber.push_rows(*query, &chunks);
+                }
             }
         }
         let bare = events::commit(commit.cursor, None);
@@ -77,21 +79,6 @@ impl Streams {
             }
         }
         voided
-    }
-
-    fn deltas(&self, changes: &[Change]) -> FxHashMap<RouteId, Delta> {
-        let mut deltas: FxHashMap<RouteId, Delta> = FxHashMap::default();
-        let (mut candidates, mut images) = (Vec::new(), Images::default());
-        for change in changes {
-            self.scopes.candidates(change, &mut candidates);
-            images.clear();
-            for &scope in &candidates {
-                let route = &self.scopes[scope];
-                deltas.entry(scope).or_default().add(&route.key, &route.shared.answers, change, &mut images);
-            }
-        }
-        deltas.retain(|_, delta| !delta.is_empty());
-        deltas
     }
 
     /// Takes a stream off its routes if it may not or cannot be sent this commit.

@@ -1,6 +1,7 @@
 //! What one commit means for one scope.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use shiprel::Row;
@@ -14,22 +15,37 @@ use crate::outbox::Budget;
 /// What Postgres has said about the topics of a scope that asks.
 pub type Answers = HashMap<Question, bool>;
 
+/// Whether a scope holds a changed row, before and after.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sight([bool; 2]);
+
+impl Sight {
+    /// Nothing, if the scope holds neither. With any `unanswered`, the scope's delta is incomplete and must not be sent.
+    pub fn of(scope: &Scope, answers: &Answers, change: &Change, unanswered: &mut Vec<Question>) -> Option<Self> {
+        let holds = |row: &Option<Row>| {
+            let asked = unanswered.len();
+            let decision = scope.holds(row.as_ref()?, |question| {
+                let answer = answers.get(&question).copied();
+                unanswered.extend(answer.is_none().then_some(question));
+                answer
+            });
+            decision.inspect(|_| unanswered.truncate(asked))
+        };
+        let held = [&change.old, &change.new].map(holds).map(|holds| holds == Some(true));
+        held.contains(&true).then_some(Self(held))
+    }
+}
+
+#[derive(Clone)]
 pub struct Delta {
     removals: Chunks,
     puts: Chunks,
     hashes: Vec<(Option<RowHash>, Option<RowHash>)>,
-    /// While there are any, the delta is incomplete and must not be sent.
-    pub unanswered: HashSet<Question>,
 }
 
 impl Default for Delta {
     fn default() -> Self {
-        Self {
-            removals: Chunks::of_removals(),
-            puts: Chunks::of_puts(),
-            hashes: Vec::new(),
-            unanswered: HashSet::new(),
-        }
+        Self { removals: Chunks::of_removals(), puts: Chunks::of_puts(), hashes: Vec::new() }
     }
 }
 
@@ -55,62 +71,52 @@ impl Images {
 
 impl Delta {
     /// The delta of `scope`, for a commit that is not being routed to many.
-    pub fn of(scope: &Scope, answers: &Answers, changes: &[Change]) -> Self {
+    pub fn of(scope: &Scope, answers: &Answers, changes: &[Change], unanswered: &mut Vec<Question>) -> Self {
         let (mut delta, mut images) = (Self::default(), Images::default());
         for change in changes.iter().filter(|change| change.shape == scope.shape) {
-            images.clear();
-            delta.add(scope, answers, change, &mut images);
+            if let Some(sight) = Sight::of(scope, answers, change, unanswered) {
+                images.clear();
+                delta.add(scope, change, sight, &mut images);
+            }
         }
         delta
     }
 
     /// A row that leaves the scope gives up only its key, whatever else changed in it.
-    pub fn add(&mut self, scope: &Scope, answers: &Answers, change: &Change, Images { old, new }: &mut Images) {
-        let mut within = |image: &mut Image, row: &Option<Row>| {
-            let row = row.as_ref().filter(|row| self.holds(scope, answers, row))?;
-            Some(*image.hash.get_or_insert_with(|| image.json.set(scope, row)))
-        };
-        let (left, entered) = (within(old, &change.old), within(new, &change.new));
-        let stays = left.is_some() && entered.is_some() && old.json.key == new.json.key;
-        if (left.is_none() && entered.is_none()) || (stays && old.json.row == new.json.row) {
+    pub fn add(&mut self, scope: &Scope, change: &Change, Sight([had, has]): Sight, Images { old, new }: &mut Images) {
+        let render = |image: &mut Image, row: &Row| *image.hash.get_or_insert_with(|| image.json.set(scope, row));
+        let left = change.old.as_ref().filter(|_| had).map(|row| render(old, row));
+        let entered = change.new.as_ref().filter(|_| has).map(|row| render(new, row));
+        let stays = had && has && old.json.key == new.json.key;
+        if stays && old.json.row == new.json.row {
             return;
         }
-        if left.is_some() && !stays {
+        if had && !stays {
             self.removals.push(&old.json.key);
         }
-        if entered.is_some() {
+        if has {
             self.puts.push(&new.json.row);
         }
         self.hashes.push((left, entered));
     }
 
     pub fn is_empty(&self) -> bool {
-        self.hashes.is_empty() && self.unanswered.is_empty()
+        self.hashes.is_empty()
     }
 
-    /// Brings the scope's digest up to date, and returns the ends of the `rows` events.
-    pub fn finish(self, digest: Option<&mut Digest>, budget: &Budget) -> Vec<Bytes> {
-        if let Some(digest) = digest {
-            for (left, entered) in self.hashes {
-                left.into_iter().for_each(|row| digest.remove(row));
-                entered.into_iter().for_each(|row| digest.add(row));
-            }
+    /// Brings a scope's digest up to date.
+    pub fn apply(&self, digest: &mut Option<Arc<Digest>>) {
+        let Some(digest) = digest.as_mut().map(Arc::make_mut) else { return };
+        for &(left, entered) in &self.hashes {
+            left.into_iter().for_each(|row| digest.remove(row));
+            entered.into_iter().for_each(|row| digest.add(row));
         }
+    }
+
+    /// The ends of the `rows` events.
+    pub fn take_chunks(&mut self, budget: &Budget) -> Vec<Bytes> {
         let mut chunks = self.removals.finish(budget);
         chunks.extend(self.puts.finish(budget));
         chunks
-    }
-
-    fn holds(&mut self, scope: &Scope, answers: &Answers, row: &Row) -> bool {
-        let mut missing = Vec::new();
-        let decision = scope.holds(row, |question| {
-            let answer = answers.get(&question).copied();
-            missing.extend(answer.is_none().then_some(question));
-            answer
-        });
-        if decision.is_none() {
-            self.unanswered.extend(missing);
-        }
-        decision == Some(true)
     }
 }

@@ -31,13 +31,15 @@ impl Frame {
     /// Sends all of it and notes what the client then holds, or sends nothing and returns what
     /// Postgres must be asked first, for each query.
     pub fn send(&self, ticket: &mut Ticket, grants: &[Grant], budget: &Budget) -> Result<(), Vec<HashSet<Question>>> {
-        let deltas = |((part, grant), held): ((&Part, &Grant), &Held)| -> Vec<Delta> {
-            part.commits.iter().map(|commit| Delta::of(&grant.scope, &held.answers, &commit.effects.changes)).collect()
+        let deltas = |((part, grant), held): ((&Part, &Grant), &Held)| {
+            let mut unanswered = Vec::new();
+            let delta =
+                |commit: &Arc<Commit>| Delta::of(&grant.scope, &held.answers, &commit.effects.changes, &mut unanswered);
+            (part.commits.iter().map(delta).collect::<Vec<_>>(), HashSet::from_iter(unanswered))
         };
-        let all: Vec<_> = self.parts.iter().zip(grants).zip(&ticket.held).map(deltas).collect();
-        if all.iter().flatten().any(|delta| !delta.unanswered.is_empty()) {
-            let unanswered = |deltas: Vec<Delta>| deltas.into_iter().flat_map(|delta| delta.unanswered).collect();
-            return Err(all.into_iter().map(unanswered).collect());
+        let (all, questions): (Vec<_>, Vec<_>) = self.parts.iter().zip(grants).zip(&ticket.held).map(deltas).unzip();
+        if !questions.iter().all(HashSet::is_empty) {
+            return Err(questions);
         }
 
         let subscriber = &ticket.subscriber;
@@ -51,8 +53,9 @@ impl Frame {
                 subscriber.push_rows(query, &rows.chunks);
                 held.digest = Some(rows.digest.clone());
             }
-            for (commit, delta) in part.commits.iter().zip(deltas).filter(|(_, delta)| !delta.is_empty()) {
-                subscriber.push_rows(query, &delta.finish(held.digest.as_mut().map(Arc::make_mut), budget));
+            for (commit, mut delta) in part.commits.iter().zip(deltas).filter(|(_, delta)| !delta.is_empty()) {
+                delta.apply(&mut held.digest);
+                subscriber.push_rows(query, &delta.take_chunks(budget));
                 cursor = std::cmp::max_by_key(cursor, commit.cursor, |cursor| cursor.seq);
             }
         }

@@ -7,6 +7,7 @@ mod delta;
 mod frame;
 mod history;
 mod routes;
+mod routing;
 mod seating;
 mod streams;
 mod upkeep;

@@ -38,7 +38,7 @@ impl SnapshotBuilder {
         self.rows.push(Placed { hash, chunk, range });
     }
 
-    pub fn finish(self, budget: &Budget) -> Snapshot {
+    pub fn finish(mut self, budget: &Budget) -> Snapshot {
         let digest = Arc::new(digest(&self.rows, Digest::buckets_for(self.rows.len())));
         Snapshot { chunks: self.chunks.finish(budget), rows: self.rows, digest, size_bytes: self.size_bytes }
     }
