@@ -24,30 +24,12 @@ CREATE FUNCTION ship.follow_text() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAM
 -- Gives a table the triggers that its collaborative columns call for. Only the extension calls it, as
 -- its owner and with a safe search_path.
 CREATE FUNCTION ship.settle_text_triggers(target regclass) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  due record;
 BEGIN
-  FOR due IN
-    WITH wanted AS (
-      SELECT format('ship_text_%s_%s', lower(event), name) AS label, event, format(test, given[1]) AS condition, name
-      FROM ship.patterns, (VALUES
-        ('INSERT', 'octet_length(NEW.%I) > 0'), ('UPDATE', 'OLD.%1$I COLLATE "C" IS DISTINCT FROM NEW.%1$I COLLATE "C"')
-      ) change (event, test) WHERE (kind, relation) = ('collab', target)
-    ), present AS (
-      SELECT tgname::text COLLATE "default" AS label, tgenabled FROM pg_trigger
-      WHERE (tgrelid, tgfoid) = (target, 'ship.follow_text'::regproc))
-    SELECT * FROM (SELECT label FROM wanted UNION SELECT label FROM present) named
-    LEFT JOIN wanted USING (label) LEFT JOIN present USING (label)
-    WHERE (tgenabled IN ('O', 'A') AND event IS NOT NULL) IS NOT TRUE
-  LOOP
-    IF due.tgenabled IS NOT NULL THEN
-      EXECUTE format('DROP TRIGGER %I ON %s', due.label, target);
-    END IF;
-    IF due.event IS NOT NULL THEN
-      EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s FOR EACH ROW WHEN (%s) EXECUTE FUNCTION ship.follow_text(%L)',
-        due.label, due.event, target, due.condition, due.name);
-    END IF;
-  END LOOP;
+  PERFORM ship.settle_triggers(target, 'ship.follow_text', ARRAY(
+    SELECT (format('ship_text_%s_%s', lower(event), name), event, format(test, given[1]), name)::ship.wanted_trigger
+    FROM ship.patterns, (VALUES
+      ('INSERT', 'octet_length(NEW.%I) > 0'), ('UPDATE', 'OLD.%1$I COLLATE "C" IS DISTINCT FROM NEW.%1$I COLLATE "C"')
+    ) change (event, test) WHERE (kind, relation) = ('collab', target)));
 END $$;
 REVOKE ALL ON FUNCTION ship.settle_text_triggers FROM PUBLIC;
 

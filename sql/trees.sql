@@ -33,7 +33,6 @@ END $$;
 CREATE FUNCTION ship.settle_tree(target regclass) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   tree record;
-  due record;
 BEGIN
   SELECT parent, scope, soft_delete AS trash, attname::text AS key INTO tree
   FROM ship.hierarchies JOIN ship.synced USING (relation)
@@ -51,7 +50,7 @@ BEGIN
   END IF;
 
   -- A trigger's argument repeats its condition, which tells whether it is still the one wanted.
-  FOR due IN
+  PERFORM ship.settle_triggers(target, 'ship.keep_tree', ARRAY(
     WITH wanted (name, event, condition) AS (
       SELECT 'ship_tree_insert', 'INSERT', 'true' WHERE tree.key IS NOT NULL
       UNION ALL
@@ -63,21 +62,7 @@ BEGIN
       -- Triggers fire in the order of their names, and this one must come before the foreign key's "RI_…".
       SELECT 'Before_ship_tree_purge', 'DELETE', format('OLD.%I IS NOT NULL', trash)
       FROM (SELECT tree.trash) named WHERE trash IS NOT NULL
-    ), present AS (
-      SELECT tgname::text AS name, tgenabled, tgargs FROM pg_trigger
-      WHERE (tgrelid, tgfoid) = (target, 'ship.keep_tree'::regproc))
-    SELECT name, event, condition, tgargs IS NOT NULL AS is_present
-    FROM (SELECT name FROM wanted UNION SELECT name COLLATE "default" FROM present) named
-    LEFT JOIN wanted USING (name) LEFT JOIN present USING (name)
-    WHERE (tgenabled IN ('O', 'A') AND tgargs = convert_to(condition, getdatabaseencoding()) || '\x00'::bytea) IS NOT TRUE
-  LOOP
-    IF due.is_present THEN
-      EXECUTE format('DROP TRIGGER %I ON %s', due.name, target);
-    END IF;
-    IF due.event IS NOT NULL THEN
-      EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s FOR EACH ROW WHEN (%s) EXECUTE FUNCTION ship.keep_tree(%L)',
-        due.name, due.event, target, due.condition, due.condition);
-    END IF;
-  END LOOP;
+    )
+    SELECT (name, event, condition, condition)::ship.wanted_trigger FROM wanted));
 END $$;
 REVOKE ALL ON FUNCTION ship.settle_tree FROM PUBLIC;

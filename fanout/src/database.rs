@@ -148,6 +148,10 @@ impl Database {
         config.channel_binding(all.get_channel_binding()).options(all.get_options().unwrap_or_default());
         config.connect_timeout(*all.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT));
         config.application_name(all.get_application_name().unwrap_or_default());
+        config.keepalives(all.get_keepalives()).keepalives_idle(all.get_keepalives_idle());
+        all.get_keepalives_interval().map(|interval| config.keepalives_interval(interval));
+        all.get_keepalives_retries().map(|retries| config.keepalives_retries(retries));
+        all.get_tcp_user_timeout().map(|timeout| config.tcp_user_timeout(*timeout));
         all.get_user().map(|user| config.user(user));
         all.get_password().map(|password| config.password(password));
         all.get_dbname().map(|name| config.dbname(name));

@@ -104,9 +104,7 @@ export class ShipText extends Follower {
         this.draw();
     }
     disconnectedCallback() {
-        // `follow` calls this too.
-        if (!this.#isEditing)
-            this.#listening?.abort();
+        this.#listening?.abort();
         this.#input.loan = undefined;
         this.#carets.draw([], String);
         super.disconnectedCallback();

@@ -9,14 +9,17 @@ export class Follower extends Base {
         this.follow(...this.#sources);
     }
     disconnectedCallback() {
-        for (const stop of this.#stops.splice(0))
-            stop();
+        this.#stop();
     }
     follow(...sources) {
-        this.disconnectedCallback();
+        this.#stop();
         this.#sources = sources;
         if (this.isConnected)
             this.#stops = sources.map((source) => source.subscribe(() => this.draw()));
+    }
+    #stop() {
+        for (const stop of this.#stops.splice(0))
+            stop();
     }
 }
 export function define(name, element) {

@@ -132,8 +132,7 @@ export class ShipText extends Follower {
   }
 
   override disconnectedCallback(): void {
-    // `follow` calls this too.
-    if (!this.#isEditing) this.#listening?.abort();
+    this.#listening?.abort();
     this.#input.loan = undefined;
     this.#carets.draw([], String);
     super.disconnectedCallback();

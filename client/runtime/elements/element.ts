@@ -16,16 +16,20 @@ export abstract class Follower extends Base {
   }
 
   disconnectedCallback(): void {
-    for (const stop of this.#stops.splice(0)) stop();
+    this.#stop();
   }
 
   protected follow(...sources: readonly Readable<unknown>[]): void {
-    this.disconnectedCallback();
+    this.#stop();
     this.#sources = sources;
     if (this.isConnected) this.#stops = sources.map((source) => source.subscribe(() => this.draw()));
   }
 
   protected abstract draw(): void;
+
+  #stop(): void {
+    for (const stop of this.#stops.splice(0)) stop();
+  }
 }
 
 export function define(name: string, element: CustomElementConstructor): void {

@@ -37,6 +37,7 @@ extension_sql_file!("../../../sql/shorthands.sql", name = "shorthands", requires
 extension_sql_file!("../../../sql/policies.sql", name = "policies", requires = ["declarations"]);
 extension_sql_file!("../../../sql/shares.sql", name = "shares", requires = ["declarations"]);
 extension_sql_file!("../../../sql/captures.sql", name = "captures", requires = ["declarations"]);
+extension_sql_file!("../../../sql/triggers.sql", name = "triggers");
 extension_sql_file!("../../../sql/events.sql", name = "events", finalize);
 
 thread_local! {
