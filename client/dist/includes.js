@@ -1,8 +1,8 @@
 // Puts included rows on the entries that their foreign keys tie them to.
 import { idOfKey } from "./call.js";
+import { Groups, NONE, sameItems } from "./groups.js";
 import { identifier, typeOf } from "./schema.js";
 import { identityOf } from "./type.js";
-const NONE = [];
 export function includes(table, steps) {
     return { steps, joiner: (scopes, replica) => joiner(table, undefined, { steps, scopes, replica }) };
 }
@@ -14,31 +14,32 @@ function joiner(table, position, sources) {
         const scope = sources.scopes[at];
         const rows = borrower(step, scope, sources.replica);
         const join = joiner(step.query.table, at, sources);
-        const group = grouper(step, scope);
-        return [{ ...step, keyOf: tieKey(table, step, 0), groups: (parents) => group(join(rows(parents))) }];
+        const keyOf = tieKey(table, step, 0);
+        const parents = new Groups((entry) => [[keyOf(entry.value), entry]]);
+        return [{ ...step, keyOf, parents, groups: grouper(step, scope), rows: (entries) => join(rows(entries)) }];
     });
     const made = new WeakMap();
-    let last = { inputs: [], list: NONE };
+    let last = { entries: NONE, list: NONE };
+    function remake(entry) {
+        const found = ties.map(({ name, many, keyOf, groups }) => {
+            const group = groups.byKey.get(keyOf(entry.value)) ?? NONE;
+            return [name, many ? group : (group[0] ?? null)];
+        });
+        const before = made.get(entry);
+        if (before && found.every(([name, rows]) => before.included[name] === rows))
+            return;
+        made.set(entry, { ...entry, included: Object.fromEntries(found) });
+    }
     return (entries) => {
         if (!ties.length)
             return entries;
-        const groups = ties.map((tie) => tie.groups(entries));
-        const inputs = [entries, ...groups];
-        if (sameItems(inputs, last.inputs))
+        const due = ties.flatMap(({ parents, groups, rows }) => [...parents.update(entries), ...groups.update(rows(entries))].flatMap((key) => parents.byKey.get(key) ?? NONE));
+        if (entries === last.entries && !due.length)
             return last.list;
-        const list = entries.map((entry) => {
-            const found = ties.map(({ name, many, keyOf }, at) => {
-                const group = groups[at]?.get(keyOf(entry.value)) ?? NONE;
-                return [name, many ? group : (group[0] ?? null)];
-            });
-            const before = made.get(entry);
-            if (before && found.every(([name, rows]) => before.included[name] === rows))
-                return before;
-            const joined = { ...entry, included: Object.fromEntries(found) };
-            made.set(entry, joined);
-            return joined;
-        });
-        last = { inputs, list: sameItems(list, last.list) ? last.list : list };
+        for (const entry of due)
+            remake(entry);
+        const list = entries.map((entry) => made.get(entry));
+        last = { entries, list: sameItems(list, last.list) ? last.list : list };
         return last.list;
     };
 }
@@ -73,41 +74,23 @@ function borrower({ on, many, query }, scope, replica) {
         return last.list;
     };
 }
-/** The function that groups a step's entries by the key that ties them. A group is the same array until it changes. */
+/** Groups a step's entries by the key that ties them. */
 function grouper(step, scope) {
     const keyOf = tieKey(step.query.table, step, 1);
     const idOf = identifier(step.query.table);
     const leaving = new WeakMap();
-    let grouped;
-    let groups = new Map();
-    return (entries) => {
-        if (entries === grouped)
-            return groups;
-        const before = groups;
-        grouped = entries;
-        groups = new Map();
-        const add = (key, entry) => {
-            if (key !== undefined && !groups.get(key)?.push(entry))
-                groups.set(key, [entry]);
-        };
-        for (const entry of entries) {
-            const key = keyOf(entry.value);
-            add(key, entry);
-            // Nothing vanishes on a guess, so a row that a request moves also stays with the parent that it has.
-            const confirmed = (entry.state === "pending" || entry.state === "failed") && scope.confirmed(idOf(entry.value));
-            if (!confirmed || keyOf(confirmed) === key)
-                continue;
+    return new Groups((entry) => {
+        const key = keyOf(entry.value);
+        const places = [[key, entry]];
+        // Nothing vanishes on a guess, so a row that a request moves also stays with the parent that it has.
+        const confirmed = (entry.state === "pending" || entry.state === "failed") && scope.confirmed(idOf(entry.value));
+        if (confirmed && keyOf(confirmed) !== key) {
             if (entry.state === "pending" && !leaving.has(entry))
                 leaving.set(entry, { ...entry, filtered_out: true });
-            add(keyOf(confirmed), leaving.get(entry) ?? entry);
+            places.push([keyOf(confirmed), leaving.get(entry) ?? entry]);
         }
-        for (const [key, group] of groups) {
-            const old = before.get(key);
-            if (old && sameItems(old, group))
-                groups.set(key, old);
-        }
-        return groups;
-    };
+        return places.filter(([key]) => key !== undefined);
+    });
 }
 /** What a row of `table` is tied by, on one side of a step. The sides may differ in width, and a null ties nothing. */
 function tieKey(table, { on }, side) {
@@ -118,7 +101,4 @@ function tieKey(table, { on }, side) {
         const parts = columns.map((column) => String(identityOf(typeOf(table, column), row[column])));
         return parts.length === 1 ? parts[0] : JSON.stringify(parts);
     };
-}
-function sameItems(a, b) {
-    return a.length === b.length && a.every((item, at) => item === b[at]);
 }

@@ -1,5 +1,6 @@
 // `db.properties`: the helpers of each table that `ship.properties` declares.
 import { set } from "./changes.js";
+import { Groups, NONE } from "./groups.js";
 import { shown } from "./held.js";
 import { Live } from "./live.js";
 import { newUuid } from "./new-uuid.js";
@@ -64,23 +65,33 @@ export function properties(core, db, bag) {
 }
 /** The fold of value rows into each row's cells, which stay the same object until one of them changes. */
 function byRow() {
+    const rows = new Groups((entry) => [[shown(entry).row_id, entry]]);
     let known = new Map();
     return (entries) => {
-        const rows = new Map();
-        for (const entry of entries) {
-            const row = shown(entry);
-            const [cells, id, type] = [rows.get(row.row_id) ?? {}, row.property_id, row.type];
-            const [earlier, own] = [cells[id], row[columnOf(type)]];
-            if (own == null)
-                continue;
-            const value = type === "multi_select" ? [...(earlier?.value ?? []), own] : own;
-            const state = STATES[Math.max(STATES.indexOf(entry.state), STATES.indexOf(earlier?.state ?? ""))];
-            cells[id] = { type, value, state };
-            rows.set(row.row_id, cells);
+        known = new Map(known);
+        for (const key of rows.update(entries)) {
+            const cells = cellsOf(rows.byKey.get(key) ?? NONE);
+            if (!Object.keys(cells).length)
+                known.delete(key);
+            else if (!identical(known.get(key), cells))
+                known.set(key, cells);
         }
-        known = new Map(Array.from(rows, ([key, cells]) => [key, identical(known.get(key), cells) ? known.get(key) : cells]));
         return known;
     };
+}
+function cellsOf(entries) {
+    const cells = {};
+    for (const entry of entries) {
+        const row = shown(entry);
+        const [id, type] = [row.property_id, row.type];
+        const [earlier, own] = [cells[id], row[columnOf(type)]];
+        if (own == null)
+            continue;
+        const value = type === "multi_select" ? [...(earlier?.value ?? []), own] : own;
+        const state = STATES[Math.max(STATES.indexOf(entry.state), STATES.indexOf(earlier?.state ?? ""))];
+        cells[id] = { type, value, state };
+    }
+    return cells;
 }
 function columnOf(type) {
     return type.endsWith("select") ? "option_id" : `${type}_value`;

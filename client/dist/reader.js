@@ -4,6 +4,7 @@ import { exchange } from "./exchange.js";
 import { isRejection, parseError, parseObject, splice, } from "./protocol.js";
 import { eventParser } from "./sse.js";
 import { asEvents, confirmedCells } from "./storage.js";
+const FEW_ROWS = 2000;
 export const CATCHING_UP = { state: "catching_up" };
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */
 export class Reader {
@@ -80,6 +81,10 @@ export class Reader {
         this.#closed = true;
         this.#stop();
     }
+    /** A node that has restarted asks for hashes. Those of a few rows cost less than that round trip. */
+    #holdsLittle() {
+        return this.#owner.subscription().scopes.reduce((sum, { rows }) => sum + rows.size, 0) <= FEW_ROWS;
+    }
     #stop() {
         this.#backoff.cancel();
         this.#stream?.cancel();
@@ -126,7 +131,7 @@ export class Reader {
             this.#owner.refuse(culprit, failure);
             this.reopen();
         }
-        else if (this.#backoff.retry(error, () => this.reopen())) {
+        else if (this.#backoff.retry(error, () => this.reopen(this.#holdsLittle()))) {
             this.connection = { state: "lost", failure };
             this.#owner.lost(failure);
         }

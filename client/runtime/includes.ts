@@ -1,6 +1,7 @@
 // Puts included rows on the entries that their foreign keys tie them to.
 
 import { idOfKey } from "./call.js";
+import { type Entries, Groups, NONE, type Placement, sameItems } from "./groups.js";
 import type { Replica } from "./replica.js";
 import { type Includes, identifier, type Join, type Query, type Row, type Table, typeOf } from "./schema.js";
 import type { Scope } from "./scope.js";
@@ -25,11 +26,7 @@ interface Sources {
   readonly replica: Replica;
 }
 
-type Entries = readonly Entry<Row>[];
-type Groups = ReadonlyMap<string | undefined, Entries>;
 type Joined = Entry<Row> & { readonly included: Row };
-
-const NONE: Entries = [];
 
 export function includes(table: Table, steps: readonly Step[]): Includes {
   return { steps, joiner: (scopes, replica) => joiner(table, undefined, { steps, scopes, replica }) };
@@ -42,29 +39,32 @@ function joiner(table: Table, position: number | undefined, sources: Sources): J
     const scope = sources.scopes[at] as Scope;
     const rows = borrower(step, scope, sources.replica);
     const join = joiner(step.query.table, at, sources);
-    const group = grouper(step, scope);
-    return [{ ...step, keyOf: tieKey(table, step, 0), groups: (parents: Entries) => group(join(rows(parents))) }];
+    const keyOf = tieKey(table, step, 0);
+    const parents = new Groups((entry) => [[keyOf(entry.value), entry]]);
+    return [{ ...step, keyOf, parents, groups: grouper(step, scope), rows: (entries: Entries) => join(rows(entries)) }];
   });
   const made = new WeakMap<Entry<Row>, Joined>();
-  let last: { readonly inputs: readonly unknown[]; readonly list: Entries } = { inputs: [], list: NONE };
+  let last = { entries: NONE, list: NONE };
+
+  function remake(entry: Entry<Row>): void {
+    const found = ties.map(({ name, many, keyOf, groups }) => {
+      const group = groups.byKey.get(keyOf(entry.value)) ?? NONE;
+      return [name, many ? group : (group[0] ?? null)] as const;
+    });
+    const before = made.get(entry);
+    if (before && found.every(([name, rows]) => before.included[name] === rows)) return;
+    made.set(entry, { ...entry, included: Object.fromEntries(found) });
+  }
 
   return (entries: Entries): Entries => {
     if (!ties.length) return entries;
-    const groups = ties.map((tie) => tie.groups(entries));
-    const inputs = [entries, ...groups];
-    if (sameItems(inputs, last.inputs)) return last.list;
-    const list = entries.map((entry) => {
-      const found = ties.map(({ name, many, keyOf }, at) => {
-        const group = groups[at]?.get(keyOf(entry.value)) ?? NONE;
-        return [name, many ? group : (group[0] ?? null)] as const;
-      });
-      const before = made.get(entry);
-      if (before && found.every(([name, rows]) => before.included[name] === rows)) return before;
-      const joined = { ...entry, included: Object.fromEntries(found) };
-      made.set(entry, joined);
-      return joined;
-    });
-    last = { inputs, list: sameItems(list, last.list) ? last.list : list };
+    const due = ties.flatMap(({ parents, groups, rows }) =>
+      [...parents.update(entries), ...groups.update(rows(entries))].flatMap((key) => parents.byKey.get(key) ?? NONE),
+    );
+    if (entries === last.entries && !due.length) return last.list;
+    for (const entry of due) remake(entry);
+    const list = entries.map((entry) => made.get(entry) as Joined);
+    last = { entries, list: sameItems(list, last.list) ? last.list : list };
     return last.list;
   };
 }
@@ -104,37 +104,23 @@ function borrower({ on, many, query }: Step, scope: Scope, replica: Replica): Jo
   };
 }
 
-/** The function that groups a step's entries by the key that ties them. A group is the same array until it changes. */
-function grouper(step: Step, scope: Scope): (entries: Entries) => Groups {
+/** Groups a step's entries by the key that ties them. */
+function grouper(step: Step, scope: Scope): Groups<string | undefined> {
   const keyOf = tieKey(step.query.table, step, 1);
   const idOf = identifier(step.query.table);
   const leaving = new WeakMap<Entry<Row>, Entry<Row>>();
-  let grouped: Entries | undefined;
-  let groups = new Map<string | undefined, Entry<Row>[]>();
 
-  return (entries) => {
-    if (entries === grouped) return groups;
-    const before = groups;
-    grouped = entries;
-    groups = new Map();
-    const add = (key: string | undefined, entry: Entry<Row>) => {
-      if (key !== undefined && !groups.get(key)?.push(entry)) groups.set(key, [entry]);
-    };
-    for (const entry of entries) {
-      const key = keyOf(entry.value);
-      add(key, entry);
-      // Nothing vanishes on a guess, so a row that a request moves also stays with the parent that it has.
-      const confirmed = (entry.state === "pending" || entry.state === "failed") && scope.confirmed(idOf(entry.value));
-      if (!confirmed || keyOf(confirmed) === key) continue;
+  return new Groups((entry) => {
+    const key = keyOf(entry.value);
+    const places: Placement<string | undefined>[] = [[key, entry]];
+    // Nothing vanishes on a guess, so a row that a request moves also stays with the parent that it has.
+    const confirmed = (entry.state === "pending" || entry.state === "failed") && scope.confirmed(idOf(entry.value));
+    if (confirmed && keyOf(confirmed) !== key) {
       if (entry.state === "pending" && !leaving.has(entry)) leaving.set(entry, { ...entry, filtered_out: true });
-      add(keyOf(confirmed), leaving.get(entry) ?? entry);
+      places.push([keyOf(confirmed), leaving.get(entry) ?? entry]);
     }
-    for (const [key, group] of groups) {
-      const old = before.get(key);
-      if (old && sameItems(old, group)) groups.set(key, old);
-    }
-    return groups;
-  };
+    return places.filter(([key]) => key !== undefined);
+  });
 }
 
 /** What a row of `table` is tied by, on one side of a step. The sides may differ in width, and a null ties nothing. */
@@ -145,8 +131,4 @@ function tieKey(table: Table, { on }: Step, side: 0 | 1): (row: Row) => string |
     const parts = columns.map((column) => String(identityOf(typeOf(table, column), row[column])));
     return parts.length === 1 ? parts[0] : JSON.stringify(parts);
   };
-}
-
-function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
-  return a.length === b.length && a.every((item, at) => item === b[at]);
 }

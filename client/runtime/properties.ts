@@ -3,13 +3,14 @@
 import type { Patchable } from "./api.js";
 import { set } from "./changes.js";
 import type { Untyped } from "./facade.js";
+import { type Entries, Groups, NONE } from "./groups.js";
 import { shown } from "./held.js";
 import { Live } from "./live.js";
 import { newUuid } from "./new-uuid.js";
 import type { Properties, Property, PropertyCell } from "./property-api.js";
 import type { Core, Row, Table } from "./schema.js";
 import { between, RANDOM_DIGITS } from "./sort-keys.js";
-import { type Entry, InvalidArgument } from "./states.js";
+import { InvalidArgument } from "./states.js";
 import { text } from "./text.js";
 import { identical } from "./type.js";
 
@@ -51,7 +52,7 @@ export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknow
     definitions: (scope) => query("properties_in", { scope }),
     values(visible) {
       const rows = query("values_of", { properties: [...new Set(visible.map(({ id }) => id))].sort() });
-      return Live.derive(rows as Live<readonly Entry<Row>[]>, byRow());
+      return Live.derive(rows as Live<Entries>, byRow());
     },
     define(scope_id, { name, type, sort_key = last(bag.properties, "scope_id", scope_id) }) {
       const id = newUuid(core.host);
@@ -85,25 +86,32 @@ export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknow
 }
 
 /** The fold of value rows into each row's cells, which stay the same object until one of them changes. */
-function byRow(): (entries: readonly Entry<Row>[]) => ReadonlyMap<unknown, Cells> {
+function byRow(): (entries: Entries) => ReadonlyMap<unknown, Cells> {
+  const rows = new Groups((entry) => [[shown(entry).row_id, entry]]);
   let known = new Map<unknown, Cells>();
   return (entries) => {
-    const rows = new Map<unknown, Record<string, PropertyCell>>();
-    for (const entry of entries) {
-      const row = shown(entry);
-      const [cells, id, type] = [rows.get(row.row_id) ?? {}, row.property_id as string, row.type as string];
-      const [earlier, own] = [cells[id], row[columnOf(type)]];
-      if (own == null) continue;
-      const value = type === "multi_select" ? [...((earlier?.value as readonly string[]) ?? []), own] : own;
-      const state = STATES[Math.max(STATES.indexOf(entry.state), STATES.indexOf(earlier?.state ?? ""))];
-      cells[id] = { type, value, state } as PropertyCell;
-      rows.set(row.row_id, cells);
+    known = new Map(known);
+    for (const key of rows.update(entries)) {
+      const cells = cellsOf(rows.byKey.get(key) ?? NONE);
+      if (!Object.keys(cells).length) known.delete(key);
+      else if (!identical(known.get(key), cells)) known.set(key, cells);
     }
-    known = new Map(
-      Array.from(rows, ([key, cells]) => [key, identical(known.get(key), cells) ? (known.get(key) as Cells) : cells]),
-    );
     return known;
   };
+}
+
+function cellsOf(entries: Entries): Cells {
+  const cells: Record<string, PropertyCell> = {};
+  for (const entry of entries) {
+    const row = shown(entry);
+    const [id, type] = [row.property_id as string, row.type as string];
+    const [earlier, own] = [cells[id], row[columnOf(type)]];
+    if (own == null) continue;
+    const value = type === "multi_select" ? [...((earlier?.value as readonly string[]) ?? []), own] : own;
+    const state = STATES[Math.max(STATES.indexOf(entry.state), STATES.indexOf(earlier?.state ?? ""))];
+    cells[id] = { type, value, state } as PropertyCell;
+  }
+  return cells;
 }
 
 function columnOf(type: string): string {

@@ -23,6 +23,8 @@ export type Connection =
   | { readonly state: "catching_up" }
   | { readonly state: "lost"; readonly failure: Failure };
 
+const FEW_ROWS = 2000;
+
 export const CATCHING_UP: Connection = { state: "catching_up" };
 
 export interface Subscription {
@@ -129,6 +131,11 @@ export class Reader {
     this.#stop();
   }
 
+  /** A node that has restarted asks for hashes. Those of a few rows cost less than that round trip. */
+  #holdsLittle(): boolean {
+    return this.#owner.subscription().scopes.reduce((sum, { rows }) => sum + rows.size, 0) <= FEW_ROWS;
+  }
+
   #stop(): void {
     this.#backoff.cancel();
     this.#stream?.cancel();
@@ -167,7 +174,7 @@ export class Reader {
     } else if (culprit && isRejection(error)) {
       this.#owner.refuse(culprit, failure);
       this.reopen();
-    } else if (this.#backoff.retry(error, () => this.reopen())) {
+    } else if (this.#backoff.retry(error, () => this.reopen(this.#holdsLittle()))) {
       this.connection = { state: "lost", failure };
       this.#owner.lost(failure);
     }

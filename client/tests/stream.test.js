@@ -121,8 +121,14 @@ test("a token function that fails is reported on the query, and asked again", as
   assert.deepEqual(all.summary(), ["Door confirmed"]);
 });
 
+test("a client with few rows sends their hashes when it returns, without being asked", async () => {
+  const { world } = await showing([DOOR]);
+  await world.disconnect();
+  assert.deepEqual([world.stream.body.after, world.stream.body.queries[0].hashes], ["c1", digest([DOOR], [0])]);
+});
+
 test("an expired cursor is answered with hashes, and only the buckets named are replaced", async () => {
-  const rows = Array.from({ length: 100 }, (_, id) => [id, `Item ${id}`, "open", 0]);
+  const rows = Array.from({ length: 3000 }, (_, id) => [id, `Item ${id}`, "open", 0]);
   const { world, all } = await showing(rows);
   await world.disconnect();
   world.stream.refuse(410, "cursor_expired");
