@@ -7,6 +7,7 @@ mod generate;
 mod signal;
 mod sync;
 mod test;
+mod token;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -47,6 +48,8 @@ enum Command {
     Sync(sync::Command),
     /// Run the generated client under seeded faults, and check the laws; exit with 3 if one breaks
     Test(test::Options),
+    /// Print a token for a user, signed with the fanout's secret and good for a day
+    Token(token::Options),
 }
 
 #[tokio::main]
@@ -69,6 +72,7 @@ async fn main() -> ExitCode {
         Command::Generate(options) => generate::run(options).await.map(succeeded),
         Command::Sync(command) => sync::run(command).await,
         Command::Test(options) => test::run(options).await,
+        Command::Token(options) => token::run(options).map(succeeded),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

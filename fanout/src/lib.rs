@@ -34,6 +34,7 @@ pub use crate::error::Error;
 use crate::hub::Hub;
 use crate::quota::Quotas;
 use crate::token::Verifier;
+pub use crate::token::secret_bytes;
 use crate::writes::Writes;
 
 const FETCH_SETTINGS: &str = "SET statement_timeout = '30s'";

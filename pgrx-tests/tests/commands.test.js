@@ -52,3 +52,12 @@ test("ship fanout does not start without a good secret, a URL and its port", asy
     });
   }
 });
+
+test("ship token signs what a fanout with the same settings takes", async (t) => {
+  const env = { SHIP_JWT_SECRET: `${SECRET}\r`, SHIP_JWT_ISSUER: "us", SHIP_JWT_AUDIENCE: "app" };
+  const { subscribe } = await world(t, { schema: CREWS, env });
+  const token = (await run(SHIP, ["token", "ana"], { env })).trim();
+  assert.equal((await subscribe("ana", [], { token: () => token })).live, true);
+  await assert.rejects(run(SHIP, ["token", "ana"], { env: { SHIP_JWT_SECRET: "short" } }), /at least 32/);
+  await assert.rejects(run(SHIP, ["token", ""], { env }), /value is required/);
+});

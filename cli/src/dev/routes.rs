@@ -10,7 +10,6 @@ use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, get_service};
-use jsonwebtoken::{EncodingKey, Header};
 use serde_json::{Map, Value};
 use ship_client::File;
 use ship_fanout::{Config, Database};
@@ -19,17 +18,15 @@ use tower_http::services::ServeDir;
 
 use super::overlay;
 use super::server::Settings;
+use crate::token::Signer;
 
 const TOKEN_PATH: &str = "/dev/token";
-const TOKEN_LIFETIME_SECONDS: u64 = 24 * 60 * 60;
 
 type Failure = (StatusCode, String);
 
 struct Dev {
     database: Database,
-    key: EncodingKey,
-    issuer: Option<String>,
-    audience: Option<String>,
+    signer: Signer,
     parts: ship_client::Options,
     has_overlay: bool,
     client: Mutex<Vec<File>>,
@@ -38,9 +35,11 @@ struct Dev {
 pub fn router(database: Database, settings: &Settings, config: &Config) -> Router {
     let dev = Dev {
         database,
-        key: EncodingKey::from_secret(settings.secret.as_bytes()),
-        issuer: config.jwt_issuer.clone(),
-        audience: config.jwt_audience.clone(),
+        signer: Signer {
+            jwt_secret: settings.secret.clone(),
+            jwt_issuer: config.jwt_issuer.clone(),
+            jwt_audience: config.jwt_audience.clone(),
+        },
         // The worker does nothing until a page installs it.
         parts: ship_client::Options { service_worker: true, ..settings.parts.clone() },
         has_overlay: settings.has_overlay,
@@ -58,14 +57,11 @@ pub fn router(database: Database, settings: &Settings, config: &Config) -> Route
 }
 
 /// Each parameter becomes a claim.
-async fn token(State(dev): State<Arc<Dev>>, Query(mut claims): Query<Map<String, Value>>) -> Result<String, Failure> {
+async fn token(State(dev): State<Arc<Dev>>, Query(claims): Query<Map<String, Value>>) -> Result<String, Failure> {
     if claims.get("sub").is_none_or(|sub| sub == "") {
         return Err((StatusCode::BAD_REQUEST, "name the user, as in /dev/token?sub=ana".to_owned()));
     }
-    claims.insert("exp".to_owned(), (jsonwebtoken::get_current_timestamp() + TOKEN_LIFETIME_SECONDS).into());
-    let required = [("iss", &dev.issuer), ("aud", &dev.audience)];
-    claims.extend(required.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.as_deref()?.into()))));
-    jsonwebtoken::encode(&Header::default(), &claims, &dev.key).map_err(|error| internal(error.into()))
+    dev.signer.sign(claims).map_err(internal)
 }
 
 async fn client_file(State(dev): State<Arc<Dev>>, path: extract::Path<String>) -> Result<Response, Failure> {

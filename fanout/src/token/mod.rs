@@ -45,7 +45,7 @@ pub struct Caller {
 impl Verifier {
     pub async fn new(config: &Config) -> Result<Self, Error> {
         let keys = match (&config.jwt_secret, &config.jwks_url) {
-            (Some(secret), None) => Keys::Secret(secret_key(secret)?),
+            (Some(secret), None) => Keys::Secret(DecodingKey::from_secret(secret_bytes(secret)?)),
             (None, Some(url)) => Keys::Published(Arc::new(KeySet::fetch(url.clone()).await?)),
             _ => return Err(Error::Setting("set one of SHIP_JWT_SECRET and SHIP_JWKS_URL".to_owned())),
         };
@@ -144,7 +144,8 @@ impl Caller {
     }
 }
 
-fn secret_key(secret: &str) -> Result<DecodingKey, Error> {
+/// The key that `SHIP_JWT_SECRET` stands for.
+pub fn secret_bytes(secret: &str) -> Result<&[u8], Error> {
     // A file with Windows line ends leaves one on the value.
     let secret = secret.trim_end_matches(['\r', '\n']);
     if secret.len() < MIN_SECRET_BYTES {
@@ -153,7 +154,7 @@ fn secret_key(secret: &str) -> Result<DecodingKey, Error> {
             secret.len()
         )));
     }
-    Ok(DecodingKey::from_secret(secret.as_bytes()))
+    Ok(secret.as_bytes())
 }
 
 fn refusal(kind: &ErrorKind) -> ApiError {
