@@ -1,5 +1,5 @@
 # Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
-.PHONY: dev test lint test-rust test-extension test-node build install deb freeze bench scale extension ship setup setup-test
+.PHONY: dev test lint test-rust test-extension test-node build install deb freeze bench extension ship setup setup-test
 .NOTPARALLEL:
 
 PUNCHLIST = examples/punchlist
@@ -40,9 +40,6 @@ freeze: extension
 bench: setup-test build
 	$(if $(ZERO_NODE),.ci/zero)
 	target/release/ship-bench $(CASES)
-
-scale: setup-test extension ship
-	node pgrx-tests/scale.js $(or $(TABLES),125 500)
 
 extension: setup
 	.ci/extension debug

@@ -1,5 +1,6 @@
 // Usage: browser.mjs boot|drain SIZE ROUNDS FOLDER URL TOKEN PROJECT. Prints milliseconds in Chromium, a round a line.
-import { inBrowser, project_id } from "./script.mjs";
+import { inBrowser } from "./chromium.mjs";
+import { project_id } from "./script.mjs";
 
 const [name, size, rounds] = process.argv.slice(2);
 

@@ -1,12 +1,11 @@
 // Prints the milliseconds from `connect` to a query's first complete result, then its row count.
-const [folder, url, token, project_id] = process.argv.slice(2);
-const { connect } = await import(`${folder}/index.js`);
+import { open, project_id, url } from "./script.mjs";
 
 // Node loads its HTTP client on first use, which a browser does not have to.
 await (await fetch(`${url}/healthz`)).text();
 
 const started = performance.now();
-const db = connect({ url, token: () => token, onDeadLetter: console.error });
+const db = open();
 db.query.items_for_project({ project_id }).subscribe((synced) => {
   if (synced.state === "failure") throw new Error(JSON.stringify(synced.failure));
   if (synced.state !== "success") return;

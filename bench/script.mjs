@@ -1,49 +1,7 @@
 // What the scripts share. The last arguments of each are its client's folder, the server, a token and a project.
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { chromium } from "playwright-core";
-import { CHROMIUM } from "../pgrx-tests/harness/paths.js";
+export { percentile, when } from "./survey/probe.mjs";
 
 export const [folder, url, token, project_id] = process.argv.slice(-4);
 const { connect } = await import(`${folder}/index.js`);
 
 export const open = () => connect({ url, token: () => token, onDeadLetter: console.error });
-
-export const when = (source, check) =>
-  new Promise((resolve) => source.subscribe((value) => check(value) && resolve(value)));
-
-export const percentile = (times, percent) =>
-  times.toSorted((a, b) => a - b)[Math.floor(((times.length - 1) * percent) / 100)];
-
-/** Lends a page of Chromium with a new profile. `load(body)` loads it anew, with the client at /sync/. */
-export async function inBrowser(work) {
-  const profile = await mkdtemp(join(tmpdir(), "ship-bench-"));
-  const context = await chromium.launchPersistentContext(profile, {
-    executablePath: CHROMIUM,
-    args: ["--disable-gpu"],
-  });
-  const page = await context.newPage();
-  async function load(body) {
-    await page.route("**/blank", (route) => route.fulfill({ contentType: "text/html", body }));
-    await page.route("**/sync/**", (route) =>
-      route.fulfill({ path: folder + route.request().url().split("/sync")[1] }),
-    );
-    await page.goto(`${url}/blank`);
-    await page.evaluate(
-      async ([token, when]) => {
-        const [{ connect }] = await Promise.all([import("/sync/index.js"), import("/sync/editor.js")]);
-        globalThis.when = new Function(`return ${when}`)();
-        globalThis.connect = () => connect({ url: "/", token: () => token, onDeadLetter: reportError });
-      },
-      [token, String(when)],
-    );
-    await page.unrouteAll();
-  }
-  try {
-    await work({ context, page, load });
-  } finally {
-    await context.close();
-    await rm(profile, { recursive: true });
-  }
-}

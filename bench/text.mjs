@@ -1,12 +1,13 @@
-// Usage: text.mjs trace FILE | typists | typing. Prints milliseconds.
+// Usage: text.mjs trace FILE | typists | typing LINES. Prints milliseconds.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import * as Y from "yjs";
-import { inBrowser, open, percentile, project_id, when } from "./script.mjs";
+import { inBrowser } from "./chromium.mjs";
+import { open, percentile, project_id, when } from "./script.mjs";
 
-const [name, file] = process.argv.slice(2);
+const [name, input] = process.argv.slice(2);
 const db = open();
 const saved = (text) => when(text, ({ state, data }) => state === "success" && data.is_saved);
 
@@ -26,7 +27,7 @@ async function check(id, expected) {
 const CASES = {
   /** The median time to make every edit, then that of Yjs. A last round sends them five to a write, to a reader. */
   async trace() {
-    const { txns, startContent, endContent } = JSON.parse(gunzipSync(readFileSync(file)));
+    const { txns, startContent, endContent } = JSON.parse(gunzipSync(readFileSync(input)));
     const patches = txns.flatMap(({ patches }) => patches);
     const [ours, theirs] = [[], []];
     for (let round = 0; round < 5; round++) {
@@ -95,9 +96,9 @@ const CASES = {
     return [percentile(times, 50), percentile(times, 95)];
   },
 
-  /** All that Chromium's main thread does for a key in the middle of 1 MB: until it is drawn, then until it is saved. */
+  /** All that Chromium's main thread does for a key in the middle of a document: until it is drawn, then until it is saved. */
   async typing() {
-    const body = `${"The quick brown fox jumps over the lazy dog. ".repeat(4)}\n`.repeat(5800);
+    const body = `${"The quick brown fox jumps over the lazy dog. ".repeat(4)}\n`.repeat(Number(input));
     const [id, times, keys] = [await newNote(body), [], "pack my box with five dozen liquor jugs\n".repeat(5)];
     const drawn = [];
     await inBrowser(async ({ context, page, load }) => {

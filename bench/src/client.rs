@@ -37,12 +37,13 @@ impl Endpoint {
 
     /// Returns once the query's rows have arrived, and checks that there are `rows` of them.
     pub async fn subscribe(&self, user: &str, client: &str, query: &Query, rows: usize) -> anyhow::Result<Stream> {
-        self.connect(user).await?.subscribe(client, query, rows).await
+        self.connect(user).await?.stream(json!({ "client": client, "queries": [query] })).await?.loaded(rows).await
     }
 
     /// The query as a client that holds its rows sends it.
     pub async fn held(&self, user: &str, query: &Query) -> anyhow::Result<Query> {
-        let (mut stream, mut sums) = (self.connect(user).await?.stream("reader", query).await?, [0u32; 2]);
+        let (mut stream, mut sums) =
+            (self.connect(user).await?.stream(json!({ "queries": [query] })).await?, [0u32; 2]);
         let scope = stream.next_data("scope").await?;
         let add = |row: &str| sums = [0, 1].map(|at| sums[at].wrapping_add(xxh32(row.as_bytes(), at as u32 + 1)));
         stream.next_commit(add).await?;
@@ -50,15 +51,10 @@ impl Endpoint {
         Ok(json!({ "name": query["name"], "args": query["args"], "tag": tag, "hashes": hashes }))
     }
 
-    /// As a client does, it first asks for a replay, which a new node refuses. No row may come.
+    /// As a client with few rows does, it sends their hashes with its cursor. No row may come.
     pub async fn resume(&self, user: &str, held: &Query) -> anyhow::Result<Stream> {
-        let (mut connection, query) =
-            (self.connect(user).await?, json!({ "name": held["name"], "args": held["args"], "tag": held["tag"] }));
-        let body = json!({ "client": "reader", "after": "1-1", "queries": [query] }).to_string();
-        let refusal = connection.send(Method::POST, "/v1/stream", body).await?;
-        ensure!(refusal.status() == 410, "the replay was not refused");
-        refusal.collect().await?;
-        connection.subscribe("reader", held, 0).await
+        let body = json!({ "client": "reader", "after": "1-1", "queries": [held] });
+        self.connect(user).await?.stream(body).await?.loaded(0).await
     }
 
     pub async fn writer(&self, user: &str) -> anyhow::Result<Writer> {
@@ -90,16 +86,8 @@ struct Connection {
 }
 
 impl Connection {
-    async fn subscribe(self, client: &str, query: &Query, rows: usize) -> anyhow::Result<Stream> {
-        let (mut stream, mut loaded) = (self.stream(client, query).await?, 0);
-        stream.next_commit(|_| loaded += 1).await?;
-        ensure!(loaded == rows, "{query} gave {loaded} rows of {rows}");
-        Ok(stream)
-    }
-
-    async fn stream(mut self, client: &str, query: &Query) -> anyhow::Result<Stream> {
-        let body = json!({ "client": client, "queries": [query] }).to_string();
-        Ok(Stream { body: self.post("/v1/stream", body).await?, unread: BytesMut::new() })
+    async fn stream(mut self, body: serde_json::Value) -> anyhow::Result<Stream> {
+        Ok(Stream { body: self.post("/v1/stream", body.to_string()).await?, unread: BytesMut::new() })
     }
 
     async fn send(&mut self, method: Method, path: &str, body: String) -> anyhow::Result<Response<Incoming>> {
@@ -231,6 +219,13 @@ impl Rows for Stream {
 }
 
 impl Stream {
+    async fn loaded(mut self, rows: usize) -> anyhow::Result<Self> {
+        let mut loaded = 0;
+        self.next_commit(|_| loaded += 1).await?;
+        ensure!(loaded == rows, "a stream began with {loaded} rows of {rows}");
+        Ok(self)
+    }
+
     /// That of the next event with this name.
     pub async fn next_data(&mut self, name: &str) -> anyhow::Result<serde_json::Value> {
         let head = format!("event: {name}\ndata: ");

@@ -64,7 +64,7 @@ impl Figure {
 }
 
 pub fn print_heading() {
-    println!("{:<33}{:>12}{:>12}{:>12}{:>12}  {:<11} result", "case", "ship", "zero", "floor", "target", "unit");
+    println!("{:<38}{:>12}{:>12}{:>12}{:>12}  {:<11} result", "case", "ship", "zero", "floor", "target", "unit");
 }
 
 pub fn print(figure: &Figure) {
@@ -78,7 +78,7 @@ pub fn print(figure: &Figure) {
     };
     let unit = serde_json::json!(unit);
     println!(
-        "{name:<33}{}  {:<11} {result}",
+        "{name:<38}{}  {:<11} {result}",
         [Some(ship), zero, floor, target].map(cell).concat(),
         unit.as_str().unwrap_or_default()
     );

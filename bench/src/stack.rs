@@ -63,14 +63,18 @@ impl Stack {
         Ok(json!({ "name": "items_for_project", "args": { "project_id": self.project(project).await? } }))
     }
 
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.programs.join(name)
+    }
+
     pub fn ship(&self, command: &str) -> Command {
-        let mut ship = Command::new(self.programs.join("ship"));
+        let mut ship = Command::new(self.program("ship"));
         ship.arg(command).env("DATABASE_URL", &self.url).env("SHIP_LOG", "warn");
         ship
     }
 
     pub async fn postgres_program(&self, name: &str) -> anyhow::Result<Command> {
-        let folder = printed_by(Command::new(self.programs.join("pg_config")).arg("--bindir")).await?;
+        let folder = printed_by(Command::new(self.program("pg_config")).arg("--bindir")).await?;
         Ok(Command::new(PathBuf::from(folder.trim()).join(name)))
     }
 

@@ -11,6 +11,7 @@ mod mutations;
 mod offline;
 mod presence;
 mod scale;
+mod survey;
 mod text;
 mod variant;
 
@@ -57,6 +58,11 @@ pub enum Case {
     Typing1m,
     #[value(name = "presence_1k")]
     Presence1k,
+    SurveySql,
+    SurveyHttp,
+    SurveyNode,
+    SurveyChromium,
+    SurveySchema,
 }
 
 impl Case {
@@ -86,6 +92,11 @@ impl Case {
             Self::Presence1k => vec![presence::run(stack).await?],
             Self::Import1m => vec![import::run(stack).await?],
             Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
+            Self::SurveySql => survey::run(stack, "sql").await?,
+            Self::SurveyHttp => survey::run(stack, "http").await?,
+            Self::SurveyNode => survey::run(stack, "node").await?,
+            Self::SurveyChromium => survey::run(stack, "chromium").await?,
+            Self::SurveySchema => survey::run(stack, "schema").await?,
         })
     }
 }

@@ -26,11 +26,14 @@ pub async fn typists(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
     Ok(against("typists_20", run(stack, &["typists"]).await?, [5.0, 20.0]))
 }
 
+/// The floor is a document of 5 KB.
 pub async fn typing(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
-    let [median, high, saved, saved_high] = run(stack, &["typing"]).await?;
+    let floors: [f64; 4] = run(stack, &["typing", "30"]).await?;
+    let [median, high, saved, saved_high] = run(stack, &["typing", "5800"]).await?;
     let whole = [("typing_1m_saved", saved), ("typing_1m_saved_p95", saved_high)];
     let whole = whole.map(|(name, time)| Figure::new(name, time, Unit::Milliseconds));
-    Ok(against("typing_1m", [median, high], [FRAME_MS; 2]).into_iter().chain(whole).collect())
+    let figures = against("typing_1m", [median, high], [FRAME_MS; 2]).into_iter().chain(whole);
+    Ok(figures.zip(floors).map(|(figure, floor)| figure.beside(floor)).collect())
 }
 
 async fn run<const N: usize>(stack: &Stack, arguments: &[&str]) -> anyhow::Result<[f64; N]> {

@@ -1,0 +1,151 @@
+// Probes through the protocol, with a client that only counts rows.
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
+import { createParser } from "eventsource-parser";
+import { constant, expect, filled, found, linear, timed, times, typical } from "./probe.mjs";
+
+async function post({ url, tokenFor, user, signal }, path, body) {
+  const response = await new Promise((resolve, reject) => {
+    const options = { method: "POST", headers: { authorization: `Bearer ${tokenFor(user)}` }, signal };
+    request(`${url}/v1/${path}`, options, resolve).on("error", reject).end(JSON.stringify(body));
+  });
+  if (response.statusCode !== 200) throw new Error(JSON.stringify(await json(response)));
+  return response.on("error", () => {});
+}
+
+/** Resolves when that many rows have come, with the function that waits for a commit with more. */
+async function subscribe(tools, queries, rows) {
+  let [staged, unclaimed, wake] = [0, 0];
+  const onEvent = ({ event, data }) => {
+    if (event === "error") throw new Error(data);
+    if (event === "rows") staged += JSON.parse(data).put?.length ?? 0;
+    if (event !== "commit") return;
+    [unclaimed, staged] = [unclaimed + staged, 0];
+    wake?.();
+  };
+  (await post(tools, "stream", { queries })).setEncoding("utf8").on("data", createParser({ onEvent }).feed);
+  async function next() {
+    while (!unclaimed) await new Promise((resolve) => (wake = resolve));
+    const count = unclaimed;
+    unclaimed = 0;
+    return count;
+  }
+  expect(await next(), rows);
+  return next;
+}
+
+const ofOrg = (table, org) => [{ name: `${table}_of`, args: { org } }];
+const cardsIn = (lists) => lists.map((list) => ({ name: "cards_in", args: { list } }));
+
+/** Streams of that many other members of the org. */
+async function colleagues(tools, org, count, queries, rows) {
+  const users = times(count, (n) => `${tools.user} ${n}`);
+  await tools.sql("INSERT INTO staff SELECT $1, unnest($2::text[])", org, users);
+  return Promise.all(users.map((user) => subscribe({ ...tools, user }, queries, rows)));
+}
+
+/** From the start of a statement until every stream has had rows. */
+const toStreams = ({ sql }, streams, text, ...values) =>
+  typical(() => Promise.all([sql(text, ...values), ...streams.map((next) => next())]), 9);
+
+const NEW_CARD = "INSERT INTO cards (list_id) VALUES ($1)";
+const VOTE = "UPDATE cards SET votes = votes + 1 WHERE id = $1";
+
+/** Leaves that many small orgs, and one with ten cards for each of those. */
+async function amongTenants(tools, count) {
+  await tools.sql("SELECT count(found('small ' || n, 1, 3)) FROM generate_series(1, $1) n", count);
+  await tools.sql("SELECT FROM found('huge', $1, 100)", count / 10);
+  return found(tools, 1, 3);
+}
+
+export const PROBES = {
+  wide_rows: linear(30, async (columns, tools) => {
+    const { org } = await filled(tools, `wide_${columns}`, 1000);
+    return typical(() => subscribe(tools, ofOrg(`wide_${columns}`, org), 1000), 3);
+  }),
+
+  large_values: linear(100_000, async (bytes, tools) => {
+    const { org } = await filled(tools, "files", 20, { body: `(SELECT prose(${bytes}))` });
+    return typical(() => subscribe(tools, ofOrg("files", org), 20), 3);
+  }),
+
+  many_queries: linear(100, async (count, tools) => {
+    const { lists } = await found(tools, count, 5);
+    return typical(() => subscribe(tools, cardsIn(lists), 5 * count), 3);
+  }),
+
+  commit_among_queries: constant(100, async (count, tools) => {
+    const { lists, cards } = await found(tools, count, 5);
+    return toStreams(tools, [await subscribe(tools, cardsIn(lists), 5 * count)], VOTE, cards[0]);
+  }),
+
+  small_query_in_large_org: constant(1000, async (count, tools) => {
+    const [card] = (await found(tools, count / 10, 10)).cards;
+    await tools.sql("INSERT INTO remarks (card_id) VALUES ($1)", card);
+    return typical(() => subscribe(tools, [{ name: "remarks_on", args: { card } }], 1));
+  }),
+
+  insert_beside_open_child_query: constant(1000, async (count, tools) => {
+    const { lists, cards } = await found(tools, count / 10, 10);
+    const next = await subscribe(tools, [...cardsIn([lists[0]]), { name: "remarks_on", args: { card: cards[0] } }], 10);
+    return toStreams(tools, [next], NEW_CARD, lists[0]);
+  }),
+
+  member_of_many_orgs: linear(100, async (count, tools) => {
+    await tools.sql("SELECT count(found($1, 1, 1)) FROM generate_series(1, $2)", tools.user, count);
+    return typical(() => subscribe(tools, [{ name: "my_boards" }], count), 3);
+  }),
+
+  hot_row: linear(16, async (clients, tools) => {
+    const [card] = (await found(tools)).cards;
+    const writes = [{ name: "vote", args: { card, amount: 1 } }];
+    const vote = async (client) => {
+      for (let first = 1; first <= 10; first++)
+        await json(await post(tools, "mutate", { client: `${client}`, first, writes }));
+    };
+    const time = await timed(() => Promise.all(times(clients, vote)));
+    expect((await tools.sql("SELECT votes FROM cards WHERE id = $1", card))[0].votes, 10 * clients);
+    return time;
+  }),
+
+  asking_load: linear(100, async (topics, tools) => {
+    const { org } = await filled(tools, "memos", 5 * topics, { desk: `n % ${topics}` });
+    return typical(() => subscribe(tools, ofOrg("memos", org), 5 * topics), 3);
+  }),
+
+  asking_new_topic: linear(100, async (subscribers, tools) => {
+    const { org } = await filled(tools, "memos", 1, { desk: 0 });
+    const streams = await colleagues(tools, org, subscribers, ofOrg("memos", org), 1);
+    return toStreams(tools, streams, "INSERT INTO memos (org_id, desk) VALUES ($1, random() * 1e9)", org);
+  }),
+
+  asking_known_topic: linear(100, async (subscribers, tools) => {
+    const { org, ids } = await filled(tools, "memos", 1, { desk: 0 });
+    const streams = await colleagues(tools, org, subscribers, ofOrg("memos", org), 1);
+    return toStreams(tools, streams, "UPDATE memos SET body = random() WHERE id = $1", ids[0]);
+  }),
+
+  include_insert_to_many: linear(100, async (subscribers, tools) => {
+    const { org, board, lists } = await found(tools, 5, 20);
+    const steps = ["lists", "lists.cards", "lists.cards.remarks"].map((include) => ({
+      name: "board",
+      args: { key: board },
+      include,
+    }));
+    return toStreams(tools, await colleagues(tools, org, subscribers, steps, 105), NEW_CARD, lists[0]);
+  }),
+
+  fetch: linear(1000, async (count, tools) => {
+    const [list] = (await found(tools, 1, count)).lists;
+    return typical(
+      async () =>
+        expect((await json(await post(tools, "fetch", { name: "titles", args: { list } }))).rows.length, count),
+      3,
+    );
+  }),
+
+  small_tenant: constant(1000, async (tenants, tools) => {
+    const { lists } = await amongTenants(tools, tenants);
+    return typical(() => subscribe(tools, [{ name: "my_boards" }, ...cardsIn(lists)], 4));
+  }),
+};
