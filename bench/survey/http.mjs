@@ -4,9 +4,13 @@ import { json } from "node:stream/consumers";
 import { createParser } from "eventsource-parser";
 import { constant, expect, filled, found, linear, timed, times, typical } from "./probe.mjs";
 
+/** Signing one takes longer than most of these probes. */
+const tokens = new Map();
+
 async function post({ url, tokenFor, user, signal }, path, body) {
+  if (!tokens.has(user)) tokens.set(user, tokenFor(user));
   const response = await new Promise((resolve, reject) => {
-    const options = { method: "POST", headers: { authorization: `Bearer ${tokenFor(user)}` }, signal };
+    const options = { method: "POST", headers: { authorization: `Bearer ${tokens.get(user)}` }, signal };
     request(`${url}/v1/${path}`, options, resolve).on("error", reject).end(JSON.stringify(body));
   });
   if (response.statusCode !== 200) throw new Error(JSON.stringify(await json(response)));

@@ -36,9 +36,8 @@ pub struct LiveQuery {
     pub predicate: Expr,
     /// Selects the synced columns of the matching rows, in the shape's order, with `$1` and on.
     pub sql: String,
-    /// If present, `sql` takes one more parameter: the readable values of this column, as an
-    /// array of this type.
-    pub indexed_topic: Option<(String, Oid)>,
+    /// `sql` takes one more parameter for each: the readable values of this column, as an array of this type.
+    pub indexed_topics: Vec<(String, Oid)>,
     pub shape: Shape,
     pub key: Vec<String>,
     pub access: Access,

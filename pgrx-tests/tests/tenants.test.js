@@ -28,16 +28,23 @@ const SCHEMA = `
   SELECT ship.live('all_remarks'), ship.live('remarks_on'), ship.live('remarks_of'), ship.live('lists_of', include => '{cards.remarks}');
   ANALYZE;`;
 
+const AUTHORS = `
+  ALTER TABLE cards ADD author text; ALTER TABLE remarks ADD author text;
+  CREATE INDEX ON cards (author); CREATE INDEX ON remarks (author);
+  SELECT ship.sync('cards', via => 'up', owner => 'author'), ship.sync('remarks', via => 'up', owner => 'author');
+  ANALYZE;`;
+
 const remarksOf = (card) => ({ name: "remarks_of", args: { card } });
 const INCLUDED = { name: "lists_of", args: { board: 1 }, include: "cards.remarks" };
 
-for (const [what, user, query] of [
+for (const [what, user, query, more = ""] of [
   ["a query with no filter reads no other tenant's rows", "ana", "all_remarks"],
+  ["nor does it where either of two columns grants a row", "ana", "all_remarks", AUTHORS],
   ["a query on one parent reads no other parent", "ben", remarksOf(1)],
   ["an include reads only what is under its query", "ben", INCLUDED],
 ]) {
   test(what, async (t) => {
-    const { value, fanout, subscribe } = await world(t, { schema: SCHEMA });
+    const { value, fanout, subscribe } = await world(t, { schema: SCHEMA + more });
     const rowsRead = () =>
       value(`SELECT sum(seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid))::int
         FROM pg_stat_user_tables t WHERE relname IN ('lists', 'cards', 'remarks')`);
@@ -93,4 +100,15 @@ test("an argument that the parent's key cannot hold matches nothing", async (t) 
   const { subscribe } = await world(t, { schema: SCHEMA });
   const rows = async (card) => (await subscribe("ana", [{ name: "remarks_on", args: { card } }])).rows().length;
   assert.deepEqual(await Promise.all(["1.5", "1e30", "1.0"].map(rows)), [0, 0, 1]);
+});
+
+test("an include follows a move at any level above it", async (t) => {
+  const { sql, subscribe } = await world(t, { schema: SCHEMA });
+  const ana = await subscribe("ana", [INCLUDED]);
+  for (const table of ["boards", "lists", "cards", "remarks"]) {
+    for (const up of [4000, 1]) {
+      await sql(`UPDATE ${table} SET up = ${up} WHERE id = 1`);
+      await ana.until(() => ana.rows().length === Number(up === 1), `${table} under ${up}`);
+    }
+  }
 });

@@ -53,13 +53,18 @@ impl Filter {
 
     /// The only values that a matching row can have in `cell`, if there is such a list.
     pub fn pins(&self, cell: usize) -> Option<BTreeSet<Value>> {
-        let anchors = anchors(&self.0, &|found| found == cell)?;
+        let anchors = anchors(&self.0, &|found, _| found == cell)?;
         Some(anchors.into_iter().map(|(_, value)| value).collect())
     }
 
     /// Cells and values to index this filter by: every matching row has at least one of them.
     pub fn anchors(&self) -> Option<BTreeSet<Anchor>> {
-        anchors(&self.0, &|_| true)
+        anchors(&self.0, &|_, _| true)
+    }
+
+    /// The same, in these cells alone and with no null.
+    pub fn anchors_in(&self, cells: &[usize]) -> Option<BTreeSet<Anchor>> {
+        anchors(&self.0, &|cell, is_null| !is_null && cells.contains(&cell))
     }
 
     fn narrow(&self, expr: &Expr) -> Expr {
@@ -149,9 +154,10 @@ fn junction(mut terms: Vec<Expr>, decisive: Expr, neutral: Expr, join: fn(Vec<Ex
     }
 }
 
-fn anchors(expr: &Expr, usable: &impl Fn(usize) -> bool) -> Option<BTreeSet<Anchor>> {
-    let cell_of = |expr: &Expr| match *expr {
-        Expr::Cell(cell) if usable(cell) => Some(cell),
+/// `usable` is given a cell, and whether the anchor would be its null.
+fn anchors(expr: &Expr, usable: &impl Fn(usize, bool) -> bool) -> Option<BTreeSet<Anchor>> {
+    let cell_of = |operand: &Expr| match *operand {
+        Expr::Cell(cell) if usable(cell, matches!(expr, Expr::IsNull(_))) => Some(cell),
         _ => None,
     };
     match expr {

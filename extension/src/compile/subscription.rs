@@ -1,5 +1,7 @@
 //! A live query, or one step of its includes, as a plan for one role.
 
+use std::collections::BTreeSet;
+
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
@@ -7,7 +9,7 @@ use shiprel::Expr;
 use shiprel::access::Access;
 use shiprel::fact::RelationId;
 
-use super::access::lookup::{array_type, listings};
+use super::access::lookup::{array_type, in_arrays, listings};
 use super::catalog::{Attribute, Catalog, Table};
 use super::live::Live;
 use super::problem::{Outcome, Problem};
@@ -37,15 +39,15 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
         let found = shape(relation.into()).filter(|shape| columns.iter().all(|name| shape.columns.contains(name)));
         watched.insert(RelationId(relation), found.ok_or_else(|| uncaptured(table, &catalog.table(relation.into())))?);
     }
-    let topic = indexed_topic(table, &source.predicate, &access).filter(|_| step.is_none());
+    let topics = indexed_topics(table, &source.predicate, &access).filter(|_| step.is_none()).unwrap_or_default();
     let key: Vec<_> = table.key.iter().map(|name| table.named(name)).collect();
     let room_sql = live.room.as_ref().filter(|_| step.is_none()).map(|_| format!("{} LIMIT 2", source.select(&key)));
-    let after_arguments = live.parameters.len() + 1;
-    source.conditions.extend(topic.map(|(column, _)| format!("ship_row.{} = ANY (${after_arguments})", column.sql)));
+    let columns: Vec<_> = topics.iter().map(|(column, _)| *column).collect();
+    source.conditions.extend((!columns.is_empty()).then(|| in_arrays(&columns, live.parameters.len() + 1)));
     Ok(LiveQuery {
         sql: source.select(&table.synced_columns()?),
         room_sql,
-        indexed_topic: topic.map(|(column, array)| (column.name.clone(), array)),
+        indexed_topics: topics.iter().map(|(column, array)| (column.name.clone(), *array)).collect(),
         shape: watched[&RelationId(table.oid.0.into())].clone(),
         key: table.key.clone(),
         parameters: live.parameters,
@@ -94,12 +96,14 @@ fn uncaptured(table: &Table, read: &Table) -> Problem {
         .hint(format!("Grant SELECT on {} to the role itself, then run ship.sync for it again.", table.sql))
 }
 
-/// A column whose readable values the sets list, and the type of an array of them. Postgres tests a
-/// policy's subquery or function row by row, so a query with no topic of its own would read every
-/// tenant's rows unless it is told these values.
-fn indexed_topic<'a>(table: &'a Table, predicate: &Expr, access: &Access) -> Option<(&'a Attribute, Oid)> {
-    let is_listed = |name: &str| listings(&access.rule, &|column| column == name).is_some();
-    let is_useful = |name: &str| table.syncs(name) && !predicate.columns().contains(&name) && is_listed(name);
-    let column = table.columns.iter().find(|column| is_useful(&column.name))?;
-    Some((column, array_type(column)?))
+/// Columns whose readable values the sets list, each with the type of an array of them. A query with no
+/// topic of its own would read every tenant's rows unless it is told these values.
+fn indexed_topics<'a>(table: &'a Table, predicate: &Expr, access: &Access) -> Option<Vec<(&'a Attribute, Oid)>> {
+    let leading = table.leading_columns();
+    let is_useful = |name: &str| {
+        let is_indexed = leading.iter().any(|first| first == name) && array_type(table.named(name)).is_some();
+        is_indexed && table.syncs(name) && !predicate.columns().contains(&name)
+    };
+    let names: BTreeSet<_> = listings(&access.rule, &is_useful)?.into_iter().map(|(name, _)| name).collect();
+    names.into_iter().map(|name| table.named(name)).map(|column| Some((column, array_type(column)?))).collect()
 }

@@ -34,7 +34,7 @@ impl Prepared {
         let prepare = || {
             let mut plan = compile::live_query(&call.name, include.as_deref(), role);
             let signature = Signature::new(&call.name, std::mem::take(&mut plan.parameters));
-            let topics = plan.indexed_topic.iter().map(|(_, array)| *array);
+            let topics = plan.indexed_topics.iter().map(|(_, array)| *array);
             let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
             let room = plan.room_sql.as_ref().map(|sql| Statement::new(sql, signature.types()));
             let sets = Sets::new(&plan.access.sets, &signature);

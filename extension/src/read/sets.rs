@@ -69,11 +69,13 @@ impl Lister {
         if let Some((_, known)) = self.wholes.iter().find(|(known, _)| *known == members.set) {
             return known.clone();
         }
-        let by_topic = members.by_topic.as_ref().and_then(|(search, inner)| {
-            let topics: Vec<_> = inner.iter().map(|&inner| self.whole(sets, inner, &[])).collect();
-            members.sifted(search.read(topics.iter().map(Rc::as_ref))?)
+        let all = Rc::new(match &members.by_topic {
+            Some((search, inner)) => {
+                let topics: Vec<_> = inner.iter().map(|&inner| self.whole(sets, inner, &[])).collect();
+                members.sifted(search.read(topics.iter().map(Rc::as_ref))).members
+            }
+            None => members.listed(),
         });
-        let all = Rc::new(by_topic.map_or_else(|| members.listed(), |found| found.members));
         self.wholes.push((members.set.clone(), all.clone()));
         all
     }
@@ -81,11 +83,9 @@ impl Lister {
     /// Nothing, if no index serves that.
     pub fn among(&mut self, sets: &Sets, id: SetId, values: &Values) -> Option<Rc<Found>> {
         let members = &sets.0[id];
-        let key = (members.set.sql.clone(), members.set.lookup.as_ref()?.by_member.sql.clone(), values.clone());
-        if !self.found.contains_key(&key) {
-            self.found.insert(key.clone(), Rc::new(members.sifted(members.by_member.as_ref()?.read([values])?)?));
-        }
-        Some(self.found[&key].clone())
+        let (lookup, search) = members.set.lookup.as_ref().zip(members.by_member.as_ref())?;
+        let known = self.found.entry((members.set.sql.clone(), lookup.by_member.sql.clone(), values.clone()));
+        Some(known.or_insert_with(|| Rc::new(members.sifted(search.read([values])))).clone())
     }
 }
 
@@ -99,10 +99,10 @@ impl Members {
         candidates
     }
 
-    fn sifted(&self, rows: Vec<Row>) -> Option<Found> {
+    fn sifted(&self, rows: Vec<Row>) -> Found {
         let candidates = firsts(&rows);
-        let members = if let Some(sift) = &self.sift { firsts(&sift.read([&candidates])?) } else { candidates };
-        Some(Found { members, rows })
+        let members = if let Some(sift) = &self.sift { firsts(&sift.read([&candidates])) } else { candidates };
+        Found { members, rows }
     }
 }
 
@@ -124,12 +124,19 @@ impl Search {
         }
     }
 
-    /// Nothing, if a value may not fit its array.
-    fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Option<Vec<Row>> {
-        let argument = |(input, values): (&Input, &Values)| {
-            (!values.iter().any(|value| matches!(value, Value::Numeric(_))))
-                .then(|| input.cell(&wire::array_text(values)))
-        };
-        Some(self.statement.read(&self.inputs.iter().zip(arrays).map(argument).collect::<Option<Vec<_>>>()?))
+    fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Row> {
+        let arguments = self.inputs.iter().zip(arrays).map(|(input, values)| as_array(input, values));
+        self.statement.read(&arguments.collect::<Vec<_>>())
     }
+}
+
+/// Values to look for in a column. A `numeric` can equal an integer only if it is one.
+pub fn as_array<'a>(input: &Input, values: impl IntoIterator<Item = &'a Value>) -> Argument {
+    let fitted = values.into_iter().filter_map(|value| match value {
+        Value::Numeric(text) => {
+            Some(Value::BigInt(text.split('.').next()?.parse().ok()?)).filter(|whole| whole == value)
+        }
+        _ => Some(value.clone()),
+    });
+    input.cell(&wire::array_text(&fitted.collect::<Vec<_>>()))
 }

@@ -4,9 +4,9 @@ use pgrx::iter::SetOfIterator;
 use pgrx::pg_extern;
 use shiprel::format::{self, CALL_FORMAT};
 use shiprel::rpc::Read;
-use shiprel::wire;
 
 use super::prepared::Prepared;
+use super::sets::as_array;
 use crate::args::Input;
 use crate::identity;
 
@@ -20,9 +20,13 @@ fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
     let mut cursor = Some(identity::assume(&identity, || {
         let prepared = Prepared::of(&query);
         let mut arguments = prepared.signature.parse(&query.call.args);
-        if let Some((column, array)) = &prepared.plan.indexed_topic {
-            let topics = filter.pins(prepared.plan.shape.cell(column)).expect("the rule lists this column's values");
-            arguments.push(Input::of_cell(*array).cell(&wire::array_text(&topics)));
+        let (topics, shape) = (&prepared.plan.indexed_topics, &prepared.plan.shape);
+        let cells: Vec<_> = topics.iter().map(|(column, _)| shape.cell(column)).collect();
+        let anchors = filter.anchors_in(&cells);
+        for ((_, array), cell) in topics.iter().zip(cells) {
+            let anchors = anchors.as_ref().expect("the rule lists the values of these columns");
+            let values = anchors.iter().filter(|(other, _)| *other == cell).map(|(_, value)| value);
+            arguments.push(as_array(&Input::of_cell(*array), values));
         }
         prepared.rows.open(&arguments, true)
     }));

@@ -30,9 +30,7 @@ impl Compiler<'_> {
         let search = |columns: &[&Attribute]| {
             let array =
                 |column: &&Attribute| array_type(column).filter(|_| leading.contains(&column.name)).map(u32::from);
-            let terms: Vec<_> =
-                columns.iter().zip(1..).map(|(column, n)| format!("{} = ANY (${n})", column.sql)).collect();
-            let sql = format!("SELECT {select} FROM {} WHERE {}", table.sql, terms.join(" OR "));
+            let sql = format!("SELECT {select} FROM {} ship_row WHERE {}", table.sql, in_arrays(columns, 1));
             Some(Search { sql, arrays: columns.iter().map(array).collect::<Option<_>>()? })
         };
 
@@ -71,6 +69,13 @@ pub fn listings<'a>(rule: &'a Expr, is_usable: &impl Fn(&str) -> bool) -> Option
         }
         _ => None,
     }
+}
+
+/// The condition that some column of `ship_row` is in its array. Those are the parameters from `first` on.
+pub fn in_arrays(columns: &[&Attribute], first: usize) -> String {
+    let terms =
+        columns.iter().zip(first..).map(|(column, number)| format!("ship_row.{} = ANY (${number})", column.sql));
+    terms.collect::<Vec<_>>().join(" OR ")
 }
 
 /// The type in which to pass values of a column. A set may hold some that a narrower type or a domain would refuse.
