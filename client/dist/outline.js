@@ -1,43 +1,67 @@
 // Folds the entries of a query into an ordered tree.
+import { sameItems } from "./groups.js";
 import { shown } from "./held.js";
 import { identifier, typeOf } from "./schema.js";
 import { parentOf } from "./tree-advice.js";
+/** With more edits than this, the whole tree is folded anew. */
+const FEW = 8;
 /** The fold, which remembers its last answer so as to give unchanged nodes again. Nothing in it recurses. */
 export function outliner(table, tree) {
     const [idOf, parentId, order] = [identifier(table), parentOf(table, tree), orderOf(table, tree)];
-    let known = new Map();
+    let last = { entries: [], places: new Map(), top: [], hasCycle: false };
     let roots = [];
-    return (entries) => {
+    /** Places every row, and returns them with children before their parents. */
+    function arrange(entries) {
         const places = new Map();
         for (const entry of entries) {
             const id = idOf(entry.value);
-            places.set(id, { id, entry, children: [], parent: undefined, seenFrom: undefined });
+            places.set(id, { entry, node: last.places.get(id)?.node, children: [], parent: undefined, seenFrom: undefined });
         }
+        last = { entries, places, top: [], hasCycle: false };
         for (const place of places.values())
             place.parent = places.get(parentId(shown(place.entry)));
         for (const place of places.values())
-            breakCycle(place);
-        const top = [];
+            last.hasCycle = breakCycle(place) || last.hasCycle;
         for (const place of places.values())
-            (place.parent?.children ?? top).push(place);
-        const downwards = [...top];
+            (place.parent?.children ?? last.top).push(place);
+        const downwards = [...last.top];
         for (const { children } of downwards)
             for (const child of children)
                 downwards.push(child);
-        const made = new Map();
-        const nodes = (siblings, before) => {
-            const list = siblings.sort(order).map(({ id }) => made.get(id));
-            return before?.length === list.length && list.every((node, at) => node === before[at]) ? before : list;
-        };
-        for (const { id, entry, parent, children: below } of downwards.reverse()) {
-            const old = known.get(id);
-            const children = nodes(below, old?.children);
+        return downwards.reverse();
+    }
+    /** If a few rows have changed and each has kept its parent, the way up from each. */
+    function edit(entries) {
+        if (entries.length !== last.entries.length || last.hasCycle)
+            return undefined;
+        const isNew = (_, at) => entries[at] !== last.entries[at];
+        const [before, after] = [last.entries.filter(isNew), entries.filter(isNew)];
+        const ties = (edited) => edited.flatMap((entry) => [idOf(entry.value), parentId(shown(entry))]);
+        if (after.length > FEW || !sameItems(ties(before), ties(after)))
+            return undefined;
+        last.entries = entries;
+        return after.flatMap((entry) => {
+            const path = [Object.assign(last.places.get(idOf(entry.value)), { entry })];
+            for (const { parent } of path)
+                if (parent)
+                    path.push(parent);
+            return path;
+        });
+    }
+    function nodes(siblings, before) {
+        const list = siblings.sort(order).map(({ node }) => node);
+        return before && sameItems(list, before) ? before : list;
+    }
+    return (entries) => {
+        for (const place of edit(entries) ?? arrange(entries)) {
+            const { entry, parent, node: old } = place;
+            const children = nodes(place.children, old?.children);
             const is_detached = !parent && shown(entry)[tree.parent] != null;
-            const isSame = old?.entry === entry && old.children === children && old.is_detached === is_detached;
-            made.set(id, isSame ? old : { key: entry.value[table.key[0]], entry, children, is_detached });
+            if (old?.entry === entry && old.children === children && old.is_detached === is_detached)
+                continue;
+            place.node = { key: entry.value[table.key[0]], entry, children, is_detached };
         }
-        known = made;
-        roots = nodes(top, roots);
+        roots = nodes(last.top, roots);
         return roots;
     };
 }
@@ -60,10 +84,11 @@ function breakCycle(start) {
     for (; place && !place.seenFrom; place = place.parent)
         place.seenFrom = start;
     if (place?.seenFrom !== start)
-        return;
+        return false;
     const cycle = [place];
     for (let next = place.parent; next !== place; next = next.parent)
         cycle.push(next);
     const inState = (state) => cycle.find(({ entry }) => entry.state === state);
     (inState("pending") ?? inState("saving") ?? place).parent = undefined;
+    return true;
 }

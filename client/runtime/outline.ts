@@ -1,5 +1,6 @@
 // Folds the entries of a query into an ordered tree.
 
+import { type Entries, sameItems } from "./groups.js";
 import { shown } from "./held.js";
 import { identifier, type Row, type RowId, type Table, typeOf } from "./schema.js";
 import type { Entry } from "./states.js";
@@ -9,47 +10,69 @@ import type { TreeNode } from "./tree-api.js";
 export type Node = TreeNode<Entry<Row>>;
 
 interface Place {
-  readonly id: RowId;
-  readonly entry: Entry<Row>;
+  entry: Entry<Row>;
+  /** What was last made of this row. */
+  node: Node | undefined;
   readonly children: Place[];
   parent: Place | undefined;
   /** The row from which the search for cycles first came here. */
   seenFrom: Place | undefined;
 }
 
+/** With more edits than this, the whole tree is folded anew. */
+const FEW = 8;
+
 /** The fold, which remembers its last answer so as to give unchanged nodes again. Nothing in it recurses. */
-export function outliner(table: Table, tree: Hierarchy): (entries: readonly Entry<Row>[]) => readonly Node[] {
+export function outliner(table: Table, tree: Hierarchy): (entries: Entries) => readonly Node[] {
   const [idOf, parentId, order] = [identifier(table), parentOf(table, tree), orderOf(table, tree)];
-  let known = new Map<RowId, Node>();
+  let last = { entries: [] as Entries, places: new Map<RowId, Place>(), top: [] as Place[], hasCycle: false };
   let roots: readonly Node[] = [];
 
-  return (entries) => {
+  /** Places every row, and returns them with children before their parents. */
+  function arrange(entries: Entries): Place[] {
     const places = new Map<RowId, Place>();
     for (const entry of entries) {
       const id = idOf(entry.value);
-      places.set(id, { id, entry, children: [], parent: undefined, seenFrom: undefined });
+      places.set(id, { entry, node: last.places.get(id)?.node, children: [], parent: undefined, seenFrom: undefined });
     }
+    last = { entries, places, top: [], hasCycle: false };
     for (const place of places.values()) place.parent = places.get(parentId(shown(place.entry)));
-    for (const place of places.values()) breakCycle(place);
-    const top: Place[] = [];
-    for (const place of places.values()) (place.parent?.children ?? top).push(place);
-
-    const downwards = [...top];
+    for (const place of places.values()) last.hasCycle = breakCycle(place) || last.hasCycle;
+    for (const place of places.values()) (place.parent?.children ?? last.top).push(place);
+    const downwards = [...last.top];
     for (const { children } of downwards) for (const child of children) downwards.push(child);
-    const made = new Map<RowId, Node>();
-    const nodes = (siblings: Place[], before: readonly Node[] | undefined) => {
-      const list = siblings.sort(order).map(({ id }) => made.get(id) as Node);
-      return before?.length === list.length && list.every((node, at) => node === before[at]) ? before : list;
-    };
-    for (const { id, entry, parent, children: below } of downwards.reverse()) {
-      const old = known.get(id);
-      const children = nodes(below, old?.children);
+    return downwards.reverse();
+  }
+
+  /** If a few rows have changed and each has kept its parent, the way up from each. */
+  function edit(entries: Entries): Place[] | undefined {
+    if (entries.length !== last.entries.length || last.hasCycle) return undefined;
+    const isNew = (_: unknown, at: number) => entries[at] !== last.entries[at];
+    const [before, after] = [last.entries.filter(isNew), entries.filter(isNew)];
+    const ties = (edited: Entries) => edited.flatMap((entry) => [idOf(entry.value), parentId(shown(entry))]);
+    if (after.length > FEW || !sameItems(ties(before), ties(after))) return undefined;
+    last.entries = entries;
+    return after.flatMap((entry) => {
+      const path = [Object.assign(last.places.get(idOf(entry.value)) as Place, { entry })];
+      for (const { parent } of path) if (parent) path.push(parent);
+      return path;
+    });
+  }
+
+  function nodes(siblings: Place[], before: readonly Node[] | undefined): readonly Node[] {
+    const list = siblings.sort(order).map(({ node }) => node as Node);
+    return before && sameItems(list, before) ? before : list;
+  }
+
+  return (entries) => {
+    for (const place of edit(entries) ?? arrange(entries)) {
+      const { entry, parent, node: old } = place;
+      const children = nodes(place.children, old?.children);
       const is_detached = !parent && shown(entry)[tree.parent] != null;
-      const isSame = old?.entry === entry && old.children === children && old.is_detached === is_detached;
-      made.set(id, isSame ? old : { key: entry.value[table.key[0] as string], entry, children, is_detached });
+      if (old?.entry === entry && old.children === children && old.is_detached === is_detached) continue;
+      place.node = { key: entry.value[table.key[0] as string], entry, children, is_detached };
     }
-    known = made;
-    roots = nodes(top, roots);
+    roots = nodes(last.top, roots);
     return roots;
   };
 }
@@ -68,12 +91,13 @@ function orderOf(table: Table, tree: Hierarchy): (a: Place, b: Place) => number 
 }
 
 /** If the way up from `start` ends in a cycle, detaches one row of that: a predicted one, since a guess closed it. */
-function breakCycle(start: Place): void {
+function breakCycle(start: Place): boolean {
   let place: Place | undefined = start;
   for (; place && !place.seenFrom; place = place.parent) place.seenFrom = start;
-  if (place?.seenFrom !== start) return;
+  if (place?.seenFrom !== start) return false;
   const cycle = [place];
   for (let next = place.parent as Place; next !== place; next = next.parent as Place) cycle.push(next);
   const inState = (state: string) => cycle.find(({ entry }) => entry.state === state);
   (inState("pending") ?? inState("saving") ?? place).parent = undefined;
+  return true;
 }

@@ -55,3 +55,18 @@ test("a chain of any length needs no stack", () => {
   while (node.children.length) [node] = node.children;
   assert.equal(node.key, 19_999n);
 });
+
+test("after edits, moves and cycles, the tree is that of a new fold", () => {
+  for (const seed of seeds(200)) {
+    const [random, fold] = [seeded(seed), newFold()];
+    const below = (count) => Math.floor(random() * count);
+    let rows = Array.from({ length: 10 }, (_, id) => row(id, id ? below(id) : null));
+    for (let round = 0; round < 20; round++) {
+      for (const id of [below(10), below(10)]) {
+        const up = below(8) ? rows[id].value.up : below(11);
+        rows = rows.with(id, row(id, up, "ABC"[below(3)], ["confirmed", "pending"][below(2)]));
+      }
+      assert.deepEqual(fold(rows), newFold()(rows), `seed ${seed}`);
+    }
+  }
+});
