@@ -89,6 +89,12 @@ export const PROBES = {
     return typical(() => subscribe(tools, [{ name: "remarks_on", args: { card } }], 1));
   }),
 
+  row_by_key_in_large_org: constant(1000, async (count, tools) => {
+    const [card] = (await found(tools, count / 10, 10)).cards;
+    const [{ id }] = await tools.sql("INSERT INTO remarks (card_id) VALUES ($1) RETURNING id", card);
+    return typical(() => subscribe(tools, [{ name: "remark", args: { key: id } }], 1));
+  }),
+
   insert_beside_open_child_query: constant(1000, async (count, tools) => {
     const { lists, cards } = await found(tools, count / 10, 10);
     const next = await subscribe(tools, [...cardsIn([lists[0]]), { name: "remarks_on", args: { card: cards[0] } }], 10);
