@@ -18,6 +18,8 @@ const STREAMS = [
   ["ana", [teamDocs(1)]],
   ["ben", [teamDocs(1)]],
   ["ben", ["my_docs"]],
+  ["ana", [{ name: "doc", args: { key: "one" } }]],
+  ["ben", ["fixed_docs"]],
   ["cai", ["all_docs", teamDocs(2), "my_docs"]],
 ];
 

@@ -25,7 +25,8 @@ const SCHEMA = `
   CREATE FUNCTION remarks_on(card numeric) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE up = card';
   CREATE FUNCTION remarks_of(card int) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE up = card';
   CREATE FUNCTION lists_of(board int) RETURNS SETOF lists STABLE LANGUAGE sql AS 'SELECT * FROM lists WHERE up = board';
-  SELECT ship.live('all_remarks'), ship.live('remarks_on'), ship.live('remarks_of'), ship.live('lists_of', include => '{cards.remarks}');
+  CREATE FUNCTION remark(key int) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE id = key';
+  SELECT ship.live('remark'), ship.live('all_remarks'), ship.live('remarks_on'), ship.live('remarks_of'), ship.live('lists_of', include => '{cards.remarks}');
   ANALYZE;`;
 
 const AUTHORS = `
@@ -35,12 +36,14 @@ const AUTHORS = `
   ANALYZE;`;
 
 const remarksOf = (card) => ({ name: "remarks_of", args: { card } });
+const BY_KEY = { name: "remark", args: { key: 1 } };
 const INCLUDED = { name: "lists_of", args: { board: 1 }, include: "cards.remarks" };
 
 for (const [what, user, query, more = ""] of [
   ["a query with no filter reads no other tenant's rows", "ana", "all_remarks"],
   ["nor does it where either of two columns grants a row", "ana", "all_remarks", AUTHORS],
   ["a query on one parent reads no other parent", "ben", remarksOf(1)],
+  ["nor does a query on one key", "ben", BY_KEY],
   ["an include reads only what is under its query", "ben", INCLUDED],
 ]) {
   test(what, async (t) => {
@@ -110,5 +113,33 @@ test("an include follows a move at any level above it", async (t) => {
       await sql(`UPDATE ${table} SET up = ${up} WHERE id = 1`);
       await ana.until(() => ana.rows().length === Number(up === 1), `${table} under ${up}`);
     }
+  }
+});
+
+test("a query on one key follows its row to other parents, out of reach and back", async (t) => {
+  const { sql, fanout, subscribe, settle } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [BY_KEY]);
+  const joins = await fanout.metric("ship_joins_total");
+  for (const change of [
+    "INSERT INTO cards VALUES (0, 1)",
+    "DELETE FROM remarks WHERE id = 1",
+    "INSERT INTO remarks VALUES (1, 1)",
+  ]) {
+    await sql(change);
+    await settle(ben);
+  }
+  assert.equal(await fanout.metric("ship_joins_total"), joins);
+
+  for (const [change, rows] of [
+    ["UPDATE remarks SET up = 7 WHERE id = 1", 1],
+    ["UPDATE lists SET up = 4000 WHERE id = 7", 0],
+    ["INSERT INTO staff VALUES (4000, 'ben')", 1],
+    ["DELETE FROM remarks WHERE id = 1", 0],
+    ["INSERT INTO remarks VALUES (1, 9)", 1],
+    ["UPDATE remarks SET up = 4001 WHERE id = 1", 0],
+  ]) {
+    await sql(change);
+    await settle(ben);
+    assert.equal(ben.rows().length, rows, change);
   }
 });

@@ -15,6 +15,8 @@ pub struct Access {
     pub sets: Vec<Set>,
     /// Every ask that `rule` names.
     pub asks: Vec<Ask>,
+    /// Reads the table's own rows by their key, with the columns of `rule`.
+    pub by_key: Option<Lookup>,
 }
 
 impl Access {

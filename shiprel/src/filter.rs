@@ -51,6 +51,11 @@ impl Filter {
         Self(simplify(Expr::And(vec![self.0.clone(), self.narrow(&other.0)])))
     }
 
+    /// The rows of which this is false, which leaves out those of which it is unknown.
+    pub fn negated(self) -> Self {
+        Self(simplify(Expr::Not(self.0.into())))
+    }
+
     /// The only values that a matching row can have in `cell`, if there is such a list.
     pub fn pins(&self, cell: usize) -> Option<BTreeSet<Value>> {
         let anchors = anchors(&self.0, &|found, _| found == cell)?;

@@ -1,5 +1,6 @@
 //! What the fanout reads: access, snapshots, and the results of `ship.query`.
 
+mod binding;
 mod fetch;
 mod grant;
 mod join;

@@ -8,7 +8,7 @@ use shiprel::Value;
 use shiprel::access;
 use shiprel::rpc::Subscription;
 
-use super::sets::Sets;
+use super::sets::{Search, Sets};
 use crate::args::{Input, Signature};
 use crate::cache::{Cache, cache};
 use crate::compile;
@@ -24,6 +24,7 @@ pub struct Prepared {
     pub rows: Statement,
     pub room: Option<Statement>,
     pub sets: Sets,
+    pub by_key: Option<Search>,
     pub asks: Vec<Test>,
 }
 
@@ -38,9 +39,10 @@ impl Prepared {
             let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
             let room = plan.room_sql.as_ref().map(|sql| Statement::new(sql, signature.types()));
             let sets = Sets::new(&plan.access.sets, &signature);
+            let by_key = plan.access.by_key.as_ref().map(|lookup| Search::new(&lookup.by_member));
             let asks = plan.access.asks.iter().map(|ask| Test::new(&ask.test)).collect();
             let relations = plan.relations.clone();
-            (Self { plan, signature, rows, room, sets, asks }, relations)
+            (Self { plan, signature, rows, room, sets, by_key, asks }, relations)
         };
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
     }

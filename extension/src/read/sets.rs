@@ -110,13 +110,13 @@ fn firsts(rows: &[Row]) -> Values {
     rows.iter().map(|row| row[0].clone()).collect()
 }
 
-struct Search {
+pub struct Search {
     statement: Statement,
     inputs: Vec<Input>,
 }
 
 impl Search {
-    fn new(search: &access::Search) -> Self {
+    pub fn new(search: &access::Search) -> Self {
         let types: Vec<_> = search.arrays.iter().copied().map(Oid::from).collect();
         Self {
             inputs: types.iter().copied().map(Input::of_cell).collect(),
@@ -124,7 +124,7 @@ impl Search {
         }
     }
 
-    fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Row> {
+    pub fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Row> {
         let arguments = self.inputs.iter().zip(arrays).map(|(input, values)| as_array(input, values));
         self.statement.read(&arguments.collect::<Vec<_>>())
     }

@@ -15,8 +15,10 @@ use crate::compile::problem::Outcome;
 pub fn source(catalog: &Catalog, live: &Live, step: Option<usize>, role: Oid) -> Outcome<(Source, Access)> {
     let mut compiler = Compiler::new(catalog, &live.own.table, role);
     let source = compiler.source(live, step)?;
+    let rule = compiler.rule(&source.table)?;
+    let by_key = compiler.by_key(&source.table, &rule);
     let access = compiler.finish(&source.table)?;
-    Ok((source, access))
+    Ok((source, Access { by_key, ..access }))
 }
 
 impl Compiler<'_> {

@@ -19,11 +19,26 @@ impl Compiler<'_> {
         let table = self.catalog.table(entry.relation()?);
         let is_whole_table = table.kind != 'v' && entry.has("inh") && !entry.has("tablesample");
         let member = table.named(watch.yields.as_deref().filter(|_| is_whole_table)?);
+        let lookup = self.searches(&table, member, &watch.guard)?;
+        let sift = (entries.len() > 1 || !query.conditions().is_empty()).then(|| Search {
+            sql: format!("SELECT member FROM ({}) members (member) WHERE member = ANY ($1)", set.sql),
+            arrays: lookup.by_member.arrays.clone(),
+        });
+        Some(Lookup { sift, ..lookup })
+    }
 
-        let mut topics: Vec<_> = watch.guard.columns().into_iter().map(str::to_owned).collect();
+    /// For a table's own rows, if its rule has a set that may be as large as a tenant.
+    pub(super) fn by_key(&self, table: &Table, rule: &Expr) -> Option<Lookup> {
+        let [key] = &table.key[..] else { return None };
+        let has_large_set = rule.contains(|part| matches!(part, Expr::Set(set) if self.sets[*set].lookup.is_some()));
+        self.searches(table, table.named(key), rule).filter(|_| has_large_set && self.may_select(table, key))
+    }
+
+    fn searches(&self, table: &Table, member: &Attribute, rule: &Expr) -> Option<Lookup> {
+        let mut topics: Vec<_> = rule.columns().into_iter().map(str::to_owned).collect();
         topics.sort();
         topics.dedup();
-        topics.retain(|topic| self.may_select(&table, topic));
+        topics.retain(|topic| self.may_select(table, topic));
         let read = [member].into_iter().chain(topics.iter().map(|topic| table.named(topic)));
         let select = read.map(|column| &*column.sql).collect::<Vec<_>>().join(", ");
         let leading = table.leading_columns();
@@ -35,15 +50,11 @@ impl Compiler<'_> {
         };
 
         let by_member = search(&[member])?;
-        let by_topic = listings(&watch.guard, &|column| topics.iter().any(|topic| topic == column)).and_then(|all| {
+        let by_topic = listings(rule, &|column| topics.iter().any(|topic| topic == column)).and_then(|all| {
             let (columns, sets): (Vec<_>, _) = all.into_iter().map(|(column, set)| (table.named(column), set)).unzip();
             Some((search(&columns)?, sets))
         });
-        let sift = (entries.len() > 1 || !query.conditions().is_empty()).then(|| Search {
-            sql: format!("SELECT member FROM ({}) members (member) WHERE member = ANY ($1)", set.sql),
-            arrays: by_member.arrays.clone(),
-        });
-        Some(Lookup { topics, by_member, by_topic, sift })
+        Some(Lookup { topics, by_member, by_topic, sift: None })
     }
 
     fn may_select(&self, table: &Table, column: &str) -> bool {

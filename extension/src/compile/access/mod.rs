@@ -111,7 +111,7 @@ impl<'a> Compiler<'a> {
             asks.push(self.asks[ask].clone());
             Expr::Asked(asks.len() - 1)
         });
-        Ok(Access { rule, sets: self.sets, asks })
+        Ok(Access { rule, sets: self.sets, asks, by_key: None })
     }
 
     fn add_set(&mut self, set: Set) -> SetId {

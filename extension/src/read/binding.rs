@@ -1,0 +1,149 @@
+//! Reads what a live query's expressions depend on: its arguments, and as much of each set as matters to it.
+
+use std::rc::Rc;
+
+use pgrx::{PgSqlErrorCode, pg_sys};
+use shiprel::access::{Lookup, Watch};
+use shiprel::demand::Demand;
+use shiprel::filter::Filter;
+use shiprel::manifest::Type;
+use shiprel::rpc::Tripwire;
+use shiprel::{Expr, Row, Value};
+
+use super::prepared::Prepared;
+use super::sets::{Lister, Values};
+use crate::args::Input;
+use crate::identity;
+use crate::pg::error::raise;
+use crate::pg::statement::Argument;
+use crate::plan::{LiveQuery, Shape};
+
+pub struct Binding {
+    pub inputs: Inputs,
+    /// The query's own predicate.
+    pub wanted: Filter,
+    pub demand: Demand,
+    /// If the sets were narrowed to the parents of the query's rows: trips when one of those has another.
+    pub strays: Option<Tripwire>,
+}
+
+impl Binding {
+    pub fn read(query: &Prepared, datums: &[Argument], lister: &mut Lister) -> Self {
+        let LiveQuery { predicate, shape, access, .. } = &query.plan;
+        let mut inputs = Inputs { arguments: query.signature.values(datums), sets: vec![None; access.sets.len()] };
+        for (id, _) in access.sets.iter().enumerate().filter(|(_, set)| set.reads_arguments) {
+            inputs.sets[id] = Some(lister.whole(&query.sets, id, datums));
+        }
+        let wanted = inputs.bind(predicate, shape);
+        let (topics, strays) = topics_by_key(query, &wanted).unzip();
+        let mut demand = Demand::new(access.sets.len());
+        demand.add(&access.rule, &|column| {
+            let cell = shape.cell(column);
+            wanted.pins(cell).or_else(|| topics.as_ref()?.pins(cell))
+        });
+        let mut binding = Self { inputs, wanted, demand, strays };
+        binding.read_access(query, lister);
+        binding
+    }
+
+    /// Each set comes before those that its guards name, since what it has tells how much of those matters.
+    fn read_access(&mut self, query: &Prepared, lister: &mut Lister) {
+        let (Self { inputs, demand, .. }, LiveQuery { access, watched, .. }) = (self, &query.plan);
+        let guarded = |demand: &mut Demand, watch: &Watch| {
+            let of = &watched[&watch.relation];
+            let known = inputs.bind(&inputs.known_part(&watch.guard), of);
+            demand.add(&watch.guard, &|column| known.pins(of.cell(column)));
+        };
+        access.asks.iter().flat_map(|ask| &ask.watches).for_each(|watch| guarded(demand, watch));
+
+        let mut read = Vec::new();
+        for (id, set) in access.sets.iter().enumerate().rev() {
+            let values = demand.of(id).filter(|_| !set.reads_arguments);
+            let found = values.and_then(|values| lister.among(&query.sets, id, values));
+            // A set that has every value that matters can only lose one, and only with a row that was found.
+            let is_full = found.as_ref().map(|found| &found.members) == values;
+            if !set.reads_arguments {
+                let members = match (&found, values) {
+                    (Some(found), _) => Rc::new(found.members.clone()),
+                    (None, Some(values)) => Rc::new(values & &*lister.whole(&query.sets, id, &[])),
+                    (None, None) => lister.whole(&query.sets, id, &[]),
+                };
+                read.push((id, members));
+            }
+            for watch in &set.watches {
+                match found.as_ref().zip(set.lookup.as_ref()).filter(|_| is_full && watch.yields.is_some()) {
+                    Some((found, lookup)) => demand.add(&watch.guard, &|column| values_in(column, lookup, &found.rows)),
+                    None => guarded(demand, watch),
+                }
+            }
+        }
+        read.into_iter().for_each(|(id, members)| inputs.sets[id] = Some(members));
+    }
+}
+
+/// For a query that pins its keys and not its topic: if the caller may read all those rows, the topics that they have.
+fn topics_by_key(query: &Prepared, wanted: &Filter) -> Option<(Filter, Tripwire)> {
+    let LiveQuery { shape, key, access, .. } = &query.plan;
+    let (lookup, search) = access.by_key.as_ref().zip(query.by_key.as_ref())?;
+    let open: Vec<_> = lookup.topics.iter().filter(|topic| wanted.pins(shape.cell(topic)).is_none()).collect();
+    let keys = wanted.pins(shape.cell(&key[0])).filter(|_| !open.is_empty())?;
+    let rows = Some(search.read([&keys])).filter(|rows| rows.len() == keys.len())?;
+
+    let among = |column: &&String| Some(Filter::among(shape.cell(column), &values_in(column, lookup, &rows)?));
+    let topics = open.iter().filter_map(among).reduce(|all, one| all.and(&one))?;
+    let cells = open.into_iter().chain(key).map(|column| shape.cell(column)).collect();
+    let guard = topics.clone().negated().and(&Filter::among(shape.cell(&key[0]), &keys));
+    Some((topics, Tripwire { shape: shape.id, cells, guard }))
+}
+
+/// Of rows that `lookup` has found.
+fn values_in(column: &str, lookup: &Lookup, rows: &[Row]) -> Option<Values> {
+    let cell = 1 + lookup.topics.iter().position(|topic| topic == column)?;
+    Some(rows.iter().map(|row| row[cell].clone()).collect())
+}
+
+pub struct Inputs {
+    arguments: Vec<Value>,
+    /// Those that have been read.
+    sets: Vec<Option<Rc<Values>>>,
+}
+
+impl Inputs {
+    pub fn bind(&self, expr: &Expr, shape: &Shape) -> Filter {
+        Filter::bind(expr, &mut |input| self.fill(input, shape))
+    }
+
+    /// A weaker condition, without the sets that have yet to be read.
+    fn known_part(&self, expr: &Expr) -> Expr {
+        match expr {
+            Expr::And(_) => expr.map_children(|term| self.known_part(term)),
+            _ if expr.contains(|part| matches!(part, Expr::Set(set) if self.sets[*set].is_none())) => Expr::TRUE,
+            _ => expr.clone(),
+        }
+    }
+
+    pub fn fill(&self, input: &Expr, shape: &Shape) -> Expr {
+        match input {
+            Expr::Column(name) => Expr::Cell(shape.cell(name)),
+            Expr::Param(position) => Expr::Const(self.arguments[*position].clone()),
+            Expr::Set(set) => {
+                Expr::Const(Value::Array(self.sets[*set].as_deref().expect("it was read").iter().cloned().collect()))
+            }
+            Expr::Caller(ty) => Expr::Const(caller(ty)),
+            _ => unreachable!("the compiler admits no other input here"),
+        }
+    }
+}
+
+fn caller(ty: &Type) -> Value {
+    let Some(user) = identity::user_id() else { return Value::Null };
+    let type_oid = match ty {
+        Type::Uuid => pg_sys::UUIDOID,
+        Type::SmallInt | Type::Int | Type::BigInt => pg_sys::INT8OID,
+        Type::Numeric(_) => pg_sys::NUMERICOID,
+        _ => pg_sys::TEXTOID,
+    };
+    Input::of(type_oid).value(&user).unwrap_or_else(|why| {
+        raise(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, format!("the token's \"sub\" does not fit: {why}"), None)
+    })
+}
