@@ -62,12 +62,19 @@ impl Filter {
         Some(anchors.into_iter().map(|(_, value)| value).collect())
     }
 
-    /// Cells and values to index this filter by: every matching row has at least one of them.
-    pub fn anchors(&self) -> Option<BTreeSet<Anchor>> {
-        anchors(&self.0, &|_, _| true)
+    /// The ways to index this filter, with its access first. Every matching row has at least one anchor of each.
+    pub fn anchors(&self) -> Vec<BTreeSet<Anchor>> {
+        let (mut ways, mut terms) = (Vec::new(), vec![&self.0]);
+        while let Some(term) = terms.pop() {
+            match term {
+                Expr::And(inner) => terms.extend(inner),
+                _ => ways.extend(anchors(term, &|_, _| true)),
+            }
+        }
+        ways
     }
 
-    /// The same, in these cells alone and with no null.
+    /// One such way, in these cells alone and with no null.
     pub fn anchors_in(&self, cells: &[usize]) -> Option<BTreeSet<Anchor>> {
         anchors(&self.0, &|cell, is_null| !is_null && cells.contains(&cell))
     }

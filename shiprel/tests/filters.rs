@@ -56,7 +56,7 @@ fn a_bound_filter_and_its_anchors_agree_with_the_plain_predicate() {
             let matches = plain.truth(&row) == Some(true);
             assert_eq!(filter.matches(&row), matches, "seed {seed}");
             let is_found =
-                filter.anchors().is_none_or(|anchors| anchors.iter().any(|(cell, value)| row[*cell] == *value));
+                filter.anchors().iter().all(|anchors| anchors.iter().any(|(cell, value)| row[*cell] == *value));
             assert!(is_found || !matches, "seed {seed}");
         }
     }

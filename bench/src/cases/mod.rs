@@ -89,7 +89,7 @@ impl Case {
             Self::TextTrace => text::traces(stack).await?,
             Self::Typists20 => text::typists(stack).await?,
             Self::Typing1m => text::typing(stack).await?,
-            Self::Presence1k => vec![presence::run(stack).await?],
+            Self::Presence1k => presence::run(stack).await?,
             Self::Import1m => vec![import::run(stack).await?],
             Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
             Self::SurveySql => survey::run(stack, "sql").await?,

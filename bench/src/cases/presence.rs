@@ -13,24 +13,28 @@ use tokio::time::{Instant, interval_at, sleep};
 use super::Rename;
 use super::latency::time_arrivals;
 use crate::client::{Endpoint, Query};
-use crate::report::Figure;
+use crate::report::{Figure, Unit};
 use crate::samples::Samples;
-use crate::stack::Stack;
+use crate::stack::{Fanout, Stack};
 
 const CLIENTS: usize = 1000;
 const ROOM_SIZE: usize = 20;
 const PERIOD: Duration = Duration::from_secs(1);
 
-/// The floor is `commit_to_client` with no presence, before and after.
-pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
-    let (fanout, rename) = (stack.fanout().await?, Rename::in_table(&stack.sql, "items").await?);
-    let mut stream = fanout.endpoint.subscribe("1", "reader", &stack.items_of(1).await?, 100).await?;
+/// The crowd itself takes much of a core. So the floor is a second node with no rooms, in turns beside the same crowd.
+/// A second figure has the floor of the first node with no crowd at all, before and after.
+pub async fn run(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    let (fanout, other) = (stack.fanout().await?, stack.fanout().await?);
+    let (rename, query) = (Rename::in_table(&stack.sql, "items").await?, stack.items_of(1).await?);
+    let time = async |node: &Fanout, samples: &mut Samples| {
+        time_arrivals(&rename, &mut node.endpoint.subscribe("1", "reader", &query, 100).await?, samples).await
+    };
     let (users, items) = (stack.ids(-2, CLIENTS as i32).await?, stack.ids(1, 100).await?);
     // The first item is the one that is renamed.
     let room = |index: usize| json!({ "name": "viewers", "args": { "item_id": items[1 + index / ROOM_SIZE] } });
     let guests = users.into_iter().enumerate().map(|(index, user)| (user, room(index))).collect();
-    let (mut ship, mut floor) = (Samples::default(), Samples::default());
-    time_arrivals(&rename, &mut stream, &mut floor).await?;
+    let [mut ship, mut floor, mut quiet] = Default::default();
+    time(&fanout, &mut quiet).await?;
 
     let (heard, (stop, stopped)) = (Arc::new(AtomicUsize::new(0)), oneshot::channel());
     let crowd = crowd(fanout.endpoint.clone(), guests, heard.clone(), stopped);
@@ -41,16 +45,20 @@ pub async fn run(stack: &Stack) -> anyhow::Result<Figure> {
         sleep(PERIOD).await;
     }
     let (before, started) = (heard.load(Ordering::Relaxed), Instant::now());
-    time_arrivals(&rename, &mut stream, &mut ship).await?;
+    for _ in 0..3 {
+        time(&fanout, &mut ship).await?;
+        time(&other, &mut floor).await?;
+    }
     let rate = (heard.load(Ordering::Relaxed) - before) as f64 / started.elapsed().as_secs_f64();
     let _ = stop.send(());
     crowd.join().expect("the crowd does not panic")?;
     ensure!(rate > 0.9 * (CLIENTS * (ROOM_SIZE - 1)) as f64, "only {rate:.0} states a second arrived");
 
     sleep(4 * PERIOD).await;
-    time_arrivals(&rename, &mut stream, &mut floor).await?;
-    fanout.stop().await?;
-    Ok(Figure::against_floor("presence_1k".into(), ship.median(), floor.median(), 1.2))
+    time(&fanout, &mut quiet).await?;
+    tokio::try_join!(fanout.stop(), other.stop())?;
+    let beside_quiet = Figure::new("presence_1k_quiet", ship.median(), Unit::Milliseconds).beside(quiet.median());
+    Ok(vec![Figure::against_floor("presence_1k".into(), ship.median(), floor.median(), 1.2), beside_quiet])
 }
 
 async fn crowd(

@@ -1,6 +1,6 @@
 //! Finds the filters that a row may match, at a cost that does not grow with the others.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use shiprel::Value;
 use shiprel::commit::Change;
 use shiprel::fact::ShapeId;
-use shiprel::filter::Filter;
+use shiprel::filter::{Anchor, Filter};
 use shiprel::rpc::{Scope, Tripwire};
 
 pub trait Routed: Hash + Eq {
@@ -42,6 +42,8 @@ pub struct Route<K, Member, Shared> {
     pub key: Arc<K>,
     pub members: FxHashSet<Member>,
     pub shared: Shared,
+    /// With none, it is loose.
+    anchors: Option<BTreeSet<Anchor>>,
 }
 
 /// Maps that are keyed by users' values keep the default hasher, which they cannot flood.
@@ -106,25 +108,28 @@ impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
         self.next += 1;
         let id = RouteId(self.next);
         let index = self.shapes.entry(key.shape()).or_default();
-        match key.filter().anchors() {
+        // Many queries of one tenant are told apart by their own columns, and many tenants by their access.
+        let crowd = |(cell, value): &Anchor| index.anchored.get(cell)?.get(value).map(FxHashSet::len);
+        let anchors = key.filter().anchors().into_iter().min_by_key(|way| way.iter().filter_map(crowd).max());
+        match &anchors {
             Some(anchors) => {
-                for (cell, value) in anchors {
+                for (cell, value) in anchors.iter().cloned() {
                     index.anchored.entry(cell).or_default().entry(value).or_default().insert(id);
                 }
             }
             None => drop(index.loose.insert(id)),
         }
         self.ids.insert(key.clone(), id);
-        self.routes.insert(id, Route { key, members: FxHashSet::default(), shared: Shared::default() });
+        self.routes.insert(id, Route { key, members: FxHashSet::default(), shared: Shared::default(), anchors });
         id
     }
 
     fn close(&mut self, id: RouteId) {
-        let Some(Route { key, .. }) = self.routes.remove(&id) else { return };
+        let Some(Route { key, anchors, .. }) = self.routes.remove(&id) else { return };
         self.ids.remove(&key);
         let index = self.shapes.entry(key.shape()).or_default();
         index.loose.remove(&id);
-        for (cell, value) in key.filter().anchors().into_iter().flatten() {
+        for (cell, value) in anchors.into_iter().flatten() {
             let by_value = index.anchored.entry(cell).or_default();
             if by_value.get_mut(&value).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
                 by_value.remove(&value);
@@ -144,5 +149,25 @@ impl<K, Member, Shared> std::ops::Index<RouteId> for Routes<K, Member, Shared> {
 impl<K, Member, Shared> std::ops::IndexMut<RouteId> for Routes<K, Member, Shared> {
     fn index_mut(&mut self, id: RouteId) -> &mut Self::Output {
         self.routes.get_mut(&id).expect("a route lasts as long as its members")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_meets_few_routes_whichever_column_tells_them_apart() {
+        let pin = |cell, value| Filter::among(cell, &[Value::Int(value)].into());
+        for (own, access) in [(1, 0), (0, 1)] {
+            let (mut routes, shape) = (Routes::<Tripwire, i32>::default(), ShapeId(1));
+            for n in 0..1000 {
+                routes.add(Tripwire { shape, cells: Vec::new(), guard: pin(0, own * n).and(&pin(1, access * n)) }, n);
+            }
+            let mut found = Vec::new();
+            let row = vec![Value::Int(own * 7), Value::Int(access * 7)];
+            routes.candidates(&Change { shape, old: None, new: Some(row) }, &mut found);
+            assert!(found.len() <= 2 && found.iter().any(|&id| routes[id].members.contains(&7)), "{found:?}");
+        }
     }
 }

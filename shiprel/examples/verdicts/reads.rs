@@ -18,8 +18,7 @@ impl Session {
         let filter = Filter::bind(&query.predicate, &mut |leaf| fill(leaf));
         let anchors = filter.anchors();
         let bound = Expr::from(filter);
-        let is_routed =
-            |row: &[Value]| anchors.as_ref().is_none_or(|all| all.iter().any(|(at, value)| row[*at] == *value));
+        let is_routed = |row: &[Value]| anchors.iter().all(|all| all.iter().any(|(at, value)| row[*at] == *value));
         let by_eval: String = self.rows.iter().map(|row| letter(plain.truth(row))).collect();
         let routed = |row: &[Value]| bound.truth(row).map(|matches| matches && is_routed(row));
         let by_filter: String = self.rows.iter().map(|row| letter(routed(row))).collect();

@@ -39,7 +39,7 @@ impl Compiler<'_> {
             })?;
             if policy.is_permissive { &mut any } else { &mut all }.push(term);
         }
-        // A filter is indexed by its last term that pins a column, and this one tells tenants apart.
+        // An index prefers a filter's last term, and this one tells tenants apart.
         all.push(if any.len() > 1 { Expr::Or(any) } else { any.pop().unwrap_or(Expr::FALSE) });
         Ok(if all.len() > 1 { Expr::And(all) } else { all.remove(0) })
     }
