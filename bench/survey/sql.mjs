@@ -12,6 +12,18 @@ async function votedOn(tools, count) {
 }
 
 export const PROBES = {
+  // First, since a pass also looks at every subject's key.
+  prune: linear(500, async (commits, tools) => {
+    const prune = () => tools.sql("CALL ship.prune()");
+    await tools.sql("SELECT ship.retention(hot => '0')");
+    await prune();
+    await votedOn(tools, commits);
+    const time = await timed(prune);
+    await tools.sql("SELECT ship.drop_retention()");
+    expect((await tools.sql("SELECT count(*) < 100 AS is_pruned FROM ship.log"))[0].is_pruned, true);
+    return time;
+  }),
+
   wide_update: linear(30, async (columns, tools) => {
     const { org } = await filled(tools, `wide_${columns}`, 1000);
     return timed(() =>
@@ -103,16 +115,5 @@ export const PROBES = {
   erase_subjects: linear(1000, async (count, tools) => {
     const { org } = await filled(tools, "contacts", count, { phone: "n" });
     return timed(() => changed(tools.asUser("DELETE FROM contacts WHERE org_id = $1 RETURNING 1", org), count));
-  }),
-
-  prune: linear(500, async (commits, tools) => {
-    const prune = () => tools.sql("CALL ship.prune()");
-    await tools.sql("SELECT ship.retention(hot => '0')");
-    await prune();
-    await votedOn(tools, commits);
-    const time = await timed(prune);
-    await tools.sql("SELECT ship.drop_retention()");
-    expect((await tools.sql("SELECT count(*) < 100 AS is_pruned FROM ship.log"))[0].is_pruned, true);
-    return time;
   }),
 };
