@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Device } from "../../client/tests/support/device.js";
-import { call, diskOf, queues, shows, stockroom } from "../../client/tests/support/stockroom.js";
+import { call, clearUntilStored, diskOf, queues, shows, stockroom } from "../../client/tests/support/stockroom.js";
 import { STORE_CONTRACT } from "../../client/tests/support/store-contract.js";
 import { poll } from "../harness/index.js";
 import { DEADLINE_MS } from "../harness/wait.js";
@@ -78,10 +78,7 @@ test("in Chromium", async (t) => {
     device.online = false;
     await restock(page);
     await queues(page, 1);
-    const devtools = await device.context.newCDPSession(page);
-    await devtools.send("Storage.clearDataForOrigin", { origin: url, storageTypes: "indexeddb" });
-    // The browser refuses to be asked while it is still clearing.
-    await poll(async () => (await diskOf(page).catch(String)).includes("restock"), "the queue to be stored again");
+    await clearUntilStored(page, "restock");
     device.online = true;
     await device.open("ana", page);
     assert.deepEqual([await queues(page, 0), await shows(page, "success")], [[], "2 confirmed"]);

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { chromium, poll, ROOT, shipDev } from "../../../pgrx-tests/harness/index.js";
 import { DEADLINE_MS } from "../../../pgrx-tests/harness/wait.js";
 import { Device } from "./device.js";
@@ -9,6 +10,16 @@ import { Device } from "./device.js";
 export const shows = (page, state) => page.evaluate((state) => tab.shows(state), state);
 export const queues = (page, count) => page.evaluate((count) => tab.queues(count), count);
 export const diskOf = (page) => page.evaluate(() => disk());
+
+/** Clears the site's databases, and waits until they have `text` again. */
+export async function clearUntilStored(page, text) {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Storage.clearDataForOrigin", { origin: new URL(page.url()).origin, storageTypes: "indexeddb" });
+  // While it is still clearing, the browser refuses to list its databases, or never answers.
+  const look = () => Promise.race([diskOf(page).catch(String), setTimeout(1000, "")]);
+  await poll(async () => (await look()).includes(text), `${text} to be stored again`);
+}
+
 export const call = (page, name, args) => page.evaluate(([name, args]) => tab.db.mutate[name](args), [name, args]);
 
 export async function stockroom(t) {
