@@ -1,17 +1,9 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { chromium } from "playwright-core";
-import { CHROMIUM } from "../pgrx-tests/harness/paths.js";
+import { chromiumProfile } from "../pgrx-tests/harness/browser.js";
 import { folder, token, url, when } from "./script.mjs";
 
 /** Lends a page of Chromium with a new profile. `load(body)` loads it anew, with the client at /sync/. */
 export async function inBrowser(work) {
-  const profile = await mkdtemp(join(tmpdir(), "ship-bench-"));
-  const context = await chromium.launchPersistentContext(profile, {
-    executablePath: CHROMIUM,
-    args: ["--disable-gpu"],
-  });
+  const { context } = await chromiumProfile({ after() {} });
   const page = await context.newPage();
   async function load(body) {
     await page.route("**/blank", (route) => route.fulfill({ contentType: "text/html", body }));
@@ -33,6 +25,5 @@ export async function inBrowser(work) {
     await work({ context, page, load });
   } finally {
     await context.close();
-    await rm(profile, { recursive: true });
   }
 }

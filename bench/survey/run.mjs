@@ -4,11 +4,11 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { fileURLToPath } from "node:url";
 import pg from "pg";
-import { chromium } from "playwright-core";
-import { CHROMIUM } from "../../pgrx-tests/harness/paths.js";
-import { Program, run } from "../../pgrx-tests/harness/program.js";
+import { chromiumProfile } from "../../pgrx-tests/harness/browser.js";
+import { shipDev } from "../../pgrx-tests/harness/dev.js";
+import { run } from "../../pgrx-tests/harness/program.js";
 import { scratchFolder } from "../../pgrx-tests/harness/scratch.js";
-import { SECRET, tokenFor } from "../../pgrx-tests/harness/tokens.js";
+import { tokenFor } from "../../pgrx-tests/harness/tokens.js";
 import * as client from "./client.mjs";
 import * as http from "./http.mjs";
 import { percentile } from "./probe.mjs";
@@ -17,11 +17,13 @@ import * as sqlProbes from "./sql.mjs";
 
 const ROUNDS = 3;
 const [ship, here, folder] = [process.argv[2], fileURLToPath(new URL(".", import.meta.url)), scratchFolder()];
-const options = ["--port=0", `--schema=${here}schema.sql`, `--app=${here}`, `--out=${folder}`];
-const dev = new Program(ship, ["dev", ...options], { env: { SHIP_JWT_SECRET: SECRET }, lastResort: "SIGTERM" });
-const [, url, databaseUrl] = await dev.printed(/(http:\S+)\nDATABASE_URL=(\S+)\n/);
+const endings = [];
+/** Stands for a test, at whose end the harness stops what it has started. */
+const survey = { after: (end) => endings.unshift(end) };
+const options = [`--schema=${here}schema.sql`, `--app=${here}`, `--out=${folder}`];
+const { url, database } = await shipDev(survey, options, { ship, lastResort: "SIGTERM" });
 
-async function session(address = databaseUrl) {
+async function session(address = database.url) {
   const connection = new pg.Client(address).on("error", () => {});
   await connection.connect();
   return async (text, ...values) => (await connection.query(text, values)).rows;
@@ -32,7 +34,7 @@ await asUser("SET ROLE ship_user");
 async function newDatabase() {
   const name = `schema_${randomUUID().slice(0, 8)}`;
   await sql(`CREATE DATABASE ${name}`);
-  const url = new URL(name, databaseUrl).href;
+  const url = new URL(name, database.url).href;
   const command = (...args) => run(ship, args, { env: { DATABASE_URL: url } });
   return { sql: await session(url), ship: Object.assign(command, { url }) };
 }
@@ -61,13 +63,9 @@ const INTERFACES = {
   },
   node: (turn) => withClient({ ...turn, entry: `${folder}/index.js`, probes: `${here}client.mjs` }, sql),
   async chromium(turn) {
-    browser ??= await chromium.launchPersistentContext(scratchFolder(), {
-      executablePath: CHROMIUM,
-      args: ["--disable-gpu"],
-    });
-    const page = await browser.newPage();
+    browser ??= await chromiumProfile(survey);
+    const page = await browser.open(`${url}/healthz`);
     await page.exposeFunction("sql", sql);
-    await page.goto(`${url}/healthz`);
     const time = await page.evaluate(withClient, { ...turn, entry: "/sync/index.js", probes: "/client.mjs" });
     await page.close();
     return time;
@@ -87,6 +85,5 @@ for (const [name, { size: usual, growth }] of Object.entries(PROBES).filter(([na
   }
   console.log(`${way}_${name}`, growth, ...times.map((all) => percentile(all, 50).toFixed(2)));
 }
-await browser?.close();
-await dev.stop();
+for (const end of endings) await end();
 process.exit();
