@@ -54,7 +54,7 @@ export class Groups {
     }
 }
 /** What only the first list has, and what only the second has. An entry that has moved may be in both. */
-function differences(before, after) {
+export function differences(before, after) {
     if (before.length === after.length) {
         return [before.filter((entry, at) => entry !== after[at]), after.filter((entry, at) => entry !== before[at])];
     }

@@ -1,5 +1,5 @@
 // Folds the entries of a query into an ordered tree.
-import { sameItems } from "./groups.js";
+import { differences, sameItems } from "./groups.js";
 import { shown } from "./held.js";
 import { identifier, typeOf } from "./schema.js";
 import { parentOf } from "./tree-advice.js";
@@ -34,8 +34,7 @@ export function outliner(table, tree) {
     function edit(entries) {
         if (entries.length !== last.entries.length || last.hasCycle)
             return undefined;
-        const isNew = (_, at) => entries[at] !== last.entries[at];
-        const [before, after] = [last.entries.filter(isNew), entries.filter(isNew)];
+        const [before, after] = differences(last.entries, entries);
         const ties = (edited) => edited.flatMap((entry) => [idOf(entry.value), parentId(shown(entry))]);
         if (after.length > FEW || !sameItems(ties(before), ties(after)))
             return undefined;

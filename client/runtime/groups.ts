@@ -61,7 +61,7 @@ export class Groups<Key> {
 }
 
 /** What only the first list has, and what only the second has. An entry that has moved may be in both. */
-function differences(before: Entries, after: Entries): [removed: Entries, added: Entries] {
+export function differences(before: Entries, after: Entries): [removed: Entries, added: Entries] {
   if (before.length === after.length) {
     return [before.filter((entry, at) => entry !== after[at]), after.filter((entry, at) => entry !== before[at])];
   }

@@ -1,6 +1,6 @@
 // Folds the entries of a query into an ordered tree.
 
-import { type Entries, sameItems } from "./groups.js";
+import { differences, type Entries, sameItems } from "./groups.js";
 import { shown } from "./held.js";
 import { identifier, type Row, type RowId, type Table, typeOf } from "./schema.js";
 import type { Entry } from "./states.js";
@@ -47,8 +47,7 @@ export function outliner(table: Table, tree: Hierarchy): (entries: Entries) => r
   /** If a few rows have changed and each has kept its parent, the way up from each. */
   function edit(entries: Entries): Place[] | undefined {
     if (entries.length !== last.entries.length || last.hasCycle) return undefined;
-    const isNew = (_: unknown, at: number) => entries[at] !== last.entries[at];
-    const [before, after] = [last.entries.filter(isNew), entries.filter(isNew)];
+    const [before, after] = differences(last.entries, entries);
     const ties = (edited: Entries) => edited.flatMap((entry) => [idOf(entry.value), parentId(shown(entry))]);
     if (after.length > FEW || !sameItems(ties(before), ties(after))) return undefined;
     last.entries = entries;
