@@ -5,15 +5,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::access::SetId;
+use crate::access::{Set, SetId};
 use crate::{Expr, Value};
 
 /// For each set, the values whose membership matters, or nothing if any may.
 pub struct Demand(Vec<Option<BTreeSet<Value>>>);
 
 impl Demand {
-    pub fn new(sets: usize) -> Self {
-        Self(vec![Some(BTreeSet::new()); sets])
+    /// A set that reads the query's arguments says which rows it wants, so all of that matters.
+    pub fn new(sets: &[Set]) -> Self {
+        Self(sets.iter().map(|set| (!set.reads_arguments).then(BTreeSet::new)).collect())
     }
 
     pub fn of(&self, set: SetId) -> Option<&BTreeSet<Value>> {

@@ -36,7 +36,7 @@ impl Binding {
         }
         let wanted = inputs.bind(predicate, shape);
         let (topics, strays) = topics_by_key(query, &wanted).unzip();
-        let mut demand = Demand::new(access.sets.len());
+        let mut demand = Demand::new(&access.sets);
         demand.add(&access.rule, &|column| {
             let cell = shape.cell(column);
             wanted.pins(cell).or_else(|| topics.as_ref()?.pins(cell))
@@ -58,7 +58,7 @@ impl Binding {
 
         let mut read = Vec::new();
         for (id, set) in access.sets.iter().enumerate().rev() {
-            let values = demand.of(id).filter(|_| !set.reads_arguments);
+            let values = demand.of(id);
             let found = values.and_then(|values| lister.among(&query.sets, id, values));
             // A set that has every value that matters can only lose one, and only with a row that was found.
             let is_full = found.as_ref().map(|found| &found.members) == values;

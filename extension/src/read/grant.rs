@@ -56,8 +56,7 @@ impl<'a> Grantor<'a> {
         let mut tripwires: Vec<_> =
             access.asks.iter().flat_map(|ask| &ask.watches).map(|watch| tripwire(watch, None)).chain(strays).collect();
         for (id, set) in access.sets.iter().enumerate() {
-            let pins = demand.of(id).filter(|_| !set.reads_arguments);
-            tripwires.extend(set.watches.iter().map(|watch| tripwire(watch, pins)));
+            tripwires.extend(set.watches.iter().map(|watch| tripwire(watch, demand.of(id))));
         }
 
         let questions =

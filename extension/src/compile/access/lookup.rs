@@ -31,7 +31,7 @@ impl Compiler<'_> {
     pub(super) fn by_key(&self, table: &Table, rule: &Expr) -> Option<Lookup> {
         let [key] = &table.key[..] else { return None };
         let has_large_set = rule.contains(|part| matches!(part, Expr::Set(set) if self.sets[*set].lookup.is_some()));
-        self.searches(table, table.named(key), rule).filter(|_| has_large_set && self.may_select(table, key))
+        (has_large_set && self.may_select(table, key)).then(|| self.searches(table, table.named(key), rule))?
     }
 
     fn searches(&self, table: &Table, member: &Attribute, rule: &Expr) -> Option<Lookup> {
