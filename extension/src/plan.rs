@@ -6,7 +6,8 @@ use std::ffi::CString;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Expr;
-use shiprel::access::Access;
+use shiprel::access::{Access, Search, SetId};
+use shiprel::amendment::SetName;
 use shiprel::fact::{RelationId, ShapeId};
 use shiprel::manifest::{Kind, Op, Undo};
 
@@ -41,10 +42,41 @@ pub struct LiveQuery {
     pub shape: Shape,
     pub key: Vec<String>,
     pub access: Access,
+    /// Present if its grants can be amended.
+    pub lineage: Option<Lineage>,
     /// The shape of each table that `access` watches.
     pub watched: FxHashMap<RelationId, Shape>,
     /// The tables whose definitions this was compiled from.
     pub relations: Vec<Oid>,
+}
+
+/// How a change to a few members of a query's sets reaches its rows.
+pub struct Lineage {
+    /// The column that ties the rows to their parents, and the sets that it is looked for in.
+    pub tie: String,
+    pub tied: Vec<SetId>,
+    /// For each set, its name, if a member of it matters to no rows but those under it.
+    pub names: Vec<Option<SetName>>,
+    /// From the top down.
+    pub descents: Vec<Descent>,
+    /// Takes the arguments and then values of the tie, and selects every cell of the shape.
+    pub rows: OwnersSearch,
+}
+
+/// One watch of set `into`, whose guard looks for `column` in other sets.
+pub struct Descent {
+    pub from: Vec<SetId>,
+    pub into: SetId,
+    pub watch: usize,
+    pub column: String,
+    /// Takes values of that column, and selects what their rows yield.
+    pub search: OwnersSearch,
+}
+
+/// It runs past row security, since what the caller has just lost matters too.
+pub struct OwnersSearch {
+    pub owner: Oid,
+    pub search: Search,
 }
 
 pub struct Mutation {

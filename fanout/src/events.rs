@@ -13,6 +13,7 @@ use shiprel::rpc::{Progress, Scope};
 use shiprel::wire::write_array;
 
 use crate::error::ApiError;
+use crate::hub::StreamName;
 use crate::log::Cursor;
 use crate::outbox::Budget;
 
@@ -34,13 +35,21 @@ pub fn rows_head(query: usize) -> Bytes {
 }
 
 pub fn commit(cursor: Cursor, progress: Option<&Progress>) -> Bytes {
+    named_commit(cursor, progress, None)
+}
+
+/// A stream's first commit gives its name.
+pub fn named_commit(cursor: Cursor, progress: Option<&Progress>, stream: Option<StreamName>) -> Bytes {
     #[derive(Serialize)]
     struct Commit<'a> {
         cursor: String,
         #[serde(flatten)]
         progress: Option<Settled<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        stream: Option<String>,
     }
-    event("commit", to_json(&Commit { cursor: cursor.to_string(), progress: progress.map(Settled::from) }))
+    let (progress, stream) = (progress.map(Settled::from), stream.map(|name| name.to_string()));
+    event("commit", to_json(&Commit { cursor: cursor.to_string(), progress, stream }))
 }
 
 pub fn error(error: &ApiError) -> Bytes {

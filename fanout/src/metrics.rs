@@ -9,6 +9,8 @@ use prometheus_client::registry::{Registry, Unit};
 use shiprel::manifest::Kind;
 use shiprel::rpc::{Path, Verdict};
 
+use crate::token::Caller;
+
 /// The most corrections that one request can add, whatever it claims.
 const MAX_CORRECTIONS: u64 = 1000;
 
@@ -20,6 +22,8 @@ pub struct Metrics {
     demotions: Counters<1>,
     corrections: Counter,
     pub joins: Counter,
+    pub amendments: Counter,
+    pub snapshots: Counter,
     pub lag: Histogram,
     pub retained_wal: Gauge,
     pub reading: Gauge,
@@ -37,6 +41,13 @@ impl Default for Metrics {
         let (joins, lag) = (Counter::default(), Histogram::new(exponential_buckets(0.000_25, 4.0, 10)));
         let [retained_wal, reading, streams, queued] = [(); 4].map(|()| Gauge::default());
         registry.register("joins", "Times that a stream was brought up to date", joins.clone());
+        let [amendments, snapshots] = [(); 2].map(|()| Counter::default());
+        registry.register(
+            "amendments",
+            "Queries of which a join read only the rows under some parents",
+            amendments.clone(),
+        );
+        registry.register("snapshots", "Scopes that a join read whole", snapshots.clone());
         registry.register_with_unit(
             "commit_lag",
             "From a commit until every stream has it queued",
@@ -51,7 +62,20 @@ impl Default for Metrics {
         for cause in ["refused", "weaker_kind"] {
             drop(demotions.get_or_create(&[("cause", cause)]));
         }
-        Self { registry, writes, demotions, corrections, joins, lag, retained_wal, reading, streams, queued }
+        Self {
+            registry,
+            writes,
+            demotions,
+            corrections,
+            joins,
+            amendments,
+            snapshots,
+            lag,
+            retained_wal,
+            reading,
+            streams,
+            queued,
+        }
     }
 }
 
@@ -79,8 +103,9 @@ impl Metrics {
         self.demotions.get_or_create(&[("cause", cause)]).inc();
     }
 
-    pub fn count_corrections(&self, claimed: u64) {
-        self.corrections.inc_by(claimed.min(MAX_CORRECTIONS));
+    /// A guest cannot write, and anybody can pass for one until his link is checked.
+    pub fn count_corrections(&self, caller: &Caller, claimed: u64) {
+        self.corrections.inc_by(if caller.is_guest() { 0 } else { claimed.min(MAX_CORRECTIONS) });
     }
 
     pub fn to_text(&self) -> String {

@@ -16,7 +16,8 @@ use crate::token::Caller;
 pub struct Request {
     pub caller: Caller,
     pub client: Option<String>,
-    pub queries: Vec<Subscription>,
+    /// Whoever has this may change its queries.
+    pub secret: u128,
     /// Whether it goes on after catching up.
     pub follows: bool,
     /// Closes the socket, which a stalled reader's response cannot do by ending.
@@ -30,23 +31,35 @@ impl Request {
     }
 }
 
+/// One of a stream's queries.
+pub struct Query {
+    /// What its events call it: the count of the queries that the stream was given before.
+    pub number: usize,
+    pub subscription: Subscription,
+    head: Bytes,
+}
+
+impl Query {
+    pub fn new(number: usize, subscription: Subscription) -> Self {
+        Self { number, subscription, head: events::rows_head(number) }
+    }
+}
+
 pub struct Subscriber {
     pub request: Request,
     pub outbox: Outbox,
-    heads: Vec<Bytes>,
     /// The response waits for the first join, so that its failure can be an HTTP status.
     answer: Mutex<Option<oneshot::Sender<Result<(), ApiError>>>>,
 }
 
 impl Subscriber {
     pub fn new(request: Request, budget: Budget, answer: oneshot::Sender<Result<(), ApiError>>) -> Self {
-        let heads = (0..request.queries.len()).map(events::rows_head).collect();
-        Self { request, outbox: Outbox::new(budget), heads, answer: Mutex::new(Some(answer)) }
+        Self { request, outbox: Outbox::new(budget), answer: Mutex::new(Some(answer)) }
     }
 
-    pub fn push_rows(&self, query: usize, chunks: &[Bytes]) {
+    pub fn push_rows(&self, query: &Query, chunks: &[Bytes]) {
         for chunk in chunks {
-            self.outbox.push(self.heads[query].clone());
+            self.outbox.push(query.head.clone());
             self.outbox.push(chunk.clone());
         }
     }

@@ -13,6 +13,9 @@ export class Replica {
   /** By write number. */
   refusals = new Map();
   scopes = [];
+  /** The open stream's name, and its scopes by number. */
+  stream;
+  numbered = [];
 
   constructor(queries) {
     for (const query of queries) this.add(query);
@@ -20,6 +23,14 @@ export class Replica {
 
   add(query) {
     this.scopes.push(new Scope(query));
+  }
+
+  /** The body of a request that adds these queries to the open stream, and drops those with these numbers. */
+  change(queries, drop) {
+    const [added, first] = [queries.map((query) => new Scope(query)), this.numbered.length];
+    this.scopes = [...this.scopes.filter((scope) => !drop.includes(this.numbered.indexOf(scope))), ...added];
+    this.numbered.push(...added);
+    return { stream: this.stream, first, add: added.map(({ query }) => query), drop };
   }
 
   /** The `queries` of a request that resumes this replica. */
@@ -34,6 +45,7 @@ export class Replica {
   /** A function that takes one response's text, piece by piece. */
   reader({ onCommit = () => {}, onError = assert.fail } = {}) {
     let aside = [];
+    this.numbered = [...this.scopes];
     const parser = createParser({
       onEvent: ({ event, data }) => {
         const fields = JSON.parse(data);
@@ -48,13 +60,14 @@ export class Replica {
     return (text) => parser.feed(text);
   }
 
-  #fold(events, { cursor, settled = this.settled, refusals = [] }) {
+  #fold(events, { cursor, stream = this.stream, settled = this.settled, refusals = [] }) {
     for (const { event, fields } of events) {
       assert.match(event, /^(scope|rows)$/);
-      if (event === "scope") this.scopes[fields.query].describe(fields);
-      else this.scopes[fields.query].change(fields);
+      if (event === "scope") this.numbered[fields.query].describe(fields);
+      else this.numbered[fields.query].change(fields);
     }
     this.cursor = cursor;
+    this.stream = stream;
     this.settled = settled;
     for (const refusal of refusals) this.refusals.set(refusal.n, refusal);
   }

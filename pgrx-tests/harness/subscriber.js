@@ -68,6 +68,13 @@ export class Subscriber extends EventEmitter {
     return this.replica.refusals.get(number);
   }
 
+  /** Changes the open stream's queries, and does not wait for their rows. */
+  async change(add, drop = []) {
+    const body = this.replica.change(add, drop);
+    const { status, text } = await this.fanout.request("POST", "/v1/queries", { token: this.token(), body });
+    assert.equal(status, 200, text);
+  }
+
   /** Starts connecting, with no wait. */
   open() {
     this.leave();

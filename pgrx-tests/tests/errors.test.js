@@ -34,6 +34,7 @@ test("a bad token is refused on every endpoint", async (t) => {
     await t.test(name, async () => {
       assertError(await site.fanout.request("POST", "/v1/mutate", { token, body: WRITE }), 401, code, cause);
       assertError(await site.fanout.request("POST", "/v1/stream", { token, body: READ }), 401, code, cause);
+      assertError(await site.fanout.request("POST", "/v1/queries", { token, body: {} }), 401, code, cause);
       assertError(await site.fanout.request("GET", "/v1/deltas?after=1-1&queries=[]", { token }), 401, code, cause);
     });
   }

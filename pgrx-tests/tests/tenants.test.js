@@ -1,33 +1,9 @@
 // What one subscription costs in a database with many tenants, or in one large tenant.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { INCLUDED, SCHEMA } from "../fixtures/tenants.js";
 import { world } from "../harness/index.js";
 import { poll } from "../harness/wait.js";
-
-const LEVELS = ["orgs", "boards", "lists", "cards", "remarks"];
-const level = (table, parent) => `
-  CREATE TABLE ${table} (id int PRIMARY KEY, up int NOT NULL REFERENCES ${parent});
-  CREATE INDEX ON ${table} (up);
-  INSERT INTO ${table} SELECT n, n FROM generate_series(1, 5000) n;
-  SELECT ship.sync('${table}', via => 'up');`;
-
-// Row n of each table is in org n. Ana is in the first, and Ben in all of the first thousand.
-const SCHEMA = `
-  CREATE TABLE orgs (id int PRIMARY KEY);
-  CREATE TABLE staff (org int REFERENCES orgs, who text, PRIMARY KEY (who, org));
-  INSERT INTO orgs SELECT generate_series(1, 5000);
-  INSERT INTO staff SELECT generate_series(1, 1000), 'ben' UNION ALL VALUES (1, 'ana');
-  SELECT ship.sync('orgs', members => 'staff.who');
-  ${LEVELS.slice(1)
-    .map((table, at) => level(table, LEVELS[at]))
-    .join("")}
-  CREATE FUNCTION all_remarks() RETURNS SETOF remarks STABLE LANGUAGE sql AS 'TABLE remarks';
-  CREATE FUNCTION remarks_on(card numeric) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE up = card';
-  CREATE FUNCTION remarks_of(card int) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE up = card';
-  CREATE FUNCTION lists_of(board int) RETURNS SETOF lists STABLE LANGUAGE sql AS 'SELECT * FROM lists WHERE up = board';
-  CREATE FUNCTION remark(key int) RETURNS SETOF remarks STABLE LANGUAGE sql AS 'SELECT * FROM remarks WHERE id = key';
-  SELECT ship.live('remark'), ship.live('all_remarks'), ship.live('remarks_on'), ship.live('remarks_of'), ship.live('lists_of', include => '{cards.remarks}');
-  ANALYZE;`;
 
 const AUTHORS = `
   ALTER TABLE cards ADD author text; ALTER TABLE remarks ADD author text;
@@ -37,7 +13,6 @@ const AUTHORS = `
 
 const remarksOf = (card) => ({ name: "remarks_of", args: { card } });
 const BY_KEY = { name: "remark", args: { key: 1 } };
-const INCLUDED = { name: "lists_of", args: { board: 1 }, include: "cards.remarks" };
 
 for (const [what, user, query, more = ""] of [
   ["a query with no filter reads no other tenant's rows", "ana", "all_remarks"],

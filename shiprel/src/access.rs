@@ -31,6 +31,21 @@ impl Access {
     }
 }
 
+/// Each place where `rule` names a set. It has a column if all that matters there is that the column's value is a member.
+pub fn uses(rule: &Expr) -> Vec<(SetId, Option<&str>)> {
+    match rule {
+        Expr::And(terms) | Expr::Or(terms) => terms.iter().flat_map(uses).collect(),
+        Expr::AnyOf(needle, array) if let (Expr::Column(column), Expr::Set(set)) = (&**needle, &**array) => {
+            vec![(*set, Some(column))]
+        }
+        _ => {
+            let mut all = Vec::new();
+            rule.visit(&mut |part| all.extend(if let Expr::Set(set) = part { Some((*set, None)) } else { None }));
+            all
+        }
+    }
+}
+
 /// A position in [`Access::sets`].
 pub type SetId = usize;
 
@@ -47,6 +62,8 @@ pub struct Set {
     /// not through the sets that these watches' guards name: those have their own.
     pub watches: Vec<Watch>,
     pub lookup: Option<Lookup>,
+    /// For the keys of an include: takes the arguments and then some values, and selects the members among those.
+    pub among: Option<Search>,
 }
 
 /// For a set of the values in one column of a table: how to read that table by an index. The table is that of the

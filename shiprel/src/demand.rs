@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::access::{Set, SetId};
+use crate::access::{Set, SetId, uses};
 use crate::{Expr, Value};
 
 /// For each set, the values whose membership matters, or nothing if any may.
@@ -23,20 +23,12 @@ impl Demand {
 
     /// Notes that it matters whether `rule` is true of some rows. `pins` lists what those can have in a column.
     pub fn add(&mut self, rule: &Expr, pins: &impl Fn(&str) -> Option<BTreeSet<Value>>) {
-        match rule {
-            Expr::And(terms) | Expr::Or(terms) => terms.iter().for_each(|term| self.add(term, pins)),
-            Expr::AnyOf(needle, array)
-                if let (Expr::Column(column), Expr::Set(set)) = (&**needle, &**array)
-                    && let Some(values) = &mut self.0[*set]
-                    && let Some(pins) = pins(column) =>
-            {
-                values.extend(pins.into_iter().filter(|value| !value.is_null()));
+        for (set, column) in uses(rule) {
+            let Some(values) = &mut self.0[set] else { continue };
+            match column.and_then(pins) {
+                Some(pins) => values.extend(pins.into_iter().filter(|value| !value.is_null())),
+                None => self.0[set] = None,
             }
-            _ => rule.visit(&mut |part| {
-                if let Expr::Set(set) = part {
-                    self.0[*set] = None;
-                }
-            }),
         }
     }
 }

@@ -8,6 +8,8 @@ use crate::eval::settle;
 use crate::expr::Comparison;
 use crate::{Expr, Value};
 
+const MAX_TERMS: usize = 32;
+
 /// A predicate over the cells of a row, simplified so that equal meanings tend to be equal values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Filter(Expr);
@@ -49,6 +51,47 @@ impl Filter {
     /// the pinned values, so users with different access still share the scope of one topic.
     pub fn and(&self, other: &Self) -> Self {
         Self(simplify(Expr::And(vec![self.0.clone(), self.narrow(&other.0)])))
+    }
+
+    /// This filter, but as `part` says where `cell` is one of `values`. Those are the only rows that `part` matches.
+    ///
+    /// The values go into the lists that are there already where they can, which gives what binding anew would.
+    pub fn amended(&self, cell: usize, values: &BTreeSet<Value>, part: &Self) -> Self {
+        let given = |expr: &Expr, is_listed: bool| relist(expr, cell, &|_| Expr::Const(Value::Bool(is_listed)));
+        let terms = if let Expr::Or(terms) = &self.0 { &terms[..] } else { std::slice::from_ref(&self.0) };
+        // What a row must meet besides, for each term and then for each that is added, with the values that gain it.
+        let mut rests: Vec<_> = terms.iter().map(|term| (given(term, true), Vec::new())).collect();
+        let unlisted = given(&self.0, false);
+        for value in values {
+            let rest = relist(&part.0, cell, &|list| Expr::Const(Value::Bool(list.binary_search(value).is_ok())));
+            match rests.iter_mut().find(|(known, _)| *known == rest) {
+                _ if rest == unlisted => {}
+                Some((_, gained)) => gained.push(value.clone()),
+                None => rests.push((rest, vec![value.clone()])),
+            }
+        }
+        let listing = |list: Vec<Value>| simplify(Expr::OneOf(Expr::Cell(cell).into(), list));
+        let term = |(at, (rest, gained)): (usize, (Expr, Vec<Value>))| match terms.get(at) {
+            Some(term) => relist(term, cell, &|list| listing(spliced(list, values, &gained))),
+            None => simplify(Expr::And(vec![listing(gained), rest])),
+        };
+        Self(simplify(Expr::Or(rests.into_iter().enumerate().map(term).collect())))
+    }
+
+    /// Whether amendments have left it with too many terms to try on each row.
+    pub fn is_ragged(&self) -> bool {
+        matches!(&self.0, Expr::Or(terms) if terms.len() > MAX_TERMS)
+    }
+
+    /// How many values it lists.
+    pub fn size(&self) -> usize {
+        let mut size = 0;
+        self.0.visit(&mut |part| size += if let Expr::OneOf(_, list) = part { list.len() } else { 0 });
+        size
+    }
+
+    pub fn is_false(&self) -> bool {
+        self.0 == Expr::FALSE
     }
 
     /// The rows of which this is false, which leaves out those of which it is unknown.
@@ -105,6 +148,28 @@ fn decide(expr: &Expr, row: &[Value], asked: &mut dyn FnMut(usize) -> Option<boo
         Expr::Or(terms) => settle(true, terms.iter().map(|term| decide(term, row, asked))),
         _ => Some(expr.truth(row) == Some(true)),
     }
+}
+
+/// Replaces each list of `cell`'s values that stands under nothing but `And` and `Or`.
+fn relist(expr: &Expr, cell: usize, replace: &impl Fn(&[Value]) -> Expr) -> Expr {
+    match expr {
+        Expr::OneOf(needle, list) if **needle == Expr::Cell(cell) => replace(list),
+        Expr::And(_) | Expr::Or(_) => simplify(expr.map_children(|term| relist(term, cell, replace))),
+        _ => expr.clone(),
+    }
+}
+
+/// A sorted list that has, of `values`, only those that are `kept`.
+fn spliced(mut list: &[Value], values: &BTreeSet<Value>, kept: &[Value]) -> Vec<Value> {
+    let mut result = Vec::with_capacity(list.len() + kept.len());
+    for value in values {
+        let (before, rest) = list.split_at(list.partition_point(|listed| listed < value));
+        result.extend_from_slice(before);
+        result.extend(kept.binary_search(value).is_ok().then(|| value.clone()));
+        list = rest.strip_prefix(std::slice::from_ref(value)).unwrap_or(rest);
+    }
+    result.extend_from_slice(list);
+    result
 }
 
 fn fill(expr: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Expr {

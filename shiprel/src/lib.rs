@@ -3,6 +3,7 @@
 //! Nothing here does I/O or reads a clock.
 
 pub mod access;
+pub mod amendment;
 pub mod authority;
 pub mod commit;
 pub mod contract;

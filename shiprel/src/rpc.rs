@@ -1,8 +1,11 @@
 //! The arguments and results of the functions that the fanout calls in Postgres.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::amendment::{Amendment, Doubts, SetName};
 use crate::fact::{Outcome, Receipt, Refusal, ShapeId};
 use crate::filter::Filter;
 use crate::manifest::Kind;
@@ -148,7 +151,15 @@ pub enum Stop {
 pub struct Join {
     pub identity: Identity,
     pub client: Option<String>,
-    pub queries: Vec<(Subscription, Option<Questions>)>,
+    pub queries: Vec<(Subscription, Option<Inquiry>)>,
+}
+
+/// What the fanout needs to know of a grant that it has had.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Inquiry {
+    Questions(Questions),
+    /// The answer is an amendment, or else a whole grant.
+    Doubts(Doubts),
 }
 
 /// What the fanout could not decide for one scope. If that is no longer the query's scope, they go unanswered.
@@ -169,7 +180,7 @@ pub struct Question {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Joined {
     pub progress: Progress,
-    pub grants: Vec<Grant>,
+    pub grants: Vec<(Grant, Option<Amendment>)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -181,9 +192,11 @@ pub struct JoinRefusal {
 /// Postgres's answer to one query of one identity.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
-    pub scope: Scope,
+    pub scope: Arc<Scope>,
     /// The answer holds until a change trips one of these.
-    pub tripwires: Vec<Tripwire>,
+    pub tripwires: Vec<Arc<Tripwire>>,
+    /// How many more values amendments may bring. They leave tripwires behind, which only a whole grant clears.
+    pub slack: usize,
     /// One for each question.
     pub answers: Vec<bool>,
     /// The room of `ship.presence` that the identity may be in, named by the query and the key of its row.
@@ -233,6 +246,8 @@ pub struct Tripwire {
     pub shape: ShapeId,
     pub cells: Vec<usize>,
     pub guard: Filter,
+    /// Present if a change puts in doubt only one set's value, which it has in this cell.
+    pub yields: Option<(SetName, usize)>,
 }
 
 /// `ship.rows` takes this, and returns the query's rows in chunks.

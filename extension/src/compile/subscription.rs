@@ -9,6 +9,7 @@ use shiprel::Expr;
 use shiprel::access::Access;
 use shiprel::fact::RelationId;
 
+use super::access::descent::lineage;
 use super::access::lookup::{array_type, in_arrays, listings};
 use super::catalog::{Attribute, Catalog, Table};
 use super::live::Live;
@@ -28,7 +29,8 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
         step.ok_or_else(|| Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT, message))
     };
     let step = include.map(find).transpose()?;
-    let table = &*step.map_or(&live.own, |step| &live.included[step]).table;
+    let untied = step.map_or(&live.own, |step| &live.included[step]);
+    let table = &*untied.table;
     check_privileges(declaration, table, role)?;
     let (mut source, access) = access::include::source(&catalog, &live, step, role)?;
 
@@ -44,11 +46,14 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
     let room_sql = live.room.as_ref().filter(|_| step.is_none()).map(|_| format!("{} LIMIT 2", source.select(&key)));
     let columns: Vec<_> = topics.iter().map(|(column, _)| *column).collect();
     source.conditions.extend((!columns.is_empty()).then(|| in_arrays(&columns, live.parameters.len() + 1)));
+    let shape = watched[&RelationId(table.oid.0.into())].clone();
+    let lineage = lineage(&catalog, (untied, live.parameters.len()), &source.predicate, &access, &shape);
     Ok(LiveQuery {
+        lineage: lineage.filter(|_| room_sql.is_none()),
         sql: source.select(&table.synced_columns()?),
         room_sql,
         indexed_topics: topics.iter().map(|(column, array)| (column.name.clone(), *array)).collect(),
-        shape: watched[&RelationId(table.oid.0.into())].clone(),
+        shape,
         key: table.key.clone(),
         parameters: live.parameters,
         predicate: source.predicate,

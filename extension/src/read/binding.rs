@@ -10,6 +10,7 @@ use shiprel::manifest::Type;
 use shiprel::rpc::Tripwire;
 use shiprel::{Expr, Row, Value};
 
+use super::doubts::Part;
 use super::prepared::Prepared;
 use super::sets::{Lister, Values};
 use crate::args::Input;
@@ -25,30 +26,41 @@ pub struct Binding {
     pub demand: Demand,
     /// If the sets were narrowed to the parents of the query's rows: trips when one of those has another.
     pub strays: Option<Tripwire>,
+    /// Whether the sets that only guards name were read.
+    pub is_guarded: bool,
 }
 
 impl Binding {
-    pub fn read(query: &Prepared, datums: &[Argument], lister: &mut Lister) -> Self {
+    /// With a `part`, it is as if the query had no other rows.
+    pub fn read(query: &Prepared, datums: &[Argument], part: Option<&Part>, lister: &mut Lister) -> Self {
         let LiveQuery { predicate, shape, access, .. } = &query.plan;
         let mut inputs = Inputs { arguments: query.signature.values(datums), sets: vec![None; access.sets.len()] };
         for (id, _) in access.sets.iter().enumerate().filter(|(_, set)| set.reads_arguments) {
-            inputs.sets[id] = Some(lister.whole(&query.sets, id, datums));
+            inputs.sets[id] = Some(match part {
+                Some(part) => Rc::new(query.sets.keys_among(id, datums, &part.doubted[id])),
+                None => lister.whole(&query.sets, id, datums),
+            });
         }
-        let wanted = inputs.bind(predicate, shape);
-        let (topics, strays) = topics_by_key(query, &wanted).unzip();
+        let mut wanted = inputs.bind(predicate, shape);
+        if let Some(Part { amendment, .. }) = part {
+            wanted = wanted.and(&Filter::among(amendment.tie, &amendment.values));
+        }
+        // Any other query is amended only if its first grant watches all of the sets that change.
+        let is_guarded = part.is_none() || query.is_included();
+        let (topics, strays) = is_guarded.then(|| topics_by_key(query, &wanted)).flatten().unzip();
         let mut demand = Demand::new(&access.sets);
         demand.add(&access.rule, &|column| {
             let cell = shape.cell(column);
             wanted.pins(cell).or_else(|| topics.as_ref()?.pins(cell))
         });
-        let mut binding = Self { inputs, wanted, demand, strays };
+        let mut binding = Self { inputs, wanted, demand, strays, is_guarded };
         binding.read_access(query, lister);
         binding
     }
 
     /// Each set comes before those that its guards name, since what it has tells how much of those matters.
     fn read_access(&mut self, query: &Prepared, lister: &mut Lister) {
-        let (Self { inputs, demand, .. }, LiveQuery { access, watched, .. }) = (self, &query.plan);
+        let (Self { inputs, demand, is_guarded, .. }, LiveQuery { access, watched, .. }) = (self, &query.plan);
         let guarded = |demand: &mut Demand, watch: &Watch| {
             let of = &watched[&watch.relation];
             let known = inputs.bind(&inputs.known_part(&watch.guard), of);
@@ -70,7 +82,7 @@ impl Binding {
                 };
                 read.push((id, members));
             }
-            for watch in &set.watches {
+            for watch in set.watches.iter().filter(|_| *is_guarded) {
                 match found.as_ref().zip(set.lookup.as_ref()).filter(|_| is_full && watch.yields.is_some()) {
                     Some((found, lookup)) => demand.add(&watch.guard, &|column| values_in(column, lookup, &found.rows)),
                     None => guarded(demand, watch),
@@ -93,7 +105,7 @@ fn topics_by_key(query: &Prepared, wanted: &Filter) -> Option<(Filter, Tripwire)
     let topics = open.iter().filter_map(among).reduce(|all, one| all.and(&one))?;
     let cells = open.into_iter().chain(key).map(|column| shape.cell(column)).collect();
     let guard = topics.clone().negated().and(&Filter::among(shape.cell(&key[0]), &keys));
-    Some((topics, Tripwire { shape: shape.id, cells, guard }))
+    Some((topics, Tripwire { shape: shape.id, cells, guard, yields: None }))
 }
 
 /// Of rows that `lookup` has found.

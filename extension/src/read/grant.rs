@@ -1,16 +1,23 @@
 //! Binds a live query for one identity: its scope, and what would change that.
 
+use std::sync::Arc;
+
 use sha2::{Digest, Sha256};
-use shiprel::access::{Access, Watch};
+use shiprel::access::Access;
+use shiprel::amendment::Amendment;
 use shiprel::filter::Filter;
-use shiprel::rpc::{Asks, Grant, Identity, Questions, Scope, Subscription, Tripwire};
+use shiprel::rpc::{Asks, Grant, Identity, Inquiry, Questions, Scope, Subscription, Tripwire};
 use shiprel::{Expr, Value, format, wire};
 
 use super::binding::Binding;
+use super::doubts::Part;
 use super::prepared::{Prepared, Test};
-use super::sets::{Lister, Values};
+use super::sets::Lister;
+use super::tripwires;
+use crate::pg::statement::Argument;
 use crate::plan::LiveQuery;
 
+const LEAST_SLACK: usize = 256;
 /// A query that pins more topics than this has them asked one by one, as rows bring them.
 const MAX_PINNED_TOPICS: usize = 256;
 
@@ -18,23 +25,43 @@ const MAX_PINNED_TOPICS: usize = 256;
 pub struct Grantor<'a> {
     identity: &'a Identity,
     lister: Lister,
+    /// What is left for the rows of amendments.
+    room_bytes: &'a mut usize,
 }
 
 impl<'a> Grantor<'a> {
-    pub fn new(identity: &'a Identity) -> Self {
-        Self { identity, lister: Lister::default() }
+    pub fn new(identity: &'a Identity, room_bytes: &'a mut usize) -> Self {
+        Self { identity, lister: Lister::default(), room_bytes }
     }
 
-    pub fn grant(&mut self, subscription: &Subscription, questions: Option<&Questions>) -> Grant {
+    pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<Amendment>) {
         let query = Prepared::of(subscription);
-        let LiveQuery { predicate, shape, key, access, watched, .. } = &query.plan;
         let datums = query.signature.parse(&subscription.call.args);
-        let Binding { inputs, wanted, demand, strays } = Binding::read(&query, &datums, &mut self.lister);
+        if let (Some(Inquiry::Doubts(doubts)), Some(tracer)) = (inquiry, &query.tracer)
+            && let Some(part) = tracer.trace(doubts, &query.plan.shape, &datums, self.room_bytes)
+            && let grant = self.grant(&subscription.call.name, &query, &datums, Some(&part))
+            && grant.scope.asks.is_none()
+        {
+            return (grant, Some(part.amendment));
+        }
+        let mut grant = self.grant(&subscription.call.name, &query, &datums, None);
+        if let Some(Inquiry::Questions(Questions { tag, all })) = inquiry
+            && *tag == grant.scope.tag()
+        {
+            grant.answers = all.iter().map(|question| query.asks[question.ask].holds(&question.topic)).collect();
+        }
+        (grant, None)
+    }
+
+    fn grant(&mut self, name: &str, query: &Prepared, datums: &[Argument], part: Option<&Part>) -> Grant {
+        let LiveQuery { predicate, shape, key, access, .. } = &query.plan;
+        let binding = Binding::read(query, datums, part, &mut self.lister);
+        let Binding { inputs, wanted, .. } = &binding;
 
         let topics: Vec<Vec<_>> =
             access.asks.iter().map(|ask| ask.test.columns.iter().map(|(name, _)| shape.cell(name)).collect()).collect();
         let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
-            Expr::Asked(ask) => asked_now(&query.asks[ask], &topics[ask], &wanted).unwrap_or(Expr::Asked(ask)),
+            Expr::Asked(ask) => asked_now(&query.asks[ask], &topics[ask], wanted).unwrap_or(Expr::Asked(ask)),
             _ => inputs.fill(input, shape),
         }));
         let scope = Scope {
@@ -44,35 +71,22 @@ impl<'a> Grantor<'a> {
             columns: shape.columns[..shape.synced].to_vec(),
             key: key.iter().map(|name| shape.cell(name)).collect(),
         };
-
-        let tripwire = |watch: &Watch, pins: Option<&Values>| {
-            let of = &watched[&watch.relation];
-            let mut guard = inputs.bind(&watch.guard, of);
-            if let (Some(column), Some(pins)) = (&watch.yields, pins) {
-                guard = guard.and(&Filter::among(of.cell(column), pins));
-            }
-            Tripwire { shape: of.id, cells: watch.columns.iter().map(|name| of.cell(name)).collect(), guard }
-        };
-        let mut tripwires: Vec<_> =
-            access.asks.iter().flat_map(|ask| &ask.watches).map(|watch| tripwire(watch, None)).chain(strays).collect();
-        for (id, set) in access.sets.iter().enumerate() {
-            tripwires.extend(set.watches.iter().map(|watch| tripwire(watch, demand.of(id))));
-        }
-
-        let questions =
-            questions.filter(|questions| questions.tag == scope.tag()).into_iter().flat_map(|questions| &questions.all);
-        let answers = questions.map(|question| query.asks[question.ask].holds(&question.topic)).collect();
+        let mut tripwires = tripwires::of(query, &binding, part, &scope);
 
         // A share link does not reveal who the members are.
         let room = query.room.as_ref().filter(|_| self.identity.share.is_none()).and_then(|keys| {
             // The room is found anew whenever a row comes or goes.
             let read = predicate.columns().into_iter().chain(access.topic()).chain(key.iter().map(String::as_str));
-            let guard = if scope.asks.is_some() { wanted } else { scope.filter.clone() };
-            tripwires.push(Tripwire { shape: shape.id, cells: read.map(|name| shape.cell(name)).collect(), guard });
-            let [key] = &keys.read(&datums)[..] else { return None };
-            Some(format!("{} {}", wire::array_text(key), subscription.call.name))
+            let guard = if scope.asks.is_some() { wanted } else { &scope.filter }.clone();
+            let cells = read.map(|name| shape.cell(name)).collect();
+            tripwires.push(Tripwire { shape: shape.id, cells, guard, yields: None });
+            let [key] = &keys.read(datums)[..] else { return None };
+            Some(format!("{} {name}", wire::array_text(key)))
         });
-        Grant { scope, tripwires, answers, room }
+        // The larger a grant is, the more amendments it takes for a whole one to be worth its cost.
+        let size = scope.filter.size() + tripwires.iter().map(|wire| wire.guard.size()).sum::<usize>();
+        let tripwires = tripwires.into_iter().map(Arc::new).collect();
+        Grant { scope: Arc::new(scope), tripwires, slack: LEAST_SLACK + size / 4, answers: Vec::new(), room }
     }
 
     fn context(&self, access: &Access) -> [u8; 32] {

@@ -1,12 +1,14 @@
 //! What the fanout reads: access, snapshots, and the results of `ship.query`.
 
 mod binding;
+mod doubts;
 mod fetch;
 mod grant;
 mod join;
 mod prepared;
 mod sets;
 mod snapshot;
+mod tripwires;
 
 pub use prepared::Test;
 pub use sets::{Lister, Sets};

@@ -8,6 +8,7 @@ use shiprel::Value;
 use shiprel::access;
 use shiprel::rpc::Subscription;
 
+use super::doubts::Tracer;
 use super::sets::{Search, Sets};
 use crate::args::{Input, Signature};
 use crate::cache::{Cache, cache};
@@ -26,6 +27,7 @@ pub struct Prepared {
     pub sets: Sets,
     pub by_key: Option<Search>,
     pub asks: Vec<Test>,
+    pub tracer: Option<Tracer>,
 }
 
 impl Prepared {
@@ -41,10 +43,16 @@ impl Prepared {
             let sets = Sets::new(&plan.access.sets, &signature);
             let by_key = plan.access.by_key.as_ref().map(|lookup| Search::new(&lookup.by_member));
             let asks = plan.access.asks.iter().map(|ask| Test::new(&ask.test)).collect();
+            let tracer = plan.lineage.take().map(|lineage| Tracer::new(lineage, &signature));
             let relations = plan.relations.clone();
-            (Self { plan, signature, rows, room, sets, by_key, asks }, relations)
+            (Self { plan, signature, rows, room, sets, by_key, asks, tracer }, relations)
         };
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
+    }
+
+    /// Whether it is a step of an include.
+    pub fn is_included(&self) -> bool {
+        self.plan.access.sets.iter().any(|set| set.reads_arguments)
     }
 }
 

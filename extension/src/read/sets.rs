@@ -10,8 +10,8 @@ use shiprel::{Row, Value, wire};
 use super::prepared::Test;
 use crate::args::{Input, Signature};
 use crate::c_text;
-use crate::pg::session::{as_role, with_search_path};
-use crate::pg::statement::{Argument, Statement};
+use crate::pg::session::{as_role, with_search_path, with_settings};
+use crate::pg::statement::{Argument, Cursor, Statement};
 
 pub type Values = BTreeSet<Value>;
 
@@ -25,6 +25,7 @@ struct Members {
     by_member: Option<Search>,
     by_topic: Option<(Search, Vec<SetId>)>,
     sift: Option<Search>,
+    among: Option<Search>,
 }
 
 impl Sets {
@@ -40,13 +41,25 @@ impl Sets {
                     .and_then(|Lookup { by_topic, .. }| by_topic.as_ref())
                     .map(|(search, sets)| (Search::new(search), sets.clone())),
                 sift: lookup.and_then(|lookup| lookup.sift.as_ref()).map(Search::new),
+                among: set.among.as_ref().map(|search| Search::after(signature.types(), search)),
             }
         };
         Self(sets.iter().map(prepare).collect())
     }
+
+    /// The keys of an include that are among `values`.
+    pub fn keys_among(&self, id: SetId, arguments: &[Argument], values: &Values) -> Values {
+        let search = self.0[id].among.as_ref().expect("a query with a lineage has this for each include");
+        // For a value that many rows have, Postgres would scan the table and hope to meet one soon.
+        let read = || {
+            with_settings(&[(c"enable_seqscan", c"off")], || search.statement.read(&search.with(arguments, [values])))
+        };
+        if values.is_empty() { Values::new() } else { firsts(&read()) }
+    }
 }
 
 /// The members of a set among some values.
+#[derive(Default)]
 pub struct Found {
     pub members: Values,
     /// The rows that the caller may read and that have one of the values: each has that, then the lookup's topics.
@@ -84,6 +97,9 @@ impl Lister {
     pub fn among(&mut self, sets: &Sets, id: SetId, values: &Values) -> Option<Rc<Found>> {
         let members = &sets.0[id];
         let (lookup, search) = members.set.lookup.as_ref().zip(members.by_member.as_ref())?;
+        if values.is_empty() {
+            return Some(Rc::default());
+        }
         let known = self.found.entry((members.set.sql.clone(), lookup.by_member.sql.clone(), values.clone()));
         Some(known.or_insert_with(|| Rc::new(members.sifted(search.read([values])))).clone())
     }
@@ -117,16 +133,30 @@ pub struct Search {
 
 impl Search {
     pub fn new(search: &access::Search) -> Self {
-        let types: Vec<_> = search.arrays.iter().copied().map(Oid::from).collect();
+        Self::after(Vec::new(), search)
+    }
+
+    /// One that takes a query's arguments, of these types, before its arrays.
+    pub fn after(mut types: Vec<Oid>, search: &access::Search) -> Self {
+        let arrays = search.arrays.iter().copied().map(Oid::from);
+        types.extend(arrays.clone());
         Self {
-            inputs: types.iter().copied().map(Input::of_cell).collect(),
+            inputs: arrays.map(Input::of_cell).collect(),
             statement: Statement::new(&search.sql, types).planned_once(),
         }
     }
 
     pub fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Row> {
-        let arguments = self.inputs.iter().zip(arrays).map(|(input, values)| as_array(input, values));
-        self.statement.read(&arguments.collect::<Vec<_>>())
+        self.statement.read(&self.with(&[], arrays))
+    }
+
+    pub fn open(&self, arguments: &[Argument], values: &Values) -> Cursor {
+        self.statement.open(&self.with(arguments, [values]), true)
+    }
+
+    fn with<'a>(&self, arguments: &[Argument], arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Argument> {
+        let arrays = self.inputs.iter().zip(arrays).map(|(input, values)| as_array(input, values));
+        arguments.iter().copied().chain(arrays).collect()
     }
 }
 

@@ -4,6 +4,7 @@ mod fetch;
 mod input;
 mod mutate;
 mod presence;
+mod queries;
 mod server;
 mod stream;
 
@@ -29,6 +30,7 @@ const PROTOCOL: &str = "1";
 pub fn router(node: Arc<Node>, extra: Router) -> Router {
     let api = Router::new()
         .route("/v1/stream", post(stream::stream))
+        .route("/v1/queries", post(queries::change))
         .route("/v1/deltas", get(stream::deltas))
         .route("/v1/mutate", post(mutate::mutate))
         .route("/v1/fetch", post(fetch::fetch))

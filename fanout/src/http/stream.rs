@@ -14,23 +14,19 @@ use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 use hyper::body::Frame;
 use serde::Deserialize;
-use serde_json::value::RawValue;
-use sha2::{Digest as _, Sha256};
-use shiprel::digest::Digest;
-use shiprel::rpc::Subscription;
+use sha2::{Digest, Sha256};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::input;
+use super::queries::{self, WantedQuery};
 use crate::Node;
 use crate::error::{ApiError, Code};
 use crate::hub::{Hub, StreamId};
-use crate::joins::Held;
 use crate::log::Cursor;
 use crate::subscriber::{Request, Subscriber};
 use crate::token::Caller;
 
-const MAX_QUERIES: usize = 1000;
 const EVENT_STREAM: (HeaderName, &str) = (header::CONTENT_TYPE, "text/event-stream");
 
 #[derive(Deserialize)]
@@ -45,17 +41,6 @@ struct Wanted<'a> {
     queries: Vec<WantedQuery<'a>>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WantedQuery<'a> {
-    name: String,
-    #[serde(borrow)]
-    args: Option<&'a RawValue>,
-    include: Option<String>,
-    tag: Option<String>,
-    hashes: Option<String>,
-}
-
 pub async fn stream(
     State(node): State<Arc<Node>>,
     Extension(connection): Extension<CancellationToken>,
@@ -65,8 +50,7 @@ pub async fn stream(
     let opening = {
         let body = input::read(body).await?;
         let wanted: Wanted = input::parse("the body", &body)?;
-        // A guest cannot write, and anybody can pass for one until his link is checked.
-        node.hub.metrics.count_corrections(if caller.is_guest() { 0 } else { wanted.corrections });
+        node.hub.metrics.count_corrections(&caller, wanted.corrections);
         open(&node.hub, wanted, caller, connection, true)?
     };
     // Proxies must neither buffer nor compress it.
@@ -120,26 +104,15 @@ fn open(
     connection: CancellationToken,
     follows: bool,
 ) -> Result<impl Future<Output = Result<Events, ApiError>> + use<>, ApiError> {
-    input::at_most(MAX_QUERIES, "queries", wanted.queries.len())?;
     let cursor =
         |text: String| Cursor::parse(&text).ok_or_else(|| Code::BadRequest.because("\"after\" is not a cursor"));
     let after = wanted.after.map(cursor).transpose()?;
     let client =
         wanted.client.filter(|_| !caller.is_guest()).map(|client| input::checked_name("client", client)).transpose()?;
-    let (mut queries, mut held) = (Vec::new(), Vec::new());
-    for WantedQuery { name, args, include, tag, hashes } in wanted.queries {
-        let digest = hashes.map(|hashes| hashes.parse::<Digest>().map(Arc::new)).transpose();
-        held.push(Held {
-            tag,
-            digest: digest.map_err(|error| Code::BadRequest.because(error.to_string()))?,
-            ..Held::default()
-        });
-        let include = include.map(|path| input::checked_name("include", path)).transpose()?;
-        queries.push(Subscription { call: input::call(name, args)?, include });
-    }
+    let held = queries::checked(0, wanted.queries)?;
 
     let (answer, first_join) = oneshot::channel();
-    let request = Request { caller, client, queries, follows, connection };
+    let request = Request { caller, client, secret: uuid::Uuid::new_v4().as_u128(), follows, connection };
     let subscriber = Arc::new(Subscriber::new(request, hub.budget.clone(), answer));
     let events = Events { id: hub.open(subscriber.clone(), held, after)?, hub: hub.clone(), subscriber, next: None };
     Ok(async move {

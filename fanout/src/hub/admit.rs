@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use shiprel::rpc::Grant;
+use shiprel::amendment::Doubts;
+use shiprel::rpc::{Grant, Questions};
 
 use super::State;
 use super::catch_up::{Setback, Timeline};
-use super::frame::Frame;
+use super::frame::{Frame, Part};
 use super::history::Tick;
 use super::streams::Streams;
-use crate::joins::{Answer, Held, Ticket};
+use crate::joins::{Answer, Basis, Held, Ticket};
 use crate::log::{Cursor, Visibility};
 use crate::outbox::Budget;
 
@@ -40,7 +41,7 @@ impl State {
                 continue;
             }
             match if still_stands { timeline.catch_up(&answer) } else { Err(Setback::Overtaken) } {
-                Ok(frame) => self.streams.advance(answer.ticket, answer.joined.grants, frame, budget),
+                Ok(frame) => self.streams.advance(answer.ticket, frame, barrier, budget),
                 Err(Setback::Overtaken) => self.streams.join(answer.ticket.set_back()),
                 Err(Setback::NoReplay) => self.streams.join_without_replay(answer.ticket),
             }
@@ -53,10 +54,10 @@ impl Streams {
     ///
     /// A frame with open questions is owed until the next join has answered them. Each join thus
     /// moves the stream one barrier on, however fast new topics arrive.
-    fn advance(&mut self, mut ticket: Ticket, grants: Vec<Grant>, frame: Frame, budget: &Budget) {
-        ticket.held.iter_mut().zip(&grants).for_each(|(held, grant)| held.learn(grant));
+    fn advance(&mut self, mut ticket: Ticket, frame: Frame, barrier: Cursor, budget: &Budget) {
+        ticket.held.iter_mut().zip(&frame.parts).for_each(|(held, part)| held.learn(&part.grant));
         if let Some(owed) = ticket.owed.take() {
-            if owed.send(&mut ticket, &grants, budget).is_err() {
+            if owed.send(&mut ticket, budget).is_err() {
                 return self.join_without_replay(ticket);
             }
             if !ticket.subscriber.request.follows {
@@ -66,35 +67,32 @@ impl Streams {
         for held in ticket.held.iter_mut().filter(|held| held.answers.len() > MAX_ANSWERS) {
             held.answers = Arc::default();
         }
-        match frame.send(&mut ticket, &grants, budget) {
-            Ok(()) if frame.parts.iter().any(|part| part.is_overtaken) => {
-                for ((held, grant), part) in ticket.held.iter_mut().zip(&grants).zip(&frame.parts) {
-                    held.tag = Some(grant.scope.tag());
-                    if part.is_overtaken {
-                        held.forget_scope();
-                    }
-                }
-                self.join(Ticket { after: Some(frame.position), setbacks: 0, ..ticket });
-            }
-            Ok(()) if ticket.subscriber.request.follows => self.go_live(ticket, grants),
-            Ok(()) => {}
-            Err(questions) if questions.iter().any(|all| all.len() > MAX_ANSWERS) => {
-                self.join_without_replay(ticket.set_back());
-            }
-            Err(questions) => {
-                for ((held, grant), all) in ticket.held.iter_mut().zip(&grants).zip(questions) {
-                    (held.tag, held.questions) = (Some(grant.scope.tag()), all.into_iter().collect());
-                }
-                self.join(Ticket { after: Some(frame.position), owed: Some(frame), setbacks: 0, ..ticket });
-            }
+        let questions = frame.send(&mut ticket, budget).err().unwrap_or_default();
+        if questions.iter().any(|all| all.len() > MAX_ANSWERS) {
+            return self.join_without_replay(ticket.set_back());
+        }
+        let (is_owed, mut questions) = (!questions.is_empty(), questions.into_iter());
+        for (held, Part { grant, .. }) in ticket.held.iter_mut().zip(&frame.parts) {
+            held.basis = match questions.next().filter(|all| !all.is_empty()) {
+                Some(all) => Basis::Tag(Questions { tag: grant.scope.tag(), all: all.into_iter().collect() }),
+                None => Basis::Grant(grant.clone(), Doubts::default()),
+            };
+        }
+        let ticket = Ticket { after: Some(frame.position), setbacks: 0, ..ticket };
+        if is_owed || frame.position != barrier {
+            self.join(Ticket { owed: is_owed.then_some(frame), ..ticket });
+        } else if ticket.subscriber.request.follows {
+            self.go_live(ticket);
         }
     }
 }
 
 impl Held {
     fn learn(&mut self, grant: &Grant) {
-        if !self.questions.is_empty() {
-            Arc::make_mut(&mut self.answers).extend(self.questions.drain(..).zip(grant.answers.iter().copied()));
+        if let Basis::Tag(Questions { all, .. }) = &mut self.basis
+            && !all.is_empty()
+        {
+            Arc::make_mut(&mut self.answers).extend(all.drain(..).zip(grant.answers.iter().copied()));
         }
     }
 }

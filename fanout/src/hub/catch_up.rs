@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use shiprel::commit::Effects;
+use shiprel::amendment::{Amendment, Doubts};
 use shiprel::rpc::Grant;
 
-use super::frame::{Frame, Part};
+use super::delta::Delta;
+use super::frame::{Frame, Part, Start};
 use super::history::History;
-use crate::joins::Answer;
+use crate::joins::{Answer, Basis, Found, Held};
 use crate::log::{Commit, Cursor, Visibility};
 
 pub enum Setback {
@@ -30,31 +31,45 @@ pub struct Timeline<'a> {
 }
 
 impl Timeline<'_> {
-    pub fn catch_up(&self, answer: &Answer) -> Result<Frame, Setback> {
-        let (request, grants) = (&answer.ticket.subscriber.request, &answer.joined.grants);
+    pub fn catch_up(&self, Answer { ticket, progress, grants }: &Answer) -> Result<Frame, Setback> {
+        let request = &ticket.subscriber.request;
         let position = if request.follows { self.last_holding(grants)? } else { self.barrier };
-        let (unseen, later) =
-            self.unseen.split_at(self.unseen.partition_point(|commit| commit.cursor.seq <= position.seq));
+        let unseen = &self.unseen[..self.unseen.partition_point(|commit| commit.cursor.seq <= position.seq)];
+        let since = ticket.after.and_then(|cursor| self.history.after(cursor));
+        let since = since.map(|all| Vec::from_iter(all.take_while(|commit| commit.cursor.seq <= position.seq)));
+
         let mut parts = Vec::new();
-        for (grant, rows) in grants.iter().zip(&answer.rows) {
+        for ((grant, found), held) in grants.iter().zip(&ticket.held) {
             let missed = self.missed(unseen, grant)?;
-            let commits = if rows.is_some() { missed } else { self.replay(grant, answer.ticket.after, position)? };
-            let is_overtaken = later.iter().any(|commit| voids(&commit.effects, grant));
-            parts.push(Part { rows: rows.clone(), commits, is_overtaken });
+            // The next join looks at a grant again. A tag says too little for that.
+            let setback = if matches!(held.basis, Basis::Tag(_)) { Setback::NoReplay } else { Setback::Overtaken };
+            let (start, commits) = match found {
+                Found::Rows(rows) => (Start::Rows(rows.clone()), missed),
+                Found::Unread => (Start::Held, since.as_ref().and_then(|since| replay(grant, since)).ok_or(setback)?),
+                Found::Amendment(amendment, event) => {
+                    let delta = since.as_ref().and_then(|since| self.amend(held, grant, amendment, since, &missed));
+                    (Start::Amended(event.clone(), delta.ok_or(setback)?), missed)
+                }
+            };
+            parts.push(Part { grant: grant.clone(), start, commits });
         }
 
-        let mut progress = answer.joined.progress.clone();
+        let own = |commit: &'_ Commit| {
+            let receipts = commit.effects.receipts.iter().filter(|receipt| receipt.author() == request.author());
+            receipts.cloned().collect::<Vec<_>>()
+        };
+        let mut progress = progress.clone();
         let missed = unseen.iter().filter(|commit| !self.visibility.sees(commit.xid));
-        let receipts = missed.flat_map(|commit| &commit.effects.receipts);
-        receipts.filter(|receipt| receipt.author() == request.author()).for_each(|receipt| progress.add(receipt));
-        Ok(Frame { parts, progress, start: answer.ticket.after, position })
+        missed.flat_map(|commit| own(commit)).for_each(|receipt| progress.add(&receipt));
+        let has_receipts = since.is_none_or(|since| since.iter().any(|commit| !own(commit).is_empty()));
+        Ok(Frame { parts, progress, has_receipts, start: ticket.after, position })
     }
 
     /// The barrier, unless a commit made after the snapshot has voided a grant. The answer is still
     /// good up to there, and sending it keeps a stream moving whose grants never last a whole join.
-    fn last_holding(&self, grants: &[Grant]) -> Result<Cursor, Setback> {
+    fn last_holding(&self, grants: &[(Arc<Grant>, Found)]) -> Result<Cursor, Setback> {
         let mut newer = self.unseen.iter().filter(|commit| commit.cursor.seq >= self.wal_end);
-        match newer.find(|commit| grants.iter().any(|grant| voids(&commit.effects, grant))) {
+        match newer.find(|commit| grants.iter().any(|(grant, _)| voids(commit, grant))) {
             Some(commit) => self.history.before(commit.cursor).ok_or(Setback::Overtaken),
             None => Ok(self.barrier),
         }
@@ -65,7 +80,7 @@ impl Timeline<'_> {
         for &commit in unseen {
             let is_missed = !self.visibility.sees(commit.xid);
             // A grant that the snapshot saw must not expose a version that an earlier commit replaced.
-            if (is_missed || !missed.is_empty()) && voids(&commit.effects, grant) {
+            if (is_missed || !missed.is_empty()) && voids(commit, grant) {
                 return Err(Setback::Overtaken);
             }
             if is_missed && may_concern(commit, grant) {
@@ -75,14 +90,31 @@ impl Timeline<'_> {
         Ok(missed)
     }
 
-    fn replay(&self, grant: &Grant, after: Option<Cursor>, until: Cursor) -> Result<Vec<Arc<Commit>>, Setback> {
-        let commits = after.and_then(|cursor| self.history.after(cursor)).ok_or(Setback::NoReplay)?;
-        let commits = commits.take_while(|commit| commit.cursor.seq <= until.seq);
-        if commits.clone().any(|commit| voids(&commit.effects, grant)) {
-            return Err(Setback::NoReplay);
-        }
-        Ok(commits.filter(|commit| may_concern(commit, grant)).cloned().collect())
+    /// From what the client holds to what the snapshot saw. Nothing, if that saw more doubts than Postgres was told
+    /// of, or less than the client has.
+    fn amend(
+        &self,
+        held: &Held,
+        new: &Grant,
+        amendment: &Amendment,
+        since: &[&Arc<Commit>],
+        missed: &[Arc<Commit>],
+    ) -> Option<Delta> {
+        let Basis::Grant(old, doubts) = &held.basis else { return None };
+        let is_held = |commit: &Commit| since.first().is_none_or(|first| commit.cursor.seq < first.cursor.seq);
+        let unseen = self.unseen.iter().filter(|commit| !self.visibility.sees(commit.xid));
+        let is_behind = missed.iter().any(|commit| is_held(commit))
+            || unseen.take_while(|commit| is_held(commit)).any(|commit| may_concern(commit, old));
+        let seen = since.iter().filter(|commit| self.visibility.sees(commit.xid)).map(|commit| &commit.effects);
+        (!is_behind && doubts.cover(&Doubts::raised(old, seen.clone())?)).then_some(())?;
+        let scopes = [&*old.scope, &*new.scope];
+        Some(Delta::across(scopes, &amendment.changes(scopes, seen)))
     }
+}
+
+fn replay(grant: &Grant, commits: &[&Arc<Commit>]) -> Option<Vec<Arc<Commit>>> {
+    let concerning = || commits.iter().filter(|commit| may_concern(commit, grant)).copied().cloned().collect();
+    (!commits.iter().any(|commit| voids(commit, grant))).then(concerning)
 }
 
 fn may_concern(commit: &Commit, Grant { scope, .. }: &Grant) -> bool {
@@ -91,11 +123,6 @@ fn may_concern(commit: &Commit, Grant { scope, .. }: &Grant) -> bool {
 }
 
 /// Whether the grant may not be the same on both sides of the commit.
-fn voids(effects: &Effects, grant: &Grant) -> bool {
-    effects.redeclared
-        || effects.resets.contains(&grant.scope.shape)
-        || grant
-            .tripwires
-            .iter()
-            .any(|wire| effects.resets.contains(&wire.shape) || effects.changes.iter().any(|change| change.trips(wire)))
+fn voids(commit: &Commit, grant: &Grant) -> bool {
+    Doubts::raised(grant, [&commit.effects]).is_none_or(|doubts| !doubts.is_empty())
 }

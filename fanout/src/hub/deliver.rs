@@ -7,7 +7,8 @@ use shiprel::commit::Effects;
 use shiprel::rpc::Progress;
 
 use super::routing::Routing;
-use super::streams::{Member, StreamId, Streams};
+use super::slot::AllRoutes;
+use super::streams::{Member, Stream, StreamId, Streams};
 use crate::events;
 use crate::log::{Commit, Cursor};
 use crate::outbox::Budget;
@@ -17,40 +18,43 @@ impl Streams {
     pub fn deliver(&mut self, commit: &Commit, previous: Option<Cursor>, stream_bytes: usize, budget: &Budget) {
         // First, so that nothing written with a revocation is routed under the old answer.
         let voided = self.voided_by(&commit.effects);
-        for &(id, _) in &voided {
-            self.suspend_after(id, previous, |query| voided.contains(&(id, query)));
+        voided.into_iter().for_each(|id| self.suspend_after(id, previous));
+        if !commit.effects.resets.is_empty() {
+            let reset = self.routes.scopes.iter_mut().filter(|route| commit.effects.resets.contains(&route.key.shape));
+            reset.for_each(|route| route.shared.digest = None);
         }
 
         let Routing { mut deltas, asking } = self.route(&commit.effects.changes);
-        for (id, _) in asking.iter().flat_map(|&scope| &self.scopes[scope].members).copied().collect::<Vec<_>>() {
-            self.suspend_after(id, previous, |_| false);
+        for (id, _) in asking.iter().flat_map(|&scope| &self.routes.scopes[scope].members).copied().collect::<Vec<_>>()
+        {
+            self.suspend_after(id, previous);
         }
-        if !asking.is_empty() {
-            deltas.iter_mut().for_each(|(_, scopes)| scopes.retain(|&scope| self.scopes.get_mut(scope).is_some()));
-        }
+        deltas.iter_mut().for_each(|(_, scopes)| scopes.retain(|scope| !asking.contains(scope)));
 
-        let members = deltas.iter().flat_map(|(_, scopes)| scopes).flat_map(|&scope| &self.scopes[scope].members);
+        let members =
+            deltas.iter().flat_map(|(_, scopes)| scopes).flat_map(|&scope| &self.routes.scopes[scope].members);
         let mut audience: FxHashMap<StreamId, Option<Progress>> = members.map(|(id, _)| (*id, None)).collect();
         for receipt in &commit.effects.receipts {
             for id in receipt.author().map_or(&[][..], |author| self.of_author(author)) {
                 audience.entry(*id).or_default().get_or_insert_default().add(receipt);
             }
         }
-        if audience.is_empty() {
-            return;
-        }
-
         let now = SystemTime::now();
         audience.retain(|&id, _| self.can_take_more(id, now, stream_bytes));
         for (mut delta, scopes) in deltas {
             let chunks = delta.take_chunks(budget);
             for scope in scopes {
-                let Some(route) = self.scopes.get_mut(scope) else { continue };
+                let route = &mut self.routes.scopes[scope];
                 delta.apply(&mut route.shared.digest);
-                for (id, query) in &route.members {
-                    self.all[id].subscriber.push_rows(*query, &chunks);
+                for (stream, query) in route.members.iter().map(|(id, query)| (&self.all[id], *query)) {
+                    if let Some(place) = stream.place(query).filter(|_| stream.is_live) {
+                        stream.subscriber.push_rows(&stream.slots[place].query, &chunks);
+                    }
                 }
             }
+        }
+        if audience.is_empty() {
+            return;
         }
         let bare = events::commit(commit.cursor, None);
         for (id, progress) in audience {
@@ -60,30 +64,33 @@ impl Streams {
         }
     }
 
-    fn voided_by(&self, effects: &Effects) -> FxHashSet<Member> {
+    fn voided_by(&self, effects: &Effects) -> FxHashSet<StreamId> {
+        let AllRoutes { scopes, tripwires } = &self.routes;
         let mut voided = FxHashSet::default();
+        let mut void = |members: &FxHashSet<Member>| voided.extend(members.iter().map(|(id, _)| *id));
         if effects.redeclared || !effects.resets.is_empty() {
-            let scopes =
-                self.scopes.iter().filter(|route| effects.redeclared || effects.resets.contains(&route.key.shape));
-            voided.extend(scopes.flat_map(|route| &route.members));
-            let wires = self.tripwires.iter().filter(|route| effects.resets.contains(&route.key.shape));
-            voided.extend(wires.flat_map(|route| &route.members));
+            let scopes = scopes.iter().filter(|route| effects.redeclared || effects.resets.contains(&route.key.shape));
+            scopes.for_each(|route| void(&route.members));
+            tripwires
+                .iter()
+                .filter(|route| effects.resets.contains(&route.key.shape))
+                .for_each(|route| void(&route.members));
         }
         let (mut candidates, mut tripped) = (Vec::new(), FxHashSet::default());
         for change in &effects.changes {
-            self.tripwires.candidates(change, &mut candidates);
+            tripwires.candidates(change, &mut candidates);
             for &wire in &candidates {
-                if change.trips(&self.tripwires[wire].key) && tripped.insert(wire) {
-                    voided.extend(&self.tripwires[wire].members);
+                if change.trips(&tripwires[wire].key) && tripped.insert(wire) {
+                    void(&tripwires[wire].members);
                 }
             }
         }
         voided
     }
 
-    /// Takes a stream off its routes if it may not or cannot be sent this commit.
+    /// Whether a stream is live, and stays so: it may and can be sent this commit.
     fn can_take_more(&mut self, id: StreamId, now: SystemTime, stream_bytes: usize) -> bool {
-        let subscriber = &self.all[&id].subscriber;
+        let Stream { subscriber, is_live: true, .. } = &self.all[&id] else { return false };
         match subscriber.request.caller.check(now) {
             Ok(()) if subscriber.outbox.waiting_bytes() <= stream_bytes => return true,
             Ok(()) => self.suspend(id),

@@ -82,13 +82,24 @@ impl Delta {
         delta
     }
 
+    /// The same from one scope to another of its table. Neither asks.
+    pub fn across([old, new]: [&Scope; 2], changes: &[Change]) -> Self {
+        let (mut delta, mut images) = (Self::default(), Images::default());
+        let holds = |scope: &Scope, row: &Option<Row>| row.as_ref().is_some_and(|row| scope.filter.matches(row));
+        for change in changes {
+            images.clear();
+            delta.add(new, change, Sight([holds(old, &change.old), holds(new, &change.new)]), &mut images);
+        }
+        delta
+    }
+
     /// A row that leaves the scope gives up only its key, whatever else changed in it.
     pub fn add(&mut self, scope: &Scope, change: &Change, Sight([had, has]): Sight, Images { old, new }: &mut Images) {
         let render = |image: &mut Image, row: &Row| *image.hash.get_or_insert_with(|| image.json.set(scope, row));
         let left = change.old.as_ref().filter(|_| had).map(|row| render(old, row));
         let entered = change.new.as_ref().filter(|_| has).map(|row| render(new, row));
         let stays = had && has && old.json.key == new.json.key;
-        if stays && old.json.row == new.json.row {
+        if (stays && old.json.row == new.json.row) || !(had || has) {
             return;
         }
         if had && !stays {

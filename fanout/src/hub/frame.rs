@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use shiprel::rpc::{Grant, Progress, Question};
 
+use super::StreamName;
 use super::delta::Delta;
 use crate::events;
 use crate::joins::{Held, Rows, Ticket};
@@ -14,53 +16,75 @@ use crate::outbox::Budget;
 pub struct Frame {
     pub parts: Vec<Part>,
     pub progress: Progress,
+    /// Whether `progress` may be news to the client.
+    pub has_receipts: bool,
     /// Where its replays begin, and where it ends.
     pub start: Option<Cursor>,
     pub position: Cursor,
 }
 
-/// For one query: a snapshot, or else what the client holds, and then some commits.
+/// For one query: a start, and then some commits.
 pub struct Part {
-    pub rows: Option<Rows>,
+    pub grant: Arc<Grant>,
+    pub start: Start,
     pub commits: Vec<Arc<Commit>>,
-    /// Its grant does not hold up to the barrier, so the frame ends early.
-    pub is_overtaken: bool,
+}
+
+pub enum Start {
+    /// What the client holds.
+    Held,
+    Rows(Rows),
+    /// What the client holds, changed to fit the grant. A `scope` event gives its tag, if that is new.
+    Amended(Option<Bytes>, Delta),
 }
 
 impl Frame {
     /// Sends all of it and notes what the client then holds, or sends nothing and returns what
     /// Postgres must be asked first, for each query.
-    pub fn send(&self, ticket: &mut Ticket, grants: &[Grant], budget: &Budget) -> Result<(), Vec<HashSet<Question>>> {
-        let deltas = |((part, grant), held): ((&Part, &Grant), &Held)| {
+    pub fn send(&self, ticket: &mut Ticket, budget: &Budget) -> Result<(), Vec<HashSet<Question>>> {
+        let deltas = |(part, held): (&Part, &Held)| {
             let mut unanswered = Vec::new();
-            let delta =
-                |commit: &Arc<Commit>| Delta::of(&grant.scope, &held.answers, &commit.effects.changes, &mut unanswered);
+            let delta = |commit: &Arc<Commit>| {
+                Delta::of(&part.grant.scope, &held.answers, &commit.effects.changes, &mut unanswered)
+            };
             (part.commits.iter().map(delta).collect::<Vec<_>>(), HashSet::from_iter(unanswered))
         };
-        let (all, questions): (Vec<_>, Vec<_>) = self.parts.iter().zip(grants).zip(&ticket.held).map(deltas).unzip();
+        let (all, questions): (Vec<_>, Vec<_>) = self.parts.iter().zip(&ticket.held).map(deltas).unzip();
         if !questions.iter().all(HashSet::is_empty) {
             return Err(questions);
         }
 
         let subscriber = &ticket.subscriber;
+        let follows = subscriber.request.follows;
         // Every request has a barrier of its own, and naming it would defeat the ETag of a replay.
-        let mut cursor = self.start.filter(|_| !subscriber.request.follows).unwrap_or(self.position);
-        for (query, ((part, deltas), held)) in self.parts.iter().zip(all).zip(&mut ticket.held).enumerate() {
+        let mut cursor = self.start.filter(|_| !follows).unwrap_or(self.position);
+        // A doubt can come from a row that the client may not read, so it hears nothing of one that came to nothing.
+        let mut has_news = ticket.is_first || self.has_receipts;
+        for ((part, deltas), Held { query, digest, .. }) in self.parts.iter().zip(all).zip(&mut ticket.held) {
             // Others will share this digest, so it cannot be one that the client gave.
-            held.digest.take_if(|_| ticket.is_first);
-            if let Some(rows) = &part.rows {
-                subscriber.outbox.push(rows.scope_event.clone());
+            digest.take_if(|_| ticket.is_first);
+            let (event, first) = match &part.start {
+                Start::Held => (None, None),
+                Start::Rows(rows) => (Some(&rows.scope_event), None),
+                Start::Amended(event, delta) => (event.as_ref(), Some((cursor, delta.clone()))),
+            };
+            has_news |= event.inspect(|&event| subscriber.outbox.push(event.clone())).is_some();
+            if let Start::Rows(rows) = &part.start {
                 subscriber.push_rows(query, &rows.chunks);
-                held.digest = Some(rows.digest.clone());
+                *digest = Some(rows.digest.clone());
             }
-            for (commit, mut delta) in part.commits.iter().zip(deltas).filter(|(_, delta)| !delta.is_empty()) {
-                delta.apply(&mut held.digest);
+            let deltas = first.into_iter().chain(part.commits.iter().map(|commit| commit.cursor).zip(deltas));
+            for (at, mut delta) in deltas.filter(|(_, delta)| !delta.is_empty()) {
+                delta.apply(digest);
                 subscriber.push_rows(query, &delta.take_chunks(budget));
-                cursor = std::cmp::max_by_key(cursor, commit.cursor, |cursor| cursor.seq);
+                (cursor, has_news) = (std::cmp::max_by_key(cursor, at, |cursor| cursor.seq), true);
             }
         }
-        subscriber.send(events::commit(cursor, subscriber.request.author().map(|_| &self.progress)));
-        if !subscriber.request.follows {
+        if has_news {
+            let name = (ticket.is_first && follows).then_some(StreamName(ticket.id, subscriber.request.secret));
+            subscriber.send(events::named_commit(cursor, subscriber.request.author().map(|_| &self.progress), name));
+        }
+        if !follows {
             subscriber.outbox.end();
         }
         subscriber.accept();

@@ -6,9 +6,12 @@ mod deliver;
 mod delta;
 mod frame;
 mod history;
+mod queries;
+mod review;
 mod routes;
 mod routing;
 mod seating;
+mod slot;
 mod streams;
 mod upkeep;
 
@@ -23,6 +26,7 @@ pub use self::delta::Answers;
 pub use self::frame::Frame;
 use self::history::History;
 pub use self::history::Tick;
+pub use self::queries::{MAX_QUERIES, StreamName};
 pub use self::seating::Term;
 use self::streams::Streams;
 pub use self::streams::{Member, StreamId};
@@ -145,7 +149,7 @@ impl Hub {
         if state.streams.all.len() >= MAX_STREAMS {
             return Err(Code::Busy.because(format!("this node has its limit of {MAX_STREAMS} streams")));
         }
-        let id = state.streams.open(subscriber.clone());
+        let id = state.streams.open(subscriber.clone(), &held);
         let ticket = Ticket::new(id, subscriber, held, after);
         if after.is_some_and(|cursor| state.history.after(cursor).is_some()) {
             state.streams.join(ticket);
@@ -160,8 +164,10 @@ impl Hub {
     }
 
     /// Call it before taking a join's snapshot, and follow it with `expect` or `abandon_join`.
-    pub fn begin_join(&self) -> Tick {
-        self.lock().history.begin_join()
+    pub fn begin_join(&self, tickets: &mut Vec<Ticket>) -> Tick {
+        let mut state = self.lock();
+        *tickets = tickets.drain(..).filter_map(|ticket| state.review(ticket)).collect();
+        state.history.begin_join()
     }
 
     /// Holds the joins until barrier `number` is streamed, which must be committed after this.

@@ -68,8 +68,8 @@ impl<K, Member, Shared> Default for Routes<K, Member, Shared> {
 }
 
 impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
-    pub fn add(&mut self, key: K, member: Member) -> RouteId {
-        let id = self.ids.get(&key).copied().unwrap_or_else(|| self.open(Arc::new(key)));
+    pub fn add(&mut self, key: &Arc<K>, member: Member) -> RouteId {
+        let id = self.ids.get(key).copied().unwrap_or_else(|| self.open(key.clone()));
         self[id].members.insert(member);
         id
     }
@@ -82,12 +82,12 @@ impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
         }
     }
 
-    pub fn get_mut(&mut self, id: RouteId) -> Option<&mut Route<K, Member, Shared>> {
-        self.routes.get_mut(&id)
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = &Route<K, Member, Shared>> {
         self.routes.values()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Route<K, Member, Shared>> {
+        self.routes.values_mut()
     }
 
     /// Replaces `found` with each route that either image of the row may match, once.
@@ -162,7 +162,8 @@ mod tests {
         for (own, access) in [(1, 0), (0, 1)] {
             let (mut routes, shape) = (Routes::<Tripwire, i32>::default(), ShapeId(1));
             for n in 0..1000 {
-                routes.add(Tripwire { shape, cells: Vec::new(), guard: pin(0, own * n).and(&pin(1, access * n)) }, n);
+                let guard = pin(0, own * n).and(&pin(1, access * n));
+                routes.add(&Arc::new(Tripwire { shape, cells: Vec::new(), guard, yields: None }), n);
             }
             let mut found = Vec::new();
             let row = vec![Value::Int(own * 7), Value::Int(access * 7)];

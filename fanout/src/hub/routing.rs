@@ -24,11 +24,11 @@ impl Streams {
         let (mut candidates, mut seen, mut unanswered, mut images) =
             (Vec::new(), Vec::new(), Vec::new(), Images::default());
         for change in changes {
-            self.scopes.candidates(change, &mut candidates);
+            self.routes.scopes.candidates(change, &mut candidates);
             images.clear();
             seen.clear();
             for &scope in &candidates {
-                let route = &self.scopes[scope];
+                let route = &self.routes.scopes[scope];
                 let sight = Sight::of(&route.key, &route.shared.answers, change, &mut unanswered);
                 seen.extend(sight.map(|sight| (group_of.get(&scope).copied().unwrap_or_default(), sight, scope)));
                 asking.extend(unanswered.drain(..).next().map(|_| scope));
@@ -42,7 +42,7 @@ impl Streams {
                     group = groups.len() - 1;
                     group_of.extend(alike.iter().map(|&(.., scope)| (scope, group)));
                 }
-                groups[group].0.add(&self.scopes[first].key, change, sight, &mut images);
+                groups[group].0.add(&self.routes.scopes[first].key, change, sight, &mut images);
             }
         }
         let mut deltas: Vec<_> = groups.into_iter().map(|(delta, _)| (delta, Vec::new())).collect();

@@ -1,9 +1,9 @@
 //! What presence needs of the hub: which streams are in which rooms, and a way onto them that access still governs.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use shiprel::rpc::Grant;
 
 use super::streams::Streams;
 use super::{Hub, StreamId};
@@ -21,7 +21,7 @@ impl Hub {
     pub fn beside_rows(&self) -> impl Fn(Term, &[Bytes]) -> bool {
         let (state, now) = (self.lock(), SystemTime::now());
         move |term, pieces| {
-            let stream = state.streams.all.get(&term.stream).filter(|it| it.is_live() && it.terms == term.number);
+            let stream = state.streams.all.get(&term.stream).filter(|it| it.is_live && it.terms == term.number);
             let Some(subscriber) = stream.map(|it| &it.subscriber).filter(|it| it.request.caller.check(now).is_ok())
             else {
                 return false;
@@ -34,13 +34,14 @@ impl Hub {
 }
 
 impl Streams {
-    /// Call it as a stream goes live.
-    pub(super) fn seat(&mut self, id: StreamId, grants: &[Grant]) {
+    /// Call it as a stream goes live, or loses a query while it is.
+    pub(super) fn seat(&mut self, id: StreamId) {
         let Some(stream) = self.all.get_mut(&id) else { return };
-        if stream.terms > 0 || grants.iter().any(|grant| grant.room.is_some()) {
+        let rooms = stream.slots.iter().filter_map(|slot| Some((slot.query.number, slot.room()?.clone())));
+        let rooms: BTreeMap<_, _> = rooms.collect();
+        if stream.terms > 0 || !rooms.is_empty() {
             stream.terms += 1;
             let (term, subscriber) = (Term { stream: id, number: stream.terms }, stream.subscriber.clone());
-            let rooms = grants.iter().map(|grant| grant.room.clone()).collect();
             drop(self.notices.send(Notice::Live { term, subscriber, rooms }));
         }
     }

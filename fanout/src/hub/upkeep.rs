@@ -29,7 +29,7 @@ impl Streams {
             } else if let Err(error) = stream.subscriber.request.caller.check(now) {
                 expired.push((id, error));
             } else if is_due && stream.writes > 0 && outbox.waiting_bytes() == 0 {
-                stream.subscriber.send(current.clone().filter(|_| stream.is_live()).unwrap_or(events::WAITING));
+                stream.subscriber.send(current.clone().filter(|_| stream.is_live).unwrap_or(events::WAITING));
             }
         }
         for (id, error) in expired {

@@ -15,9 +15,9 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 use tokio_postgres::IsolationLevel;
 
-pub use self::read::Answer;
+pub use self::read::{Answer, Found};
 pub use self::snapshot::Rows;
-pub use self::ticket::{Held, Queue, Ticket, queue};
+pub use self::ticket::{Basis, Held, Queue, Ticket, queue};
 use crate::error::ApiError;
 use crate::hub::{Arrivals, Hub, Tick};
 use crate::{Database, Error};
@@ -52,8 +52,8 @@ async fn work(pool: Pool, hub: Arc<Hub>, queue: Arc<Mutex<mpsc::UnboundedReceive
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
 
-        let (began, barrier) = (hub.begin_join(), uuid::Uuid::new_v4().as_u128());
         tickets.retain(|ticket| !ticket.subscriber.outbox.has_ended());
+        let (began, barrier) = (hub.begin_join(&mut tickets), uuid::Uuid::new_v4().as_u128());
         hub.metrics.joins.inc_by(tickets.len() as u64);
         let mut answers = Vec::new();
         let result = join(&pool, &hub, (began, barrier), &mut tickets, &mut answers).await;

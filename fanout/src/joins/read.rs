@@ -2,20 +2,23 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
+use std::sync::Arc;
 
+use bytes::Bytes;
 use deadpool_postgres::Transaction;
 use futures_util::TryStreamExt;
 use shiprel::Row;
+use shiprel::amendment::Amendment;
 use shiprel::fact::{Refusal, is_transient};
 use shiprel::format::{self, CALL_FORMAT};
-use shiprel::rpc::{Join, JoinRefusal, Joined, Questions, Read, Scope};
+use shiprel::rpc::{Grant, Inquiry, Join, JoinRefusal, Joined, Progress, Questions, Read, Scope};
 
 use super::snapshot::{Rows, Snapshot, SnapshotBuilder};
-use super::ticket::{Held, Ticket};
-use crate::Error;
+use super::ticket::{Basis, Held, Ticket};
 use crate::error::{ApiError, Code};
 use crate::hub::Hub;
 use crate::log::Visibility;
+use crate::{Error, events};
 
 /// The most that one stream's queries may hold, as JSON.
 const MAX_STREAM_BYTES: usize = 256 << 20;
@@ -25,9 +28,18 @@ const BATCH_BYTES: usize = 16 << 20;
 /// What Postgres said to one ticket.
 pub struct Answer {
     pub ticket: Ticket,
-    pub joined: Joined,
-    /// For each query, its rows, or nothing if it is replayed.
-    pub rows: Vec<Option<Rows>>,
+    pub progress: Progress,
+    /// One for each query.
+    pub grants: Vec<(Arc<Grant>, Found)>,
+}
+
+/// What the snapshot had of one query's rows.
+pub enum Found {
+    /// They are replayed to.
+    Unread,
+    Rows(Rows),
+    /// With a `scope` event if the scope is another.
+    Amendment(Amendment, Option<Bytes>),
 }
 
 /// Returns what the snapshot sees, and where the WAL ended just after it was taken.
@@ -55,12 +67,15 @@ pub async fn read(
     for result in results {
         let Some(ticket) = tickets.last() else { break };
         let outcome = match result {
-            Ok(joined) => reader.rows(ticket, &joined).await?.map(|rows| (joined, rows)),
-            Err(JoinRefusal { query, refusal }) => Err(Unanswered::Refused(query, refusal)),
+            Ok(Joined { progress, grants }) => reader.rows(ticket, grants).await?.map(|grants| (progress, grants)),
+            Err(JoinRefusal { query, refusal }) => Err(Unanswered::Refused(
+                query.and_then(|at| asked(ticket).nth(at)).map(|held| held.query.number),
+                refusal,
+            )),
         };
         let Some(ticket) = tickets.pop() else { break };
         match outcome {
-            Ok((joined, rows)) => answers.push(Answer { ticket, joined, rows }),
+            Ok((progress, grants)) => answers.push(Answer { ticket, progress, grants }),
             Err(Unanswered::Later) => hub.rejoin(ticket),
             Err(Unanswered::Again) => hub.rejoin(ticket.set_back()),
             Err(Unanswered::NoReplay) => ticket.without_replay().into_iter().for_each(|ticket| hub.rejoin(ticket)),
@@ -82,59 +97,91 @@ enum Unanswered {
     Refused(Option<usize>, Refusal),
 }
 
+fn asked(ticket: &Ticket) -> impl Iterator<Item = &Held> {
+    ticket.held.iter().filter(|held| held.undoubted().is_none())
+}
+
 fn as_join(ticket: &Ticket) -> Join {
     let request = &ticket.subscriber.request;
-    let questions = |held: &Held| {
-        Some(Questions { tag: held.tag.clone().filter(|_| !held.questions.is_empty())?, all: held.questions.clone() })
+    let inquiry = |held: &Held| match &held.basis {
+        Basis::Tag(questions) if !questions.all.is_empty() => Some(Inquiry::Questions(questions.clone())),
+        Basis::Grant(_, doubts) => Some(Inquiry::Doubts(doubts.clone())),
+        Basis::Nothing | Basis::Tag(_) => None,
     };
-    let queries = request.queries.iter().cloned().zip(ticket.held.iter().map(questions)).collect();
+    let queries = asked(ticket).map(|held| (held.query.subscription.clone(), inquiry(held))).collect();
     Join { identity: request.caller.identity.clone(), client: request.client.clone(), queries }
+}
+
+/// The grant that Postgres's `answer` comes to, and what that does without reading the rows, if it can.
+fn settle(
+    held: &Held,
+    (grant, amendment): (Grant, Option<Amendment>),
+) -> Result<(Arc<Grant>, Option<Found>), Unanswered> {
+    match (&held.basis, amendment) {
+        (Basis::Grant(old, _), Some(amendment)) => {
+            let new = amendment.apply(old, grant);
+            let event = (new.scope != old.scope).then(|| events::scope(held.query.number, &new.scope, 1, &[]));
+            Ok((Arc::new(new), Some(Found::Amendment(amendment, event))))
+        }
+        // Other claims or arguments can mean other rows, though nothing in the log has changed.
+        (Basis::Tag(Questions { tag, .. }), _) if *tag != grant.scope.tag() => Err(Unanswered::NoReplay),
+        (Basis::Tag(_), _) => Ok((Arc::new(grant), Some(Found::Unread))),
+        _ => Ok((Arc::new(grant), None)),
+    }
 }
 
 struct Reader<'a> {
     transaction: &'a Transaction<'a>,
     hub: &'a Hub,
-    snapshots: HashMap<Scope, Snapshot>,
+    snapshots: HashMap<Arc<Scope>, Snapshot>,
     size_bytes: usize,
     /// A query failed, and the transaction can read no more.
     is_aborted: bool,
 }
 
 impl Reader<'_> {
-    async fn rows(&mut self, ticket: &Ticket, joined: &Joined) -> Result<Result<Vec<Option<Rows>>, Unanswered>, Error> {
-        let queries = || joined.grants.iter().map(|grant| &grant.scope).zip(&ticket.held);
-        // Other claims or arguments can mean other rows, though nothing in the log has changed.
-        if queries().any(|(scope, held)| held.tag.as_ref().is_some_and(|tag| *tag != scope.tag())) {
-            return Ok(Err(Unanswered::NoReplay));
-        }
-        let needs_reading = queries().any(|(scope, held)| held.tag.is_none() && !self.snapshots.contains_key(scope));
+    async fn rows(
+        &mut self,
+        ticket: &Ticket,
+        answers: Vec<(Grant, Option<Amendment>)>,
+    ) -> Result<Result<Vec<(Arc<Grant>, Found)>, Unanswered>, Error> {
+        let mut answers = answers.into_iter();
+        let settled = ticket.held.iter().map(|held| match held.undoubted() {
+            Some(grant) => Ok((grant.clone(), Some(Found::Unread))),
+            None => settle(held, answers.next().expect("Postgres answers each query")),
+        });
+        let settled = match settled.collect::<Result<Vec<_>, _>>() {
+            Ok(settled) => settled,
+            Err(unanswered) => return Ok(Err(unanswered)),
+        };
+        let needs_reading =
+            settled.iter().any(|(grant, found)| found.is_none() && !self.snapshots.contains_key(&grant.scope));
         if needs_reading && (self.is_aborted || self.size_bytes > BATCH_BYTES) {
             return Ok(Err(Unanswered::Later));
         }
 
         let (mut all, mut room_bytes) = (Vec::new(), MAX_STREAM_BYTES);
-        for (query, (scope, held)) in queries().enumerate() {
-            if held.tag.is_some() {
-                all.push(None);
+        for ((grant, found), Held { query, digest, .. }) in settled.into_iter().zip(&ticket.held) {
+            if let Some(found) = found {
+                self.hub.metrics.amendments.inc_by(matches!(found, Found::Amendment(..)).into());
+                all.push((grant, found));
                 continue;
             }
+            let scope = &grant.scope;
             if !self.snapshots.contains_key(scope) {
-                let request = &ticket.subscriber.request;
-                let read = Read {
-                    identity: request.caller.identity.clone(),
-                    query: request.queries[query].clone(),
-                    filter: scope.filter.clone(),
-                };
+                let identity = ticket.subscriber.request.caller.identity.clone();
+                let read = Read { identity, query: query.subscription.clone(), filter: scope.filter.clone() };
                 match self.snapshot(&read, scope, room_bytes).await? {
                     Ok(snapshot) => drop(self.snapshots.insert(scope.clone(), snapshot)),
                     // A migration can overtake the statement, and the next join compiles it anew.
                     Err(_) if self.is_aborted && ticket.setbacks < 2 => return Ok(Err(Unanswered::Again)),
-                    Err(refusal) => return Ok(Err(Unanswered::Refused(Some(query), refusal))),
+                    Err(refusal) => return Ok(Err(Unanswered::Refused(Some(query.number), refusal))),
                 }
             }
             let snapshot = &self.snapshots[scope];
             room_bytes = room_bytes.saturating_sub(snapshot.size_bytes);
-            all.push(Some(snapshot.rows_for(query, scope, held.digest.as_deref(), &self.hub.budget)));
+            let rows = snapshot.rows_for(query.number, scope, digest.as_deref(), &self.hub.budget);
+            all.push((grant, Found::Rows(rows)));
         }
         Ok(Ok(all))
     }
@@ -146,6 +193,7 @@ impl Reader<'_> {
         room_bytes: usize,
     ) -> Result<Result<Snapshot, Refusal>, Error> {
         let statement = self.transaction.prepare_cached("SELECT ship.rows($1)").await?;
+        self.hub.metrics.snapshots.inc();
         let mut builder = SnapshotBuilder::default();
         let fetch = async {
             let mut chunks = pin!(self.transaction.query_raw(&statement, [format::encode(read)]).await?);

@@ -3,23 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use shiprel::amendment::Doubts;
 use shiprel::digest::Digest;
-use shiprel::rpc::Question;
+use shiprel::rpc::{Grant, Questions};
 use tokio::sync::mpsc;
 
 use crate::error::Code;
 use crate::hub::{Answers, Frame, StreamId};
 use crate::log::Cursor;
-use crate::subscriber::Subscriber;
+use crate::subscriber::{Query, Subscriber};
 
 const MAX_SETBACK_DELAY: Duration = Duration::from_millis(250);
 
 pub struct Ticket {
     pub id: StreamId,
     pub subscriber: Arc<Subscriber>,
-    /// One for each query.
+    /// One for each query, in the order of their numbers.
     pub held: Vec<Held>,
-    /// Where to replay from, for the queries that have a tag.
+    /// Where to replay from, for the queries that have a basis.
     pub after: Option<Cursor>,
     /// Nothing has been sent yet, so `held` is the client's own account.
     pub is_first: bool,
@@ -30,19 +31,39 @@ pub struct Ticket {
 }
 
 /// What a client has of one query.
-#[derive(Default)]
 pub struct Held {
-    /// Names the scope that its rows came from. With none, they are read again.
-    pub tag: Option<String>,
+    pub query: Arc<Query>,
+    pub basis: Basis,
     pub digest: Option<Arc<Digest>>,
     pub answers: Arc<Answers>,
-    pub questions: Vec<Question>,
+}
+
+/// What is known of the scope that a client's rows came from.
+pub enum Basis {
+    /// The rows are read again.
+    Nothing,
+    /// They are replayed to, if Postgres grants a scope with this tag. It answers the questions too.
+    Tag(Questions),
+    /// They are replayed to. Postgres is asked only about the doubts, if there are any.
+    Grant(Arc<Grant>, Doubts),
 }
 
 impl Held {
+    pub fn new(query: Arc<Query>, basis: Basis, digest: Option<Arc<Digest>>) -> Self {
+        Self { query, basis, digest, answers: Arc::default() }
+    }
+
     /// Has the rows read again.
     pub fn forget_scope(&mut self) {
-        *self = Self { digest: self.digest.take(), ..Self::default() };
+        (self.basis, self.answers) = (Basis::Nothing, Arc::default());
+    }
+
+    /// Its grant, if Postgres need not be asked about that.
+    pub fn undoubted(&self) -> Option<&Arc<Grant>> {
+        match &self.basis {
+            Basis::Grant(grant, doubts) if doubts.is_empty() => Some(grant),
+            _ => None,
+        }
     }
 }
 
@@ -57,7 +78,7 @@ impl Ticket {
 
     /// Falls back on hashes. If the client sent none, it is told to.
     pub fn without_replay(mut self) -> Option<Self> {
-        let lacks_hashes = self.held.iter().any(|held| held.tag.is_some() && held.digest.is_none());
+        let lacks_hashes = self.held.iter().any(|held| matches!(held.basis, Basis::Tag(_)) && held.digest.is_none());
         if (lacks_hashes && self.is_first && self.owed.is_none()) || !self.subscriber.request.follows {
             self.subscriber.fail(&Code::CursorExpired.because("this node cannot replay from that cursor: send hashes"));
             return None;

@@ -1,5 +1,6 @@
 //! This node's streams that have rooms: what each may show and hear, and whether its client is still there.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use super::rooms::{Peer, Rooms, Shown};
 use crate::hub::{Hub, Member, StreamId, Term};
 use crate::subscriber::Subscriber;
 
-/// How long the peers of a stream that has ended or is joining again stay. A client that changes its queries is
+/// How long the peers of a stream that has ended or is joining again stay. A client that reconnects is
 /// back on a new stream by then, and nobody sees it blink.
 const GRACE: Duration = Duration::from_secs(2);
 /// A stream with more than this unsent is skipped, and later gets only the latest.
@@ -20,11 +21,11 @@ const MAX_BACKLOG_BYTES: usize = 64 * 1024;
 
 /// What the hub says of a stream that has had a room.
 pub enum Notice {
-    /// For each of its queries, the room that it may be in for as long as the term lasts.
+    /// By the number of its query, each room that it may be in for as long as the term lasts.
     Live {
         term: Term,
         subscriber: Arc<Subscriber>,
-        rooms: Vec<Option<String>>,
+        rooms: BTreeMap<usize, String>,
     },
     NotLive(StreamId),
 }
@@ -44,7 +45,7 @@ struct Seat {
     subscriber: Arc<Subscriber>,
     /// Or since when it has not been live.
     term: Result<Term, Instant>,
-    rooms: Vec<Option<String>>,
+    rooms: BTreeMap<usize, String>,
     n: u64,
     states: Vec<State>,
     heard_at: Instant,
@@ -84,12 +85,10 @@ impl Seats {
         let seat = self.all.entry(term.stream).or_insert_with(|| Seat::new(subscriber, term));
         seat.term = Ok(term);
         let before = std::mem::replace(&mut seat.rooms, granted);
-        for (query, room) in seat.rooms.iter().enumerate() {
-            if let Some(Some(left)) = before.get(query).filter(|left| *left != room) {
-                rooms.stop_listening(left, (term.stream, query));
-            }
-            room.iter().for_each(|room| rooms.listen(room, (term.stream, query)));
+        for (&query, left) in before.iter().filter(|(query, left)| seat.rooms.get(query) != Some(left)) {
+            rooms.stop_listening(left, (term.stream, query));
         }
+        seat.rooms.iter().for_each(|(&query, room)| rooms.listen(room, (term.stream, query)));
         if seat.asked_at.is_none() {
             self.unnamed.insert(term.stream);
         }
@@ -133,8 +132,7 @@ impl Seats {
             if seat.term.is_err_and(|since| since.elapsed() > GRACE) {
                 self.changed.insert(id);
                 if seat.subscriber.outbox.has_ended() {
-                    let left = seat.rooms.iter().enumerate().filter_map(|(query, room)| Some((query, room.as_ref()?)));
-                    left.for_each(|(query, room)| rooms.stop_listening(room, (id, query)));
+                    seat.rooms.iter().for_each(|(&query, room)| rooms.stop_listening(room, (id, query)));
                     return false;
                 }
             }
@@ -187,7 +185,7 @@ impl Seats {
 
 impl Seat {
     fn new(subscriber: Arc<Subscriber>, term: Term) -> Self {
-        let (rooms, states, heard_at) = (Vec::new(), Vec::new(), Instant::now());
+        let (rooms, states, heard_at) = (BTreeMap::new(), Vec::new(), Instant::now());
         Self { subscriber, term: Ok(term), rooms, n: 0, states, heard_at, asked_at: None, refused: None }
     }
 
@@ -205,12 +203,12 @@ impl Seat {
     fn shown(&mut self, before: &[Peer], rooms: &Rooms, hub: &Hub) -> Shown {
         let (mut peers, mut added, mut refused) = (Vec::<Peer>::new(), Vec::new(), None);
         let stays = |peer: &Peer| {
-            let is_in_room = |query: usize| self.rooms.get(query).and_then(Option::as_ref) == Some(&peer.room);
+            let is_in_room = |query: usize| self.rooms.get(&query) == Some(&peer.room);
             self.states.iter().any(|state| state.id == peer.id && is_in_room(state.query))
         };
         let leaving: Vec<_> = before.iter().filter(|peer| !stays(peer)).map(|peer| &peer.room).collect();
         for State { query, id, json } in &self.states {
-            let Some(Some(room)) = self.rooms.get(*query) else { continue };
+            let Some(room) = self.rooms.get(query) else { continue };
             let is_same = |peer: &&Peer| peer.room == *room && peer.id == *id;
             let (old, peer) =
                 (before.iter().find(is_same), Peer { room: room.clone(), id: id.clone(), json: json.clone() });

@@ -2,9 +2,10 @@
 
 use pgrx::pg_sys::Oid;
 use shiprel::Expr;
-use shiprel::access::{Access, Set, Watch};
+use shiprel::access::{Access, Search, Set, Watch};
 use shiprel::fact::RelationId;
 
+use super::lookup::array_type;
 use super::rule::any_of;
 use super::{Compiler, check_bound};
 use crate::compile::catalog::Catalog;
@@ -14,7 +15,7 @@ use crate::compile::problem::Outcome;
 /// The rows of one step of a query's includes, or else its own, and what `role` may read of them.
 pub fn source(catalog: &Catalog, live: &Live, step: Option<usize>, role: Oid) -> Outcome<(Source, Access)> {
     let mut compiler = Compiler::new(catalog, &live.own.table, role);
-    let source = compiler.source(live, step)?;
+    let (source, _) = compiler.source(live, step)?;
     let rule = compiler.rule(&source.table)?;
     let by_key = compiler.by_key(&source.table, &rule);
     let access = compiler.finish(&source.table)?;
@@ -22,10 +23,12 @@ pub fn source(catalog: &Catalog, live: &Live, step: Option<usize>, role: Oid) ->
 }
 
 impl Compiler<'_> {
-    fn source(&mut self, live: &Live, step: Option<usize>) -> Outcome<Source> {
-        let Some(step) = step else { return Ok(live.own.clone()) };
+    /// The rows twice: in SQL that lists each step's keys first, and in SQL that can look a few rows up from below.
+    fn source(&mut self, live: &Live, step: Option<usize>) -> Outcome<(Source, Source)> {
+        let Some(step) = step else { return Ok((live.own.clone(), live.own.clone())) };
         let (include, mut source) = (&live.query.includes[step], live.included[step].clone());
-        let earlier = self.source(live, include.parent)?;
+        let (earlier, earlier_from_below) = self.source(live, include.parent)?;
+        let mut from_below = source.clone();
         check_bound(&earlier.table, self.caller.user)?;
 
         let (mut watches, mut numbers) = (Vec::new(), Vec::new());
@@ -38,17 +41,30 @@ impl Compiler<'_> {
         columns.extend(
             guard.columns().into_iter().map(str::to_owned).chain(include.on.iter().map(|(ours, _)| ours.clone())),
         );
-        watches.push(Watch { relation: RelationId(earlier.table.oid.0.into()), columns, guard, yields: None });
+        let yields = if let [(ours, _)] = &include.on[..] { Some(ours.clone()) } else { None };
+        watches.push(Watch { relation: RelationId(earlier.table.oid.0.into()), columns, guard, yields });
 
         // A key of several columns has a set for each. That can admit a row that no key names, but
         // only one that the caller may read, and the client ties rows by the whole key.
         let mut terms = vec![source.predicate];
         for (ours, theirs) in &include.on {
-            let sql = earlier.select(&[earlier.table.named(ours)]);
-            source.conditions.push(format!("ship_row.{} = ANY (ARRAY({sql}))", source.table.named(theirs).sql));
-            let set = self.add_set(Set { sql, reads_arguments: true, watches: watches.clone(), ..Set::default() });
+            let (ours, tie) = (earlier.table.named(ours), &source.table.named(theirs).sql);
+            let (sql, keys) = (earlier.select(&[ours]), earlier_from_below.select(&[ours]));
+            source.conditions.push(format!("ship_row.{tie} = ANY (ARRAY({sql}))"));
+            from_below.conditions.push(format!("ship_row.{tie} IN ({keys})"));
+            let among = array_type(ours).map(|array| Search {
+                sql: format!(
+                    "SELECT ship_key.value FROM pg_catalog.unnest(${}) ship_key (value),
+                       LATERAL ({keys} AND ship_row.{} = ship_key.value LIMIT 1) found",
+                    live.parameters.len() + 1,
+                    ours.sql
+                ),
+                arrays: vec![array.into()],
+            });
+            let set =
+                self.add_set(Set { sql, reads_arguments: true, watches: watches.clone(), among, ..Set::default() });
             terms.push(any_of(Expr::Column(theirs.clone()), Expr::Set(set)));
         }
-        Ok(Source { predicate: Expr::And(terms), ..source })
+        Ok((Source { predicate: Expr::And(terms), ..source }, from_below))
     }
 }

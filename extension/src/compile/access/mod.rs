@@ -1,10 +1,12 @@
 //! A table's row security, for one role, as a rule over the row's columns and over sets.
 //!
 //! `rule` finds that form, `ask` handles what has none, and `watch` finds every write that can
-//! change an answer. `lookup` finds how to read a set by an index.
+//! change an answer. `lookup` finds how to read a set by an index, and `descent` how far a change to one
+//! member reaches.
 
 mod ask;
 pub mod declared;
+pub mod descent;
 pub mod include;
 pub mod lookup;
 mod rule;

@@ -1,0 +1,91 @@
+//! Which rows of a scope can depend on one member of a set, for [amendments](shiprel::amendment).
+
+use std::collections::BTreeMap;
+
+use sha2::{Digest, Sha256};
+use shiprel::Expr;
+use shiprel::access::{Access, Search, SetId, uses};
+use shiprel::amendment::{MAX_DOUBTS, SetName};
+
+use super::lookup::{array_type, in_arrays};
+use crate::compile::catalog::{Attribute, Catalog, Table};
+use crate::compile::live::Source;
+use crate::compile::select::{holds, select};
+use crate::plan::{Descent, Lineage, OwnersSearch, Shape};
+
+/// `rows` has the query's own conditions, and `predicate` those with the sets of its includes.
+pub fn lineage(
+    catalog: &Catalog,
+    (rows, parameters): (&Source, usize),
+    predicate: &Expr,
+    access: &Access,
+    shape: &Shape,
+) -> Option<Lineage> {
+    let own = [uses(predicate), uses(&access.rule)].concat();
+    let has_parents = |set: SetId| access.sets[set].watches.iter().any(|watch| watch.yields.is_some());
+    let ties = own.iter().filter_map(|&(set, column)| Some((set, column.filter(|_| has_parents(set))?)));
+    let (_, tie) = ties.max_by_key(|&(set, _)| (access.sets[set].reads_arguments, set))?;
+
+    // A set is confined if each of its values matters only to the rows that have it, down to the tie.
+    let mut is_confined = vec![true; access.sets.len()];
+    own.iter().for_each(|&(set, column)| is_confined[set] &= column == Some(tie));
+    for watch in access.asks.iter().flat_map(|ask| &ask.watches) {
+        uses(&watch.guard).into_iter().for_each(|(set, _)| is_confined[set] = false);
+    }
+    let mut descents = Vec::new();
+    for (into, set) in access.sets.iter().enumerate().rev() {
+        for (position, watch) in set.watches.iter().enumerate() {
+            let mut by_column = BTreeMap::<_, Vec<_>>::new();
+            uses(&watch.guard).into_iter().for_each(|(set, column)| by_column.entry(column).or_default().push(set));
+            for (column, from) in by_column {
+                let search =
+                    column.zip(watch.yields.as_deref()).filter(|_| is_confined[into]).and_then(|(column, yields)| {
+                        let table = catalog.table(watch.relation.0.into());
+                        let (column, yields) = (table.named(column), table.named(yields));
+                        let (select, filter) = (&yields.sql, in_arrays(&[column], 1));
+                        let sql = format!(
+                            "SELECT {select} FROM {} ship_row WHERE {filter} LIMIT {MAX_DOUBTS} + 1",
+                            table.sql
+                        );
+                        array_type(yields).and(as_owner(&table, sql, column))
+                    });
+                match column.zip(search) {
+                    Some((column, search)) => {
+                        descents.push(Descent { from, into, watch: position, column: column.to_owned(), search });
+                    }
+                    None => from.into_iter().for_each(|set| is_confined[set] = false),
+                }
+            }
+        }
+    }
+    descents.reverse();
+    let mut keys = access.sets.iter().zip(&is_confined).filter(|(set, _)| set.reads_arguments);
+    keys.all(|(set, is_confined)| {
+        *is_confined && set.among.is_some() && set.watches.last().is_some_and(|own| own.yields.is_some())
+    })
+    .then_some(())?;
+
+    let mut under = rows.clone();
+    under.conditions.push(in_arrays(&[rows.table.named(tie)], parameters + 1));
+    let cells: Vec<_> = shape.columns.iter().map(|name| rows.table.named(name)).collect();
+    let plan = Sha256::digest(format!("{shape:?} {predicate:?} {access:?}"));
+    let first = u64::from_be_bytes(*plan.first_chunk()?);
+    Some(Lineage {
+        tie: tie.to_owned(),
+        tied: own.iter().filter(|(_, column)| *column == Some(tie)).map(|(set, _)| *set).collect(),
+        names: is_confined.into_iter().zip(0..).map(|(is, set)| is.then_some(SetName(first ^ set))).collect(),
+        descents,
+        rows: as_owner(&rows.table, under.select(&cells), rows.table.named(tie))?,
+    })
+}
+
+/// `sql` takes values of `column`.
+fn as_owner(table: &Table, sql: String, column: &Attribute) -> Option<OwnersSearch> {
+    let search = Search { sql, arrays: vec![array_type(column)?.into()] };
+    let may_read = holds(select!(
+        "SELECT to_json(has_table_privilege(relowner, oid, 'SELECT') AND has_schema_privilege(relowner, relnamespace, 'USAGE'))
+         FROM pg_class WHERE oid = $1",
+        table.oid.0
+    ));
+    may_read.then_some(OwnersSearch { owner: table.owner.0, search })
+}

@@ -1,0 +1,56 @@
+//! The changes that would make a binding untrue.
+
+use shiprel::access::{SetId, Watch};
+use shiprel::amendment::SetName;
+use shiprel::filter::Filter;
+use shiprel::rpc::{Scope, Tripwire};
+
+use super::binding::Binding;
+use super::doubts::Part;
+use super::prepared::Prepared;
+use crate::plan::{Descent, LiveQuery};
+
+/// Those of a `part` are for adding to the tripwires of the grant that it amends.
+pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scope) -> Vec<Tripwire> {
+    let (LiveQuery { access, watched, .. }, Binding { inputs, demand, .. }) = (&query.plan, binding);
+    let tripwire = |watch: &Watch, set: Option<SetId>, guard| {
+        let of = &watched[&watch.relation];
+        let name = set.filter(|_| scope.asks.is_none()).and_then(|set| name_of(query, binding, part, set));
+        let yields = name.zip(watch.yields.as_ref().map(|column| of.cell(column)));
+        Tripwire { shape: of.id, cells: watch.columns.iter().map(|name| of.cell(name)).collect(), guard, yields }
+    };
+
+    let mut all = Vec::from_iter(binding.strays.clone());
+    let of_asks = access.asks.iter().flat_map(|ask| &ask.watches).map(|watch| (watch, None));
+    let of_sets = access.sets.iter().enumerate().flat_map(|(id, set)| set.watches.iter().map(move |it| (it, Some(id))));
+    for (watch, set) in of_asks.chain(of_sets).filter(|_| binding.is_guarded) {
+        let of = &watched[&watch.relation];
+        let mut guard = inputs.bind(&watch.guard, of);
+        if let (Some(column), Some(pins)) = (&watch.yields, set.and_then(|set| demand.of(set))) {
+            guard = guard.and(&Filter::among(of.cell(column), pins));
+        }
+        all.push(tripwire(watch, set, guard));
+    }
+
+    // The old guards lack what the sets have gained.
+    if let Some((part, tracer)) = part.zip(query.tracer.as_ref()) {
+        for Descent { from, into, watch, column, .. } in &tracer.lineage.descents {
+            let (set, values) = (&access.sets[*into], &part.doubted[from[0]]);
+            let watch = &set.watches[*watch];
+            all.push(tripwire(watch, Some(*into), Filter::among(watched[&watch.relation].cell(column), values)));
+        }
+    }
+    all.retain(|wire| !wire.guard.is_false());
+    all
+}
+
+/// The name under which a set's values may be doubted one by one.
+///
+/// A set that was narrowed rests on the rows that were found. An amendment finds those anew for an include. Any other
+/// query that narrows its parents has few, and is read again whole.
+fn name_of(query: &Prepared, binding: &Binding, part: Option<&Part>, set: SetId) -> Option<SetName> {
+    let lineage = &query.tracer.as_ref()?.lineage;
+    let is_whole =
+        || binding.strays.is_none() && lineage.tied.iter().chain([&set]).all(|&set| binding.demand.of(set).is_none());
+    lineage.names[set].filter(|_| query.is_included() || part.is_some() || is_whole())
+}

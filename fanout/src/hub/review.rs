@@ -1,0 +1,39 @@
+//! Decides what a join must ask Postgres, just before it does.
+
+use shiprel::amendment::Doubts;
+
+use super::State;
+use crate::joins::{Basis, Ticket};
+
+/// An amendment comes to nothing if another doubt commits just before its snapshot. After this many setbacks in a
+/// row, the rows that are in doubt are read whole, and after twice as many, all of them.
+const MAX_SETBACKS: u32 = 3;
+
+impl State {
+    /// Notes what the commits since the ticket's cursor have done to its grants, and gives it the stream's queries.
+    pub fn review(&mut self, mut ticket: Ticket) -> Option<Ticket> {
+        let since = ticket.after.and_then(|cursor| self.history.after(cursor));
+        let mut is_unchanged = true;
+        for held in &mut ticket.held {
+            let Basis::Grant(grant, doubts) = &mut held.basis else { continue };
+            let raised = since.clone().and_then(|commits| Doubts::raised(grant, commits.map(|commit| &commit.effects)));
+            let is_usable = |raised: &Doubts| match raised.is_empty() {
+                true => ticket.setbacks < 2 * MAX_SETBACKS,
+                false => ticket.setbacks < MAX_SETBACKS && grant.slack > 0,
+            };
+            match raised.filter(is_usable) {
+                Some(raised) => *doubts = raised,
+                None => held.forget_scope(),
+            }
+            is_unchanged &= held.undoubted().is_some();
+        }
+        match ticket.owed {
+            // The client's rows are not yet those of the cursor.
+            Some(_) if !is_unchanged => ticket = ticket.without_replay()?,
+            Some(_) => return Some(ticket),
+            None => {}
+        }
+        self.streams.take_changes(&mut ticket);
+        Some(ticket)
+    }
+}

@@ -1,0 +1,109 @@
+//! One query of a stream, and its routes.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use shiprel::amendment::Doubts;
+use shiprel::digest::Digest;
+use shiprel::rpc::{Grant, Scope, Tripwire};
+
+use super::delta::Answers;
+use super::routes::{RouteId, Routes};
+use super::streams::{Member, StreamId};
+use crate::joins::{Basis, Held};
+use crate::subscriber::Query;
+
+#[derive(Default)]
+pub struct AllRoutes {
+    pub scopes: Routes<Scope, Member, Shared>,
+    pub tripwires: Routes<Tripwire, Member>,
+}
+
+/// What the members of a scope have in common.
+#[derive(Default)]
+pub struct Shared {
+    /// Of the rows that they hold. It is unknown while all of them came by replay.
+    pub digest: Option<Arc<Digest>>,
+    pub answers: Arc<Answers>,
+}
+
+pub struct Slot {
+    pub query: Arc<Query>,
+    /// It stays while the stream is suspended, so a join pays only for the grants that it changes.
+    routed: Option<Routed>,
+}
+
+struct Routed {
+    /// Its scope and tripwires are the routes' own keys.
+    grant: Arc<Grant>,
+    scope: RouteId,
+    tripwires: Vec<RouteId>,
+}
+
+impl Slot {
+    pub fn new(query: Arc<Query>) -> Self {
+        Self { query, routed: None }
+    }
+
+    pub fn room(&self) -> Option<&String> {
+        self.routed.as_ref()?.grant.room.as_ref()
+    }
+
+    /// What the client has, if its stream is live.
+    pub fn held(&self, routes: &AllRoutes) -> Option<Held> {
+        let Routed { grant, scope, .. } = self.routed.as_ref()?;
+        let Shared { digest, answers } = &routes.scopes[*scope].shared;
+        let basis = Basis::Grant(grant.clone(), Doubts::default());
+        Some(Held { query: self.query.clone(), basis, digest: digest.clone(), answers: answers.clone() })
+    }
+
+    /// `held` has its grant, and is current.
+    pub fn route(&mut self, id: StreamId, held: Held, routes: &mut AllRoutes) {
+        let grant = held.undoubted().expect("a current stream has its grants");
+        let old = self.routed.take();
+        let routed = match old {
+            Some(old) if Arc::ptr_eq(&old.grant, grant) => old,
+            _ => Routed::replacing(old, grant, (id, self.query.number), routes),
+        };
+        let shared = &mut routes.scopes[routed.scope].shared;
+        // While all the members of a scope that asks were suspended, its digest went by old answers.
+        let theirs = shared.digest.take().filter(|_| routed.grant.scope.asks.is_none());
+        *shared = Shared { digest: held.digest.or(theirs), answers: held.answers };
+        self.routed = Some(routed);
+    }
+
+    pub fn clear(&mut self, id: StreamId, routes: &mut AllRoutes) {
+        let Some(Routed { scope, tripwires, .. }) = self.routed.take() else { return };
+        routes.scopes.remove(scope, &(id, self.query.number));
+        tripwires.into_iter().for_each(|wire| routes.tripwires.remove(wire, &(id, self.query.number)));
+    }
+}
+
+impl Routed {
+    /// A route that both have is never closed.
+    fn replacing(old: Option<Self>, grant: &Grant, member: Member, routes: &mut AllRoutes) -> Self {
+        let AllRoutes { scopes, tripwires: wires } = routes;
+        let (old_scope, mut tripwires) = old.map(|old| (old.scope, old.tripwires)).unzip();
+        let mut tripwires = tripwires.take().unwrap_or_default();
+        // An amended grant begins with the tripwires of the old one.
+        let kept = tripwires.iter().zip(&grant.tripwires).take_while(|(id, wire)| Arc::ptr_eq(&wires[**id].key, wire));
+        let kept = kept.count();
+        let dropped = tripwires.split_off(kept);
+        tripwires.extend(grant.tripwires[kept..].iter().map(|wire| wires.add(wire, member)));
+        if !dropped.is_empty() {
+            let needed: FxHashSet<_> = tripwires.iter().collect();
+            dropped.into_iter().filter(|id| !needed.contains(id)).for_each(|id| wires.remove(id, &member));
+        }
+        let scope = scopes.add(&grant.scope, member);
+        old_scope.filter(|old| *old != scope).into_iter().for_each(|old| scopes.remove(old, &member));
+
+        let grant = Grant {
+            scope: scopes[scope].key.clone(),
+            tripwires: tripwires.iter().map(|&id| wires[id].key.clone()).collect(),
+            slack: grant.slack,
+            answers: Vec::new(),
+            room: grant.room.clone(),
+        };
+        Self { grant: Arc::new(grant), scope, tripwires }
+    }
+}

@@ -1,0 +1,76 @@
+// `POST /v1/queries`.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { INCLUDED, SCHEMA } from "../fixtures/tenants.js";
+import { tokenFor, world } from "../harness/index.js";
+
+const remarksOf = (card) => ({ name: "remarks_of", args: { card } });
+
+test("a query is added to a stream and dropped from it, and the others are not read again", async (t) => {
+  const { sql, subscribe, settle, fanout } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [remarksOf(1), { name: "lists_of", args: { board: 1 } }]);
+  await ben.change([remarksOf(2)], [0]);
+  await settle(ben);
+  ben.bytes = "";
+  await sql("INSERT INTO remarks VALUES (777001, 1), (777002, 2)");
+  await settle(ben);
+  assert.deepEqual([ben.column("id", "remarks_of"), ben.bytes.includes("[777001")], [[2, 777002], false]);
+  assert.deepEqual([ben.starts, await fanout.metric("ship_snapshots_total")], [["load"], 3]);
+});
+
+test("a join does not wait for the tables of the queries that it leaves alone", async (t) => {
+  const { subscribe, session } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [remarksOf(1)]);
+  const other = await session();
+  await other.sql("BEGIN; LOCK cards");
+  await ben.change([{ name: "lists_of", args: { board: 2 } }]);
+  await ben.until(() => ben.rows("lists_of").length === 1);
+  await other.sql("ROLLBACK");
+});
+
+test("law 7: queries come and go while commits keep the stream joining", async (t) => {
+  const { sql, subscribe, settle } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [INCLUDED, remarksOf(1)]);
+  const writing = sql(`DO $$ BEGIN FOR n IN 1..300 LOOP
+    UPDATE cards SET up = CASE n % 3 WHEN 0 THEN 4000 ELSE 1 END WHERE id = 1 + n % 20;
+    INSERT INTO remarks VALUES (-n, 1 + n % 20);
+    COMMIT; PERFORM pg_sleep(0.002);
+  END LOOP; END $$`);
+  for (let n = 1; n <= 60; n++) await ben.change([remarksOf(1 + (n % 20))], n % 3 ? [n] : []);
+  await writing;
+  await settle(ben);
+  assert.deepEqual([ben.starts, ben.replica.scopes.length], [["load"], 22]);
+});
+
+test("a change that cannot be made says why, and leaves the stream as it was", async (t) => {
+  const { fanout, startFanout, subscribe, settle } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [remarksOf(1)]);
+  const { stream } = ben.replica;
+  const good = { stream, first: 1, add: [remarksOf(2)], drop: [0] };
+  for (const [change, code, cause, user = "ben", node = fanout] of [
+    [{}, "unknown_stream", /this node/, "ana"],
+    [{}, "unknown_stream", /this node/, "ben", await startFanout()],
+    [{ stream: stream.replace(/-.*/, "-1") }, "unknown_stream", /this node/],
+    [{ stream: "mine" }, "bad_request", /"stream"/],
+    [{ first: 2 }, "out_of_order", /number 1, not 2/],
+    [{ add: [{ ...remarksOf(2), tag: "t" }] }, "bad_request", /"tag"/],
+    [{ add: Array(1000).fill(remarksOf(2)), drop: [] }, "too_large", /at most 1000 queries/],
+  ]) {
+    const { json } = await node.request("POST", "/v1/queries", { token: tokenFor(user), body: { ...good, ...change } });
+    assert.equal(json.error?.code, code);
+    assert.match(json.error.message, cause);
+  }
+  await settle(ben);
+  assert.deepEqual(ben.starts, ["load"]);
+});
+
+test("an added query that Postgres refuses ends the stream with its number", async (t) => {
+  const { subscribe } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [remarksOf(1), remarksOf(2)]);
+  await ben.change([remarksOf(3), { name: "no_such_query" }], [0]);
+  await assert.rejects(
+    ben.until(() => false),
+    /no_such_query/,
+  );
+  assert.deepEqual([ben.errors[0].code, ben.errors[0].query], ["query_refused", 3]);
+});
