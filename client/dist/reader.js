@@ -5,6 +5,8 @@ import { isRejection, parseError, parseObject, splice, } from "./protocol.js";
 import { eventParser } from "./sse.js";
 import { asEvents, confirmedCells } from "./storage.js";
 const FEW_ROWS = 2000;
+/** Behind a balancer that spreads requests, a change of queries mostly reaches another node. It is tried this often in a row. */
+const MAX_MISSES = 2;
 export const CATCHING_UP = { state: "catching_up" };
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */
 export class Reader {
@@ -15,6 +17,7 @@ export class Reader {
     #stream;
     /** The demotions that the server has been told of. */
     #reported = 0;
+    #misses = 0;
     #checking = false;
     #closed = false;
     constructor(link, owner) {
@@ -31,10 +34,11 @@ export class Reader {
             this.#checking = false;
             const stream = this.#stream;
             // A stream gets to its first commit before it is replaced, or a busy page would never load.
-            if (this.#backoff.waiting || (stream && !stream.current))
+            if (this.#backoff.waiting || (stream && (!stream.current || stream.change)))
                 return;
-            const { scopes } = this.#owner.subscription();
-            if (scopes.length !== stream?.scopes.length || scopes.some((scope, at) => scope !== stream.scopes[at]))
+            if (stream)
+                this.#change(stream);
+            else
                 this.reopen();
         });
     }
@@ -43,18 +47,21 @@ export class Reader {
         if (this.#closed)
             return;
         const subscription = this.#owner.subscription();
+        const { client, cursor, scopes } = subscription;
+        const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
         const parse = eventParser((name, data) => {
             if (this.#stream === stream)
                 this.#receive(stream, name, data);
         });
         const stream = {
-            scopes: subscription.scopes,
+            scopes: new Map(scopes.entries()),
+            next: scopes.length,
             hashed,
             staged: new Map(),
             current: false,
             ...exchange(this.#link, {
                 path: "v1/stream",
-                body: requestBody(subscription, hashed, subscription.demotions - this.#reported || undefined),
+                body: this.#body({ client, after }, subscription, "queries", scopes, hashed),
                 share: this.#link.share,
                 // A stream that is still loading would start over, so it is left to run until its token expires.
                 renewed: () => stream.current && this.reopen(),
@@ -81,6 +88,46 @@ export class Reader {
         this.#closed = true;
         this.#stop();
     }
+    /** Adds and drops queries where the stream is, so that the others are not checked again. */
+    #change(stream) {
+        const subscription = this.#owner.subscription();
+        const added = new Set(subscription.scopes);
+        const drop = [];
+        for (const [number, scope] of stream.scopes)
+            if (!added.delete(scope))
+                drop.push(number);
+        if (!added.size && !drop.length)
+            return;
+        const add = [...added];
+        // Rows from the disk are at the client's cursor, which the stream may have passed.
+        if (!stream.name || this.#misses >= MAX_MISSES || add.some((scope) => scope.layout))
+            return this.reopen();
+        stream.change = exchange(this.#link, {
+            path: "v1/queries",
+            body: this.#body({ stream: stream.name, first: stream.next, drop }, subscription, "add", add, false),
+            share: this.#link.share,
+            text: () => { },
+            end: (error) => {
+                stream.change = undefined;
+                if (this.#stream !== stream)
+                    return;
+                this.#misses = error ? this.#misses + 1 : 0;
+                if (error)
+                    return this.reopen();
+                this.#reported = subscription.demotions;
+                this.refresh();
+            },
+        });
+        for (const number of drop)
+            stream.scopes.delete(number);
+        for (const scope of add)
+            stream.scopes.set(stream.next++, scope);
+    }
+    /** A request with these `fields`, and with `scopes` under the name `list`. */
+    #body(fields, { demotions }, list, scopes, hashed) {
+        const start = JSON.stringify({ ...fields, corrections: demotions - this.#reported || undefined, [list]: [] });
+        return `${start.slice(0, -2)}${scopes.map((scope) => wanted(scope, hashed))}]}`;
+    }
     /** A node that has restarted asks for hashes. Those of a few rows cost less than that round trip. */
     #holdsLittle() {
         return this.#owner.subscription().scopes.reduce((sum, { rows }) => sum + rows.size, 0) <= FEW_ROWS;
@@ -88,6 +135,7 @@ export class Reader {
     #stop() {
         this.#backoff.cancel();
         this.#stream?.cancel();
+        this.#stream?.change?.cancel();
         this.#stream = undefined;
     }
     #receive(stream, name, data) {
@@ -110,6 +158,7 @@ export class Reader {
         const recovered = this.connection.state !== "live" || (stream.hashed && !current);
         stream.staged = new Map();
         stream.current = true;
+        stream.name ??= commit.stream;
         if (recovered)
             this.connection = { state: "live" };
         this.#backoff.succeeded();
@@ -120,15 +169,17 @@ export class Reader {
             this.refresh();
     }
     #ended(stream, error) {
-        this.#stream = undefined;
+        this.#stop();
         const { query, settled: _, ...failure } = error;
         // When the request as a whole is too much, the newest query is the one that made it so.
-        const culprit = query === undefined ? stream.scopes.findLast((scope) => !scope.layout) : stream.scopes[query];
+        const culprit = query === undefined ? [...stream.scopes.values()].findLast((scope) => !scope.layout) : stream.scopes.get(query);
         if (error.code === "cursor_expired" && !stream.hashed) {
             this.reopen(true);
         }
-        else if (culprit && isRejection(error)) {
-            this.#owner.refuse(culprit, failure);
+        else if ((culprit || query < stream.next) && isRejection(error)) {
+            // A query that has been dropped since is no loss.
+            if (culprit)
+                this.#owner.refuse(culprit, failure);
             this.reopen();
         }
         else if (this.#backoff.retry(error, () => this.reopen(this.#holdsLittle()))) {
@@ -138,7 +189,7 @@ export class Reader {
     }
 }
 function stage({ scopes, staged }, event) {
-    const scope = scopes[event.query];
+    const scope = scopes.get(event.query);
     if (!scope)
         return;
     if ("put" in event && event.put)
@@ -157,15 +208,11 @@ function shareRepeats(rows) {
                 cells[at] = above[at];
     }
 }
-function requestBody({ client, cursor, scopes }, hashed, corrections) {
-    const queries = scopes.map((scope) => {
-        const held = scope.hint ?? scope;
-        if (!held.layout)
-            return scope.call.json;
-        // Without a tag the server reads the rows, and sends those that the hashes lack.
-        const hashes = hashed || scope.hint ? digest(confirmedCells(held), held.layout.key) : undefined;
-        return splice(scope.call.json, JSON.stringify({ tag: scope.layout?.tag, hashes }));
-    });
-    const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
-    return JSON.stringify({ client, after, corrections, queries: [] }).replace(/\]}$/, () => `${queries}]}`);
+function wanted(scope, hashed) {
+    const held = scope.hint ?? scope;
+    if (!held.layout)
+        return scope.call.json;
+    // Without a tag the server reads the rows, and sends those that the hashes lack.
+    const hashes = hashed || scope.hint ? digest(confirmedCells(held), held.layout.key) : undefined;
+    return splice(scope.call.json, JSON.stringify({ tag: scope.layout?.tag, hashes }));
 }

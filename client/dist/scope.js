@@ -38,7 +38,8 @@ export class Scope {
     }
     /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
     fold(events) {
-        const changed = events.some((event) => "tag" in event) ? undefined : [];
+        const replaces = (event) => event.clear.length || !identical(this.layout?.columns, event.columns);
+        const changed = events.some((event) => "tag" in event && replaces(event)) ? undefined : [];
         const cleared = [];
         for (const event of events) {
             if ("tag" in event) {

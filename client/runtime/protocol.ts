@@ -26,6 +26,7 @@ export interface RowsEvent {
 
 export interface CommitEvent {
   readonly cursor: string;
+  readonly stream?: string;
   readonly settled?: number;
   readonly refusals?: readonly Refusal[];
   readonly results?: readonly { readonly n: number; readonly rows: readonly Cells[] }[];

@@ -68,7 +68,8 @@ export class Scope {
 
   /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
   fold(events: readonly (ScopeEvent | RowsEvent)[]): RowId[] | undefined {
-    const changed = events.some((event) => "tag" in event) ? undefined : ([] as RowId[]);
+    const replaces = (event: ScopeEvent) => event.clear.length || !identical(this.layout?.columns, event.columns);
+    const changed = events.some((event) => "tag" in event && replaces(event)) ? undefined : ([] as RowId[]);
     const cleared: RowId[] = [];
     for (const event of events) {
       if ("tag" in event) {

@@ -103,7 +103,7 @@ test("a pin keeps a query on the stream with no subscriber, and is not the next 
   assert.deepEqual([db.query.all_items().get().state, db.inspect().queries[0].pinned], ["success", true]);
   await db.storage.unpin(db.storage.get().pinned[0]);
   await host.advance(6000);
-  assert.deepEqual([world.stream.body.queries, db.storage.get().pinned], [[], []]);
+  assert.deepEqual([world.change.body.drop, db.storage.get().pinned], [[0], []]);
 
   await db.storage.pin(db.query.all_items());
   world.token = tokenFor("ben");

@@ -22,13 +22,59 @@ test("a query is idle until it is subscribed to, and the queries of one tick sha
   assert.deepEqual(states(all), ["loading", "success"]);
 });
 
-test("a new query resumes the stream, and the old ones are not disturbed", async () => {
-  const { world, all } = await showing();
-  world.watch("items_in", { status: "done" });
+test("a new query is added to the open stream, and the old ones are not disturbed", async () => {
+  const { world, host, all } = await showing();
+  const open = world.watch("items_in", { status: "open" });
   await tick();
-  const { after, queries } = world.stream.body;
-  assert.deepEqual([after, queries[0].tag, queries[1].tag], ["c1", "t", undefined]);
-  assert.deepEqual(states(all), ["loading", "success"]);
+  const add = [{ name: "items_in", args: { status: "open" } }];
+  assert.deepEqual([world.change.body, host.requests.length], [{ stream: "s", first: 1, drop: [], add }, 2]);
+  world.commit();
+  assert.deepEqual(states(open), ["loading"]);
+  world.scope(1, [DOOR]);
+  world.commit();
+  assert.deepEqual([states(all), open.summary()], [["loading", "success"], ["Door confirmed"]]);
+});
+
+test("changes of queries go one at a time, and no number is used twice", async () => {
+  const { world, host, all } = await showing();
+  world.watch("items_in", { status: "open" });
+  all.stop();
+  await host.advance(5000);
+  const again = world.watch("all_items");
+  await tick();
+  world.change.answer(200, {});
+  await tick();
+  assert.deepEqual([world.change.body.first, world.change.body.drop], [2, [0]]);
+  world.commit([{ put: [ROOF] }]);
+  world.scope(2, [DOOR]);
+  world.commit();
+  assert.deepEqual(again.summary(), ["Door confirmed"]);
+});
+
+test("a change that reaches another node resumes the stream there, and after two the client stops trying", async () => {
+  const { world, host, all } = await showing();
+  for (const [at, status] of ["open", "blocked", "done"].entries()) {
+    world.watch("items_in", { status });
+    await tick();
+    if (at < 2) world.change.refuse(410, "unknown_stream");
+    await tick();
+    const { after, queries } = world.stream.body;
+    assert.deepEqual([after, queries[at].tag, queries[at + 1].tag], [`c${at + 1}`, "t", undefined]);
+    world.scope(at + 1, []);
+    await world.load();
+  }
+  assert.deepEqual([states(all), host.requests.length], [["loading", "success"], 6]);
+});
+
+test("the refusal of a query that was dropped meanwhile is no outage", async () => {
+  const { world, host, all } = await showing();
+  world.watch("items_in", { status: "open" }).stop();
+  await tick();
+  world.change.answer(200, {});
+  await host.advance(5000);
+  world.stream.event("error", { error: { code: "query_refused", message: "no", query: 1 } });
+  await tick();
+  assert.deepEqual([states(all), world.stream.body.queries.length], [["loading", "success"], 1]);
 });
 
 test("a query that is added while the stream opens waits for its first commit", async () => {
@@ -37,7 +83,7 @@ test("a query that is added while the stream opens waits for its first commit", 
   await tick();
   world.watch("items_in", { status: "done" });
   await world.load([DOOR]);
-  assert.deepEqual([world.host.requests.length, world.stream.body.queries.length], [2, 2]);
+  assert.deepEqual([world.host.requests.length, world.change.body.add.length], [2, 1]);
 });
 
 test("an unsubscribed query lingers, then leaves the stream", async () => {
@@ -49,7 +95,7 @@ test("an unsubscribed query lingers, then leaves the stream", async () => {
   assert.deepEqual([states(again), host.requests.length], [["success"], 1]);
   again.stop();
   await host.advance(5000);
-  assert.deepEqual([again.get().state, world.stream.body.queries], ["idle", []]);
+  assert.deepEqual([again.get().state, world.change.body.drop], ["idle", [0]]);
 });
 
 test("a lost connection shows stale rows, then refreshing ones, then current ones", async () => {

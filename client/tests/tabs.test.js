@@ -68,21 +68,22 @@ test("a follower's query is on the stream while it is wanted, and fails alone", 
   const { browser, leader, follower } = await pair();
   const done = follower.world.watch("items_in", { status: "done" });
   await browser.settle();
-  leader.world.stream.refuse(400, "query_refused", { query: 1 });
+  leader.world.stream.event("error", { error: { code: "query_refused", message: "no", query: 1 } });
   await browser.settle();
-  leader.world.commit();
+  await leader.world.load();
   await browser.settle();
   assert.deepEqual([done.get().failure.code, follower.all.get().state], ["query_refused", "success"]);
   done.stop();
   follower.world.watch("items_in", { status: "done" });
   await browser.settle();
-  assert.equal(leader.world.stream.body.queries.length, 2);
+  assert.equal(leader.world.change.body.add.length, 1);
+  leader.world.change.answer(200, {});
   leader.world.scope(1, []);
   leader.world.commit();
   follower.crash();
   await browser.settle();
   await leader.host.advance(5000);
-  assert.equal(leader.world.stream.body.queries.length, 1);
+  assert.deepEqual(leader.world.change.body.drop, [1]);
 });
 
 test("D7: a leader that answers is left alone, and a silent one is replaced within six seconds", async () => {

@@ -39,7 +39,10 @@ export class Lobby {
             this.#sender.sit(event.seat, scopes);
             return;
         }
-        const call = scopes[event.query]?.call;
+        const call = scopes.get(event.query)?.call;
+        // The stream may have gained this room since its seat was named.
+        if ("all" in event)
+            this.#sender.send();
         if (call && "full" in event)
             this.#core.host.report(`${call.name}: the room is full, so a peer is not shown`);
         else if (call)

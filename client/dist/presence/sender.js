@@ -9,8 +9,7 @@ export class Sender {
     #link;
     #backoff;
     #peers;
-    /** The stream's queries, by position. */
-    #calls = [];
+    #scopes = new Map();
     /** The latest seat that may show these peers, until the server is told that another has replaced it. */
     #previous;
     #request;
@@ -30,7 +29,7 @@ export class Sender {
             this.#previous ??= this.seat;
         this.#stop();
         this.seat = seat;
-        this.#calls = scopes.map(({ call }) => call.json);
+        this.#scopes = scopes;
         this.#sent = this.#previous || hasShown ? undefined : "";
         this.send();
     }
@@ -44,8 +43,8 @@ export class Sender {
         if (!this.seat || this.#request || this.#backoff.waiting)
             return;
         const states = this.#peers().flatMap(({ call, id, json }) => {
-            const query = this.#calls.indexOf(call);
-            return query < 0 ? [] : `{"query":${query},"id":"${id}","state":${json}}`;
+            const [query] = [...this.#scopes].find(([, scope]) => scope.call.json === call) ?? [];
+            return query === undefined ? [] : `{"query":${query},"id":"${id}","state":${json}}`;
         });
         const extra = states.splice(MAX_STATES);
         if (String(states) === this.#sent)

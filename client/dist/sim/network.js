@@ -94,6 +94,8 @@ export class Network {
                 this.#answer(request, await this.#mutate(request), fault === "torn");
             else if (request.path === "v1/stream")
                 await this.#subscribe(request, expires, fault === "torn");
+            else if (request.path === "v1/queries")
+                this.#answer(request, await this.#requery(request), fault === "torn");
             else
                 this.#answer(request, error(400, "query_refused", "the simulator cannot run a fetch"));
         });
@@ -133,6 +135,18 @@ export class Network {
         request.stream = { id, commit: world.commit, isDue: false, stopTimers: () => [stopBeat(), stopExpiry()] };
         request.send((listener) => listener.head(200));
         this.#write(request, response.text, isTorn);
+    }
+    /** Now and then it reaches another node than the stream's. */
+    async #requery({ body }) {
+        const [world, id] = [this.#world, Number(JSON.parse(body).stream)];
+        const carrier = [...this.open].find(({ stream }) => stream?.id === id);
+        if (!carrier || world.random.chance(0.1)) {
+            world.tally.add("fault other node");
+            return error(410, "unknown_stream");
+        }
+        const response = await world.ask(`{"requery":{"stream":${id},"body":${body}}}`);
+        world.clock.soon(world.delay(10), () => this.#advance(carrier, false));
+        return response;
     }
     async #advance(request, isIdle) {
         const [world, { stream }] = [this.#world, request];
@@ -193,6 +207,8 @@ function error(status, code, message = code) {
 function describe({ writes, path, body }) {
     if (writes)
         return `sends ${Array.from(writes, ([n, { serial }]) => `#${serial} as ${n}`).join(", ")}`;
+    if (path === "v1/queries")
+        return "changes its queries";
     if (path !== "v1/stream")
         return "fetches";
     const { after } = JSON.parse(body);

@@ -1,7 +1,7 @@
 import type { Call } from "../call.js";
 import type { Inside } from "../facade.js";
+import type { Numbered } from "../reader.js";
 import type { Row } from "../schema.js";
-import type { Scope } from "../scope.js";
 import type { Session } from "../session.js";
 import { identical } from "../type.js";
 import { type OwnPeer, Sender } from "./sender.js";
@@ -67,14 +67,16 @@ export class Lobby {
     this.#sender.send();
   }
 
-  heard(data: object, scopes: readonly Scope[]): void {
+  heard(data: object, scopes: Numbered): void {
     const event = data as PresenceEvent;
     if ("seat" in event) {
       this.#post({ seat: event.seat });
       this.#sender.sit(event.seat, scopes);
       return;
     }
-    const call = scopes[event.query]?.call;
+    const call = scopes.get(event.query)?.call;
+    // The stream may have gained this room since its seat was named.
+    if ("all" in event) this.#sender.send();
     if (call && "full" in event) this.#core.host.report(`${call.name}: the room is full, so a peer is not shown`);
     else if (call) this.#spread(call.json, event as Changes);
   }

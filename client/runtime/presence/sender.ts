@@ -1,7 +1,7 @@
 import { Backoff } from "../backoff.js";
 import { type Channel, type Exchange, exchange, type Link } from "../exchange.js";
 import { isRejection } from "../protocol.js";
-import type { Scope } from "../scope.js";
+import type { Numbered } from "../reader.js";
 
 const MAX_STATES = 64;
 
@@ -19,8 +19,7 @@ export class Sender {
   readonly #link: Link;
   readonly #backoff: Backoff;
   readonly #peers: () => readonly OwnPeer[];
-  /** The stream's queries, by position. */
-  #calls: readonly string[] = [];
+  #scopes: Numbered = new Map();
   /** The latest seat that may show these peers, until the server is told that another has replaced it. */
   #previous: string | undefined;
   #request: Exchange | undefined;
@@ -36,12 +35,12 @@ export class Sender {
   }
 
   /** The server has named the stream's seat, or asks whether its peers are still there. */
-  sit(seat: string, scopes: readonly Scope[]): void {
+  sit(seat: string, scopes: Numbered): void {
     const hasShown = this.#sent !== "" || !!this.#request;
     if (seat !== this.seat && hasShown) this.#previous ??= this.seat;
     this.#stop();
     this.seat = seat;
-    this.#calls = scopes.map(({ call }) => call.json);
+    this.#scopes = scopes;
     this.#sent = this.#previous || hasShown ? undefined : "";
     this.send();
   }
@@ -56,8 +55,8 @@ export class Sender {
   send(): void {
     if (!this.seat || this.#request || this.#backoff.waiting) return;
     const states = this.#peers().flatMap(({ call, id, json }) => {
-      const query = this.#calls.indexOf(call);
-      return query < 0 ? [] : `{"query":${query},"id":"${id}","state":${json}}`;
+      const [query] = [...this.#scopes].find(([, scope]) => scope.call.json === call) ?? [];
+      return query === undefined ? [] : `{"query":${query},"id":"${id}","state":${json}}`;
     });
     const extra = states.splice(MAX_STATES);
     if (String(states) === this.#sent) return;

@@ -112,6 +112,7 @@ export class Network {
       if (fault === "unanswered" || fault === "stalled") this.cut(request, fault === "stalled");
       if (request.writes) this.#answer(request, await this.#mutate(request), fault === "torn");
       else if (request.path === "v1/stream") await this.#subscribe(request, expires, fault === "torn");
+      else if (request.path === "v1/queries") this.#answer(request, await this.#requery(request), fault === "torn");
       else this.#answer(request, error(400, "query_refused", "the simulator cannot run a fetch"));
     });
   }
@@ -148,6 +149,19 @@ export class Network {
     request.stream = { id, commit: world.commit, isDue: false, stopTimers: () => [stopBeat(), stopExpiry()] };
     request.send((listener) => listener.head(200));
     this.#write(request, response.text, isTorn);
+  }
+
+  /** Now and then it reaches another node than the stream's. */
+  async #requery({ body }: Request): Promise<Response> {
+    const [world, id] = [this.#world, Number(JSON.parse(body).stream)];
+    const carrier = [...this.open].find(({ stream }) => stream?.id === id);
+    if (!carrier || world.random.chance(0.1)) {
+      world.tally.add("fault other node");
+      return error(410, "unknown_stream");
+    }
+    const response = await world.ask<Response>(`{"requery":{"stream":${id},"body":${body}}}`);
+    world.clock.soon(world.delay(10), () => this.#advance(carrier, false));
+    return response;
   }
 
   async #advance(request: Request, isIdle: boolean): Promise<void> {
@@ -209,6 +223,7 @@ function error(status: number, code: string, message = code): Response {
 
 function describe({ writes, path, body }: Request): string {
   if (writes) return `sends ${Array.from(writes, ([n, { serial }]) => `#${serial} as ${n}`).join(", ")}`;
+  if (path === "v1/queries") return "changes its queries";
   if (path !== "v1/stream") return "fetches";
   const { after } = JSON.parse(body);
   const from = after ? ` after commit ${Number.parseInt(after, 16)}` : "";

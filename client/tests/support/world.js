@@ -32,6 +32,10 @@ export class World {
     return only(this.host.open("v1/mutate"));
   }
 
+  get change() {
+    return only(this.host.open("v1/queries"));
+  }
+
   /** Subscribes, and records every result. */
   watch(name, args) {
     const query = this.db.query[name](args);
@@ -61,7 +65,7 @@ export class World {
   async load(...lists) {
     await tick();
     for (const [query, rows] of lists.entries()) this.scope(query, rows);
-    this.commit([], { settled: 0 });
+    this.commit([], { settled: 0, stream: "s" });
     await tick();
   }
 

@@ -1,5 +1,6 @@
 //! The events of `POST /v1/stream`, worked out by comparing the states of two commits.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::rc::Rc;
 
@@ -24,6 +25,15 @@ pub struct Subscription<'a> {
     queries: Vec<Wanted<'a>>,
 }
 
+/// The body of `POST /v1/queries`.
+#[derive(Deserialize)]
+pub struct Change<'a> {
+    first: usize,
+    #[serde(borrow)]
+    add: Vec<Wanted<'a>>,
+    drop: Vec<usize>,
+}
+
 #[derive(Deserialize)]
 pub struct Wanted<'a> {
     #[serde(borrow)]
@@ -37,10 +47,18 @@ pub struct Wanted<'a> {
 pub struct Stream<'m> {
     user: String,
     client: Option<String>,
-    /// Each with the rows that the client has of it.
-    scopes: Vec<(Rc<Scope<'m>>, Vec<Rc<Row>>)>,
+    /// By number, each with the rows that the client has of it.
+    scopes: BTreeMap<usize, (Rc<Scope<'m>>, Vec<Rc<Row>>)>,
+    /// Those that the next frame brings, each with the client's hashes.
+    added: BTreeMap<usize, (Rc<Scope<'m>>, Option<Digest>)>,
+    next: usize,
     /// The last commit that it has been told of.
     at: usize,
+}
+
+enum Since {
+    Opening { name: usize },
+    Commit(usize),
 }
 
 impl Wanted<'_> {
@@ -50,27 +68,41 @@ impl Wanted<'_> {
         let found = all.into_iter().find(|(path, _)| *path == self.include.as_deref());
         found.map(|(_, scope)| scope).ok_or_else(|| "the query has no such include".to_owned())
     }
+
+    /// Its scope and its hashes, as the query with this number.
+    fn checked<'m>(
+        &self,
+        log: &Log<'m>,
+        user: &str,
+        query: usize,
+    ) -> Result<(Rc<Scope<'m>>, Option<Digest>), Response> {
+        let refused =
+            |message| Response::error(400, json!({ "code": "query_refused", "message": message, "query": query }));
+        let hashes = self.hashes.as_ref().map(|hashes| hashes.parse::<Digest>()).transpose();
+        Ok((self.scope(log, user).map_err(refused)?, hashes.map_err(|error| refused(error.to_string()))?))
+    }
 }
 
 impl<'m> Stream<'m> {
     /// Gives the first frame too. What came before commit `horizon` cannot be replayed.
-    pub fn open(log: &Log<'m>, user: &str, request: &Subscription, horizon: usize) -> Result<(Self, String), Response> {
+    pub fn open(
+        log: &Log<'m>,
+        user: &str,
+        request: &Subscription,
+        horizon: usize,
+        name: usize,
+    ) -> Result<(Self, String), Response> {
         let after = request.after.as_ref().and_then(|cursor| usize::from_str_radix(cursor.split_once('-')?.0, 16).ok());
         let kept = after.filter(|commit| *commit >= horizon).and_then(|commit| log.commits.get(commit));
+        let (scopes, added, next) = (BTreeMap::new(), BTreeMap::new(), request.queries.len());
         let mut stream =
-            Self { user: user.to_owned(), client: request.client.clone(), scopes: Vec::new(), at: log.last() };
+            Self { user: user.to_owned(), client: request.client.clone(), scopes, added, next, at: log.last() };
         let mut out = Vec::new();
         for (query, wanted) in request.queries.iter().enumerate() {
-            let refused =
-                |message| Response::error(400, json!({ "code": "query_refused", "message": message, "query": query }));
-            let scope = wanted.scope(log, user).map_err(refused)?;
+            let (scope, hashes) = wanted.checked(log, user, query)?;
             let (relation, rows) = (log.state().relation(scope.relation), scope.rows(log.state(), user));
-            match (&wanted.hashes, &wanted.tag, kept) {
-                (Some(hashes), ..) => {
-                    let theirs = hashes.parse::<Digest>().map_err(|error| refused(error.to_string()))?;
-                    replace(&mut out, query, relation, &rows, Some(&theirs));
-                }
-                (None, None, _) => replace(&mut out, query, relation, &rows, None),
+            match (&hashes, &wanted.tag, kept) {
+                (Some(_), ..) | (_, None, _) => replace(&mut out, query, relation, &rows, hashes.as_ref()),
                 (None, Some(_), Some(commit)) => {
                     delta(&mut out, query, relation, &scope.rows(&commit.state, user), &rows)
                 }
@@ -78,20 +110,33 @@ impl<'m> Stream<'m> {
                     return Err(Response::error(410, json!({ "code": "cursor_expired", "message": "send hashes" })));
                 }
             }
-            stream.scopes.push((scope, rows));
+            stream.scopes.insert(query, (scope, rows));
         }
-        stream.commit(&mut out, log, None, true);
+        stream.commit(&mut out, log, Since::Opening { name }, true);
         Ok((stream, String::from_utf8(out).expect("JSON is UTF-8")))
+    }
+
+    pub fn change(&mut self, log: &Log<'m>, Change { first, add, drop }: &Change) -> Result<(), Response> {
+        if *first != self.next {
+            return Err(Response::error(409, json!({ "code": "out_of_order", "message": "another number is next" })));
+        }
+        for (wanted, query) in add.iter().zip(*first..) {
+            self.added.insert(query, wanted.checked(log, &self.user, query)?);
+        }
+        self.next += add.len();
+        self.scopes.retain(|query, _| !drop.contains(query));
+        self.added.retain(|query, _| !drop.contains(query));
+        Ok(())
     }
 
     /// A frame for each later commit that concerns it. One that `rejoins` gets all its rows again, in one frame.
     pub fn advance(&mut self, log: &Log, rejoins: bool, is_idle: bool) -> String {
         let mut out = Vec::new();
-        while self.at < log.last() {
+        while self.at < log.last() || !self.added.is_empty() {
             let (from, start) = (self.at, out.len());
-            self.at = if rejoins { log.last() } else { from + 1 };
+            self.at = if rejoins || !self.added.is_empty() { log.last() } else { from + 1 };
             let state = &log.commits[self.at].state;
-            for (query, (scope, held)) in self.scopes.iter_mut().enumerate() {
+            for (&query, (scope, held)) in &mut self.scopes {
                 let (relation, rows) = (state.relation(scope.relation), scope.rows(state, &self.user));
                 match rejoins {
                     true => replace(&mut out, query, relation, &rows, None),
@@ -99,18 +144,27 @@ impl<'m> Stream<'m> {
                 }
                 *held = rows;
             }
+            for (query, (scope, hashes)) in std::mem::take(&mut self.added) {
+                let rows = scope.rows(state, &self.user);
+                replace(&mut out, query, state.relation(scope.relation), &rows, hashes.as_ref());
+                self.scopes.insert(query, (scope, rows));
+            }
             let has_rows = out.len() > start;
-            self.commit(&mut out, log, Some(from), has_rows);
+            self.commit(&mut out, log, Since::Commit(from), has_rows);
         }
         if is_idle && out.is_empty() {
-            self.commit(&mut out, log, Some(self.at), true);
+            self.commit(&mut out, log, Since::Commit(self.at), true);
         }
         String::from_utf8(out).expect("JSON is UTF-8")
     }
 
-    /// Reports the writes since commit `from`. Without one it is a join, which has only what is unacknowledged.
-    fn commit(&self, out: &mut Vec<u8>, log: &Log, from: Option<usize>, is_owed: bool) {
-        let mut data = json!({ "cursor": log.cursor(self.at) });
+    /// Reports the writes since a commit. The first frame has only what is unacknowledged.
+    fn commit(&self, out: &mut Vec<u8>, log: &Log, since: Since, is_owed: bool) {
+        let cursor = log.cursor(self.at);
+        let (mut data, from) = match since {
+            Since::Commit(from) => (json!({ "cursor": cursor }), Some(from)),
+            Since::Opening { name } => (json!({ "cursor": cursor, "stream": name.to_string() }), None),
+        };
         if let Some(client) = &self.client {
             let (decided, acknowledged) = log.progress(&self.user, client, self.at);
             let known = from.map_or(acknowledged, |from| decided.partition_point(|decision| decision.commit <= from));

@@ -17,7 +17,7 @@ use super::model::{Model, Relation, cells};
 use super::parse::Json;
 use super::scope::Scope;
 use super::state::{Right, State};
-use super::stream::{Stream, Subscription, Wanted};
+use super::stream::{self, Stream, Subscription, Wanted};
 use super::workload::Workload;
 use super::{Response, refusal, spelling, transaction};
 use crate::fact::Refusal;
@@ -63,6 +63,10 @@ pub enum Request<'a> {
     Subscribe {
         user: String,
         body: Subscription<'a>,
+    },
+    Requery {
+        stream: usize,
+        body: stream::Change<'a>,
     },
     Advance {
         stream: usize,
@@ -155,7 +159,7 @@ impl<'m> World<'m> {
                 Some(serde_json::to_string(&log.mutate(&user, &body, now, inventor)).expect("it has only plain data"))
             }
             Request::Subscribe { user, body } => {
-                let response = match Stream::open(log, &user, &body, self.horizon) {
+                let response = match Stream::open(log, &user, &body, self.horizon, self.streams.len()) {
                     Ok((stream, text)) => {
                         self.streams.push(stream);
                         Response { status: 200, text }
@@ -164,6 +168,10 @@ impl<'m> World<'m> {
                 };
                 Some(json!([response, self.streams.len().saturating_sub(1)]).to_string())
             }
+            Request::Requery { stream, body } => self.streams.get_mut(stream).map(|stream| {
+                json!(stream.change(log, &body).err().unwrap_or(Response { status: 200, text: "{}".to_owned() }))
+                    .to_string()
+            }),
             Request::Advance { stream, rejoins, is_idle } => {
                 self.streams.get_mut(stream).map(|stream| json!(stream.advance(log, rejoins, is_idle)).to_string())
             }
