@@ -17,12 +17,14 @@ async function post({ url, tokenFor, user, signal }, path, body) {
   return response.on("error", () => {});
 }
 
+const rowsIn = ({ put, remove }) => (put ?? remove).length;
+
 /** Resolves when that many rows have come, with the function that waits for a commit with more. */
 async function subscribe(tools, queries, rows) {
   let [staged, unclaimed, wake] = [0, 0];
   const onEvent = ({ event, data }) => {
     if (event === "error") throw new Error(data);
-    if (event === "rows") staged += JSON.parse(data).put?.length ?? 0;
+    if (event === "rows") staged += rowsIn(JSON.parse(data));
     if (event !== "commit") return;
     [unclaimed, staged] = [unclaimed + staged, 0];
     wake?.();
@@ -40,6 +42,8 @@ async function subscribe(tools, queries, rows) {
 
 const ofOrg = (table, org) => [{ name: `${table}_of`, args: { org } }];
 const cardsIn = (lists) => lists.map((list) => ({ name: "cards_in", args: { list } }));
+const stepsOf = (key) =>
+  ["lists", "lists.cards", "lists.cards.remarks"].map((include) => ({ name: "board", args: { key }, include }));
 
 /** Streams of that many other members of the org. */
 async function colleagues(tools, org, count, queries, rows) {
@@ -137,12 +141,27 @@ export const PROBES = {
 
   include_insert_to_many: linear(100, async (subscribers, tools) => {
     const { org, board, lists } = await found(tools, 5, 20);
-    const steps = ["lists", "lists.cards", "lists.cards.remarks"].map((include) => ({
-      name: "board",
-      args: { key: board },
-      include,
-    }));
-    return toStreams(tools, await colleagues(tools, org, subscribers, steps, 105), NEW_CARD, lists[0]);
+    return toStreams(tools, await colleagues(tools, org, subscribers, stepsOf(board), 105), NEW_CARD, lists[0]);
+  }),
+
+  insert_in_large_include: constant(1000, async (count, tools) => {
+    const { board, lists } = await found(tools, count / 50, 50);
+    return toStreams(tools, [await subscribe(tools, stepsOf(board), count + count / 50)], NEW_CARD, lists[0]);
+  }),
+
+  move_in_large_include: constant(1000, async (count, tools) => {
+    const { org, board, lists } = await found(tools, count / 50, 50);
+    const [{ id }] = await tools.sql("INSERT INTO boards (org_id) VALUES ($1) RETURNING id", org);
+    const next = await subscribe(tools, stepsOf(board), count + count / 50);
+    const move = "UPDATE lists SET board_id = CASE board_id WHEN $1 THEN $2::uuid ELSE $1 END WHERE id = $3";
+    return toStreams(tools, [next], move, board, id, lists[0]);
+  }),
+
+  new_parent_of_unfiltered_query: constant(1000, async (count, tools) => {
+    const { lists, cards } = await found(tools, count / 50, 50);
+    await tools.sql("INSERT INTO remarks (card_id) SELECT unnest($1::uuid[])", cards);
+    const insert = `WITH card AS (${NEW_CARD} RETURNING id) INSERT INTO remarks (card_id) TABLE card`;
+    return toStreams(tools, [await subscribe(tools, [{ name: "my_remarks" }], count)], insert, lists[0]);
   }),
 
   fetch: linear(1000, async (count, tools) => {

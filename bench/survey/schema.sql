@@ -33,10 +33,11 @@ CREATE FUNCTION cards_in(list uuid) RETURNS SETOF cards STABLE
 BEGIN ATOMIC SELECT card FROM cards card WHERE list_id = list ORDER BY title; END;
 CREATE FUNCTION remarks_on(card uuid) RETURNS SETOF remarks STABLE
 BEGIN ATOMIC SELECT remark FROM remarks remark WHERE card_id = card; END;
+CREATE FUNCTION my_remarks() RETURNS SETOF remarks STABLE BEGIN ATOMIC SELECT remark FROM remarks remark; END;
 CREATE FUNCTION remark(key uuid) RETURNS remarks STABLE BEGIN ATOMIC SELECT remark FROM remarks remark WHERE id = key; END;
 CREATE FUNCTION titles(list uuid) RETURNS SETOF text STABLE BEGIN ATOMIC SELECT title FROM cards WHERE list_id = list; END;
 SELECT ship.live('my_boards'), ship.live('board', include => '{lists.cards.remarks}'), ship.live('cards_in'),
-  ship.live('remarks_on'), ship.live('remark'), ship.query('titles');
+  ship.live('remarks_on'), ship.live('my_remarks'), ship.live('remark'), ship.query('titles');
 
 CREATE FUNCTION vote(card uuid, amount integer) RETURNS void
 BEGIN ATOMIC UPDATE cards SET votes = votes + amount WHERE id = card; END;

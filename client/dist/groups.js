@@ -1,70 +1,98 @@
 // Keeps a list's entries grouped, and works only on those that have changed.
 export const NONE = [];
-export class Groups {
-    /** Each is in the order of the list, and is the same array until it changes. */
-    byKey = new Map();
+/** An entry that has not come within this many others of its old place counts as gone, and then as new. */
+const LOOKAHEAD = 64;
+/** Which of a list's entries are in each group, and where they are in the list. */
+export class Members {
     #place;
-    #placed = new Map();
-    /** The entries that were placed in each group. */
-    #members = new Map();
+    #byKey = new Map();
+    /** Entries under a request are placed anew each time, since their rows may have moved. */
+    #undecided = new Set();
     #entries = NONE;
+    #all = [];
     constructor(place) {
         this.#place = place;
     }
-    /** Returns the keys whose groups have changed. Entries under a request are placed anew, since their rows may have moved. */
+    of(key) {
+        return [...(this.#byKey.get(key) ?? [])];
+    }
+    /** Returns the keys whose groups may have changed. */
     update(entries) {
+        const touched = new Set();
         if (entries === this.#entries)
-            return [];
-        const [removed, added] = differences(this.#entries, entries);
-        const undecided = entries.filter(({ state }) => state === "pending" || state === "failed");
-        const touched = new Map();
-        this.#entries = entries;
-        for (const entry of [...removed, ...undecided]) {
-            for (const [key] of this.#placed.get(entry) ?? []) {
-                this.#members.get(key)?.delete(entry);
-                touched.set(key, []);
+            return touched;
+        const leave = (member) => {
+            this.#undecided.delete(member);
+            for (const [key] of member.placements) {
+                const group = this.#byKey.get(key);
+                if (group?.delete(member) && !group.size)
+                    this.#byKey.delete(key);
+                touched.add(key);
             }
-            this.#placed.delete(entry);
-        }
-        for (const entry of [...added, ...undecided]) {
-            const placements = this.#place(entry);
-            this.#placed.set(entry, placements);
-            for (const [key] of placements) {
-                this.#members.set(key, (this.#members.get(key) ?? new Set()).add(entry));
-                touched.set(key, []);
+        };
+        const enter = (member) => {
+            member.placements = this.#place(member.entry);
+            if (member.entry.state === "pending" || member.entry.state === "failed")
+                this.#undecided.add(member);
+            for (const [key] of member.placements) {
+                this.#byKey.set(key, (this.#byKey.get(key) ?? new Set()).add(member));
+                touched.add(key);
             }
+            return member;
+        };
+        for (const member of [...this.#undecided]) {
+            leave(member);
+            enter(member);
         }
-        const due = new Set([...touched.keys()].flatMap((key) => [...(this.#members.get(key) ?? [])]));
-        for (const entry of entries) {
-            if (due.has(entry))
-                for (const [key, shown] of this.#placed.get(entry) ?? [])
-                    touched.get(key)?.push(shown);
-        }
-        return [...touched].flatMap(([key, group]) => {
-            if (!group.length)
-                this.#members.delete(key);
+        const all = carry(this.#entries, entries, this.#all, (entry) => enter({ entry, at: 0, placements: [] }), leave);
+        for (let at = 0; at < all.length; at++)
+            all[at].at = at;
+        [this.#entries, this.#all] = [entries, all];
+        return touched;
+    }
+}
+export class Groups {
+    /** Each is in the order of the list, and is the same array until it changes. */
+    byKey = new Map();
+    #members;
+    constructor(place) {
+        this.#members = new Members(place);
+    }
+    /** Returns the keys whose groups have changed. */
+    update(entries) {
+        return [...this.#members.update(entries)].filter((key) => {
+            const members = this.#members.of(key).sort((a, b) => a.at - b.at);
+            const group = members.map(({ placements }) => placements.find(([own]) => own === key)?.[1]);
             if (sameItems(group, this.byKey.get(key) ?? NONE))
-                return [];
+                return false;
             if (group.length)
                 this.byKey.set(key, group);
             else
                 this.byKey.delete(key);
-            return [key];
+            return true;
         });
     }
 }
-/** What only the first list has, and what only the second has. An entry that has moved may be in both. */
-export function differences(before, after) {
-    if (before.length === after.length) {
-        return [before.filter((entry, at) => entry !== after[at]), after.filter((entry, at) => entry !== before[at])];
+/** `values` has one for each entry `before`. This gives one for each entry `after`, and calls back only for the changes. */
+export function carry(before, after, values, make, drop) {
+    const result = new Array(after.length);
+    let to = 0;
+    for (let from = 0; from < before.length; from++) {
+        let found = to;
+        const end = Math.min(after.length, to + LOOKAHEAD);
+        while (found < end && after[found] !== before[from])
+            found++;
+        if (found === end)
+            drop?.(values[from]);
+        else {
+            for (; to < found; to++)
+                result[to] = make(after[to]);
+            result[to++] = values[from];
+        }
     }
-    let [head, tail] = [0, 0];
-    const most = Math.min(before.length, after.length);
-    while (head < most && before[head] === after[head])
-        head++;
-    while (head + tail < most && before.at(-1 - tail) === after.at(-1 - tail))
-        tail++;
-    return [before.slice(head, before.length - tail), after.slice(head, after.length - tail)];
+    for (; to < after.length; to++)
+        result[to] = make(after[to]);
+    return result;
 }
 export function sameItems(a, b) {
     return a.length === b.length && a.every((item, at) => item === b[at]);

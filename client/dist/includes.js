@@ -1,6 +1,6 @@
 // Puts included rows on the entries that their foreign keys tie them to.
 import { idOfKey } from "./call.js";
-import { Groups, NONE, sameItems } from "./groups.js";
+import { carry, Groups, Members, NONE, sameItems } from "./groups.js";
 import { identifier, typeOf } from "./schema.js";
 import { identityOf } from "./type.js";
 export function includes(table, steps) {
@@ -15,30 +15,35 @@ function joiner(table, position, sources) {
         const rows = borrower(step, scope, sources.replica);
         const join = joiner(step.query.table, at, sources);
         const keyOf = tieKey(table, step, 0);
-        const parents = new Groups((entry) => [[keyOf(entry.value), entry]]);
+        const parents = new Members((entry) => [[keyOf(entry.value), entry]]);
         return [{ ...step, keyOf, parents, groups: grouper(step, scope), rows: (entries) => join(rows(entries)) }];
     });
     const made = new WeakMap();
     let last = { entries: NONE, list: NONE };
-    function remake(entry) {
+    function joined(entry) {
         const found = ties.map(({ name, many, keyOf, groups }) => {
             const group = groups.byKey.get(keyOf(entry.value)) ?? NONE;
             return [name, many ? group : (group[0] ?? null)];
         });
         const before = made.get(entry);
         if (before && found.every(([name, rows]) => before.included[name] === rows))
-            return;
-        made.set(entry, { ...entry, included: Object.fromEntries(found) });
+            return before;
+        const after = { ...entry, included: Object.fromEntries(found) };
+        made.set(entry, after);
+        return after;
     }
     return (entries) => {
         if (!ties.length)
             return entries;
-        const due = ties.flatMap(({ parents, groups, rows }) => [...parents.update(entries), ...groups.update(rows(entries))].flatMap((key) => parents.byKey.get(key) ?? NONE));
+        const due = ties.flatMap(({ parents, groups, rows }) => {
+            parents.update(entries);
+            return groups.update(rows(entries)).flatMap((key) => parents.of(key));
+        });
         if (entries === last.entries && !due.length)
             return last.list;
-        for (const entry of due)
-            remake(entry);
-        const list = entries.map((entry) => made.get(entry));
+        const list = carry(last.entries, entries, last.list, joined);
+        for (const { entry, at } of due)
+            list[at] = joined(entry);
         last = { entries, list: sameItems(list, last.list) ? last.list : list };
         return last.list;
     };

@@ -1,5 +1,5 @@
 // Folds the entries of a query into an ordered tree.
-import { differences, sameItems } from "./groups.js";
+import { sameItems } from "./groups.js";
 import { shown } from "./held.js";
 import { identifier, typeOf } from "./schema.js";
 import { parentOf } from "./tree-advice.js";
@@ -34,7 +34,8 @@ export function outliner(table, tree) {
     function edit(entries) {
         if (entries.length !== last.entries.length || last.hasCycle)
             return undefined;
-        const [before, after] = differences(last.entries, entries);
+        const unlike = (ours, theirs) => ours.filter((entry, at) => entry !== theirs[at]);
+        const [before, after] = [unlike(last.entries, entries), unlike(entries, last.entries)];
         const ties = (edited) => edited.flatMap((entry) => [idOf(entry.value), parentId(shown(entry))]);
         if (after.length > FEW || !sameItems(ties(before), ties(after)))
             return undefined;

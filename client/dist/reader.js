@@ -100,8 +100,10 @@ export class Reader {
             return;
         const add = [...added];
         // Rows from the disk are at the client's cursor, which the stream may have passed.
-        if (!stream.name || this.#misses >= MAX_MISSES || add.some((scope) => scope.layout))
-            return this.reopen();
+        if (!stream.name || this.#misses >= MAX_MISSES || add.some((scope) => scope.layout)) {
+            this.reopen();
+            return;
+        }
         stream.change = exchange(this.#link, {
             path: "v1/queries",
             body: this.#body({ stream: stream.name, first: stream.next, drop }, subscription, "add", add, false),

@@ -10,66 +10,108 @@ export type Placement<Key> = readonly [Key, Entry<Row>];
 
 export const NONE: Entries = [];
 
-export class Groups<Key> {
-  /** Each is in the order of the list, and is the same array until it changes. */
-  readonly byKey: Map<Key, Entries> = new Map();
+/** An entry that has not come within this many others of its old place counts as gone, and then as new. */
+const LOOKAHEAD = 64;
+
+interface Member<Key> {
+  readonly entry: Entry<Row>;
+  at: number;
+  placements: readonly Placement<Key>[];
+}
+
+/** Which of a list's entries are in each group, and where they are in the list. */
+export class Members<Key> {
   readonly #place: (entry: Entry<Row>) => readonly Placement<Key>[];
-  readonly #placed = new Map<Entry<Row>, readonly Placement<Key>[]>();
-  /** The entries that were placed in each group. */
-  readonly #members = new Map<Key, Set<Entry<Row>>>();
+  readonly #byKey = new Map<Key, Set<Member<Key>>>();
+  /** Entries under a request are placed anew each time, since their rows may have moved. */
+  readonly #undecided = new Set<Member<Key>>();
   #entries = NONE;
+  #all: Member<Key>[] = [];
 
   constructor(place: (entry: Entry<Row>) => readonly Placement<Key>[]) {
     this.#place = place;
   }
 
-  /** Returns the keys whose groups have changed. Entries under a request are placed anew, since their rows may have moved. */
-  update(entries: Entries): Key[] {
-    if (entries === this.#entries) return [];
-    const [removed, added] = differences(this.#entries, entries);
-    const undecided = entries.filter(({ state }) => state === "pending" || state === "failed");
-    const touched = new Map<Key, Entry<Row>[]>();
-    this.#entries = entries;
-    for (const entry of [...removed, ...undecided]) {
-      for (const [key] of this.#placed.get(entry) ?? []) {
-        this.#members.get(key)?.delete(entry);
-        touched.set(key, []);
-      }
-      this.#placed.delete(entry);
-    }
-    for (const entry of [...added, ...undecided]) {
-      const placements = this.#place(entry);
-      this.#placed.set(entry, placements);
-      for (const [key] of placements) {
-        this.#members.set(key, (this.#members.get(key) ?? new Set()).add(entry));
-        touched.set(key, []);
-      }
-    }
+  of(key: Key): Member<Key>[] {
+    return [...(this.#byKey.get(key) ?? [])];
+  }
 
-    const due = new Set([...touched.keys()].flatMap((key) => [...(this.#members.get(key) ?? [])]));
-    for (const entry of entries) {
-      if (due.has(entry)) for (const [key, shown] of this.#placed.get(entry) ?? []) touched.get(key)?.push(shown);
+  /** Returns the keys whose groups may have changed. */
+  update(entries: Entries): Set<Key> {
+    const touched = new Set<Key>();
+    if (entries === this.#entries) return touched;
+    const leave = (member: Member<Key>) => {
+      this.#undecided.delete(member);
+      for (const [key] of member.placements) {
+        const group = this.#byKey.get(key);
+        if (group?.delete(member) && !group.size) this.#byKey.delete(key);
+        touched.add(key);
+      }
+    };
+    const enter = (member: Member<Key>) => {
+      member.placements = this.#place(member.entry);
+      if (member.entry.state === "pending" || member.entry.state === "failed") this.#undecided.add(member);
+      for (const [key] of member.placements) {
+        this.#byKey.set(key, (this.#byKey.get(key) ?? new Set()).add(member));
+        touched.add(key);
+      }
+      return member;
+    };
+    for (const member of [...this.#undecided]) {
+      leave(member);
+      enter(member);
     }
-    return [...touched].flatMap(([key, group]) => {
-      if (!group.length) this.#members.delete(key);
-      if (sameItems(group, this.byKey.get(key) ?? NONE)) return [];
+    const all = carry(this.#entries, entries, this.#all, (entry) => enter({ entry, at: 0, placements: [] }), leave);
+    for (let at = 0; at < all.length; at++) (all[at] as Member<Key>).at = at;
+    [this.#entries, this.#all] = [entries, all];
+    return touched;
+  }
+}
+
+export class Groups<Key> {
+  /** Each is in the order of the list, and is the same array until it changes. */
+  readonly byKey: Map<Key, Entries> = new Map();
+  readonly #members: Members<Key>;
+
+  constructor(place: (entry: Entry<Row>) => readonly Placement<Key>[]) {
+    this.#members = new Members(place);
+  }
+
+  /** Returns the keys whose groups have changed. */
+  update(entries: Entries): Key[] {
+    return [...this.#members.update(entries)].filter((key) => {
+      const members = this.#members.of(key).sort((a, b) => a.at - b.at);
+      const group = members.map(({ placements }) => placements.find(([own]) => own === key)?.[1] as Entry<Row>);
+      if (sameItems(group, this.byKey.get(key) ?? NONE)) return false;
       if (group.length) this.byKey.set(key, group);
       else this.byKey.delete(key);
-      return [key];
+      return true;
     });
   }
 }
 
-/** What only the first list has, and what only the second has. An entry that has moved may be in both. */
-export function differences(before: Entries, after: Entries): [removed: Entries, added: Entries] {
-  if (before.length === after.length) {
-    return [before.filter((entry, at) => entry !== after[at]), after.filter((entry, at) => entry !== before[at])];
+/** `values` has one for each entry `before`. This gives one for each entry `after`, and calls back only for the changes. */
+export function carry<T>(
+  before: Entries,
+  after: Entries,
+  values: readonly T[],
+  make: (entry: Entry<Row>) => T,
+  drop?: (value: T) => void,
+): T[] {
+  const result: T[] = new Array(after.length);
+  let to = 0;
+  for (let from = 0; from < before.length; from++) {
+    let found = to;
+    const end = Math.min(after.length, to + LOOKAHEAD);
+    while (found < end && after[found] !== before[from]) found++;
+    if (found === end) drop?.(values[from] as T);
+    else {
+      for (; to < found; to++) result[to] = make(after[to] as Entry<Row>);
+      result[to++] = values[from] as T;
+    }
   }
-  let [head, tail] = [0, 0];
-  const most = Math.min(before.length, after.length);
-  while (head < most && before[head] === after[head]) head++;
-  while (head + tail < most && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-  return [before.slice(head, before.length - tail), after.slice(head, after.length - tail)];
+  for (; to < after.length; to++) result[to] = make(after[to] as Entry<Row>);
+  return result;
 }
 
 export function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {

@@ -1,7 +1,7 @@
 // Puts included rows on the entries that their foreign keys tie them to.
 
 import { idOfKey } from "./call.js";
-import { type Entries, Groups, NONE, type Placement, sameItems } from "./groups.js";
+import { carry, type Entries, Groups, Members, NONE, type Placement, sameItems } from "./groups.js";
 import type { Replica } from "./replica.js";
 import { type Includes, identifier, type Join, type Query, type Row, type Table, typeOf } from "./schema.js";
 import type { Scope } from "./scope.js";
@@ -40,30 +40,33 @@ function joiner(table: Table, position: number | undefined, sources: Sources): J
     const rows = borrower(step, scope, sources.replica);
     const join = joiner(step.query.table, at, sources);
     const keyOf = tieKey(table, step, 0);
-    const parents = new Groups((entry) => [[keyOf(entry.value), entry]]);
+    const parents = new Members((entry) => [[keyOf(entry.value), entry]]);
     return [{ ...step, keyOf, parents, groups: grouper(step, scope), rows: (entries: Entries) => join(rows(entries)) }];
   });
   const made = new WeakMap<Entry<Row>, Joined>();
   let last = { entries: NONE, list: NONE };
 
-  function remake(entry: Entry<Row>): void {
+  function joined(entry: Entry<Row>): Entry<Row> {
     const found = ties.map(({ name, many, keyOf, groups }) => {
       const group = groups.byKey.get(keyOf(entry.value)) ?? NONE;
       return [name, many ? group : (group[0] ?? null)] as const;
     });
     const before = made.get(entry);
-    if (before && found.every(([name, rows]) => before.included[name] === rows)) return;
-    made.set(entry, { ...entry, included: Object.fromEntries(found) });
+    if (before && found.every(([name, rows]) => before.included[name] === rows)) return before;
+    const after = { ...entry, included: Object.fromEntries(found) };
+    made.set(entry, after);
+    return after;
   }
 
   return (entries: Entries): Entries => {
     if (!ties.length) return entries;
-    const due = ties.flatMap(({ parents, groups, rows }) =>
-      [...parents.update(entries), ...groups.update(rows(entries))].flatMap((key) => parents.byKey.get(key) ?? NONE),
-    );
+    const due = ties.flatMap(({ parents, groups, rows }) => {
+      parents.update(entries);
+      return groups.update(rows(entries)).flatMap((key) => parents.of(key));
+    });
     if (entries === last.entries && !due.length) return last.list;
-    for (const entry of due) remake(entry);
-    const list = entries.map((entry) => made.get(entry) as Joined);
+    const list = carry(last.entries, entries, last.list, joined);
+    for (const { entry, at } of due) list[at] = joined(entry);
     last = { entries, list: sameItems(list, last.list) ? last.list : list };
     return last.list;
   };

@@ -1,6 +1,6 @@
 // Folds the entries of a query into an ordered tree.
 
-import { differences, type Entries, sameItems } from "./groups.js";
+import { type Entries, sameItems } from "./groups.js";
 import { shown } from "./held.js";
 import { identifier, type Row, type RowId, type Table, typeOf } from "./schema.js";
 import type { Entry } from "./states.js";
@@ -47,7 +47,8 @@ export function outliner(table: Table, tree: Hierarchy): (entries: Entries) => r
   /** If a few rows have changed and each has kept its parent, the way up from each. */
   function edit(entries: Entries): Place[] | undefined {
     if (entries.length !== last.entries.length || last.hasCycle) return undefined;
-    const [before, after] = differences(last.entries, entries);
+    const unlike = (ours: Entries, theirs: Entries) => ours.filter((entry, at) => entry !== theirs[at]);
+    const [before, after] = [unlike(last.entries, entries), unlike(entries, last.entries)];
     const ties = (edited: Entries) => edited.flatMap((entry) => [idOf(entry.value), parentId(shown(entry))]);
     if (after.length > FEW || !sameItems(ties(before), ties(after))) return undefined;
     last.entries = entries;

@@ -27,7 +27,7 @@ test("after any change of the list, the groups are those of a new grouping, and 
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
-test("an edit or an insert places one entry", () => {
+test("each edit or insert places one entry, however far apart they are", () => {
   let placed = 0;
   const groups = new Groups((entry) => ++placed && [[entry.value.id % 100, entry]]);
   const list = Array.from({ length: 10_000 }, (_, id) => ({ state: "confirmed", value: { id } }));
@@ -36,4 +36,9 @@ test("an edit or an insert places one entry", () => {
   assert.deepEqual(groups.update(edited), [0]);
   assert.deepEqual(groups.update(edited.toSpliced(70, 0, { ...list[7] })), [7]);
   assert.equal(placed, 10_002);
+  const apart = edited
+    .toSpliced(9000, 1)
+    .toSpliced(70, 0, { ...list[7] })
+    .toSpliced(3, 0, { ...list[8] });
+  assert.deepEqual([groups.update(apart).sort(), placed], [[0, 7, 8], 10_004]);
 });

@@ -19,12 +19,14 @@ test("a query is added to a stream and dropped from it, and the others are not r
 });
 
 test("a join does not wait for the tables of the queries that it leaves alone", async (t) => {
-  const { subscribe, session } = await world(t, { schema: SCHEMA });
+  const boards = `CREATE FUNCTION boards_of(org int) RETURNS SETOF boards STABLE LANGUAGE sql
+    AS 'SELECT * FROM boards WHERE up = org'; SELECT ship.live('boards_of');`;
+  const { subscribe, session } = await world(t, { schema: SCHEMA + boards });
   const ben = await subscribe("ben", [remarksOf(1)]);
   const other = await session();
   await other.sql("BEGIN; LOCK cards");
-  await ben.change([{ name: "lists_of", args: { board: 2 } }]);
-  await ben.until(() => ben.rows("lists_of").length === 1);
+  await ben.change([{ name: "boards_of", args: { org: 2 } }]);
+  await ben.until(() => ben.rows("boards_of").length === 1);
   await other.sql("ROLLBACK");
 });
 
