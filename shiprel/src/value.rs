@@ -86,7 +86,7 @@ impl Value {
             Self::Float(value) => SortKey::Float(float_rank(*value)),
             Self::Numeric(text) => SortKey::Exact(Exact::parse(text)),
             Self::Text(text) => SortKey::Text(text),
-            Self::Uuid(bytes) => SortKey::Uuid(bytes),
+            Self::Uuid(bytes) => SortKey::Uuid(u128::from_be_bytes(*bytes)),
             Self::Date(i32::MAX) | Self::Timestamp(i64::MAX) => SortKey::Local(i32::MAX.into(), 0),
             Self::Date(i32::MIN) | Self::Timestamp(i64::MIN) => SortKey::Local(i32::MIN.into(), 0),
             Self::Date(days) => SortKey::Local((*days).into(), 0),
@@ -109,7 +109,7 @@ enum SortKey<'a> {
     Exact(Exact<'a>),
     Float(i64),
     Text(&'a str),
-    Uuid(&'a [u8; 16]),
+    Uuid(u128),
     /// A day, and microseconds into it.
     Local(i64, i64),
     Time(i64),
@@ -170,7 +170,7 @@ impl<'a> Exact<'a> {
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        self.sort_key() == other.sort_key()
+        self.cmp(other).is_eq()
     }
 }
 
@@ -183,8 +183,15 @@ impl PartialOrd for Value {
 }
 
 impl Ord for Value {
+    /// Most comparisons are of keys, which are spared the general way.
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.sort_key().cmp(&other.sort_key())
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::BigInt(a), Self::BigInt(b)) => a.cmp(b),
+            (Self::Uuid(a), Self::Uuid(b)) => u128::from_be_bytes(*a).cmp(&u128::from_be_bytes(*b)),
+            _ => self.sort_key().cmp(&other.sort_key()),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod deliver;
 mod delta;
 mod frame;
 mod history;
+mod index;
 mod queries;
 mod review;
 mod routes;

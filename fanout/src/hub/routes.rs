@@ -1,15 +1,15 @@
 //! Finds the filters that a row may match, at a cost that does not grow with the others.
 
-use std::collections::{BTreeSet, HashMap};
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use shiprel::Value;
 use shiprel::commit::Change;
 use shiprel::fact::ShapeId;
-use shiprel::filter::{Anchor, Filter};
+use shiprel::filter::Filter;
 use shiprel::rpc::{Scope, Tripwire};
+
+use super::index::{Family, Index};
 
 pub trait Routed: Hash + Eq {
     fn shape(&self) -> ShapeId;
@@ -42,34 +42,32 @@ pub struct Route<K, Member, Shared> {
     pub key: Arc<K>,
     pub members: FxHashSet<Member>,
     pub shared: Shared,
-    /// With none, it is loose.
-    anchors: Option<BTreeSet<Anchor>>,
+    hash: u64,
+    family: Family,
 }
 
-/// Maps that are keyed by users' values keep the default hasher, which they cannot flood.
 pub struct Routes<K, Member, Shared = ()> {
     routes: FxHashMap<RouteId, Route<K, Member, Shared>>,
-    ids: HashMap<Arc<K>, RouteId>,
+    /// A key can be large, so it is hashed once. Users choose its values, so the hasher is one that they cannot flood.
+    by_hash: FxHashMap<u64, Vec<RouteId>>,
+    hasher: RandomState,
     shapes: FxHashMap<ShapeId, Index>,
     next: u64,
 }
 
-#[derive(Default)]
-struct Index {
-    anchored: FxHashMap<usize, HashMap<Value, FxHashSet<RouteId>>>,
-    /// These are tried on every row.
-    loose: FxHashSet<RouteId>,
-}
-
 impl<K, Member, Shared> Default for Routes<K, Member, Shared> {
     fn default() -> Self {
-        Self { routes: FxHashMap::default(), ids: HashMap::new(), shapes: FxHashMap::default(), next: 0 }
+        let (routes, by_hash, shapes) = Default::default();
+        Self { routes, by_hash, hasher: RandomState::new(), shapes, next: 0 }
     }
 }
 
 impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
-    pub fn add(&mut self, key: &Arc<K>, member: Member) -> RouteId {
-        let id = self.ids.get(key).copied().unwrap_or_else(|| self.open(key.clone()));
+    /// `kin` is a route whose key may be much like this one.
+    pub fn add(&mut self, key: &Arc<K>, member: Member, kin: Option<RouteId>) -> RouteId {
+        let hash = self.hasher.hash_one(key);
+        let known = self.by_hash.get(&hash).and_then(|ids| ids.iter().copied().find(|&id| self[id].key == *key));
+        let id = known.unwrap_or_else(|| self.open(key.clone(), hash, kin));
         self[id].members.insert(member);
         id
     }
@@ -93,48 +91,28 @@ impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
     /// Replaces `found` with each route that either image of the row may match, once.
     pub fn candidates(&self, change: &Change, found: &mut Vec<RouteId>) {
         found.clear();
-        let Some(index) = self.shapes.get(&change.shape) else { return };
-        found.extend(&index.loose);
-        for (&cell, by_value) in &index.anchored {
-            let [old, new] = [&change.old, &change.new].map(|row| row.as_ref().and_then(|row| row.get(cell)));
-            let values = old.into_iter().chain(new.filter(|_| new != old));
-            found.extend(values.filter_map(|value| by_value.get(value)).flatten());
-        }
+        self.shapes.get(&change.shape).into_iter().for_each(|index| index.find(change, found));
         found.sort_unstable();
         found.dedup();
     }
 
-    fn open(&mut self, key: Arc<K>) -> RouteId {
+    fn open(&mut self, key: Arc<K>, hash: u64, kin: Option<RouteId>) -> RouteId {
         self.next += 1;
-        let id = RouteId(self.next);
-        let index = self.shapes.entry(key.shape()).or_default();
-        // Many queries of one tenant are told apart by their own columns, and many tenants by their access.
-        let crowd = |(cell, value): &Anchor| index.anchored.get(cell)?.get(value).map(FxHashSet::len);
-        let anchors = key.filter().anchors().into_iter().min_by_key(|way| way.iter().filter_map(crowd).max());
-        match &anchors {
-            Some(anchors) => {
-                for (cell, value) in anchors.iter().cloned() {
-                    index.anchored.entry(cell).or_default().entry(value).or_default().insert(id);
-                }
-            }
-            None => drop(index.loose.insert(id)),
-        }
-        self.ids.insert(key.clone(), id);
-        self.routes.insert(id, Route { key, members: FxHashSet::default(), shared: Shared::default(), anchors });
+        let (id, kin) = (RouteId(self.next), kin.map(|kin| self[kin].family));
+        let family = self.shapes.entry(key.shape()).or_default().add(id, key.filter(), kin);
+        self.by_hash.entry(hash).or_default().push(id);
+        self.routes.insert(id, Route { key, members: FxHashSet::default(), shared: Shared::default(), hash, family });
         id
     }
 
     fn close(&mut self, id: RouteId) {
-        let Some(Route { key, anchors, .. }) = self.routes.remove(&id) else { return };
-        self.ids.remove(&key);
-        let index = self.shapes.entry(key.shape()).or_default();
-        index.loose.remove(&id);
-        for (cell, value) in anchors.into_iter().flatten() {
-            let by_value = index.anchored.entry(cell).or_default();
-            if by_value.get_mut(&value).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
-                by_value.remove(&value);
-            }
+        let Some(Route { key, hash, family, .. }) = self.routes.remove(&id) else { return };
+        let alike = self.by_hash.entry(hash).or_default();
+        alike.retain(|other| *other != id);
+        if alike.is_empty() {
+            self.by_hash.remove(&hash);
         }
+        self.shapes.entry(key.shape()).or_default().remove(id, family);
     }
 }
 
@@ -154,6 +132,8 @@ impl<K, Member, Shared> std::ops::IndexMut<RouteId> for Routes<K, Member, Shared
 
 #[cfg(test)]
 mod tests {
+    use shiprel::Value;
+
     use super::*;
 
     #[test]
@@ -163,12 +143,28 @@ mod tests {
             let (mut routes, shape) = (Routes::<Tripwire, i32>::default(), ShapeId(1));
             for n in 0..1000 {
                 let guard = pin(0, own * n).and(&pin(1, access * n));
-                routes.add(&Arc::new(Tripwire { shape, cells: Vec::new(), guard, yields: None }), n);
+                routes.add(&Arc::new(Tripwire { shape, cells: Vec::new(), guard, yields: None }), n, None);
             }
             let mut found = Vec::new();
             let row = vec![Value::Int(own * 7), Value::Int(access * 7)];
             routes.candidates(&Change { shape, old: None, new: Some(row) }, &mut found);
             assert!(found.len() <= 2 && found.iter().any(|&id| routes[id].members.contains(&7)), "{found:?}");
+        }
+    }
+
+    #[test]
+    fn a_key_that_slides_is_found_by_its_values_and_lets_go_of_the_old_ones() {
+        let (mut routes, shape, mut last) = (Routes::<Tripwire, ()>::default(), ShapeId(1), None);
+        for n in 0..100 {
+            let guard = Filter::among(0, &(n..n + 10).map(Value::Int).collect());
+            let id = routes.add(&Arc::new(Tripwire { shape, cells: Vec::new(), guard, yields: None }), (), last);
+            last.replace(id).into_iter().for_each(|old| routes.remove(old, &()));
+            let find = |value| {
+                let mut found = Vec::new();
+                routes.candidates(&Change { shape, old: None, new: Some(vec![Value::Int(value)]) }, &mut found);
+                found
+            };
+            assert_eq!([find(n), find(n + 9), find(n - 12)], [vec![id], vec![id], vec![]]);
         }
     }
 }

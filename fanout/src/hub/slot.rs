@@ -83,18 +83,17 @@ impl Routed {
     /// A route that both have is never closed.
     fn replacing(old: Option<Self>, grant: &Grant, member: Member, routes: &mut AllRoutes) -> Self {
         let AllRoutes { scopes, tripwires: wires } = routes;
-        let (old_scope, mut tripwires) = old.map(|old| (old.scope, old.tripwires)).unzip();
-        let mut tripwires = tripwires.take().unwrap_or_default();
+        let (old_scope, mut tripwires) = old.map_or((None, Vec::new()), |old| (Some(old.scope), old.tripwires));
         // An amended grant begins with the tripwires of the old one.
         let kept = tripwires.iter().zip(&grant.tripwires).take_while(|(id, wire)| Arc::ptr_eq(&wires[**id].key, wire));
         let kept = kept.count();
         let dropped = tripwires.split_off(kept);
-        tripwires.extend(grant.tripwires[kept..].iter().map(|wire| wires.add(wire, member)));
+        tripwires.extend(grant.tripwires[kept..].iter().map(|wire| wires.add(wire, member, None)));
         if !dropped.is_empty() {
             let needed: FxHashSet<_> = tripwires.iter().collect();
             dropped.into_iter().filter(|id| !needed.contains(id)).for_each(|id| wires.remove(id, &member));
         }
-        let scope = scopes.add(&grant.scope, member);
+        let scope = scopes.add(&grant.scope, member, old_scope);
         old_scope.filter(|old| *old != scope).into_iter().for_each(|old| scopes.remove(old, &member));
 
         let grant = Grant {
