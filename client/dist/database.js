@@ -72,13 +72,17 @@ export class Database {
             const delay = REOPEN_DELAYS_MS[attempt];
             if (error.name !== "AbortError" || delay === undefined || this.#closed)
                 throw error;
-            await new Promise((resolve) => setTimeout(resolve, delay));
+            await pause(delay);
             return this.#open(attempt + 1);
         }
     }
 }
 export async function deleteDatabases(prefix) {
-    const names = (await indexedDB.databases()).flatMap(({ name }) => (name?.startsWith(prefix) ? name : []));
+    let all;
+    // Chromium never answers if it is clearing the site's data, as the response to a sign-out may have told it to.
+    for (let ms = 500; !all; ms *= 2)
+        all = await Promise.race([indexedDB.databases(), pause(ms)]);
+    const names = all.flatMap(({ name }) => (name?.startsWith(prefix) ? name : []));
     await Promise.all(names.map((name) => outcome(indexedDB.deleteDatabase(name))));
 }
 /** The keys of the form `[group, number or string]`. */
@@ -90,4 +94,7 @@ function outcome(request) {
         request.onsuccess = () => resolve(request.result);
         request.onerror = () => reject(request.error);
     });
+}
+function pause(ms) {
+    return new Promise((resolve) => setTimeout(() => resolve(undefined), ms));
 }

@@ -1,5 +1,5 @@
 import { looksSame } from "./live.js";
-/** Going back to a page, or mounting a component twice, should not cost a new stream. */
+/** Going back to a page, or mounting a component twice, should not cost a new load. */
 const LINGER_MS = 5000;
 /** A shorter list is copied in microseconds. */
 const LONG_LIST = 4096;

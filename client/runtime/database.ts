@@ -89,14 +89,17 @@ export class Database {
     } catch (error) {
       const delay = REOPEN_DELAYS_MS[attempt];
       if ((error as Error).name !== "AbortError" || delay === undefined || this.#closed) throw error;
-      await new Promise((resolve) => setTimeout(resolve, delay));
+      await pause(delay);
       return this.#open(attempt + 1);
     }
   }
 }
 
 export async function deleteDatabases(prefix: string): Promise<void> {
-  const names = (await indexedDB.databases()).flatMap(({ name }) => (name?.startsWith(prefix) ? name : []));
+  let all: IDBDatabaseInfo[] | undefined;
+  // Chromium never answers if it is clearing the site's data, as the response to a sign-out may have told it to.
+  for (let ms = 500; !all; ms *= 2) all = await Promise.race([indexedDB.databases(), pause(ms)]);
+  const names = all.flatMap(({ name }) => (name?.startsWith(prefix) ? name : []));
   await Promise.all(names.map((name) => outcome(indexedDB.deleteDatabase(name))));
 }
 
@@ -110,4 +113,8 @@ function outcome<T>(request: IDBRequest<T>): Promise<T> {
     request.onsuccess = () => resolve(request.result);
     request.onerror = () => reject(request.error);
   });
+}
+
+function pause(ms: number): Promise<undefined> {
+  return new Promise((resolve) => setTimeout(() => resolve(undefined), ms));
 }

@@ -3,7 +3,7 @@ import type { Result } from "./holdings.js";
 import type { Cancel, Host } from "./host.js";
 import { looksSame } from "./live.js";
 
-/** Going back to a page, or mounting a component twice, should not cost a new stream. */
+/** Going back to a page, or mounting a component twice, should not cost a new load. */
 const LINGER_MS = 5000;
 /** A shorter list is copied in microseconds. */
 const LONG_LIST = 4096;

@@ -1,6 +1,7 @@
 // A parent that comes, moves or goes costs only the rows under it.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import * as lineage from "../fixtures/lineage.js";
 import { INCLUDED, SCHEMA } from "../fixtures/tenants.js";
 import { assertNeverSent, world } from "../harness/index.js";
 import { poll } from "../harness/wait.js";
@@ -122,4 +123,24 @@ test("row security that is forced on the owner hides no lost row from an amendme
   await sql("UPDATE lists SET up = 2 WHERE id = 1");
   await settle(ana);
   assert.deepEqual([ana.rows(), await fanout.metric("ship_snapshots_total")], [[], 1]);
+});
+
+test("a parent that a step above has lost through another table is watched anew", async (t) => {
+  const policies = `CALL replant();
+    ALTER POLICY readers ON people USING (is_staff(org_id));
+    ALTER POLICY readers ON remarks USING (author IN (SELECT id FROM people));
+    ALTER POLICY readers ON tags USING (card_id IN (SELECT card_id FROM remarks));
+    DELETE FROM remarks; INSERT INTO remarks VALUES (1, 1, 'ana'); DELETE FROM cards WHERE id > 1;`;
+  const { sql, subscribe, settle } = await world(t, { schema: lineage.SCHEMA + policies });
+  const ana = await subscribe("ana", [
+    { name: "board", args: { key: 1 }, include: "lists.cards.tags.label_id", expected: "board_labels" },
+  ]);
+  for (const [change, rows] of [
+    ["UPDATE remarks SET author = 'ben'", 0],
+    ["UPDATE people SET org_id = 1 WHERE id = 'ben'", 1],
+  ]) {
+    await sql(change);
+    await settle(ana);
+    assert.equal(ana.rows().length, rows, change);
+  }
 });

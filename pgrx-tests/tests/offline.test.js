@@ -127,6 +127,14 @@ test("in Chromium", async (t) => {
     assert.equal(await diskOf(page), "[]");
   });
 
+  await story("a wipe ends although the browser drops its first listing", async (_, page) => {
+    await page.evaluate(() => {
+      indexedDB.databases = () => delete indexedDB.databases && new Promise(() => {});
+      return tab.db.close({ wipe: true });
+    });
+    assert.equal(await diskOf(page), "[]");
+  });
+
   await story("law 6: rows that are lost to a revocation leave the disk", async (_, page) => {
     await database.sql("DELETE FROM crew_members WHERE user_id = 'ana'");
     await poll(async () => !(await diskOf(page)).includes(stock_id), "the rows to leave the disk");

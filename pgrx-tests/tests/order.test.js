@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CREWS, itemsOf, ON_HAND, onHand } from "../fixtures/index.js";
+import * as tenants from "../fixtures/tenants.js";
 import { assertNeverSent, world } from "../harness/index.js";
 
 test("A1: a commit that began before the client's cursor still reaches it", async (t) => {
@@ -97,6 +98,23 @@ test("A2: a revocation that is streamed but invisible keeps its user out", async
   assert.deepEqual(ben.rows(), []);
   assertNeverSent(ben, "safe", "combination", "hinges");
   assertNeverSent(newcomer, "safe", "door");
+});
+
+test("A2: rows that are streamed but invisible follow their parent out of a query, and into it", async (t) => {
+  const site = await world(t, { schema: tenants.SCHEMA, settings: absentStandby });
+  const { sql, subscribe, settle } = site;
+  const ana = await subscribe("ana", [tenants.INCLUDED]);
+  const reveal = await commitInvisibly(site, "INSERT INTO remarks VALUES (-1, 1), (-2, 2)");
+  await ana.until(() => ana.rows().length === 2);
+
+  const seen = ana.watch(() => ana.column("id"));
+  await sql("UPDATE cards SET up = 2 WHERE id = 1");
+  await ana.until(() => ana.rows().length === 0);
+  await sql("UPDATE cards SET up = 1 WHERE id = 2");
+  await ana.until(() => ana.rows().length === 2);
+  await reveal();
+  await settle(ana);
+  assert.deepEqual(seen, [[-1, 1], [], [-2, 2]]);
 });
 
 test("A2: a fanout that starts after an invisible commit does not lose it", async (t) => {

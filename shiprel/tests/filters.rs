@@ -1,5 +1,7 @@
 //! Binding simplifies a predicate and indexes it. Neither may change which rows it matches.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 use shiprel::expr::Comparison;
 use shiprel::filter::Filter;
@@ -58,6 +60,29 @@ fn a_bound_filter_and_its_anchors_agree_with_the_plain_predicate() {
             let is_found =
                 filter.anchors().iter().all(|anchors| anchors.iter().any(|(cell, value)| row[*cell] == *value));
             assert!(is_found || !matches, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn an_amended_filter_is_the_old_one_but_for_the_values_in_doubt() {
+    let member = |values: &BTreeSet<Value>| {
+        Expr::AnyOf(Expr::Column("a".into()).into(), Expr::Const(Value::Array(values.iter().cloned().collect())).into())
+    };
+    for seed in 0..5000 {
+        let rng = &mut Rng::with_seed(seed);
+        let (query, access, otherwise) = (predicate(rng, 1), predicate(rng, 1), predicate(rng, 1));
+        let rule = |parents| Expr::Or(vec![Expr::And(vec![member(parents), access.clone()]), otherwise.clone()]);
+        let mut some = || VALUES[1..].iter().filter(|_| rng.bool()).cloned().collect::<BTreeSet<_>>();
+        let sets: Vec<_> = (0..4).map(|_| some()).collect();
+        let mut filter = bind(&query).and(&bind(&rule(&sets[0])));
+        for pair in sets.windows(2) {
+            let doubted = &(&pair[0] ^ &pair[1]) | &some();
+            let whole = bind(&query).and(&bind(&rule(&pair[1])));
+            filter = filter.amended(0, &doubted, &Filter::among(0, &doubted).and(&whole));
+            for row in VALUES.iter().flat_map(|a| VALUES.map(|b| [a.clone(), b])) {
+                assert_eq!(filter.matches(&row), whole.matches(&row), "seed {seed}");
+            }
         }
     }
 }
