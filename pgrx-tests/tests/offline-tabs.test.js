@@ -23,7 +23,7 @@ test("tabs in Chromium", async (t) => {
     await restock(others[6]);
     for (const each of tabs) await reaches(each, "success", "2 confirmed");
     await poll(() => device.streams.size === 1, "one stream");
-    assert.deepEqual([[...device.streams][0].postDataJSON().queries.length, await onHand()], [8 * 7 + 1, 2]);
+    assert.deepEqual([await page.evaluate(() => tab.db.inspect().queries.length), await onHand()], [8 * 7 + 1, 2]);
   });
 
   await story("D7: a frozen leader is taken over, and fenced when it thaws", async (device, page) => {

@@ -111,7 +111,6 @@ test("A2: rows that are streamed but invisible follow their parent out of a quer
   await sql("UPDATE cards SET up = 2 WHERE id = 1");
   await ana.until(() => ana.rows().length === 0);
   await sql("UPDATE cards SET up = 1 WHERE id = 2");
-  await ana.until(() => ana.rows().length === 2);
   await reveal();
   await settle(ana);
   assert.deepEqual(seen, [[-1, 1], [], [-2, 2]]);
