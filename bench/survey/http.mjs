@@ -21,22 +21,22 @@ const rowsIn = ({ put, remove }) => (put ?? remove).length;
 
 /** Resolves when that many rows have come, with the function that waits for a commit with more. */
 async function subscribe(tools, queries, rows) {
-  let [staged, unclaimed, wake] = [0, 0];
+  let [staged, unclaimed, commits, wake] = [0, 0, 0];
   const onEvent = ({ event, data }) => {
     if (event === "error") throw new Error(data);
     if (event === "rows") staged += rowsIn(JSON.parse(data));
     if (event !== "commit") return;
-    [unclaimed, staged] = [unclaimed + staged, 0];
+    [unclaimed, staged, commits] = [unclaimed + staged, 0, commits + 1];
     wake?.();
   };
   (await post(tools, "stream", { queries })).setEncoding("utf8").on("data", createParser({ onEvent }).feed);
-  async function next() {
-    while (!unclaimed) await new Promise((resolve) => (wake = resolve));
+  async function next(least = 1) {
+    while (!commits || unclaimed < least) await new Promise((resolve) => (wake = resolve));
     const count = unclaimed;
     unclaimed = 0;
     return count;
   }
-  expect(await next(), rows);
+  expect(await next(0), rows);
   return next;
 }
 
@@ -97,6 +97,11 @@ export const PROBES = {
     const [card] = (await found(tools, count / 10, 10)).cards;
     const [{ id }] = await tools.sql("INSERT INTO remarks (card_id) VALUES ($1) RETURNING id", card);
     return typical(() => subscribe(tools, [{ name: "remark", args: { key: id } }], 1));
+  }),
+
+  missing_key_in_large_org: constant(1000, async (count, tools) => {
+    await found(tools, count / 10, 10);
+    return typical(() => subscribe(tools, [{ name: "remark", args: { key: crypto.randomUUID() } }], 0));
   }),
 
   insert_beside_open_child_query: constant(1000, async (count, tools) => {

@@ -44,10 +44,14 @@ export class Members {
             leave(member);
             enter(member);
         }
-        const all = carry(this.#entries, entries, this.#all, (entry) => enter({ entry, at: 0, placements: [] }), leave);
-        for (let at = 0; at < all.length; at++)
-            all[at].at = at;
-        [this.#entries, this.#all] = [entries, all];
+        this.#all = carry(this.#entries, entries, this.#all, {
+            make: (entry, at) => enter({ entry, at, placements: [] }),
+            move: (member, at) => {
+                member.at = at;
+            },
+            drop: leave,
+        });
+        this.#entries = entries;
         return touched;
     }
 }
@@ -73,8 +77,8 @@ export class Groups {
         });
     }
 }
-/** `values` has one for each entry `before`. This gives one for each entry `after`, and calls back only for the changes. */
-export function carry(before, after, values, make, drop) {
+/** `values` has one for each entry `before`. This gives one for each entry `after`, and looks into none that stays. */
+export function carry(before, after, values, { make, move, drop }) {
     const result = new Array(after.length);
     let to = 0;
     for (let from = 0; from < before.length; from++) {
@@ -86,12 +90,14 @@ export function carry(before, after, values, make, drop) {
             drop?.(values[from]);
         else {
             for (; to < found; to++)
-                result[to] = make(after[to]);
+                result[to] = make(after[to], to);
+            if (to !== from)
+                move?.(values[from], to);
             result[to++] = values[from];
         }
     }
     for (; to < after.length; to++)
-        result[to] = make(after[to]);
+        result[to] = make(after[to], to);
     return result;
 }
 export function sameItems(a, b) {

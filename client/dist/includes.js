@@ -41,7 +41,7 @@ function joiner(table, position, sources) {
         });
         if (entries === last.entries && !due.length)
             return last.list;
-        const list = carry(last.entries, entries, last.list, joined);
+        const list = carry(last.entries, entries, last.list, { make: joined });
         for (const { entry, at } of due)
             list[at] = joined(entry);
         last = { entries, list: sameItems(list, last.list) ? last.list : list };

@@ -61,9 +61,14 @@ export class Members<Key> {
       leave(member);
       enter(member);
     }
-    const all = carry(this.#entries, entries, this.#all, (entry) => enter({ entry, at: 0, placements: [] }), leave);
-    for (let at = 0; at < all.length; at++) (all[at] as Member<Key>).at = at;
-    [this.#entries, this.#all] = [entries, all];
+    this.#all = carry(this.#entries, entries, this.#all, {
+      make: (entry, at) => enter({ entry, at, placements: [] }),
+      move: (member, at) => {
+        member.at = at;
+      },
+      drop: leave,
+    });
+    this.#entries = entries;
     return touched;
   }
 }
@@ -90,14 +95,14 @@ export class Groups<Key> {
   }
 }
 
-/** `values` has one for each entry `before`. This gives one for each entry `after`, and calls back only for the changes. */
-export function carry<T>(
-  before: Entries,
-  after: Entries,
-  values: readonly T[],
-  make: (entry: Entry<Row>) => T,
-  drop?: (value: T) => void,
-): T[] {
+interface Changes<T> {
+  make(entry: Entry<Row>, at: number): T;
+  move?(value: T, at: number): void;
+  drop?(value: T): void;
+}
+
+/** `values` has one for each entry `before`. This gives one for each entry `after`, and looks into none that stays. */
+export function carry<T>(before: Entries, after: Entries, values: readonly T[], { make, move, drop }: Changes<T>): T[] {
   const result: T[] = new Array(after.length);
   let to = 0;
   for (let from = 0; from < before.length; from++) {
@@ -106,11 +111,12 @@ export function carry<T>(
     while (found < end && after[found] !== before[from]) found++;
     if (found === end) drop?.(values[from] as T);
     else {
-      for (; to < found; to++) result[to] = make(after[to] as Entry<Row>);
+      for (; to < found; to++) result[to] = make(after[to] as Entry<Row>, to);
+      if (to !== from) move?.(values[from] as T, to);
       result[to++] = values[from] as T;
     }
   }
-  for (; to < after.length; to++) result[to] = make(after[to] as Entry<Row>);
+  for (; to < after.length; to++) result[to] = make(after[to] as Entry<Row>, to);
   return result;
 }
 

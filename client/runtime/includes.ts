@@ -65,7 +65,7 @@ function joiner(table: Table, position: number | undefined, sources: Sources): J
       return groups.update(rows(entries)).flatMap((key) => parents.of(key));
     });
     if (entries === last.entries && !due.length) return last.list;
-    const list = carry(last.entries, entries, last.list, joined);
+    const list = carry(last.entries, entries, last.list, { make: joined });
     for (const { entry, at } of due) list[at] = joined(entry);
     last = { entries, list: sameItems(list, last.list) ? last.list : list };
     return last.list;

@@ -50,7 +50,8 @@ pub struct LiveQuery {
     pub relations: Vec<Oid>,
 }
 
-/// How a change to a few members of a query's sets reaches its rows.
+/// How a change to a few members of a query's sets reaches its rows. Its searches run past row security, since what the
+/// caller has just lost matters too.
 pub struct Lineage {
     /// The column that ties the rows to their parents, and the sets that it is looked for in.
     pub tie: String,
@@ -60,7 +61,7 @@ pub struct Lineage {
     /// From the top down.
     pub descents: Vec<Descent>,
     /// Takes the arguments and then values of the tie, and selects every cell of the shape.
-    pub rows: OwnersSearch,
+    pub rows: Search,
 }
 
 /// One watch of set `into`, whose guard looks for `column` in other sets.
@@ -70,12 +71,6 @@ pub struct Descent {
     pub watch: usize,
     pub column: String,
     /// Takes values of that column, and selects what their rows yield.
-    pub search: OwnersSearch,
-}
-
-/// It runs past row security, since what the caller has just lost matters too.
-pub struct OwnersSearch {
-    pub owner: Oid,
     pub search: Search,
 }
 

@@ -12,13 +12,17 @@ const AUTHORS = `
   ANALYZE;`;
 
 const remarksOf = (card) => ({ name: "remarks_of", args: { card } });
-const BY_KEY = { name: "remark", args: { key: 1 } };
+const byKey = (key) => ({ name: "remark", args: { key } });
 
-for (const [what, user, query, more = ""] of [
+for (const [what, user, query, more = "", ids = [1]] of [
   ["a query with no filter reads no other tenant's rows", "ana", "all_remarks"],
   ["nor does it where either of two columns grants a row", "ana", "all_remarks", AUTHORS],
   ["a query on one parent reads no other parent", "ben", remarksOf(1)],
-  ["nor does a query on one key", "ben", BY_KEY],
+  ["nor does a query on one key", "ben", byKey(1)],
+  ["nor on a key that is not there", "ben", byKey(0), "", []],
+  ["nor on another tenant's key", "ben", byKey(4000), "", []],
+  ["nor on a parent that is not there", "ben", remarksOf(0), "", []],
+  ["nor on another tenant's parent", "ben", remarksOf(4000), "", []],
   ["an include reads only what is under its query", "ben", INCLUDED],
 ]) {
   test(what, async (t) => {
@@ -27,7 +31,7 @@ for (const [what, user, query, more = ""] of [
       value(`SELECT sum(seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid))::int
         FROM pg_stat_user_tables t WHERE relname IN ('lists', 'cards', 'remarks')`);
     const before = await rowsRead();
-    assert.deepEqual((await subscribe(user, [query])).column("id"), [1]);
+    assert.deepEqual((await subscribe(user, [query])).column("id"), ids);
     // A backend reports what it has read as it ends.
     await fanout.kill();
     await poll(
@@ -38,7 +42,7 @@ for (const [what, user, query, more = ""] of [
       () => "the fanout's backends to end",
     );
     const read = (await rowsRead()) - before;
-    assert.ok(read > 0 && read < 100, `it read ${read} rows`);
+    assert.ok(read >= ids.length && read < 100, `it read ${read} rows`);
   });
 }
 
@@ -74,6 +78,25 @@ test("a parent that is out of reach, or not there yet, is found when anything ab
   assert.deepEqual([hidden.column("id"), missing.column("id")], [[2], [0]]);
 });
 
+test("law 6: a stream shows neither whether a hidden row is there, nor what becomes of it", async (t) => {
+  const odd = "CREATE POLICY odd ON remarks AS RESTRICTIVE USING (id <> 7 OR up = 8);";
+  const { sql, subscribe, settle } = await world(t, { schema: SCHEMA + odd });
+  const queries = [byKey(0), byKey(7), byKey(4000), remarksOf(0), remarksOf(4000)];
+  const ben = await subscribe("ben", queries);
+  assert.equal(new Set(ben.replica.scopes.map(({ tag }) => tag)).size, 1);
+
+  await ben.connect();
+  ben.bytes = "";
+  await sql("UPDATE remarks SET up = 9 WHERE id = 7; UPDATE lists SET up = 4001 WHERE id = 4000");
+  await sql("INSERT INTO cards VALUES (0, 4002); INSERT INTO remarks VALUES (0, 0)");
+  await settle(ben);
+  assert.match(ben.bytes, /^event: commit\n.*"refusals".*\n\n$/);
+
+  await sql("UPDATE remarks SET up = 8 WHERE id = 7; INSERT INTO staff VALUES (4001, 'ben'), (4002, 'ben')");
+  await settle(ben);
+  assert.ok(ben.replica.scopes.every((scope) => scope.rows().length === 1));
+});
+
 test("an argument that the parent's key cannot hold matches nothing", async (t) => {
   const { subscribe } = await world(t, { schema: SCHEMA });
   const rows = async (card) => (await subscribe("ana", [{ name: "remarks_on", args: { card } }])).rows().length;
@@ -93,7 +116,7 @@ test("an include follows a move at any level above it", async (t) => {
 
 test("a query on one key follows its row to other parents, out of reach and back", async (t) => {
   const { sql, fanout, subscribe, settle } = await world(t, { schema: SCHEMA });
-  const ben = await subscribe("ben", [BY_KEY]);
+  const ben = await subscribe("ben", [byKey(1)]);
   const joins = await fanout.metric("ship_joins_total");
   for (const change of [
     "INSERT INTO cards VALUES (0, 1)",

@@ -74,6 +74,8 @@ pub struct Lookup {
     pub topics: Vec<String>,
     /// Takes values of that column.
     pub by_member: Search,
+    /// If that column is the key: the same, past row security.
+    pub by_key: Option<Search>,
     /// Takes the members of these sets, and finds every row that can contribute.
     pub by_topic: Option<(Search, Vec<SetId>)>,
     /// Takes values, and selects the members among them. Without it, each row that is found gives one.
@@ -82,10 +84,11 @@ pub struct Lookup {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Search {
-    /// It runs as the caller.
     pub sql: String,
     /// The oid of each parameter's type.
     pub arrays: Vec<u32>,
+    /// It runs as the caller, or else as this owner of its table, past row security.
+    pub owner: Option<u32>,
 }
 
 /// For a policy such as `role_in(workspace_id) = 'admin'`: the function's own query lists the

@@ -13,52 +13,64 @@ use crate::commit::{Change, Effects};
 use crate::rpc::{Grant, Scope};
 use crate::{Row, Value};
 
-/// With more values of one set in doubt, the scope is read again whole, which its subscribers can share.
+/// With more values of one set in doubt, all of the grant is.
 pub const MAX_DOUBTS: usize = 1000;
 
 /// Stands for one set of one plan, so that a plan which has changed knows none of the old names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SetName(pub u64);
 
-/// The values that may have come into each set, or left it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Doubts(pub BTreeMap<SetName, BTreeSet<Value>>);
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Doubts {
+    /// The values that may have come into each set, or left it.
+    Values(BTreeMap<SetName, BTreeSet<Value>>),
+    /// All of the grant.
+    Total,
+}
 
 impl Doubts {
-    /// What these commits put in doubt. Nothing, if that is all of the grant.
-    pub fn raised<'a>(grant: &Grant, commits: impl IntoIterator<Item = &'a Effects>) -> Option<Self> {
-        let mut doubts = Self::default();
-        for effects in commits {
-            if effects.redeclared || effects.resets.contains(&grant.scope.shape) {
-                return None;
+    pub const NONE: Self = Self::Values(BTreeMap::new());
+
+    /// What these commits put in doubt. Nothing, if they may have changed the scope's rows without saying how.
+    pub fn raised<'a>(grant: &Grant, commits: impl Iterator<Item = &'a Effects> + Clone) -> Option<Self> {
+        let is_untold = |effects: &Effects| effects.redeclared || effects.resets.contains(&grant.scope.shape);
+        (!commits.clone().any(is_untold)).then(|| values_in_doubt(grant, commits).map_or(Self::Total, Self::Values))
+    }
+
+    pub fn cover(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Total, _) => true,
+            (_, Self::Total) => false,
+            (Self::Values(ours), Self::Values(theirs)) => {
+                theirs.iter().all(|(set, values)| ours.get(set).is_some_and(|ours| ours.is_superset(values)))
             }
-            for wire in &grant.tripwires {
-                if effects.resets.contains(&wire.shape) {
-                    return None;
-                }
-                for change in effects.changes.iter().filter(|change| change.trips(wire)) {
-                    let (set, cell) = wire.yields?;
-                    let values = doubts.0.entry(set).or_default();
-                    values.extend(change.images().map(|row| &row[cell]).filter(|value| !value.is_null()).cloned());
+        }
+    }
+}
+
+fn values_in_doubt<'a>(
+    grant: &Grant,
+    commits: impl Iterator<Item = &'a Effects>,
+) -> Option<BTreeMap<SetName, BTreeSet<Value>>> {
+    let mut all = BTreeMap::<_, BTreeSet<_>>::new();
+    for effects in commits {
+        for wire in &grant.tripwires {
+            (!effects.resets.contains(&wire.shape)).then_some(())?;
+            for change in effects.changes.iter().filter(|change| change.trips(wire)) {
+                let (set, cell) = wire.yields?;
+                for value in change.images().map(|row| &row[cell]).filter(|value| !value.is_null()) {
+                    let values = all.entry(set).or_default();
+                    values.insert(value.clone());
                     (values.len() <= MAX_DOUBTS).then_some(())?;
                 }
             }
         }
-        doubts.0.retain(|_, values| !values.is_empty());
-        Some(doubts)
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn cover(&self, other: &Self) -> bool {
-        other.0.iter().all(|(set, values)| self.0.get(set).is_some_and(|ours| ours.is_superset(values)))
-    }
+    Some(all)
 }
 
 /// It comes with a grant that speaks only of the rows whose `tie` is one of `values`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Amendment {
     pub tie: usize,
     pub values: BTreeSet<Value>,

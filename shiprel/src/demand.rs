@@ -9,6 +9,7 @@ use crate::access::{Set, SetId, uses};
 use crate::{Expr, Value};
 
 /// For each set, the values whose membership matters, or nothing if any may.
+#[derive(Clone)]
 pub struct Demand(Vec<Option<BTreeSet<Value>>>);
 
 impl Demand {

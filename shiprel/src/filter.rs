@@ -18,6 +18,8 @@ pub struct Filter(Expr);
 pub type Anchor = (usize, Value);
 
 impl Filter {
+    pub const NONE: Self = Self(Expr::FALSE);
+
     /// Fills in `predicate`. `input` turns each column into a `Cell`, and each parameter, caller
     /// and set into a `Const`. It may leave an `Asked` as it is.
     pub fn bind(predicate: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Self {
@@ -88,10 +90,6 @@ impl Filter {
         let mut size = 0;
         self.0.visit(&mut |part| size += if let Expr::OneOf(_, list) = part { list.len() } else { 0 });
         size
-    }
-
-    pub fn is_false(&self) -> bool {
-        self.0 == Expr::FALSE
     }
 
     /// The rows of which this is false, which leaves out those of which it is unknown.

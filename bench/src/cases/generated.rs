@@ -21,7 +21,8 @@ impl Generated {
 
     /// The numbers that the script prints.
     pub async fn run(&self, script: &str, first: &[&str]) -> anyhow::Result<Vec<f64>> {
-        let mut node = Command::new("node");
+        // The same Node as Zero's client has, if that is run.
+        let mut node = Command::new(std::env::var_os("ZERO_NODE").unwrap_or_else(|| "node".into()));
         let printed = printed_by(node.arg(format!("{SOURCES}/{script}")).args(first).args(&self.arguments)).await?;
         numbers(&printed)
     }

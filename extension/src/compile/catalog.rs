@@ -89,6 +89,8 @@ pub struct Table {
     /// `pg_class.relkind`.
     pub kind: char,
     pub owner: Id,
+    /// Whether he has left himself the privileges to.
+    pub owner_may_read: bool,
     is_partition: bool,
     is_temporary: bool,
     pub row_security: bool,

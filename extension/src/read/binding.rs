@@ -3,16 +3,18 @@
 use std::rc::Rc;
 
 use pgrx::{PgSqlErrorCode, pg_sys};
-use shiprel::access::{Lookup, Watch};
+use shiprel::access::{SetId, Watch};
 use shiprel::demand::Demand;
 use shiprel::filter::Filter;
 use shiprel::manifest::Type;
 use shiprel::rpc::Tripwire;
-use shiprel::{Expr, Row, Value};
+use shiprel::{Expr, Value};
 
 use super::doubts::Part;
+use super::keyed::{Keyed, values_in};
 use super::prepared::Prepared;
-use super::sets::{Lister, Values};
+use super::search::Values;
+use super::sets::Lister;
 use crate::args::Input;
 use crate::identity;
 use crate::pg::error::raise;
@@ -21,9 +23,13 @@ use crate::plan::{LiveQuery, Shape};
 
 pub struct Binding {
     pub inputs: Inputs,
-    /// The query's own predicate.
+    /// The query's own predicate, or false if that names keys of which the caller finds none.
     pub wanted: Filter,
     pub demand: Demand,
+    /// What the rule itself needs. The rest of the demand can come from rows that the caller may not read.
+    own_demand: Demand,
+    /// The sets that lack a member, and were narrowed to the parents that its row has now, if it has a row.
+    pub lacking: Vec<SetId>,
     /// If the sets were narrowed to the parents of the query's rows: trips when one of those has another.
     pub strays: Option<Tripwire>,
     /// Whether the sets that only guards name were read.
@@ -47,20 +53,35 @@ impl Binding {
         }
         // Any other query is amended only if its first grant watches all of the sets that change.
         let is_guarded = part.is_none() || query.is_included();
-        let (topics, strays) = is_guarded.then(|| topics_by_key(query, &wanted)).flatten().unzip();
+        let keyed = is_guarded.then(|| Keyed::read(query, &wanted)).flatten();
         let mut demand = Demand::new(&access.sets);
         demand.add(&access.rule, &|column| {
             let cell = shape.cell(column);
-            wanted.pins(cell).or_else(|| topics.as_ref()?.pins(cell))
+            wanted.pins(cell).or_else(|| keyed.as_ref()?.topics.pins(cell))
         });
-        let mut binding = Self { inputs, wanted, demand, strays, is_guarded };
+        if keyed.as_ref().is_some_and(|keyed| keyed.finds_none) {
+            wanted = Filter::NONE;
+        }
+        let (own_demand, strays) = (demand.clone(), keyed.map(|keyed| keyed.strays));
+        let mut binding = Self { inputs, wanted, demand, own_demand, lacking: Vec::new(), strays, is_guarded };
         binding.read_access(query, lister);
         binding
     }
 
+    /// Fills in the rule. A scope's tag reaches the client, so it must not depend on a row that he may not read.
+    pub fn fill_rule(&self, input: &Expr, shape: &Shape) -> Expr {
+        match (input, self.inputs.fill(input, shape)) {
+            (Expr::Set(set), Expr::Const(Value::Array(mut members))) if let Some(own) = self.own_demand.of(*set) => {
+                members.retain(|member| own.contains(member));
+                Expr::Const(Value::Array(members))
+            }
+            (_, filled) => filled,
+        }
+    }
+
     /// Each set comes before those that its guards name, since what it has tells how much of those matters.
     fn read_access(&mut self, query: &Prepared, lister: &mut Lister) {
-        let (Self { inputs, demand, is_guarded, .. }, LiveQuery { access, watched, .. }) = (self, &query.plan);
+        let (Self { inputs, demand, lacking, is_guarded, .. }, LiveQuery { access, watched, .. }) = (self, &query.plan);
         let guarded = |demand: &mut Demand, watch: &Watch| {
             let of = &watched[&watch.relation];
             let known = inputs.bind(&inputs.known_part(&watch.guard), of);
@@ -72,8 +93,12 @@ impl Binding {
         for (id, set) in access.sets.iter().enumerate().rev() {
             let values = demand.of(id);
             let found = values.and_then(|values| lister.among(&query.sets, id, values));
-            // A set that has every value that matters can only lose one, and only with a row that was found.
+            // A set that has every value that matters can only lose one, and only with a row that was found. A key that
+            // it lacks can come only with a change to that key's row, or to the parents that the row has now.
             let is_full = found.as_ref().map(|found| &found.members) == values;
+            let hidden = values.filter(|_| !is_full && *is_guarded).and_then(|keys| query.sets.rows_by_key(id, keys));
+            lacking.extend(hidden.is_some().then_some(id));
+            let rows = hidden.as_ref().or(found.as_ref().filter(|_| is_full).map(|found| &found.rows));
             if !set.reads_arguments {
                 let members = match (&found, values) {
                     (Some(found), _) => Rc::new(found.members.clone()),
@@ -83,35 +108,14 @@ impl Binding {
                 read.push((id, members));
             }
             for watch in set.watches.iter().filter(|_| *is_guarded) {
-                match found.as_ref().zip(set.lookup.as_ref()).filter(|_| is_full && watch.yields.is_some()) {
-                    Some((found, lookup)) => demand.add(&watch.guard, &|column| values_in(column, lookup, &found.rows)),
+                match rows.zip(set.lookup.as_ref()).filter(|_| watch.yields.is_some()) {
+                    Some((rows, lookup)) => demand.add(&watch.guard, &|column| values_in(column, lookup, rows)),
                     None => guarded(demand, watch),
                 }
             }
         }
         read.into_iter().for_each(|(id, members)| inputs.sets[id] = Some(members));
     }
-}
-
-/// For a query that pins its keys and not its topic: if the caller may read all those rows, the topics that they have.
-fn topics_by_key(query: &Prepared, wanted: &Filter) -> Option<(Filter, Tripwire)> {
-    let LiveQuery { shape, key, access, .. } = &query.plan;
-    let (lookup, search) = access.by_key.as_ref().zip(query.by_key.as_ref())?;
-    let open: Vec<_> = lookup.topics.iter().filter(|topic| wanted.pins(shape.cell(topic)).is_none()).collect();
-    let keys = wanted.pins(shape.cell(&key[0])).filter(|_| !open.is_empty())?;
-    let rows = Some(search.read([&keys])).filter(|rows| rows.len() == keys.len())?;
-
-    let among = |column: &&String| Some(Filter::among(shape.cell(column), &values_in(column, lookup, &rows)?));
-    let topics = open.iter().filter_map(among).reduce(|all, one| all.and(&one))?;
-    let cells = open.into_iter().chain(key).map(|column| shape.cell(column)).collect();
-    let guard = topics.clone().negated().and(&Filter::among(shape.cell(&key[0]), &keys));
-    Some((topics, Tripwire { shape: shape.id, cells, guard, yields: None }))
-}
-
-/// Of rows that `lookup` has found.
-fn values_in(column: &str, lookup: &Lookup, rows: &[Row]) -> Option<Values> {
-    let cell = 1 + lookup.topics.iter().position(|topic| topic == column)?;
-    Some(rows.iter().map(|row| row[cell].clone()).collect())
 }
 
 pub struct Inputs {

@@ -56,13 +56,13 @@ impl<'a> Grantor<'a> {
     fn grant(&mut self, name: &str, query: &Prepared, datums: &[Argument], part: Option<&Part>) -> Grant {
         let LiveQuery { predicate, shape, key, access, .. } = &query.plan;
         let binding = Binding::read(query, datums, part, &mut self.lister);
-        let Binding { inputs, wanted, .. } = &binding;
+        let wanted = &binding.wanted;
 
         let topics: Vec<Vec<_>> =
             access.asks.iter().map(|ask| ask.test.columns.iter().map(|(name, _)| shape.cell(name)).collect()).collect();
         let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
             Expr::Asked(ask) => asked_now(&query.asks[ask], &topics[ask], wanted).unwrap_or(Expr::Asked(ask)),
-            _ => inputs.fill(input, shape),
+            _ => binding.fill_rule(input, shape),
         }));
         let scope = Scope {
             shape: shape.id,

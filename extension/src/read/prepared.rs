@@ -9,7 +9,8 @@ use shiprel::access;
 use shiprel::rpc::Subscription;
 
 use super::doubts::Tracer;
-use super::sets::{Search, Sets};
+use super::search::Search;
+use super::sets::Sets;
 use crate::args::{Input, Signature};
 use crate::cache::{Cache, cache};
 use crate::compile;
@@ -25,7 +26,8 @@ pub struct Prepared {
     pub rows: Statement,
     pub room: Option<Statement>,
     pub sets: Sets,
-    pub by_key: Option<Search>,
+    /// Its rows by their keys: those that the caller may read, and all of them.
+    pub by_key: Option<(Search, Search)>,
     pub asks: Vec<Test>,
     pub tracer: Option<Tracer>,
 }
@@ -41,7 +43,8 @@ impl Prepared {
             let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
             let room = plan.room_sql.as_ref().map(|sql| Statement::new(sql, signature.types()));
             let sets = Sets::new(&plan.access.sets, &signature);
-            let by_key = plan.access.by_key.as_ref().map(|lookup| Search::new(&lookup.by_member));
+            let by_key =
+                plan.access.by_key.as_ref().and_then(|it| Some((Search::new(&it.by_member), Search::by_key(it)?)));
             let asks = plan.access.asks.iter().map(|ask| Test::new(&ask.test)).collect();
             let tracer = plan.lineage.take().map(|lineage| Tracer::new(lineage, &signature));
             let relations = plan.relations.clone();

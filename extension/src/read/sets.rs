@@ -1,19 +1,17 @@
 //! Lists the sets of an access rule, as the caller.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use pgrx::pg_sys::Oid;
-use shiprel::access::{self, Lookup, Set, SetId};
-use shiprel::{Row, Value, wire};
+use shiprel::access::{Lookup, Set, SetId};
+use shiprel::{Row, wire};
 
 use super::prepared::Test;
-use crate::args::{Input, Signature};
+use super::search::{Search, Values};
+use crate::args::Signature;
 use crate::c_text;
 use crate::pg::session::{as_role, with_search_path, with_settings};
-use crate::pg::statement::{Argument, Cursor, Statement};
-
-pub type Values = BTreeSet<Value>;
+use crate::pg::statement::{Argument, Statement};
 
 /// The statements of each set of one rule.
 pub struct Sets(Vec<Members>);
@@ -23,6 +21,7 @@ struct Members {
     list: Statement,
     sieve: Option<Test>,
     by_member: Option<Search>,
+    by_key: Option<Search>,
     by_topic: Option<(Search, Vec<SetId>)>,
     sift: Option<Search>,
     among: Option<Search>,
@@ -37,6 +36,7 @@ impl Sets {
                 list: Statement::new(&set.sql, if set.reads_arguments { signature.types() } else { Vec::new() }),
                 sieve: set.sieve.as_ref().map(|sieve| Test::new(&sieve.test)),
                 by_member: lookup.map(|lookup| Search::new(&lookup.by_member)),
+                by_key: lookup.and_then(Search::by_key),
                 by_topic: lookup
                     .and_then(|Lookup { by_topic, .. }| by_topic.as_ref())
                     .map(|(search, sets)| (Search::new(search), sets.clone())),
@@ -47,13 +47,16 @@ impl Sets {
         Self(sets.iter().map(prepare).collect())
     }
 
+    /// The rows of a set's lookup that have these values, whoever may read them. Nothing, unless they are keys.
+    pub fn rows_by_key(&self, id: SetId, values: &Values) -> Option<Vec<Row>> {
+        Some(self.0[id].by_key.as_ref()?.read([values]))
+    }
+
     /// The keys of an include that are among `values`.
     pub fn keys_among(&self, id: SetId, arguments: &[Argument], values: &Values) -> Values {
         let search = self.0[id].among.as_ref().expect("a query with a lineage has this for each include");
         // For a value that many rows have, Postgres would scan the table and hope to meet one soon.
-        let read = || {
-            with_settings(&[(c"enable_seqscan", c"off")], || search.statement.read(&search.with(arguments, [values])))
-        };
+        let read = || with_settings(&[(c"enable_seqscan", c"off")], || search.read_with(arguments, [values]));
         if values.is_empty() { Values::new() } else { firsts(&read()) }
     }
 }
@@ -124,49 +127,4 @@ impl Members {
 
 fn firsts(rows: &[Row]) -> Values {
     rows.iter().map(|row| row[0].clone()).collect()
-}
-
-pub struct Search {
-    statement: Statement,
-    inputs: Vec<Input>,
-}
-
-impl Search {
-    pub fn new(search: &access::Search) -> Self {
-        Self::after(Vec::new(), search)
-    }
-
-    /// One that takes a query's arguments, of these types, before its arrays.
-    pub fn after(mut types: Vec<Oid>, search: &access::Search) -> Self {
-        let arrays = search.arrays.iter().copied().map(Oid::from);
-        types.extend(arrays.clone());
-        Self {
-            inputs: arrays.map(Input::of_cell).collect(),
-            statement: Statement::new(&search.sql, types).planned_once(),
-        }
-    }
-
-    pub fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Row> {
-        self.statement.read(&self.with(&[], arrays))
-    }
-
-    pub fn open(&self, arguments: &[Argument], values: &Values) -> Cursor {
-        self.statement.open(&self.with(arguments, [values]), true)
-    }
-
-    fn with<'a>(&self, arguments: &[Argument], arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Argument> {
-        let arrays = self.inputs.iter().zip(arrays).map(|(input, values)| as_array(input, values));
-        arguments.iter().copied().chain(arrays).collect()
-    }
-}
-
-/// Values to look for in a column. A `numeric` can equal an integer only if it is one.
-pub fn as_array<'a>(input: &Input, values: impl IntoIterator<Item = &'a Value>) -> Argument {
-    let fitted = values.into_iter().filter_map(|value| match value {
-        Value::Numeric(text) => {
-            Some(Value::BigInt(text.split('.').next()?.parse().ok()?)).filter(|whole| whole == value)
-        }
-        _ => Some(value.clone()),
-    });
-    input.cell(&wire::array_text(&fitted.collect::<Vec<_>>()))
 }

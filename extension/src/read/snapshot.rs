@@ -6,7 +6,7 @@ use shiprel::format::{self, CALL_FORMAT};
 use shiprel::rpc::Read;
 
 use super::prepared::Prepared;
-use super::sets::as_array;
+use super::search::as_array;
 use crate::args::Input;
 use crate::identity;
 

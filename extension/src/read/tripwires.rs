@@ -25,10 +25,12 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scop
     let of_sets = access.sets.iter().enumerate().flat_map(|(id, set)| set.watches.iter().map(move |it| (it, Some(id))));
     for (watch, set) in of_asks.chain(of_sets).filter(|_| binding.is_guarded) {
         let of = &watched[&watch.relation];
-        let mut guard = inputs.bind(&watch.guard, of);
-        if let (Some(column), Some(pins)) = (&watch.yields, set.and_then(|set| demand.of(set))) {
-            guard = guard.and(&Filter::among(of.cell(column), pins));
-        }
+        let pins = watch.yields.as_ref().zip(set.and_then(|set| demand.of(set)));
+        let guard = match pins.map(|(column, pins)| Filter::among(of.cell(column), pins)) {
+            Some(pinned) if set.is_some_and(|set| binding.lacking.contains(&set)) => pinned,
+            Some(pinned) => inputs.bind(&watch.guard, of).and(&pinned),
+            None => inputs.bind(&watch.guard, of),
+        };
         all.push(tripwire(watch, set, guard));
     }
 
@@ -40,7 +42,7 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scop
             all.push(tripwire(watch, Some(*into), Filter::among(watched[&watch.relation].cell(column), values)));
         }
     }
-    all.retain(|wire| !wire.guard.is_false());
+    all.retain(|wire| wire.guard != Filter::NONE);
     all
 }
 

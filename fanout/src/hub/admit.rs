@@ -75,7 +75,7 @@ impl Streams {
         for (held, Part { grant, .. }) in ticket.held.iter_mut().zip(&frame.parts) {
             held.basis = match questions.next().filter(|all| !all.is_empty()) {
                 Some(all) => Basis::Tag(Questions { tag: grant.scope.tag(), all: all.into_iter().collect() }),
-                None => Basis::Grant(grant.clone(), Doubts::default()),
+                None => Basis::Grant(grant.clone(), Doubts::NONE),
             };
         }
         let ticket = Ticket { after: Some(frame.position), setbacks: 0, ..ticket };

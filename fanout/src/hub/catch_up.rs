@@ -124,5 +124,5 @@ fn may_concern(commit: &Commit, Grant { scope, .. }: &Grant) -> bool {
 
 /// Whether the grant may not be the same on both sides of the commit.
 fn voids(commit: &Commit, grant: &Grant) -> bool {
-    Doubts::raised(grant, [&commit.effects]).is_none_or(|doubts| !doubts.is_empty())
+    Doubts::raised(grant, std::iter::once(&commit.effects)) != Some(Doubts::NONE)
 }

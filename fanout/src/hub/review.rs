@@ -17,13 +17,13 @@ impl State {
         for held in &mut ticket.held {
             let Basis::Grant(grant, doubts) = &mut held.basis else { continue };
             let raised = since.clone().and_then(|commits| Doubts::raised(grant, commits.map(|commit| &commit.effects)));
-            let is_usable = |raised: &Doubts| match raised.is_empty() {
-                true => ticket.setbacks < 2 * MAX_SETBACKS,
-                false => ticket.setbacks < MAX_SETBACKS && grant.slack > 0,
-            };
-            match raised.filter(is_usable) {
-                Some(raised) => *doubts = raised,
-                None => held.forget_scope(),
+            match raised {
+                Some(raised) if raised == Doubts::NONE && ticket.setbacks < 2 * MAX_SETBACKS => *doubts = raised,
+                // The answers of a scope that asks go with its grant.
+                Some(raised) if ticket.setbacks < MAX_SETBACKS && grant.scope.asks.is_none() => {
+                    *doubts = if grant.slack > 0 { raised } else { Doubts::Total };
+                }
+                _ => held.forget_scope(),
             }
             is_unchanged &= held.undoubted().is_some();
         }

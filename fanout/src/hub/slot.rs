@@ -53,7 +53,7 @@ impl Slot {
     pub fn held(&self, routes: &AllRoutes) -> Option<Held> {
         let Routed { grant, scope, .. } = self.routed.as_ref()?;
         let Shared { digest, answers } = &routes.scopes[*scope].shared;
-        let basis = Basis::Grant(grant.clone(), Doubts::default());
+        let basis = Basis::Grant(grant.clone(), Doubts::NONE);
         Some(Held { query: self.query.clone(), basis, digest: digest.clone(), answers: answers.clone() })
     }
 

@@ -123,6 +123,9 @@ fn settle(
             let event = (new.scope != old.scope).then(|| events::scope(held.query.number, &new.scope, 1, &[]));
             Ok((Arc::new(new), Some(Found::Amendment(amendment, event))))
         }
+        (Basis::Grant(old, _), None) if grant.scope == old.scope => {
+            Ok((Arc::new(grant), Some(Found::Amendment(Amendment::default(), None))))
+        }
         // Other claims or arguments can mean other rows, though nothing in the log has changed.
         (Basis::Tag(Questions { tag, .. }), _) if *tag != grant.scope.tag() => Err(Unanswered::NoReplay),
         (Basis::Tag(_), _) => Ok((Arc::new(grant), Some(Found::Unread))),

@@ -61,7 +61,7 @@ impl Held {
     /// Its grant, if Postgres need not be asked about that.
     pub fn undoubted(&self) -> Option<&Arc<Grant>> {
         match &self.basis {
-            Basis::Grant(grant, doubts) if doubts.is_empty() => Some(grant),
+            Basis::Grant(grant, doubts) if *doubts == Doubts::NONE => Some(grant),
             _ => None,
         }
     }

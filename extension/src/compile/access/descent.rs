@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 use shiprel::Expr;
-use shiprel::access::{Access, Search, SetId, uses};
+use shiprel::access::{Access, SetId, uses};
 use shiprel::amendment::{MAX_DOUBTS, SetName};
 
-use super::lookup::{array_type, in_arrays};
-use crate::compile::catalog::{Attribute, Catalog, Table};
+use super::lookup::{array_type, as_owner, in_arrays};
+use crate::compile::catalog::Catalog;
 use crate::compile::live::Source;
-use crate::compile::select::{holds, select};
-use crate::plan::{Descent, Lineage, OwnersSearch, Shape};
+use crate::plan::{Descent, Lineage, Shape};
 
 /// `rows` has the query's own conditions, and `predicate` those with the sets of its includes.
 pub fn lineage(
@@ -77,15 +76,4 @@ pub fn lineage(
         descents,
         rows: as_owner(&rows.table, under.select(&cells), rows.table.named(tie))?,
     })
-}
-
-/// `sql` takes values of `column`.
-fn as_owner(table: &Table, sql: String, column: &Attribute) -> Option<OwnersSearch> {
-    let search = Search { sql, arrays: vec![array_type(column)?.into()] };
-    let may_read = holds(select!(
-        "SELECT to_json(has_table_privilege(relowner, oid, 'SELECT') AND has_schema_privilege(relowner, relnamespace, 'USAGE'))
-         FROM pg_class WHERE oid = $1",
-        table.oid.0
-    ));
-    may_read.then_some(OwnersSearch { owner: table.owner.0, search })
 }

@@ -60,6 +60,7 @@ impl Compiler<'_> {
                     ours.sql
                 ),
                 arrays: vec![array.into()],
+                owner: None,
             });
             let set =
                 self.add_set(Set { sql, reads_arguments: true, watches: watches.clone(), among, ..Set::default() });

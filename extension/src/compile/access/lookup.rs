@@ -22,7 +22,7 @@ impl Compiler<'_> {
         let lookup = self.searches(&table, member, &watch.guard)?;
         let sift = (entries.len() > 1 || !query.conditions().is_empty()).then(|| Search {
             sql: format!("SELECT member FROM ({}) members (member) WHERE member = ANY ($1)", set.sql),
-            arrays: lookup.by_member.arrays.clone(),
+            ..lookup.by_member.clone()
         });
         Some(Lookup { sift, ..lookup })
     }
@@ -46,7 +46,7 @@ impl Compiler<'_> {
             let array =
                 |column: &&Attribute| array_type(column).filter(|_| leading.contains(&column.name)).map(u32::from);
             let sql = format!("SELECT {select} FROM {} ship_row WHERE {}", table.sql, in_arrays(columns, 1));
-            Some(Search { sql, arrays: columns.iter().map(array).collect::<Option<_>>()? })
+            Some(Search { sql, arrays: columns.iter().map(array).collect::<Option<_>>()?, owner: None })
         };
 
         let by_member = search(&[member])?;
@@ -54,7 +54,8 @@ impl Compiler<'_> {
             let (columns, sets): (Vec<_>, _) = all.into_iter().map(|(column, set)| (table.named(column), set)).unzip();
             Some((search(&columns)?, sets))
         });
-        Some(Lookup { topics, by_member, by_topic, sift: None })
+        let by_key = as_owner(table, by_member.sql.clone(), member).filter(|_| table.key == [member.name.as_str()]);
+        Some(Lookup { topics, by_member, by_key, by_topic, sift: None })
     }
 
     fn may_select(&self, table: &Table, column: &str) -> bool {
@@ -65,6 +66,12 @@ impl Compiler<'_> {
             column
         ))
     }
+}
+
+/// `sql`, which takes values of `column`, as a search past the table's row security.
+pub fn as_owner(table: &Table, sql: String, column: &Attribute) -> Option<Search> {
+    let search = Search { sql, arrays: vec![array_type(column)?.into()], owner: Some(table.owner.0.into()) };
+    table.owner_may_read.then_some(search)
 }
 
 /// Columns with sets, such that each row for which `rule` holds has a member of one of them in its column.

@@ -5,6 +5,7 @@ SELECT json_build_object(
   'sql', class.oid::regclass::text,
   'kind', relkind,
   'owner', relowner,
+  'owner_may_read', has_table_privilege(relowner, class.oid, 'SELECT') AND has_schema_privilege(relowner, relnamespace, 'USAGE'),
   'is_partition', relispartition,
   'is_temporary', relpersistence = 't',
   'row_security', relrowsecurity,

@@ -1,0 +1,45 @@
+//! A query that pins its rows' keys and not their topic. Only those rows' topics matter to it.
+
+use shiprel::Row;
+use shiprel::access::Lookup;
+use shiprel::filter::Filter;
+use shiprel::rpc::Tripwire;
+
+use super::prepared::Prepared;
+use super::search::Values;
+use crate::plan::LiveQuery;
+
+pub struct Keyed {
+    /// Those that the rows have now.
+    pub topics: Filter,
+    /// Trips when one of the keys has a row that those sets do not speak of.
+    pub strays: Tripwire,
+    /// The caller may read none of the rows. Whether there are any must not show.
+    pub finds_none: bool,
+}
+
+impl Keyed {
+    /// Nothing, if the caller may read some of the rows and not others.
+    pub fn read(query: &Prepared, wanted: &Filter) -> Option<Self> {
+        let LiveQuery { shape, key, access, .. } = &query.plan;
+        let (lookup, (readable, all)) = access.by_key.as_ref().zip(query.by_key.as_ref())?;
+        let open: Vec<_> = lookup.topics.iter().filter(|topic| wanted.pins(shape.cell(topic)).is_none()).collect();
+        let keys = wanted.pins(shape.cell(&key[0])).filter(|_| !open.is_empty())?;
+        let found = Some(readable.read([&keys])).filter(|rows| rows.is_empty() || rows.len() == keys.len())?;
+        let finds_none = found.is_empty();
+        let rows = if finds_none { all.read([&keys]) } else { found };
+
+        let among = |column: &&String| Some(Filter::among(shape.cell(column), &values_in(column, lookup, &rows)?));
+        let topics = open.iter().filter_map(among).reduce(|all, one| all.and(&one))?;
+        let has_key = Filter::among(shape.cell(&key[0]), &keys);
+        let guard = if finds_none { has_key } else { topics.clone().negated().and(&has_key) };
+        let cells = access.topic().into_iter().chain([key[0].as_str()]).map(|column| shape.cell(column)).collect();
+        Some(Self { topics, strays: Tripwire { shape: shape.id, cells, guard, yields: None }, finds_none })
+    }
+}
+
+/// Of rows that `lookup` has found.
+pub fn values_in(column: &str, lookup: &Lookup, rows: &[Row]) -> Option<Values> {
+    let cell = 1 + lookup.topics.iter().position(|topic| topic == column)?;
+    Some(rows.iter().map(|row| row[cell].clone()).collect())
+}

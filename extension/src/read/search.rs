@@ -1,0 +1,87 @@
+//! Statements that look for some values in a column.
+
+use std::collections::BTreeSet;
+
+use pgrx::pg_sys::Oid;
+use shiprel::access::{self, Lookup};
+use shiprel::{Row, Value, wire};
+
+use crate::args::Input;
+use crate::pg::session::as_table_owner;
+use crate::pg::statement::{Argument, Statement};
+
+pub type Values = BTreeSet<Value>;
+
+const ROWS_PER_FETCH: u32 = 64;
+
+pub struct Search {
+    statement: Statement,
+    inputs: Vec<Input>,
+    owner: Option<Oid>,
+}
+
+impl Search {
+    pub fn new(search: &access::Search) -> Self {
+        Self::after(Vec::new(), search)
+    }
+
+    /// One that takes a query's arguments, of these types, before its arrays.
+    pub fn after(mut types: Vec<Oid>, search: &access::Search) -> Self {
+        let arrays = search.arrays.iter().copied().map(Oid::from);
+        types.extend(arrays.clone());
+        let statement = Statement::new(&search.sql, types).planned_once();
+        Self { statement, inputs: arrays.map(Input::of_cell).collect(), owner: search.owner.map(Oid::from) }
+    }
+
+    pub fn by_key(lookup: &Lookup) -> Option<Self> {
+        lookup.by_key.as_ref().map(Self::new)
+    }
+
+    pub fn read<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Row> {
+        self.read_with(&[], arrays)
+    }
+
+    pub fn read_with<'a>(&self, arguments: &[Argument], arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Row> {
+        self.run(|| self.statement.read(&self.with(arguments, arrays)))
+    }
+
+    /// Nothing, if the rows take more than `room_bytes`. What was read is taken off that.
+    pub fn read_within(&self, arguments: &[Argument], values: &Values, room_bytes: &mut usize) -> Option<Vec<Row>> {
+        let (mut rows, mut has_more) = (Vec::new(), true);
+        self.run(|| {
+            let cursor = self.statement.open(&self.with(arguments, [values]), true);
+            while has_more && *room_bytes > 0 {
+                let take = |row: Row| {
+                    *room_bytes = room_bytes.saturating_sub(row.iter().map(Value::size_bytes).sum());
+                    rows.push(row);
+                };
+                has_more = cursor.fetch(ROWS_PER_FETCH, take) == u64::from(ROWS_PER_FETCH);
+            }
+            cursor.close();
+        });
+        (*room_bytes > 0).then_some(rows)
+    }
+
+    fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        match self.owner {
+            Some(owner) => as_table_owner(owner, work),
+            None => work(),
+        }
+    }
+
+    fn with<'a>(&self, arguments: &[Argument], arrays: impl IntoIterator<Item = &'a Values>) -> Vec<Argument> {
+        let arrays = self.inputs.iter().zip(arrays).map(|(input, values)| as_array(input, values));
+        arguments.iter().copied().chain(arrays).collect()
+    }
+}
+
+/// Values to look for in a column. A `numeric` can equal an integer only if it is one.
+pub fn as_array<'a>(input: &Input, values: impl IntoIterator<Item = &'a Value>) -> Argument {
+    let fitted = values.into_iter().filter_map(|value| match value {
+        Value::Numeric(text) => {
+            Some(Value::BigInt(text.split('.').next()?.parse().ok()?)).filter(|whole| whole == value)
+        }
+        _ => Some(value.clone()),
+    });
+    input.cell(&wire::array_text(&fitted.collect::<Vec<_>>()))
+}
