@@ -2,6 +2,7 @@
 import { set } from "./changes.js";
 import { Groups, NONE } from "./groups.js";
 import { shown } from "./held.js";
+import { LayeredMap } from "./layered-map.js";
 import { Live } from "./live.js";
 import { newUuid } from "./new-uuid.js";
 import { between, RANDOM_DIGITS } from "./sort-keys.js";
@@ -66,16 +67,16 @@ export function properties(core, db, bag) {
 /** The fold of value rows into each row's cells, which stay the same object until one of them changes. */
 function byRow() {
     const rows = new Groups((entry) => [[shown(entry).row_id, entry]]);
-    let known = new Map();
+    let known = new LayeredMap();
     return (entries) => {
-        known = new Map(known);
+        const edits = new Map();
         for (const key of rows.update(entries)) {
             const cells = cellsOf(rows.byKey.get(key) ?? NONE);
-            if (!Object.keys(cells).length)
-                known.delete(key);
-            else if (!identical(known.get(key), cells))
-                known.set(key, cells);
+            if (!identical(known.get(key) ?? {}, cells))
+                edits.set(key, Object.keys(cells).length ? cells : undefined);
         }
+        if (edits.size)
+            known = known.with(edits);
         return known;
     };
 }

@@ -5,6 +5,7 @@ import { set } from "./changes.js";
 import type { Untyped } from "./facade.js";
 import { type Entries, Groups, NONE } from "./groups.js";
 import { shown } from "./held.js";
+import { LayeredMap } from "./layered-map.js";
 import { Live } from "./live.js";
 import { newUuid } from "./new-uuid.js";
 import type { Properties, Property, PropertyCell } from "./property-api.js";
@@ -88,14 +89,14 @@ export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknow
 /** The fold of value rows into each row's cells, which stay the same object until one of them changes. */
 function byRow(): (entries: Entries) => ReadonlyMap<unknown, Cells> {
   const rows = new Groups((entry) => [[shown(entry).row_id, entry]]);
-  let known = new Map<unknown, Cells>();
+  let known = new LayeredMap<unknown, Cells>();
   return (entries) => {
-    known = new Map(known);
+    const edits = new Map<unknown, Cells | undefined>();
     for (const key of rows.update(entries)) {
       const cells = cellsOf(rows.byKey.get(key) ?? NONE);
-      if (!Object.keys(cells).length) known.delete(key);
-      else if (!identical(known.get(key), cells)) known.set(key, cells);
+      if (!identical(known.get(key) ?? {}, cells)) edits.set(key, Object.keys(cells).length ? cells : undefined);
     }
+    if (edits.size) known = known.with(edits);
     return known;
   };
 }
