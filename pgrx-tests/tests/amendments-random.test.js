@@ -90,3 +90,26 @@ test(`laws 4, 6 and 7: as parents come, move and go, every frame is a state of P
   t.diagnostic(`${COMMITS} commits: ${joins} joins, ${amendments} amendments`);
   assert.ok(amendments > COMMITS / 4, `there were only ${amendments} amendments`);
 });
+
+test(`law 7: with several writers at once, whose commits snapshots see out of order (SHIP_SEED=${SEED})`, async (t) => {
+  const { sql, subscribe, settle } = await world(t, { schema: SCHEMA });
+  const subscribers = await Promise.all(STREAMS.map(([user, queries]) => subscribe(user, queries)));
+  const collisions = ["23505", "40P01", "55P03"];
+  async function write(scripts) {
+    for (const script of scripts) {
+      await sql(`SET LOCAL lock_timeout = '20ms'; ${script}`).catch((error) =>
+        assert.ok(collisions.includes(error.code), error),
+      );
+    }
+  }
+  const turn = fc.tuple(
+    policies,
+    fc.array(fc.array(transaction, { minLength: 15, maxLength: 15 }), { minLength: 4, maxLength: 4 }),
+  );
+  for (const [rules, writers] of fc.sample(turn, { seed: SEED, numRuns: Math.ceil(COMMITS / 60), unbiased: true })) {
+    await sql(`CALL replant(); ${rules}`);
+    await settle(...subscribers);
+    await Promise.all(writers.map(write));
+    await settle(...subscribers).catch((error) => assert.fail(`under\n${rules}\n${error.message}`));
+  }
+});

@@ -21,6 +21,13 @@ pub struct Effects {
     pub size_bytes: usize,
 }
 
+impl Effects {
+    /// Whether it has nothing but barriers.
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.resets.is_empty() && self.receipts.is_empty() && !self.redeclared
+    }
+}
+
 /// One row, before and after the transaction.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {

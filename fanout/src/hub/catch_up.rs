@@ -33,7 +33,7 @@ pub struct Timeline<'a> {
 impl Timeline<'_> {
     pub fn catch_up(&self, Answer { ticket, progress, grants }: &Answer) -> Result<Frame, Setback> {
         let request = &ticket.subscriber.request;
-        let position = if request.follows { self.last_holding(grants)? } else { self.barrier };
+        let position = if request.follows { self.last_holding(grants, ticket.resumes_from())? } else { self.barrier };
         let unseen = &self.unseen[..self.unseen.partition_point(|commit| commit.cursor.seq <= position.seq)];
         let since = ticket.after.and_then(|cursor| self.history.after(cursor));
         let since = since.map(|all| Vec::from_iter(all.take_while(|commit| commit.cursor.seq <= position.seq)));
@@ -65,14 +65,20 @@ impl Timeline<'_> {
         Ok(Frame { parts, progress, has_receipts, start: ticket.after, position })
     }
 
-    /// The barrier, unless a commit made after the snapshot has voided a grant. The answer is still
+    /// The barrier, unless a commit that follows the snapshot has voided a grant. The answer is still
     /// good up to there, and sending it keeps a stream moving whose grants never last a whole join.
-    fn last_holding(&self, grants: &[(Arc<Grant>, Found)]) -> Result<Cursor, Setback> {
-        let mut newer = self.unseen.iter().filter(|commit| commit.cursor.seq >= self.wal_end);
-        match newer.find(|commit| grants.iter().any(|(grant, _)| voids(commit, grant))) {
-            Some(commit) => self.history.before(commit.cursor).ok_or(Setback::Overtaken),
-            None => Ok(self.barrier),
-        }
+    ///
+    /// A new stream's client may have had any commit made before the snapshot, so only a later one counts for it.
+    fn last_holding(&self, grants: &[(Arc<Grant>, Found)], after: Option<Cursor>) -> Result<Cursor, Setback> {
+        let is_seen = |commit: &Commit| self.visibility.sees(commit.xid) && !commit.effects.is_empty();
+        let last_seen = self.unseen.iter().rfind(|commit| is_seen(commit)).map_or(0, |commit| commit.cursor.seq);
+        let first_seq = after.map_or(self.wal_end, |after| after.seq.max(last_seen) + 1);
+        let mut newer = self.unseen.iter().filter(|commit| commit.cursor.seq >= first_seq);
+        let Some(voiding) = newer.find(|commit| grants.iter().any(|(grant, _)| voids(commit, grant))) else {
+            return Ok(self.barrier);
+        };
+        let is_stuck = |position: &Cursor| Some(*position) == after && voiding.cursor.seq < self.wal_end;
+        self.history.before(voiding.cursor).filter(|position| !is_stuck(position)).ok_or(Setback::Overtaken)
     }
 
     fn missed(&self, unseen: &[&Arc<Commit>], grant: &Grant) -> Result<Vec<Arc<Commit>>, Setback> {

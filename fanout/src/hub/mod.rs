@@ -165,10 +165,14 @@ impl Hub {
     }
 
     /// Call it before taking a join's snapshot, and follow it with `expect` or `abandon_join`.
-    pub fn begin_join(&self, tickets: &mut Vec<Ticket>) -> Tick {
+    pub fn begin_join(&self) -> Tick {
+        self.lock().history.begin_join()
+    }
+
+    /// Call it just before Postgres is asked about these tickets.
+    pub fn review(&self, tickets: &mut Vec<Ticket>) {
         let mut state = self.lock();
         *tickets = tickets.drain(..).filter_map(|ticket| state.review(ticket)).collect();
-        state.history.begin_join()
     }
 
     /// Holds the joins until barrier `number` is streamed, which must be committed after this.

@@ -53,7 +53,7 @@ async fn work(pool: Pool, hub: Arc<Hub>, queue: Arc<Mutex<mpsc::UnboundedReceive
         }
 
         tickets.retain(|ticket| !ticket.subscriber.outbox.has_ended());
-        let (began, barrier) = (hub.begin_join(&mut tickets), uuid::Uuid::new_v4().as_u128());
+        let (began, barrier) = (hub.begin_join(), uuid::Uuid::new_v4().as_u128());
         hub.metrics.joins.inc_by(tickets.len() as u64);
         let mut answers = Vec::new();
         let result = join(&pool, &hub, (began, barrier), &mut tickets, &mut answers).await;

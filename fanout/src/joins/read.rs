@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use deadpool_postgres::Transaction;
@@ -17,13 +18,16 @@ use super::snapshot::{Rows, Snapshot, SnapshotBuilder};
 use super::ticket::{Basis, Held, Ticket};
 use crate::error::{ApiError, Code};
 use crate::hub::Hub;
-use crate::log::Visibility;
+use crate::log::{Visibility, flushed};
 use crate::{Error, events};
 
 /// The most that one stream's queries may hold, as JSON.
 const MAX_STREAM_BYTES: usize = 256 << 20;
 /// Once a snapshot has read this much, the streams that it has not reached wait for the next.
 const BATCH_BYTES: usize = 16 << 20;
+
+/// An open transaction can leave half a record flushed, so the wait for the log is short unless that has done harm.
+const PATIENCE: Duration = Duration::from_millis(10);
 
 /// What Postgres said to one ticket.
 pub struct Answer {
@@ -42,7 +46,7 @@ pub enum Found {
     Amendment(Amendment, Option<Bytes>),
 }
 
-/// Returns what the snapshot sees, and where the WAL ended just after it was taken.
+/// Returns what the snapshot sees, and where the WAL ended after it was taken.
 ///
 /// Every ticket is answered, failed, or sent back to the queue. On an error, those that remain in
 /// `tickets` and `answers` are the caller's.
@@ -52,6 +56,8 @@ pub async fn read(
     tickets: &mut Vec<Ticket>,
     answers: &mut Vec<Answer>,
 ) -> Result<(Visibility, u64), Error> {
+    await_seen(transaction, hub, tickets).await?;
+    hub.review(tickets);
     let joins: Vec<_> = tickets.iter().map(as_join).collect();
     let statement = transaction
         .prepare_cached(
@@ -88,6 +94,16 @@ pub async fn read(
     }
     tickets.drain(..).rev().for_each(|ticket| hub.rejoin(ticket));
     Ok((visibility, row.get::<_, i64>(1).cast_unsigned()))
+}
+
+/// Takes the snapshot, and waits until what that sees has been streamed, so that Postgres is told of every doubt.
+async fn await_seen(transaction: &Transaction<'_>, hub: &Hub, tickets: &[Ticket]) -> Result<(), Error> {
+    let returning = tickets.iter().filter(|ticket| ticket.resumes_from().is_some());
+    let Some(setbacks) = returning.map(|ticket| ticket.setbacks).max() else { return Ok(()) };
+    let flushed = flushed(transaction).await?;
+    let patience = PATIENCE * 4_u32.pow(setbacks.min(2));
+    drop(tokio::time::timeout(patience, hub.streamed().wait_for(|streamed| *streamed >= flushed)).await);
+    Ok(())
 }
 
 enum Unanswered {

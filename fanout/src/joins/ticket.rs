@@ -72,6 +72,11 @@ impl Ticket {
         Self { id, subscriber, held, after, is_first: true, owed: None, setbacks: 0 }
     }
 
+    /// Its cursor, if this node brought the stream there.
+    pub fn resumes_from(&self) -> Option<Cursor> {
+        self.after.filter(|_| !self.is_first)
+    }
+
     pub fn set_back(self) -> Self {
         Self { setbacks: self.setbacks.saturating_add(1), ..self }
     }

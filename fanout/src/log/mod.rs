@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use deadpool_postgres::GenericClient;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::{Client, Statement};
@@ -32,6 +33,12 @@ pub async fn follow(database: Database, config: Config, hub: Arc<Hub>) {
         delay = if started.elapsed() > RETRY_DELAYS.1 { RETRY_DELAYS.0 } else { RETRY_DELAYS.1.min(delay * 2) };
         sleep(delay).await;
     }
+}
+
+/// How far Postgres has flushed the WAL.
+pub async fn flushed(client: &impl GenericClient) -> Result<u64, Error> {
+    let statement = client.prepare_cached("SELECT (pg_current_wal_flush_lsn() - '0/0')::int8").await?;
+    Ok(client.query_one(&statement, &[]).await?.get::<_, i64>(0).cast_unsigned())
 }
 
 /// The life of one slot, which with NATS may be another node's.

@@ -10,6 +10,7 @@ use shiprel::format;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use crate::log::flushed;
 use crate::{Database, Error};
 
 /// An open transaction can leave half a record flushed, which cannot be read until somebody commits.
@@ -33,8 +34,7 @@ impl Fence {
 
     async fn wait(&mut self) -> Result<(), Error> {
         let client = self.pool.get().await?;
-        let statement = client.prepare_cached("SELECT (pg_current_wal_flush_lsn() - '0/0')::int8").await?;
-        let flushed = client.query_one(&statement, &[]).await?.get::<_, i64>(0).cast_unsigned();
+        let flushed = flushed(&client).await?;
         if timeout(PATIENCE, self.streamed.wait_for(|streamed| *streamed >= flushed)).await.is_err() {
             client.execute("SELECT ship.barrier($1)", &[&format::encode(&0_u128)]).await?;
             self.streamed.wait_for(|streamed| *streamed >= flushed).await.expect("the hub outlives presence");
