@@ -55,7 +55,11 @@ export function sort(all, { compare, estimate, depths = 1 }) {
             }
         }
     }
-    arrange([...all], 0);
+    // Rows are often stored in the order in which they are shown. Any other order fails this within a few rows.
+    if (all.every(({ listed }, at) => !at || compare(all[at - 1]?.listed, listed) < 0))
+        all.forEach(append);
+    else
+        arrange([...all], 0);
     return list;
 }
 /** For each place, its estimate scaled to a whole number, above its index. There are none if all are zero. */

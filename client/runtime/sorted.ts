@@ -74,7 +74,9 @@ export function sort<T extends Item>(all: readonly Place<T>[], { compare, estima
       }
     }
   }
-  arrange([...all], 0);
+  // Rows are often stored in the order in which they are shown. Any other order fails this within a few rows.
+  if (all.every(({ listed }, at) => !at || compare(all[at - 1]?.listed as T, listed as T) < 0)) all.forEach(append);
+  else arrange([...all], 0);
   return list;
 }
 

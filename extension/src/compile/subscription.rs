@@ -47,7 +47,7 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
     let columns: Vec<_> = topics.iter().map(|(column, _)| *column).collect();
     source.conditions.extend((!columns.is_empty()).then(|| in_arrays(&columns, live.parameters.len() + 1)));
     let shape = watched[&RelationId(table.oid.0.into())].clone();
-    let lineage = lineage(&catalog, (untied, live.parameters.len()), &source.predicate, &access, &shape);
+    let lineage = lineage(&catalog, untied, live.parameters.len(), &source.predicate, &access, &shape);
     Ok(LiveQuery {
         lineage: lineage.filter(|_| room_sql.is_none()),
         sql: source.select(&table.synced_columns()?),

@@ -49,7 +49,7 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scop
 /// The name under which a set's values may be doubted one by one.
 ///
 /// A set that was narrowed rests on the rows that were found. An amendment finds those anew for an include. Any other
-/// query that narrows its parents has few, and is read again whole.
+/// query that narrows its parents has few, and is granted again whole.
 fn name_of(query: &Prepared, binding: &Binding, part: Option<&Part>, set: SetId) -> Option<SetName> {
     let lineage = &query.tracer.as_ref()?.lineage;
     let is_whole =

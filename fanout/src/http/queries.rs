@@ -54,7 +54,7 @@ pub async fn change(State(node): State<Arc<Node>>, caller: Caller, body: Body) -
     input::at_most(MAX_QUERIES, "queries to drop", drop.len())?;
     drop.sort_unstable();
     let first = first as usize;
-    node.hub.change_queries((name, &caller.identity.user), first, checked(first, add)?, &drop)?;
+    node.hub.change_queries(name, &caller.identity.user, first, checked(first, add)?, &drop)?;
     node.hub.metrics.count_corrections(&caller, corrections);
     Ok(super::json("{}".to_owned()))
 }

@@ -31,7 +31,8 @@ impl Hub {
     /// The queries in `added` are numbered from `first`. Their rows come in one frame, on the stream.
     pub fn change_queries(
         &self,
-        (StreamName(id, secret), user): (StreamName, &str),
+        StreamName(id, secret): StreamName,
+        user: &str,
         first: usize,
         added: Vec<Held>,
         dropped: &[usize],

@@ -5,8 +5,8 @@ use shiprel::amendment::Doubts;
 use super::State;
 use crate::joins::{Basis, Ticket};
 
-/// An amendment comes to nothing if the log lags, or a doubt is streamed before snapshots see it. After this many setbacks in a
-/// row, the rows that are in doubt are read whole, and after twice as many, all of them.
+/// An amendment comes to nothing if the log lags, or a doubt is streamed before snapshots see it. After this many
+/// setbacks in a row, the queries that are in doubt are read whole, and after twice as many, all of them.
 const MAX_SETBACKS: u32 = 3;
 
 impl State {

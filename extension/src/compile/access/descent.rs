@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 use shiprel::Expr;
-use shiprel::access::{Access, SetId, uses};
+use shiprel::access::{Access, Search, Set, SetId, Watch, uses};
 use shiprel::amendment::{MAX_DOUBTS, SetName};
 
 use super::lookup::{array_type, as_owner, in_arrays};
@@ -15,7 +15,8 @@ use crate::plan::{Descent, Lineage, Shape};
 /// `rows` has the query's own conditions, and `predicate` those with the sets of its includes.
 pub fn lineage(
     catalog: &Catalog,
-    (rows, parameters): (&Source, usize),
+    rows: &Source,
+    parameters: usize,
     predicate: &Expr,
     access: &Access,
     shape: &Shape,
@@ -31,38 +32,12 @@ pub fn lineage(
     for watch in access.asks.iter().flat_map(|ask| &ask.watches) {
         uses(&watch.guard).into_iter().for_each(|(set, _)| is_confined[set] = false);
     }
-    let mut descents = Vec::new();
-    for (into, set) in access.sets.iter().enumerate().rev() {
-        for (position, watch) in set.watches.iter().enumerate() {
-            let mut by_column = BTreeMap::<_, Vec<_>>::new();
-            uses(&watch.guard).into_iter().for_each(|(set, column)| by_column.entry(column).or_default().push(set));
-            for (column, from) in by_column {
-                let search =
-                    column.zip(watch.yields.as_deref()).filter(|_| is_confined[into]).and_then(|(column, yields)| {
-                        let table = catalog.table(watch.relation.0.into());
-                        let (column, yields) = (table.named(column), table.named(yields));
-                        let (select, filter) = (&yields.sql, in_arrays(&[column], 1));
-                        let sql = format!(
-                            "SELECT {select} FROM {} ship_row WHERE {filter} LIMIT {MAX_DOUBTS} + 1",
-                            table.sql
-                        );
-                        array_type(yields).and(as_owner(&table, sql, column))
-                    });
-                match column.zip(search) {
-                    Some((column, search)) => {
-                        descents.push(Descent { from, into, watch: position, column: column.to_owned(), search });
-                    }
-                    None => from.into_iter().for_each(|set| is_confined[set] = false),
-                }
-            }
-        }
-    }
-    descents.reverse();
-    let mut keys = access.sets.iter().zip(&is_confined).filter(|(set, _)| set.reads_arguments);
-    keys.all(|(set, is_confined)| {
-        *is_confined && set.among.is_some() && set.watches.last().is_some_and(|own| own.yields.is_some())
-    })
-    .then_some(())?;
+    let descents = descents(catalog, access, &mut is_confined);
+    let can_amend = |(set, is_confined): (&Set, &bool)| {
+        let has_one_column = set.watches.last().is_some_and(|own| own.yields.is_some());
+        !set.reads_arguments || (*is_confined && has_one_column && set.among.is_some())
+    };
+    access.sets.iter().zip(&is_confined).all(can_amend).then_some(())?;
 
     let mut under = rows.clone();
     under.conditions.push(in_arrays(&[rows.table.named(tie)], parameters + 1));
@@ -76,4 +51,33 @@ pub fn lineage(
         descents,
         rows: as_owner(&rows.table, under.select(&cells), rows.table.named(tie))?,
     })
+}
+
+/// The ways down into the confined sets, from the top. A set with a use that is no such way is not confined.
+fn descents(catalog: &Catalog, access: &Access, is_confined: &mut [bool]) -> Vec<Descent> {
+    let mut all = Vec::new();
+    for (into, set) in access.sets.iter().enumerate().rev() {
+        for (position, watch) in set.watches.iter().enumerate() {
+            let mut by_column = BTreeMap::<_, Vec<_>>::new();
+            uses(&watch.guard).into_iter().for_each(|(set, column)| by_column.entry(column).or_default().push(set));
+            for (column, from) in by_column {
+                let column = column.filter(|_| is_confined[into]);
+                match column.and_then(|column| Some((column.to_owned(), yields_under(catalog, watch, column)?))) {
+                    Some((column, search)) => all.push(Descent { from, into, watch: position, column, search }),
+                    None => from.into_iter().for_each(|set| is_confined[set] = false),
+                }
+            }
+        }
+    }
+    all.reverse();
+    all
+}
+
+/// Takes values of `column`, and selects what the watched rows that have them yield.
+fn yields_under(catalog: &Catalog, watch: &Watch, column: &str) -> Option<Search> {
+    let table = catalog.table(watch.relation.0.into());
+    let (column, yields) = (table.named(column), table.named(watch.yields.as_deref()?));
+    let (select, filter) = (&yields.sql, in_arrays(&[column], 1));
+    let sql = format!("SELECT {select} FROM {} ship_row WHERE {filter} LIMIT {MAX_DOUBTS} + 1", table.sql);
+    array_type(yields).and(as_owner(&table, sql, column))
 }
