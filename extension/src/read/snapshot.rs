@@ -9,6 +9,7 @@ use super::prepared::Prepared;
 use super::search::as_array;
 use crate::args::Input;
 use crate::identity;
+use crate::pg::session::with_settings;
 
 const CHUNK_BYTES: usize = 256 * 1024;
 const MAX_ROWS_PER_FETCH: usize = 1024;
@@ -28,7 +29,9 @@ fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
             let values = anchors.iter().filter(|(other, _)| *other == cell).map(|(_, value)| value);
             arguments.push(as_array(&Input::of_cell(*array), values));
         }
-        prepared.rows.open(&arguments, true)
+        // A policy's subquery is costed once per row, beside which all plans tie, and Postgres then takes the one that
+        // starts soonest. Every row is wanted, and a bitmap reads them in the order of their pages.
+        with_settings(&[(c"enable_indexscan", c"off")], || prepared.rows.open(&arguments, true))
     }));
     let mut count = 16;
     SetOfIterator::new(std::iter::from_fn(move || {
