@@ -47,9 +47,12 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
     let columns: Vec<_> = topics.iter().map(|(column, _)| *column).collect();
     source.conditions.extend((!columns.is_empty()).then(|| in_arrays(&columns, live.parameters.len() + 1)));
     let shape = watched[&RelationId(table.oid.0.into())].clone();
-    let lineage = lineage(&catalog, untied, live.parameters.len(), &source.predicate, &access, &shape);
+    let lineage = match room_sql {
+        Some(_) => None,
+        None => lineage(&catalog, untied, live.parameters.len(), &source.predicate, &access, &shape),
+    };
     Ok(LiveQuery {
-        lineage: lineage.filter(|_| room_sql.is_none()),
+        lineage,
         sql: source.select(&table.synced_columns()?),
         room_sql,
         indexed_topics: topics.iter().map(|(column, array)| (column.name.clone(), *array)).collect(),

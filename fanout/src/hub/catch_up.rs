@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use shiprel::amendment::{Amendment, Doubts};
+use shiprel::fact::Receipt;
 use shiprel::rpc::Grant;
 
 use super::delta::Delta;
@@ -54,14 +55,12 @@ impl Timeline<'_> {
             parts.push(Part { grant: grant.clone(), start, commits });
         }
 
-        let own = |commit: &'_ Commit| {
-            let receipts = commit.effects.receipts.iter().filter(|receipt| receipt.author() == request.author());
-            receipts.cloned().collect::<Vec<_>>()
-        };
+        let is_own = |receipt: &&Receipt| receipt.author() == request.author();
         let mut progress = progress.clone();
         let missed = unseen.iter().filter(|commit| !self.visibility.sees(commit.xid));
-        missed.flat_map(|commit| own(commit)).for_each(|receipt| progress.add(&receipt));
-        let has_receipts = since.is_none_or(|since| since.iter().any(|commit| !own(commit).is_empty()));
+        missed.flat_map(|commit| &commit.effects.receipts).filter(is_own).for_each(|receipt| progress.add(receipt));
+        let has_receipts =
+            since.is_none_or(|since| since.iter().flat_map(|commit| &commit.effects.receipts).any(|it| is_own(&it)));
         Ok(Frame { parts, progress, has_receipts, start: ticket.after, position })
     }
 

@@ -29,7 +29,9 @@ impl Streams {
         {
             self.suspend_after(id, previous);
         }
-        deltas.iter_mut().for_each(|(_, scopes)| scopes.retain(|scope| !asking.contains(scope)));
+        if !asking.is_empty() {
+            deltas.iter_mut().for_each(|(_, scopes)| scopes.retain(|scope| !asking.contains(scope)));
+        }
 
         let members =
             deltas.iter().flat_map(|(_, scopes)| scopes).flat_map(|&scope| &self.routes.scopes[scope].members);

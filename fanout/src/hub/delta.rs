@@ -31,7 +31,10 @@ impl Sight {
             });
             decision.inspect(|_| unanswered.truncate(asked))
         };
-        let held = [&change.old, &change.new].map(holds).map(|holds| holds == Some(true));
+        Self::new([&change.old, &change.new].map(holds).map(|holds| holds == Some(true)))
+    }
+
+    fn new(held: [bool; 2]) -> Option<Self> {
         held.contains(&true).then_some(Self(held))
     }
 }
@@ -87,8 +90,10 @@ impl Delta {
         let (mut delta, mut images) = (Self::default(), Images::default());
         let holds = |scope: &Scope, row: &Option<Row>| row.as_ref().is_some_and(|row| scope.filter.matches(row));
         for change in changes {
-            images.clear();
-            delta.add(new, change, Sight([holds(old, &change.old), holds(new, &change.new)]), &mut images);
+            if let Some(sight) = Sight::new([holds(old, &change.old), holds(new, &change.new)]) {
+                images.clear();
+                delta.add(new, change, sight, &mut images);
+            }
         }
         delta
     }
@@ -99,7 +104,7 @@ impl Delta {
         let left = change.old.as_ref().filter(|_| had).map(|row| render(old, row));
         let entered = change.new.as_ref().filter(|_| has).map(|row| render(new, row));
         let stays = had && has && old.json.key == new.json.key;
-        if (stays && old.json.row == new.json.row) || !(had || has) {
+        if stays && old.json.row == new.json.row {
             return;
         }
         if had && !stays {

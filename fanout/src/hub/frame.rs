@@ -63,16 +63,20 @@ impl Frame {
         for ((part, deltas), Held { query, digest, .. }) in self.parts.iter().zip(all).zip(&mut ticket.held) {
             // Others will share this digest, so it cannot be one that the client gave.
             digest.take_if(|_| ticket.is_first);
-            let (event, first) = match &part.start {
-                Start::Held => (None, None),
-                Start::Rows(rows) => (Some(&rows.scope_event), None),
-                Start::Amended(event, delta) => (event.as_ref(), Some((cursor, delta.clone()))),
+            let first = match &part.start {
+                Start::Held => None,
+                Start::Rows(rows) => {
+                    subscriber.outbox.push(rows.scope_event.clone());
+                    subscriber.push_rows(query, &rows.chunks);
+                    (*digest, has_news) = (Some(rows.digest.clone()), true);
+                    None
+                }
+                Start::Amended(event, delta) => {
+                    event.iter().for_each(|event| subscriber.outbox.push(event.clone()));
+                    has_news |= event.is_some();
+                    Some((cursor, delta.clone()))
+                }
             };
-            has_news |= event.inspect(|&event| subscriber.outbox.push(event.clone())).is_some();
-            if let Start::Rows(rows) = &part.start {
-                subscriber.push_rows(query, &rows.chunks);
-                *digest = Some(rows.digest.clone());
-            }
             let deltas = first.into_iter().chain(part.commits.iter().map(|commit| commit.cursor).zip(deltas));
             for (at, mut delta) in deltas.filter(|(_, delta)| !delta.is_empty()) {
                 delta.apply(digest);

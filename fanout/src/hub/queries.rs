@@ -7,6 +7,7 @@ use super::streams::{StreamId, Streams};
 use super::{Hub, State};
 use crate::error::{ApiError, Code};
 use crate::joins::{Held, Ticket};
+use crate::subscriber::Query;
 
 pub const MAX_QUERIES: usize = 1000;
 
@@ -47,14 +48,17 @@ impl Hub {
             let message = format!("the stream's next query has the number {}, not {first}", stream.next_query);
             return Err(Code::OutOfOrder.because(message));
         }
-        let is_dropped = |slot: &Slot| dropped.binary_search(&slot.query.number).is_ok();
-        if stream.slots.iter().filter(|slot| !is_dropped(slot)).count() + added.len() > MAX_QUERIES {
+        let is_dropped = |query: &Query| dropped.binary_search(&query.number).is_ok();
+        if stream.slots.iter().filter(|slot| !is_dropped(&slot.query)).count() + added.len() > MAX_QUERIES {
             return Err(Code::TooLarge.because(format!("a stream has at most {MAX_QUERIES} queries")));
         }
 
-        stream.slots.extract_if(.., |slot| is_dropped(slot)).for_each(|mut slot| slot.clear(id, &mut streams.routes));
+        stream
+            .slots
+            .extract_if(.., |slot| is_dropped(&slot.query))
+            .for_each(|mut slot| slot.clear(id, &mut streams.routes));
         stream.next_query += added.len();
-        stream.added.retain(|held| dropped.binary_search(&held.query.number).is_err());
+        stream.added.retain(|held| !is_dropped(&held.query));
         stream.slots.extend(added.iter().map(|held| Slot::new(held.query.clone())));
         stream.added.extend(added);
         if !stream.added.is_empty() {
