@@ -113,5 +113,3 @@ BEGIN
   INSERT INTO ship.layouts VALUES (target, ship.layout(target, names))
   ON CONFLICT (relation) DO UPDATE SET layout = excluded.layout WHERE layouts.layout <> excluded.layout;
 END $$;
-
-REVOKE ALL ON FUNCTION ship.family, ship.referrers, ship.layout, ship.set_triggers, ship.settle FROM PUBLIC;

@@ -58,7 +58,11 @@ SELECT pg_extension_config_dump('ship.captures', '');
 -- check, which lets a restore pass through states with no keys or policies.
 
 -- The cluster that the derived rows were made in. pg_upgrade keeps them, but renumbers functions.
-CREATE TABLE ship.armed (system_identifier bigint NOT NULL);
+CREATE TABLE ship.armed (
+  system_identifier bigint PRIMARY KEY,
+  -- Counts the transactions that have changed or checked declarations.
+  revision          bigint NOT NULL DEFAULT 0
+);
 
 CREATE TABLE ship.bindings (
   purpose  text,
@@ -113,8 +117,6 @@ COMMENT ON FUNCTION ship.manifest IS 'Every declaration, encoded for ship genera
 
 CREATE FUNCTION ship.arm() RETURNS void SECURITY DEFINER LANGUAGE c AS 'MODULE_PATHNAME', 'arm_wrapper';
 COMMENT ON FUNCTION ship.arm IS 'Has DDL check the declarations again, after a restore or an upgrade';
-REVOKE ALL ON FUNCTION ship.arm FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION ship.arm TO ship_fanout;
 
 -- Whether a role may see the declarations of what `owner` owns.
 CREATE FUNCTION ship.may_inspect(role name, owner oid) RETURNS boolean
@@ -143,5 +145,3 @@ FROM ship.synced JOIN pg_class ON pg_class.oid = relation, LATERAL (
     count(*) FILTER (WHERE kind = 'public') > 0 AS public
   FROM ship.shorthands WHERE shorthands.relation = synced.relation) options
 WHERE ship.may_inspect(current_user, relowner);
-
-GRANT SELECT ON ship.tables TO PUBLIC;

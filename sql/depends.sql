@@ -38,5 +38,3 @@ CREATE VIEW ship.access WITH (security_barrier) AS
 SELECT name AS "table", routes.*
 FROM ship.tables, jsonb_to_recordset(ship.routing(name)) routes (role text, routing text, topic text[], depends_on text[]);
 COMMENT ON VIEW ship.access IS 'How each synced table''s rows are routed, for each role that may read it';
-
-GRANT SELECT ON ship.depends, ship.access TO PUBLIC;

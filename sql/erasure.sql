@@ -76,8 +76,6 @@ BEGIN
   DELETE FROM ship.subjects WHERE relation = ANY (tables) AND columns = '{}' AND id NOT IN (SELECT id FROM ship.subject_columns);
 END $$;
 
-REVOKE ALL ON FUNCTION ship.erase_results, ship.forget_secrets, ship.follow_personal FROM PUBLIC;
-
 CREATE FUNCTION ship.pii("table" regclass, "column" text, subject text) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'pii_wrapper';
 COMMENT ON FUNCTION ship.pii IS 'Encrypts a column in the log, with a key that goes when its subject''s last row does';
@@ -92,4 +90,3 @@ COMMENT ON FUNCTION ship.shred IS 'Shreds a subject''s keys as this transaction 
 CREATE VIEW ship.pii_columns WITH (security_barrier) AS
 SELECT relation AS "table", "column", subject FROM ship.subjects JOIN pg_class ON oid = relation, unnest(columns) "column"
 WHERE ship.may_inspect(current_user, relowner);
-GRANT SELECT ON ship.pii_columns TO PUBLIC;

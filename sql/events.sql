@@ -157,11 +157,6 @@ BEGIN
   SELECT 'table', relation, relation, false FROM ship.synced;
 END $$;
 
-REVOKE ALL ON FUNCTION
-  ship.lineage, ship.writers_above, ship.altered_objects, ship.forget_dropped, ship.follow_column, ship.follow_function,
-  ship.start_over
-FROM PUBLIC;
-
 CREATE FUNCTION ship.on_ddl() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'on_ddl_wrapper';
 
 CREATE EVENT TRIGGER ship_ddl_start ON ddl_command_start EXECUTE FUNCTION ship.on_ddl();

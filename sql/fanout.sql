@@ -56,8 +56,3 @@ BEGIN
           AND held.oid <> holder.oid AND pg_has_role(holder.oid, held.oid, 'USAGE')
         ORDER BY holder.oid, held.oid)), 'UTF8')), 'hex'));
 END $$;
-
-REVOKE ALL ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.publish TO ship_fanout;
-REVOKE ALL ON FUNCTION ship.role_fingerprint FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION ship.role_fingerprint TO ship_fanout;

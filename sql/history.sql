@@ -11,7 +11,6 @@ COMMENT ON FUNCTION ship.drop_history IS 'Undoes ship.history';
 CREATE VIEW ship.histories WITH (security_barrier) AS
 SELECT relation AS "table", since, allow FROM ship.historied JOIN pg_class ON oid = relation
 WHERE ship.may_inspect(current_user, relowner);
-GRANT SELECT ON ship.histories TO PUBLIC;
 
 -- Only the extension calls this, as its owner and with a safe search_path.
 CREATE FUNCTION ship.start_history(target regclass, guard regprocedure) RETURNS void LANGUAGE plpgsql AS $$
@@ -23,7 +22,6 @@ BEGIN
     INSERT INTO ship.historied VALUES (target, clock_timestamp(), guard::text);
   END IF;
 END $$;
-REVOKE ALL ON FUNCTION ship.start_history FROM PUBLIC;
 
 -- Takes and returns the JSON that a client's fetch does.
 CREATE FUNCTION ship.read_history(regclass, text) RETURNS text

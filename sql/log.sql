@@ -9,6 +9,12 @@ BEGIN
       USING ERRCODE = 'feature_not_supported', HINT = 'Create the database with ENCODING ''UTF8''.';
   END IF;
 
+  -- The owner of the schema could replace any of its functions, which run as a superuser.
+  IF NOT (SELECT rolsuper FROM pg_namespace JOIN pg_roles ON pg_roles.oid = nspowner WHERE nspname = 'ship') THEN
+    RAISE 'schema "ship" exists, and its owner is not a superuser'
+      USING ERRCODE = 'insufficient_privilege', HINT = 'Rename that schema or drop it, and the extension makes its own.';
+  END IF;
+
   -- Roles belong to the cluster, so another database may have made them, or be making them now.
   FOREACH role IN ARRAY ARRAY['ship_user', 'ship_guest', 'ship_fanout'] LOOP
     BEGIN
@@ -21,8 +27,6 @@ BEGIN
     END;
   END LOOP;
 END $$;
-
-GRANT USAGE ON SCHEMA ship TO PUBLIC;
 
 CREATE FUNCTION ship.user_id() RETURNS text
   STABLE PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'user_id_wrapper';
@@ -44,6 +48,8 @@ CREATE TABLE ship.log (
 );
 -- The default compression would cost writers more than all the rest of capture.
 ALTER TABLE ship.log ALTER facts SET STORAGE EXTERNAL;
+-- Statistics would keep samples, where row security does not reach.
+ALTER TABLE ship.log ALTER facts SET STATISTICS 0;
 SELECT pg_extension_config_dump('ship.log', '');
 SELECT pg_extension_config_dump('ship.log_id', '');
 

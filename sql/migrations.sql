@@ -12,5 +12,3 @@ SELECT function::regprocedure::text AS function,
   ARRAY(SELECT value FROM jsonb_each_text(options -> 'from')) AS contracts, options ->> 'mutation' AS mutation,
   ARRAY(SELECT value FROM jsonb_each_text(options -> 'to')) AS into_contracts
 FROM ship.declared_functions WHERE purpose = 'migrate' AND ship.may_inspect(current_user, owner);
-
-GRANT SELECT ON ship.migrations TO PUBLIC;

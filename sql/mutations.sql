@@ -26,5 +26,3 @@ FROM (
   FROM ship.synced JOIN pg_class ON oid = relation WHERE writable <> '{}'
 ) declared, ship.proof(name) proof
 WHERE proof IS NOT NULL;
-
-GRANT SELECT ON ship.mutations TO PUBLIC;

@@ -58,5 +58,3 @@ SELECT name, relation AS "table", given, tables, reason IS NULL AS expands_on_cl
 FROM ship.patterns JOIN pg_class ON oid = relation,
   jsonb_to_record(ship.template_plan(name)) plan (tables text[], reason text)
 WHERE kind = 'template' AND ship.may_inspect(current_user, relowner);
-
-GRANT SELECT ON ship.property_bags, ship.templates TO PUBLIC;

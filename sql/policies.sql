@@ -240,8 +240,3 @@ BEGIN
     parents := changed;
   END LOOP;
 END $$;
-
-REVOKE ALL ON FUNCTION
-  ship.base_type, ship.is_members_list, ship.is_caller, ship.via_writes, ship.via_depth, ship.has_parent,
-  ship.drop_policies, ship.write_policies, ship.open_table, ship.open_schemas, ship.follow_parents
-FROM PUBLIC;

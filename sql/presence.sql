@@ -13,23 +13,33 @@ SELECT name, function::regprocedure::text AS function,
   format('%I.%I', options #>> '{state,0}', options #>> '{state,1}') AS state
 FROM ship.declared_functions WHERE purpose = 'live' AND options ? 'state' AND ship.may_inspect(current_user, owner);
 
-GRANT SELECT ON ship.presences TO PUBLIC;
+-- Any role may listen to a channel or notify it, so this one's name is a secret. The table is unlogged, which keeps it
+-- out of publications. A crash or a promotion empties it, and also ends the connections that knew the name.
+CREATE UNLOGGED TABLE ship.bus (channel text NOT NULL);
+ALTER TABLE ship.bus ALTER channel SET STATISTICS 0;
+CREATE UNIQUE INDEX bus_has_one_row ON ship.bus ((true));
 
--- Any role may listen to a channel or notify it, so this one's name is a secret. A restore draws another.
-CREATE TABLE ship.bus (channel text NOT NULL);
-INSERT INTO ship.bus VALUES ('ship_' || replace(gen_random_uuid()::text, '-', ''));
+CREATE FUNCTION ship.channel() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  IF NOT EXISTS (TABLE ship.bus) THEN
+    INSERT INTO ship.bus VALUES ('ship_' || replace(gen_random_uuid()::text, '-', '')) ON CONFLICT DO NOTHING;
+  END IF;
+  RETURN (TABLE ship.bus);
+END $$;
 
 CREATE FUNCTION ship.listen() RETURNS void
   SECURITY DEFINER SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
 BEGIN
-  EXECUTE format('LISTEN %I', (SELECT channel FROM ship.bus));
+  EXECUTE format('LISTEN %I', ship.channel());
 END $$;
 
 CREATE FUNCTION ship.notify(payloads text[]) RETURNS void
   SECURITY DEFINER SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
 BEGIN
-  PERFORM pg_notify((SELECT channel FROM ship.bus), payload) FROM unnest(payloads) payload;
+  PERFORM pg_notify((SELECT ship.channel()), payload) FROM unnest(payloads) payload;
 END $$;
 
-REVOKE ALL ON FUNCTION ship.listen, ship.notify FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION ship.listen, ship.notify TO ship_fanout;
+-- Encrypts what the nodes send each other through NATS.
+CREATE FUNCTION ship.relay_key() RETURNS bytea
+  SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+  RETURN sha256(convert_to('relay ' || ship.channel(), 'UTF8'));

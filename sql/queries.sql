@@ -17,5 +17,3 @@ CREATE VIEW ship.queries WITH (security_barrier) AS
 SELECT name, function::regprocedure::text AS function, purpose = 'live' AS is_live,
   ARRAY(SELECT jsonb_array_elements_text(options -> 'include')) AS include
 FROM ship.declared_functions WHERE purpose IN ('live', 'query') AND ship.may_inspect(current_user, owner);
-
-GRANT SELECT ON ship.queries TO PUBLIC;

@@ -14,6 +14,10 @@ CREATE TABLE ship.holds (
   UNIQUE NULLS NOT DISTINCT (relation, name)
 );
 
+-- Neither can have a primary key, and under a publication of all tables a row without an identity cannot be changed.
+ALTER TABLE ship.windows REPLICA IDENTITY FULL;
+ALTER TABLE ship.holds REPLICA IDENTITY FULL;
+
 -- How far each table's changes have been pruned. A wider window or a hold does not bring them back.
 CREATE TABLE ship.horizons (
   relation regclass PRIMARY KEY REFERENCES ship.synced ON DELETE CASCADE,
@@ -74,8 +78,6 @@ CREATE VIEW ship.legal_holds WITH (security_barrier) AS
 SELECT name, relation AS "table", since FROM ship.holds LEFT JOIN pg_class ON oid = relation
 WHERE ship.may_inspect(current_user, coalesce(relowner, 0));
 
-GRANT SELECT ON ship.retentions, ship.legal_holds TO PUBLIC;
-
 -- The next rows of the log that were past `hot` at `began`: at most 500, and 4 MB. Rows of a transaction that is
 -- still open will appear among the others, so it stops where the oldest such one began.
 CREATE FUNCTION ship.due_rows(hot interval, began timestamptz, OUT after bigint, OUT last bigint, OUT latest timestamptz)
@@ -102,8 +104,6 @@ BEGIN
       UNION SELECT conrelid FROM reached, ship.referrers(member) WHERE confdeltype NOT IN ('a', 'r'))
     SELECT FROM reached JOIN ship.holds ON relation = member OR relation IS NULL);
 END $$;
-
-REVOKE ALL ON FUNCTION ship.kept_since, ship.due_rows, ship.is_pinned FROM PUBLIC;
 
 -- The steps of ship.prune. Each checks that its caller owns the database or is the fanout.
 CREATE FUNCTION ship.due_trash(target regclass) RETURNS SETOF text

@@ -98,5 +98,3 @@ BEGIN
     EXECUTE format('REVOKE SELECT ON %s FROM ship_guest', target);
   END IF;
 END $$;
-
-REVOKE ALL ON FUNCTION ship.check_token, ship.is_presented, ship.shares, ship.write_guest_policies FROM PUBLIC;

@@ -161,7 +161,3 @@ BEGIN
     RETURN NEXT changed;
   END LOOP;
 END $$;
-
-REVOKE ALL ON FUNCTION
-  ship.column_named, ship.add_members, ship.add_via, ship.drop_shorthand, ship.set_shorthands, ship.clear_shorthands
-FROM PUBLIC;

@@ -1,4 +1,4 @@
--- What a DBA watches, and what the nodes need to share one reader of the log.
+-- What a DBA watches.
 
 -- Each node reads this once a second, so it leaves the log alone.
 CREATE VIEW ship.slots AS
@@ -6,7 +6,6 @@ SELECT count(*) AS readers, coalesce(max(wal_end - restart_lsn), 0)::bigint AS r
   coalesce(max(wal_end - confirmed_flush_lsn), 0)::bigint AS unread_wal_bytes
 FROM pg_replication_slots, LATERAL (SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_lsn() END AS wal_end) wal
 WHERE database = current_database() AND temporary AND slot_name LIKE 'ship\_%';
-GRANT SELECT ON ship.slots TO ship_fanout;
 
 CREATE VIEW ship.status AS
 SELECT
@@ -17,10 +16,3 @@ SELECT
   (SELECT at FROM ship.log ORDER BY id DESC LIMIT 1) AS latest_change
 FROM ship.slots;
 COMMENT ON VIEW ship.status IS 'The readers of the log, the WAL that they hold, and the size of the log';
-GRANT SELECT ON ship.status TO pg_monitor, pg_database_owner, ship_fanout;
-
-CREATE FUNCTION ship.relay_key() RETURNS bytea
-  STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-  RETURN (SELECT sha256(convert_to('relay ' || channel, 'UTF8')) FROM ship.bus);
-REVOKE ALL ON FUNCTION ship.relay_key FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION ship.relay_key TO ship_fanout;

@@ -11,7 +11,6 @@ COMMENT ON FUNCTION ship.drop_collab IS 'Undoes ship.collab, and keeps the plain
 CREATE VIEW ship.collabs WITH (security_barrier) AS
 SELECT relation AS "table", given[1] AS "column", name, sidecars[1] AS edits FROM ship.patterns JOIN pg_class ON oid = relation
 WHERE kind = 'collab' AND ship.may_inspect(current_user, relowner);
-GRANT SELECT ON ship.collabs TO PUBLIC;
 
 CREATE FUNCTION ship.read_text(regclass, text, text) RETURNS text
   STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'read_text_wrapper';
@@ -31,7 +30,6 @@ BEGIN
       ('INSERT', 'octet_length(NEW.%I) > 0'), ('UPDATE', 'OLD.%1$I COLLATE "C" IS DISTINCT FROM NEW.%1$I COLLATE "C"')
     ) change (event, test) WHERE (kind, relation) = ('collab', target)));
 END $$;
-REVOKE ALL ON FUNCTION ship.settle_text_triggers FROM PUBLIC;
 
 -- The steps of ship.settle_text and of ship.prune. Each checks that its caller owns the database or is the fanout.
 CREATE FUNCTION ship.lagging_text() RETURNS TABLE (name text, key text, is_due boolean)

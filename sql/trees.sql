@@ -18,7 +18,6 @@ COMMENT ON FUNCTION ship.drop_tree IS 'Undoes ship.tree';
 CREATE VIEW ship.trees WITH (security_barrier) AS
 SELECT relation AS "table", parent, sort, scope FROM ship.hierarchies JOIN pg_class ON oid = relation
 WHERE ship.may_inspect(current_user, relowner);
-GRANT SELECT ON ship.trees TO PUBLIC;
 
 CREATE FUNCTION ship.keep_tree() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'ship_keep_tree';
 
@@ -65,4 +64,3 @@ BEGIN
     )
     SELECT (name, event, condition, condition)::ship.wanted_trigger FROM wanted));
 END $$;
-REVOKE ALL ON FUNCTION ship.settle_tree FROM PUBLIC;

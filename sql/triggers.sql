@@ -27,4 +27,3 @@ BEGIN
     END IF;
   END LOOP;
 END $$;
-REVOKE ALL ON FUNCTION ship.settle_triggers FROM PUBLIC;

@@ -44,6 +44,10 @@ CREATE TABLE ship.keys (
 );
 CREATE INDEX ON ship.keys (at);
 
+-- Statistics would keep samples, where neither row security nor a purge reaches.
+ALTER TABLE ship.outcomes ALTER body SET STATISTICS 0;
+ALTER TABLE ship.keys ALTER result SET STATISTICS 0;
+
 SELECT pg_extension_config_dump('ship.clients', '');
 SELECT pg_extension_config_dump('ship.outcomes', '');
 SELECT pg_extension_config_dump('ship.keys', '');

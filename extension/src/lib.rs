@@ -37,6 +37,7 @@ extension_sql_file!("../../sql/log.sql", name = "log", bootstrap);
 extension_sql_file!("../../sql/writes.sql", name = "writes");
 extension_sql_file!("../../sql/fanout.sql", name = "fanout");
 extension_sql_file!("../../sql/status.sql", name = "status", requires = ["presence"]);
+extension_sql_file!("../../sql/rights.sql", name = "rights", finalize);
 
 #[pg_guard]
 pub extern "C-unwind" fn _PG_init() {

@@ -38,7 +38,7 @@ extension_sql_file!("../../../sql/policies.sql", name = "policies", requires = [
 extension_sql_file!("../../../sql/shares.sql", name = "shares", requires = ["declarations"]);
 extension_sql_file!("../../../sql/captures.sql", name = "captures", requires = ["declarations"]);
 extension_sql_file!("../../../sql/triggers.sql", name = "triggers");
-extension_sql_file!("../../../sql/events.sql", name = "events", finalize);
+extension_sql_file!("../../../sql/events.sql", name = "events", requires = ["declarations"]);
 
 thread_local! {
     /// Our own DDL fires our event triggers, which must leave it alone.

@@ -1,0 +1,1 @@
+-- Updates ship_sync from 0.1.0 to 0.2.0.
