@@ -2,6 +2,7 @@
 
 mod dev;
 mod doctor;
+mod environment;
 mod fanout;
 mod generate;
 mod signal;
@@ -12,7 +13,7 @@ mod token;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
 /// Makes a Postgres application multiplayer, with no backend code.
@@ -52,9 +53,14 @@ enum Command {
     Token(token::Options),
 }
 
+fn main() -> ExitCode {
+    // SAFETY: the runtime has not started its threads.
+    unsafe { environment::normalize(&Ship::command()) };
+    run(Ship::parse())
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
-    let Ship { command, log_format } = Ship::parse();
+async fn run(Ship { command, log_format }: Ship) -> ExitCode {
     let log = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_env("SHIP_LOG").unwrap_or_else(|_| "warn,ship=info".into()))
         .with_writer(std::io::stderr)

@@ -25,25 +25,29 @@ pub struct Config {
     #[command(flatten)]
     pub access: Access,
 
-    /// The HS256 secret that tokens are signed with, of at least 32 bytes
+    /// The secret that tokens are signed with, of at least 32 bytes
     #[arg(long, env = "SHIP_JWT_SECRET", hide_env_values = true)]
     pub jwt_secret: Option<String>,
 
-    /// Where the public keys that tokens are signed with are published, in place of a secret
+    /// Where the public keys that tokens are signed with are published. It can stand beside a secret
     #[arg(long, env = "SHIP_JWKS_URL")]
     pub jwks_url: Option<reqwest::Url>,
 
     /// The "iss" claim that tokens must have
-    #[arg(long, env = "SHIP_JWT_ISSUER")]
+    #[arg(long, env = "SHIP_JWT_ISSUER", value_parser = claim)]
     pub jwt_issuer: Option<String>,
 
     /// The "aud" claim that tokens must have
-    #[arg(long, env = "SHIP_JWT_AUDIENCE")]
+    #[arg(long, env = "SHIP_JWT_AUDIENCE", value_parser = claim)]
     pub jwt_audience: Option<String>,
 
     /// The address to listen on
     #[arg(long, env = "SHIP_LISTEN", default_value = "127.0.0.1:4700")]
     pub listen: SocketAddr,
+
+    /// The address that serves /metrics [default: 127.0.0.1:9470, or any free port if that one is taken]
+    #[arg(long, env = "SHIP_METRICS_LISTEN")]
+    pub metrics_listen: Option<SocketAddr>,
 
     /// The other origins whose pages may call this node, separated by commas
     #[arg(long, env = "SHIP_CORS_ORIGINS", value_delimiter = ',', value_parser = origin)]
@@ -100,6 +104,10 @@ pub struct Config {
 
 fn function_name(text: &str) -> Result<String, std::convert::Infallible> {
     Ok(text.trim().trim_end_matches("()").to_owned())
+}
+
+fn claim(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|claim| !claim.is_empty()).ok_or("it is empty; leave the flag out instead")
 }
 
 fn origin(text: &str) -> Result<HeaderValue, String> {

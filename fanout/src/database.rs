@@ -52,6 +52,11 @@ impl Database {
         Ok(client)
     }
 
+    /// Asks Postgres to stop the statement that a connection runs.
+    pub(crate) async fn cancel(&self, token: &tokio_postgres::CancelToken) -> Result<(), Error> {
+        Ok(token.cancel_query(self.tls.connector.clone()).await?)
+    }
+
     /// A connection, and its notifications. They end when it does.
     pub(crate) async fn connect_to_listen(&self) -> Result<(Client, mpsc::Receiver<Notification>), Error> {
         let (client, mut connection) = self.config.connect(self.tls.connector.clone()).await?;

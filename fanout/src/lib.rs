@@ -11,6 +11,7 @@ mod joins;
 mod log;
 mod metrics;
 mod outbox;
+pub mod parsers;
 mod presence;
 mod pruning;
 mod quota;
@@ -45,6 +46,7 @@ const LAST_ANSWERS: Duration = Duration::from_secs(5);
 pub struct Fanout {
     listener: TcpListener,
     address: SocketAddr,
+    metrics_address: SocketAddr,
     node: Arc<Node>,
     /// Dropping these stops them.
     _tasks: JoinSet<()>,
@@ -73,9 +75,8 @@ impl Fanout {
         }
         // Every stream is a socket, and the usual soft limit is 1,024.
         rlimit::increase_nofile_limit(u64::MAX).map_err(Error::OpenFiles)?;
-        let listen = |source| Error::Listen { address: config.listen, source };
-        let listener = http::listen(config.listen).map_err(listen)?;
-        let address = listener.local_addr().map_err(listen)?;
+        let (listener, address) = http::listen(config.listen)?;
+        let (metrics_listener, metrics_address) = http::monitoring::listen(config.metrics_listen)?;
 
         let mut tasks = JoinSet::new();
         let (queue, tickets) = joins::queue();
@@ -92,12 +93,17 @@ impl Fanout {
         tasks.spawn(pruning::keep_pruning(database.clone(), Duration::from_secs(config.prune_seconds.into())));
         tasks.spawn(log::follow(database, config.clone(), hub.clone()));
         tasks.spawn(hub.clone().sweep());
+        tasks.spawn(http::monitoring::serve(metrics_listener, hub.clone()));
         let node = Arc::new(Node { config, verifier, hub, writes, presence, fetches, quotas });
-        Ok(Self { listener, address, node, _tasks: tasks })
+        Ok(Self { listener, address, metrics_address, node, _tasks: tasks })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn metrics_address(&self) -> SocketAddr {
+        self.metrics_address
     }
 
     /// Resolves once the node is reading the log.

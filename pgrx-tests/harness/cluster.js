@@ -22,8 +22,8 @@ export class Cluster {
   #databases = 0;
 
   /** A setting that is undefined is left to the server. */
-  static async start(settings = {}, build = undefined) {
-    const cluster = new Cluster();
+  static async start(settings = {}, build = undefined, memoryCap = undefined) {
+    const cluster = Object.assign(new Cluster(), { memoryCap });
     await cluster.#init(build ?? (await copyOfBuild()));
     cluster.settings = { ...SETTINGS, ...settings };
     cluster.port = await freePort();
@@ -49,7 +49,7 @@ export class Cluster {
     const settings = Object.entries({ ...this.settings, port: this.port }).flatMap(([name, value]) =>
       value === undefined ? [] : `--${name}=${value}`,
     );
-    const options = { ...this.asOwner, lastResort: "SIGQUIT" };
+    const options = { ...this.asOwner, lastResort: "SIGQUIT", memoryCap: this.memoryCap };
     this.server = new Program(join(this.bin, "postgres"), ["-D", this.data, ...settings], options);
     await this.server.printed(/ready to accept (read-only )?connections/, "stderr");
   }

@@ -7,16 +7,18 @@ import { DEADLINE_MS, poll } from "./wait.js";
 export class Fanout {
   url;
   #env;
+  #memoryCap;
 
-  constructor(databaseUrl, env = {}) {
-    this.#env = { DATABASE_URL: databaseUrl, SHIP_JWT_SECRET: SECRET, ...env };
+  constructor(databaseUrl, env = {}, memoryCap = undefined) {
+    this.#env = { DATABASE_URL: databaseUrl, SHIP_JWT_SECRET: SECRET, SHIP_METRICS_LISTEN: "127.0.0.1:0", ...env };
+    this.#memoryCap = memoryCap;
   }
 
   /** Returns once it listens, which may be before it is ready. */
   async listen(env = {}) {
     Object.assign(this.#env, env);
     const SHIP_LISTEN = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    this.process = new Program(SHIP, ["fanout"], { env: { ...this.#env, SHIP_LISTEN } });
+    this.process = new Program(SHIP, ["fanout"], { env: { ...this.#env, SHIP_LISTEN }, memoryCap: this.#memoryCap });
     [, this.url] = await this.process.printed(/listening on (\S+)\n/);
   }
 
@@ -30,9 +32,17 @@ export class Fanout {
     return poll(isReady, () => `the fanout to be ready\n${this.process.stderr}`);
   }
 
+  /** What the operator's listener answers: all metrics, or with "/readyz" why the node is not ready. */
+  async monitor(path = "/metrics") {
+    const [, url] = await this.process.printed(/metrics on (\S+)\n/);
+    return (
+      await fetch(url + path, { headers: { connection: "close" }, signal: AbortSignal.timeout(DEADLINE_MS) })
+    ).text();
+  }
+
   /** The value of a metric, named with its labels. */
   async metric(name) {
-    const lines = (await this.request("GET", "/metrics")).text.split("\n");
+    const lines = (await this.monitor()).split("\n");
     return Number(lines.find((line) => line.startsWith(`${name} `)).slice(name.length));
   }
 

@@ -12,7 +12,10 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 /** Spawn options for an ordinary user: ourselves, unless we are root. */
 export const ORDINARY_USER = process.getuid() === 0 ? { uid: idOfNobody("-u"), gid: idOfNobody("-g") } : {};
 
-/** A child process that does not outlive the test file. `env` adds to ours; an undefined value removes. */
+/**
+ * A child process that does not outlive the test file. `env` adds to ours; an undefined value removes.
+ * With `memoryCap`, allocations fail once it, or any one of its children, has that many bytes of private memory.
+ */
 export class Program extends EventEmitter {
   stdout = "";
   stderr = "";
@@ -21,12 +24,13 @@ export class Program extends EventEmitter {
   #child;
   #lastResort;
 
-  constructor(file, args, { env, input, lastResort = "SIGKILL", ...options } = {}) {
+  constructor(file, args, { env, input, memoryCap, lastResort = "SIGKILL", ...options } = {}) {
     super();
     this.name = file;
     this.#lastResort = lastResort;
     const inherited = Object.entries(process.env).filter(([name]) => !/^(PG|SHIP_(?!LOG$)|DATABASE_URL$)/.test(name));
-    this.#child = spawn(file, args, { ...options, env: { ...Object.fromEntries(inherited), ...env } });
+    const [program, ...rest] = [...(memoryCap ? ["prlimit", `--data=${memoryCap}`] : []), file, ...args];
+    this.#child = spawn(program, rest, { ...options, env: { ...Object.fromEntries(inherited), ...env } });
     running.add(this);
     // A program that ends before it has read its input reports that by its exit code.
     this.#child.stdin.on("error", () => {}).end(input);
@@ -54,6 +58,10 @@ export class Program extends EventEmitter {
       return match;
     };
     return until(this, check, () => `${this.name} to print ${pattern}\n${this.stderr}`);
+  }
+
+  get pid() {
+    return this.#child.pid;
   }
 
   ended() {

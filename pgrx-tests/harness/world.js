@@ -11,11 +11,12 @@ after(async () => (await shared)?.stop());
 /**
  * A database of the test's own with the extension and `schema`, and a fanout on it.
  * `env` goes to the fanout, and `fanout: false` starts none. Tests in a file share one cluster, unless `settings`
- * asks for a private one: `{}` will do.
+ * asks for a private one: `{}` will do. `memoryCap` is the most private memory, in bytes, that each backend and each
+ * fanout can allocate. It makes the cluster private too.
  */
-export async function world(t, { schema = "", env, settings, fanout = true } = {}) {
+export async function world(t, { schema = "", env, memoryCap, settings = memoryCap && {}, fanout = true } = {}) {
   if (!settings) shared ??= Cluster.start();
-  const cluster = await (settings ? Cluster.start(settings) : shared);
+  const cluster = await (settings ? Cluster.start(settings, undefined, memoryCap) : shared);
   const made = new World(cluster, await cluster.createDatabase());
   t.after(async () => {
     await made.close();
@@ -45,7 +46,7 @@ class World {
   session = (url) => this.database.session(url);
 
   startFanout = async (env, databaseUrl = this.database.url) => {
-    const fanout = new Fanout(databaseUrl, env);
+    const fanout = new Fanout(databaseUrl, env, this.cluster.memoryCap);
     this.#fanouts.push(fanout);
     await fanout.start();
     return fanout;
@@ -71,6 +72,6 @@ class World {
 
   assertNoCrash() {
     assert.doesNotMatch(this.cluster.server.stderr.slice(this.#logStart), /terminated by signal|PANIC|panicked/);
-    for (const fanout of this.#fanouts) assert.doesNotMatch(fanout.process.stderr, /panicked/);
+    for (const fanout of this.#fanouts) assert.doesNotMatch(fanout.process.stderr, /panicked|memory allocation of/);
   }
 }

@@ -66,7 +66,7 @@ test("a tree in the client", async (t) => {
     );
     await drained(db);
     assert.equal(await paths("atlas"), "a a/d a/d/e b b/c");
-    const metrics = await (await fetch(`${fanout.url}/metrics`)).text();
+    const metrics = await fanout.monitor();
     assert.match(metrics, /demotions_total\{cause="weaker_kind"\} 0/);
   });
 

@@ -32,9 +32,7 @@ test("D9: a queued write is replayed, migrated or refused, and never read under 
   /** The counters that `work` moves, with how far. */
   const counted = async (work) => {
     const read = async () => [
-      ...(await fanout.request("GET", "/metrics")).text.matchAll(
-        /^ship_((?:writes|demotions|corrections)\S+) (\d+)$/gm,
-      ),
+      ...(await fanout.monitor()).matchAll(/^ship_((?:writes|demotions|corrections)\S+) (\d+)$/gm),
     ];
     const before = Object.fromEntries((await read()).map(([, name, count]) => [name, count]));
     await work();

@@ -100,7 +100,7 @@ test("E3: with no slot to be had, /readyz says why, writes still apply, and read
   await sql("SELECT pg_create_physical_replication_slot('in_the_way')");
   fanout.thaw();
 
-  const saysWhy = async () => /slots are in use/.test((await fanout.request("GET", "/readyz")).text);
+  const saysWhy = async () => /slots are in use/.test(await fanout.monitor("/readyz"));
   await poll(saysWhy, "/readyz to name the cause");
   assert.equal((await fanout.request("GET", "/healthz")).status, 200);
   assert.deepEqual(await new Writer(fanout, "ben").write([takePart("hinges")]), [undefined]);

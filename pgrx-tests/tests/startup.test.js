@@ -59,7 +59,8 @@ test("E6: a database that cannot serve", async (t) => {
     await open.sql("BEGIN; DELETE FROM items");
     await fanout.listen();
     const named = RegExp(`only once these transactions end: process ${pid} in`);
-    await poll(async () => named.test((await fanout.request("GET", "/readyz")).text), "the process to be named");
+    await poll(async () => named.test(await fanout.monitor("/readyz")), "the process to be named");
+    assert.doesNotMatch((await fanout.request("GET", "/readyz")).text, /process/);
     assert.match((await ship("doctor", database.url)).said, named);
     await open.sql("ROLLBACK");
     await fanout.ready();
@@ -71,6 +72,42 @@ test("E6: a database that cannot serve", async (t) => {
     assert.match(said, /^error: .*stock/s);
     assert.equal(code, 3);
   });
+});
+
+test("an empty setting counts as unset, and spaces, line ends and quotes change none", async (t) => {
+  const made = await world(t, { schema: CREWS, fanout: false });
+  const names = [...(await run(SHIP, ["fanout", "--help"])).matchAll(/env: (SHIP_\w+)/g)].map(([, name]) => name);
+  assert.ok(names.includes("SHIP_NATS_URL"));
+  for (const empty of ["", " \r", '""']) {
+    const fanout = await made.startFanout({
+      ...Object.fromEntries([...names, "SHIP_LOG"].map((name) => [name, empty])),
+      DATABASE_URL: `"${made.database.url}"\r`,
+      SHIP_JWT_SECRET: ` ${SECRET} \r`,
+      SHIP_METRICS_LISTEN: "'127.0.0.1:0' ",
+    });
+    await made.settle(await made.subscribe("ana", ["my_stock"], { fanout }));
+    assert.match(fanout.process.stderr, /reading the log/);
+  }
+  const typed = {
+    SHIP_ROLE: "ship_user\r",
+    SHIP_JOIN_CONNECTIONS: " 2\r",
+    SHIP_CORS_ORIGINS: "http://localhost:1, \r",
+  };
+  await made.settle(await made.subscribe("ana", ["my_stock"], { fanout: await made.startFanout(typed) }));
+  assert.match((await ship("fanout", " ")).said, /required.*--database-url/s);
+  assert.match((await ship("fanout", made.database.url, { SHIP_JWT_SECRET: "" })).said, /set SHIP_JWT_SECRET or/);
+});
+
+test("metrics have a listener of their own on loopback, also with two nodes on one host", async (t) => {
+  const { startFanout } = await world(t, { fanout: false });
+  const unset = { SHIP_METRICS_LISTEN: undefined };
+  const nodes = [await startFanout(unset), await startFanout(unset)];
+  for (const node of nodes) {
+    assert.match(node.process.stdout, /^metrics on http:\/\/127\.0\.0\.1:\d+$/m);
+    assert.equal(await node.metric("ship_reading"), 1);
+    assert.equal((await node.request("GET", "/metrics")).status, 404);
+  }
+  await assert.rejects(startFanout({ SHIP_METRICS_LISTEN: new URL(nodes[0].url).host }), /cannot listen on/);
 });
 
 test("E7: mutations that alternate through a pooler with one connection run as their own users", async (t) => {

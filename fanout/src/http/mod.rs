@@ -2,6 +2,7 @@
 
 mod fetch;
 mod input;
+pub mod monitoring;
 mod mutate;
 mod presence;
 mod queries;
@@ -23,7 +24,6 @@ use tower_http::cors::CorsLayer;
 pub use self::server::{listen, serve};
 use crate::Node;
 use crate::error::{ApiError, Code};
-use crate::metrics::Metrics;
 
 const PROTOCOL: &str = "1";
 
@@ -38,7 +38,6 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
         .route("/v1/{*unknown}", any(not_found))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
-        .route("/metrics", get(metrics))
         .method_not_allowed_fallback(wrong_method);
     let origins = node.config.cors_origins.clone();
     let cors = CorsLayer::new()
@@ -67,14 +66,11 @@ async fn reload_required() -> ApiError {
     Code::ReloadRequired.because(format!("this server speaks protocol v{PROTOCOL} only; load the app again"))
 }
 
-async fn metrics(State(node): State<Arc<Node>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, Metrics::CONTENT_TYPE)], node.hub.report())
-}
-
-async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, String) {
+/// The reason can name hosts, roles and other databases, so only the operator's listener gives it.
+async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
     match &*node.hub.status().borrow() {
-        Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
-        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
+        Ok(()) => (StatusCode::OK, "ok\n"),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "not ready; /readyz on the metrics address says why\n"),
     }
 }
 

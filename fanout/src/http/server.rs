@@ -14,6 +14,8 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use crate::Error;
+
 /// It also ends a kept-alive connection that sends nothing more.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 /// Bounds the headers of a request, and what hyper holds for a socket that does not read.
@@ -22,11 +24,16 @@ const MAX_CONNECTIONS: u32 = 200_000;
 /// Clients come back all at once after a restart.
 const BACKLOG: u32 = 4096;
 
-pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
+/// Also gives the address that it got, since the port may be 0.
+pub fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
+    let open = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let bound = socket.local_addr()?;
+        Ok((socket.listen(BACKLOG)?, bound))
+    };
+    open().map_err(|source| Error::Listen { address, source })
 }
 
 /// The connections that were open when the node stopped listening. Each closes once it has answered.

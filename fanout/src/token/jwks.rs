@@ -1,16 +1,16 @@
 //! An issuer's published keys, followed through their rotation.
 
-use std::sync::RwLock;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
-use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, PublicKeyUse};
-use jsonwebtoken::{DecodingKey, Header};
 use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::jwk::{Algorithm, Jwk};
+use super::jws::Jws;
 use crate::Error;
 use crate::error::{ApiError, Code};
 
@@ -24,7 +24,7 @@ const MAX_BYTES: usize = 1 << 20;
 pub struct KeySet {
     url: Url,
     client: reqwest::Client,
-    keys: RwLock<Vec<(Jwk, DecodingKey)>>,
+    keys: RwLock<Arc<[Jwk]>>,
     /// When the latest download began, and whether it worked.
     latest: Mutex<(Instant, bool)>,
 }
@@ -49,22 +49,45 @@ impl KeySet {
         }
     }
 
-    /// A key that is not known yet may have been published a moment ago.
-    pub async fn key_for(&self, header: &Header) -> Result<DecodingKey, ApiError> {
-        if let Some(key) = self.find(header) {
-            return Ok(key);
+    /// Fails, with the reason for each key, unless one can verify a token.
+    pub fn check_usable(&self) -> Result<(), Error> {
+        let keys = self.keys();
+        let flaw = |jwk: &Jwk| jwk.key.as_ref().err().map(|why| format!("; {} {why}", name(jwk)));
+        match keys.iter().map(flaw).collect::<Option<String>>() {
+            Some(flaws) => Err(Error::Setting(format!("SHIP_JWKS_URL lists no public key for signatures{flaws}"))),
+            None => Ok(()),
         }
-        if !self.refresh().await {
-            return Err(Code::Unavailable.because("the token's key is unknown, and its issuer cannot be reached"));
-        }
-        self.find(header).ok_or_else(|| super::bad("is not signed with a key and algorithm that SHIP_JWKS_URL lists"))
     }
 
-    fn find(&self, header: &Header) -> Option<DecodingKey> {
-        let keys = self.keys.read().expect("nothing panics under this lock");
-        let is_named = |jwk: &Jwk| jwk.common.key_id == header.kid || (header.kid.is_none() && keys.len() == 1);
-        let allows = |jwk: &Jwk| jwk.common.key_algorithm.is_none_or(|only| only.to_string().parse() == Ok(header.alg));
-        keys.iter().find(|(jwk, _)| is_named(jwk) && allows(jwk)).map(|(_, key)| key.clone())
+    /// A key that is not known yet may have been published a moment ago.
+    pub async fn verify(&self, jws: &Jws<'_>, algorithm: Algorithm) -> Result<(), ApiError> {
+        let is_known = jws.header.kid.is_some() && self.keys().iter().any(|jwk| jwk.id == jws.header.kid);
+        match self.check(jws, algorithm) {
+            Err(_) if !is_known && self.refresh().await => self.check(jws, algorithm),
+            Err(_) if !is_known => {
+                Err(Code::Unavailable.because("the token's key is unknown, and its issuer cannot be reached"))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Keys of different types may share a name, and either side may leave the name out.
+    fn check(&self, jws: &Jws<'_>, algorithm: Algorithm) -> Result<(), ApiError> {
+        let (keys, kid) = (self.keys(), &jws.header.kid);
+        let (mut is_tried, mut flaw) = (false, None);
+        for jwk in keys.iter().filter(|jwk| kid.is_none() || jwk.id == *kid || (jwk.id.is_none() && jwk.key.is_ok())) {
+            match jwk.has_signed(jws, algorithm) {
+                Ok(true) => return Ok(()),
+                Ok(false) => is_tried = true,
+                Err(why) => flaw = Some(format!("cannot be verified: in SHIP_JWKS_URL, {} {why}", name(jwk))),
+            }
+        }
+        let flaw = flaw.as_deref().unwrap_or("is not signed with a key that SHIP_JWKS_URL lists");
+        Err(if is_tried { super::wrong_signature() } else { super::bad(flaw) })
+    }
+
+    fn keys(&self) -> Arc<[Jwk]> {
+        self.keys.read().expect("nothing panics under this lock").clone()
     }
 
     /// Whether a download that began after this call has worked. Callers share one.
@@ -89,15 +112,13 @@ impl KeySet {
 
         let response = self.client.get(self.url.clone()).send().await?.error_for_status()?;
         let body = Limited::new(reqwest::Body::from(response), MAX_BYTES).collect().await?.to_bytes();
-        let Document { keys } = serde_json::from_slice(&body)?;
-        // A set may also hold keys of other kinds and for other uses. A published secret is no secret.
-        let usable = keys.into_iter().filter_map(|key| serde_json::from_value::<Jwk>(key).ok()).filter(|jwk| {
-            !matches!(jwk.algorithm, AlgorithmParameters::OctetKey(_))
-                && matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature))
-        });
-        let keys: Vec<_> = usable.filter_map(|jwk| DecodingKey::from_jwk(&jwk).ok().map(|key| (jwk, key))).collect();
-        let is_empty = keys.is_empty();
-        *self.keys.write().expect("nothing panics under this lock") = keys;
-        if is_empty { Err("it lists no public key for signatures".into()) } else { Ok(()) }
+        let Document { keys } = serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))
+            .map_err(|error| format!("it is not a JWKS, such as a provider's jwks_uri serves: {error}"))?;
+        *self.keys.write().expect("nothing panics under this lock") = keys.iter().map(Jwk::read).collect();
+        Ok(())
     }
+}
+
+fn name(jwk: &Jwk) -> String {
+    jwk.id.as_ref().map_or_else(|| "the key with no kid".to_owned(), |id| format!("the key {id:?}"))
 }

@@ -1,77 +1,63 @@
 //! From a bearer token to an identity.
 
+mod caller;
+mod claims;
+mod jwk;
 mod jwks;
+mod jws;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use jsonwebtoken::errors::ErrorKind;
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use aws_lc_rs::hmac;
 use shiprel::rpc::Identity;
 
+pub use self::caller::Caller;
+pub use self::claims::Claims;
+use self::jwk::Algorithm;
+pub use self::jwk::Jwk;
 use self::jwks::KeySet;
+pub use self::jws::Jws;
 use crate::error::{ApiError, Code};
-use crate::quota::Permit;
 use crate::{Config, Error};
 
 const MIN_SECRET_BYTES: usize = 32;
-const MAX_SUBJECT_BYTES: usize = 512;
-/// How far ahead the issuer's clock may be.
-const CLOCK_SKEW_SECONDS: u64 = 5;
-/// The role of whoever brings a share link and no token.
-const GUEST: &str = "ship_guest";
 
+/// A token's algorithm says which of the two sources of keys it is held against, so neither can stand in for the other.
 pub struct Verifier {
-    keys: Keys,
-    validation: Validation,
+    secret: Option<Vec<u8>>,
+    published: Option<Arc<KeySet>>,
+    issuer: Option<String>,
+    audience: Option<String>,
     role: String,
     pre_request: Option<String>,
 }
 
-enum Keys {
-    Secret(DecodingKey),
-    Published(Arc<KeySet>),
-}
-
-pub struct Caller {
-    pub identity: Identity,
-    expires: Option<SystemTime>,
-    /// Guests have none, since nothing tells them apart.
-    pub permit: Option<Permit>,
-}
-
 impl Verifier {
     pub async fn new(config: &Config) -> Result<Self, Error> {
-        let keys = match (&config.jwt_secret, &config.jwks_url) {
-            (Some(secret), None) => Keys::Secret(DecodingKey::from_secret(secret_bytes(secret)?)),
-            (None, Some(url)) => Keys::Published(Arc::new(KeySet::fetch(url.clone()).await?)),
-            _ => return Err(Error::Setting("set one of SHIP_JWT_SECRET and SHIP_JWKS_URL".to_owned())),
+        let secret = config.jwt_secret.as_deref().map(secret_bytes).transpose()?.map(<[u8]>::to_vec);
+        let published = match &config.jwks_url {
+            Some(url) => Some(Arc::new(KeySet::fetch(url.clone()).await?)),
+            None => None,
         };
-        let mut validation = Validation::new(Algorithm::HS256);
-        // Expiry is checked here and on open streams, by one clock and with no leeway.
-        validation.required_spec_claims.clear();
-        validation.validate_exp = false;
-        validation.validate_nbf = true;
-        validation.leeway = CLOCK_SKEW_SECONDS;
-        // Published keys often sign for other applications too, so there an audience that we do
-        // not know as ours is refused.
-        validation.validate_aud = config.jwt_audience.is_some() || config.jwks_url.is_some();
-        if let Some(audience) = &config.jwt_audience {
-            validation.set_audience(&[audience.trim()]);
-            validation.required_spec_claims.insert("aud".to_owned());
+        // A provider that still signs with a secret publishes no key yet.
+        if secret.is_none() {
+            let missing = || Error::Setting("set SHIP_JWT_SECRET or SHIP_JWKS_URL, or both".to_owned());
+            published.as_ref().ok_or_else(missing)?.check_usable()?;
         }
-        if let Some(issuer) = &config.jwt_issuer {
-            validation.set_issuer(&[issuer.trim()]);
-            validation.required_spec_claims.insert("iss".to_owned());
-        }
-        Ok(Self { keys, validation, role: config.access.role.clone(), pre_request: config.access.pre_request.clone() })
+        Ok(Self {
+            secret,
+            published,
+            issuer: config.jwt_issuer.clone(),
+            audience: config.jwt_audience.clone(),
+            role: config.access.role.clone(),
+            pre_request: config.access.pre_request.clone(),
+        })
     }
 
     /// Keeps published keys current, for as long as it is polled.
     pub fn refresh_keys(&self) -> impl Future<Output = ()> + use<> {
-        let set = if let Keys::Published(set) = &self.keys { Some(set.clone()) } else { None };
+        let set = self.published.clone();
         async move {
             if let Some(set) = set {
                 set.keep_current().await;
@@ -80,73 +66,37 @@ impl Verifier {
     }
 
     pub async fn verify(&self, token: &str, share: Option<String>) -> Result<Caller, ApiError> {
-        #[derive(Deserialize)]
-        struct Required {
-            sub: String,
-            exp: f64,
-        }
+        let jws = Jws::parse(token)?;
+        self.check_signature(&jws).await?;
+        let is_key_published = jws.hmac().is_none();
+        let json = String::from_utf8(jws.payload).map_err(|_| bad("has claims that are not UTF-8"))?;
+        let claims = Claims::parse(&json)?;
+        claims.check_issuer(self.issuer.as_deref())?;
+        claims.check_audience(self.audience.as_deref(), is_key_published)?;
 
-        let decoded = match &self.keys {
-            Keys::Secret(key) => jsonwebtoken::decode::<Box<RawValue>>(token, key, &self.validation),
-            Keys::Published(set) => {
-                let header = jsonwebtoken::decode_header(token).map_err(|error| refusal(error.kind()))?;
-                let mut validation = self.validation.clone();
-                validation.algorithms = vec![header.alg];
-                jsonwebtoken::decode(token, &set.key_for(&header).await?, &validation)
-            }
-        };
-        let claims = decoded.map_err(|error| refusal(error.kind()))?.claims;
-        let Required { sub, exp } = serde_json::from_str(claims.get())
-            .map_err(|error| bad(&format!("needs a text \"sub\" and a numeric \"exp\": {error}")))?;
-        if sub.is_empty() || sub.len() > MAX_SUBJECT_BYTES || sub.contains('\0') {
-            return Err(bad(&format!("needs a \"sub\" of 1 to {MAX_SUBJECT_BYTES} bytes, with no NUL")));
-        }
-        let (role, pre_request) = (self.role.clone(), self.pre_request.clone());
-        let caller = Caller {
-            identity: Identity { role, user: sub, claims: claims.get().to_owned(), share, pre_request },
-            expires: Duration::try_from_secs_f64(exp.max(0.0))
-                .ok()
-                .and_then(|exp| SystemTime::UNIX_EPOCH.checked_add(exp)),
-            permit: None,
-        };
+        let (role, pre_request, expires) = (self.role.clone(), self.pre_request.clone(), claims.expires());
+        let caller = Caller::new(Identity { role, user: claims.sub, claims: json, share, pre_request }, expires);
+        // Expiry is checked here and on open streams, by one clock and with no leeway.
         caller.check(SystemTime::now())?;
         Ok(caller)
     }
-}
 
-impl Caller {
-    pub fn guest(share: String) -> Self {
-        let (role, claims) = (GUEST.to_owned(), "{}".to_owned());
-        Self {
-            identity: Identity { role, user: String::new(), claims, share: Some(share), pre_request: None },
-            expires: None,
-            permit: None,
+    async fn check_signature(&self, jws: &Jws<'_>) -> Result<(), ApiError> {
+        let name = &jws.header.alg;
+        let unset = |setting| bad(&format!("is signed with the algorithm {name}, which needs {setting}"));
+        if let Some(algorithm) = jws.hmac() {
+            let key = hmac::Key::new(algorithm, self.secret.as_ref().ok_or_else(|| unset("SHIP_JWT_SECRET"))?);
+            return hmac::verify(&key, jws.message, &jws.signature).map_err(|_| wrong_signature());
         }
-    }
-
-    pub fn is_guest(&self) -> bool {
-        self.identity.user.is_empty()
-    }
-
-    /// The identity for anything but a stream, which is all that a share link opens.
-    pub fn signed_in(&self) -> Result<Identity, ApiError> {
-        if self.is_guest() {
-            return Err(Code::BadToken.because("a share link can only subscribe; this request needs a bearer token"));
-        }
-        Ok(Identity { share: None, ..self.identity.clone() })
-    }
-
-    pub fn check(&self, now: SystemTime) -> Result<(), ApiError> {
-        match self.expires {
-            Some(expires) if expires <= now => Err(Code::TokenExpired.because("the token has expired")),
-            _ => Ok(()),
-        }
+        let unknown = || bad(&format!("has an algorithm (alg) other than HS256, HS384, HS512, {}", Algorithm::NAMES));
+        let algorithm = Algorithm::named(name).ok_or_else(unknown)?;
+        self.published.as_ref().ok_or_else(|| unset("SHIP_JWKS_URL"))?.verify(jws, algorithm).await
     }
 }
 
 /// The key that `SHIP_JWT_SECRET` stands for.
 pub fn secret_bytes(secret: &str) -> Result<&[u8], Error> {
-    // A file with Windows line ends leaves one on the value.
+    // `--jwt-secret "$(cat file)"` keeps the carriage return of a Windows line end.
     let secret = secret.trim_end_matches(['\r', '\n']);
     if secret.len() < MIN_SECRET_BYTES {
         return Err(Error::Setting(format!(
@@ -157,16 +107,8 @@ pub fn secret_bytes(secret: &str) -> Result<&[u8], Error> {
     Ok(secret.as_bytes())
 }
 
-fn refusal(kind: &ErrorKind) -> ApiError {
-    match kind {
-        ErrorKind::InvalidSignature => bad("has a wrong signature"),
-        ErrorKind::InvalidAlgorithm => bad("is not signed with the key's algorithm, which is HS256 for a secret"),
-        ErrorKind::ImmatureSignature => bad("is not valid yet (nbf)"),
-        ErrorKind::InvalidIssuer => bad("has an issuer (iss) other than SHIP_JWT_ISSUER"),
-        ErrorKind::InvalidAudience => bad("has an audience (aud) that SHIP_JWT_AUDIENCE does not name"),
-        ErrorKind::MissingRequiredClaim(claim) => bad(&format!("has no \"{claim}\" claim")),
-        _ => bad("is not a JWT with a signature that we know, such as HS256"),
-    }
+fn wrong_signature() -> ApiError {
+    bad("has a wrong signature")
 }
 
 fn bad(why: &str) -> ApiError {
