@@ -1,6 +1,7 @@
 //! A node's settings.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use axum::http::HeaderValue;
 
@@ -69,9 +70,13 @@ pub struct Config {
     #[arg(long, env = "SHIP_STREAM_BYTES", default_value_t = 8 << 20)]
     pub stream_bytes: usize,
 
-    /// Past this much unsent on all streams together, the slowest are disconnected
-    #[arg(long, env = "SHIP_QUEUE_BYTES", default_value_t = 512 << 20)]
-    pub queue_bytes: usize,
+    /// The memory for all that requests and streams make a node hold. One user gets at most half of it
+    #[arg(long, env = "SHIP_MEMORY_BYTES", default_value_t = 1 << 30, value_parser = memory_bytes)]
+    pub memory_bytes: usize,
+
+    /// The longest that Postgres may take for one mutation, fetch or live query
+    #[arg(long, env = "SHIP_STATEMENT_SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    pub statement_seconds: u32,
 
     /// How much of the latest commits is kept for replay
     #[arg(long, env = "SHIP_HISTORY_BYTES", default_value_t = 64 << 20)]
@@ -85,9 +90,13 @@ pub struct Config {
     #[arg(long, env = "SHIP_PRESENCE_SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(3..))]
     pub presence_seconds: u32,
 
-    /// The streams and requests that one user may have open. He may begin ten times as many in a second
+    /// The streams and requests that one user may have open. They may begin ten times as many in a second
     #[arg(long, env = "SHIP_USER_REQUESTS", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
     pub user_requests: u32,
+
+    /// The same for all guests together
+    #[arg(long, env = "SHIP_GUEST_REQUESTS", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub guest_requests: u32,
 
     /// The longest that a node takes to end its streams, one by one, when it is told to stop
     #[arg(long, env = "SHIP_DRAIN_SECONDS", default_value_t = 20)]
@@ -100,6 +109,19 @@ pub struct Config {
     /// The same database through a pooler, for mutations
     #[arg(long, env = "SHIP_POOLER_URL", hide_env_values = true)]
     pub pooler_url: Option<String>,
+}
+
+impl Config {
+    pub(crate) fn statement_time(&self) -> Duration {
+        Duration::from_secs(self.statement_seconds.into())
+    }
+}
+
+/// With less, a request of the largest size would never fit.
+fn memory_bytes(text: &str) -> Result<usize, String> {
+    const LEAST: usize = 64 << 20;
+    let bytes = text.trim().parse().ok().filter(|bytes| *bytes >= LEAST);
+    bytes.ok_or_else(|| format!("it must be a count of bytes, and at least {LEAST}"))
 }
 
 fn function_name(text: &str) -> Result<String, std::convert::Infallible> {

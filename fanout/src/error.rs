@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use axum::http::StatusCode;
 use serde::Serialize;
+use shiprel::fact::is_transient;
 use shiprel::format::FormatError;
 
 /// Why a node cannot start, or cannot do its work just now.
@@ -46,6 +47,16 @@ impl From<deadpool_postgres::PoolError> for Error {
             other => Self::Database(other.to_string()),
         }
     }
+}
+
+/// Whether work that failed with `sqlstate` needs more memory or temporary space than Postgres will give it.
+pub fn is_exhausted(sqlstate: &str) -> bool {
+    ["53200", "53400"].contains(&sqlstate)
+}
+
+/// Whether such work may well succeed as it is, later.
+pub fn may_pass(sqlstate: &str) -> bool {
+    is_transient(sqlstate) && !is_exhausted(sqlstate)
 }
 
 /// The cause and the hint, without `DETAIL`, which can hold a row.
@@ -116,6 +127,10 @@ impl Code {
 impl ApiError {
     pub fn to_json(&self) -> String {
         serde_json::json!({ "error": self }).to_string()
+    }
+
+    pub fn stopping() -> Self {
+        Code::Unavailable.because("the fanout is stopping")
     }
 
     /// Logs the cause, which is the operator's business and not the client's.

@@ -1,6 +1,7 @@
 //! The text of server-sent events. JSON escapes line breaks, so a value cannot end an event.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -12,13 +13,16 @@ use shiprel::fact::{Outcome, Refusal};
 use shiprel::rpc::{Progress, Scope};
 use shiprel::wire::write_array;
 
+use crate::budget::Account;
 use crate::error::ApiError;
 use crate::hub::StreamName;
 use crate::log::Cursor;
-use crate::outbox::Budget;
 
 /// A `rows` event is cut once it has this much.
 const CHUNK_BYTES: usize = 256 * 1024;
+
+/// No response is silent for longer. Proxies are asked to allow 15 s.
+pub const HEARTBEAT: Duration = Duration::from_secs(12);
 
 pub const WAITING: Bytes = Bytes::from_static(b": waiting\n\n");
 
@@ -128,11 +132,12 @@ pub struct Chunks {
     field: &'static str,
     open: Vec<u8>,
     done: Vec<Vec<u8>>,
+    size_bytes: usize,
 }
 
 impl Chunks {
     pub fn of_puts() -> Self {
-        Self { field: "\"put\":[", open: Vec::new(), done: Vec::new() }
+        Self { field: "\"put\":[", open: Vec::new(), done: Vec::new(), size_bytes: 0 }
     }
 
     pub fn of_removals() -> Self {
@@ -144,6 +149,7 @@ impl Chunks {
         self.open.extend_from_slice(if self.open.is_empty() { self.field.as_bytes() } else { b"," });
         let start = self.open.len();
         self.open.extend_from_slice(json);
+        self.size_bytes += json.len() + 1;
         let place = (self.done.len(), start..self.open.len());
         if self.open.len() >= CHUNK_BYTES {
             self.cut();
@@ -151,9 +157,17 @@ impl Chunks {
         place
     }
 
-    pub fn finish(&mut self, budget: &Budget) -> Vec<Bytes> {
+    pub fn size_bytes(&self) -> usize {
+        self.size_bytes
+    }
+
+    pub fn count(&self) -> usize {
+        self.done.len() + usize::from(!self.open.is_empty())
+    }
+
+    pub fn finish(&mut self, account: &Account) -> Vec<Bytes> {
         self.cut();
-        self.done.drain(..).map(|chunk| budget.charge(chunk)).collect()
+        self.done.drain(..).map(|chunk| account.hold(chunk)).collect()
     }
 
     fn cut(&mut self) {

@@ -1,10 +1,13 @@
 //! The fanout: the log in and server-sent events out; POSTs in and one SQL call out.
 
+mod budget;
 mod checkup;
 mod config;
 mod database;
 mod error;
 mod events;
+mod fair_queue;
+mod fetches;
 mod http;
 mod hub;
 mod joins;
@@ -12,6 +15,7 @@ mod log;
 mod metrics;
 mod outbox;
 pub mod parsers;
+mod pool;
 mod presence;
 mod pruning;
 mod quota;
@@ -32,13 +36,13 @@ pub use crate::checkup::Checkup;
 pub use crate::config::{Access, Config};
 pub use crate::database::Database;
 pub use crate::error::Error;
+use crate::fetches::Fetches;
 use crate::hub::Hub;
 use crate::quota::Quotas;
 use crate::token::Verifier;
 pub use crate::token::secret_bytes;
 use crate::writes::Writes;
 
-const FETCH_SETTINGS: &str = "SET statement_timeout = '30s'";
 /// How long a node that stops waits for requests that are under way.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
@@ -59,7 +63,7 @@ struct Node {
     hub: Arc<Hub>,
     writes: Arc<Writes>,
     presence: Arc<presence::Mailbox>,
-    fetches: deadpool_postgres::Pool,
+    fetches: Arc<Fetches>,
     quotas: Arc<Quotas>,
 }
 
@@ -79,16 +83,16 @@ impl Fanout {
         let (metrics_listener, metrics_address) = http::monitoring::listen(config.metrics_listen)?;
 
         let mut tasks = JoinSet::new();
-        let (queue, tickets) = joins::queue();
+        let queue = joins::Queue::new(config.join_connections.into());
         let (notices, noticed) = tokio::sync::mpsc::unbounded_channel();
-        let hub = Arc::new(Hub::new(&config, queue, notices));
+        let hub = Arc::new(Hub::new(&config, queue.clone(), notices));
         let presence = presence::start(&config, &database, hub.clone(), noticed, &mut tasks);
-        let quotas = Quotas::new(config.user_requests);
+        let quotas = Quotas::new(&config, hub.budget.node.clone());
         tasks.spawn(quotas.clone().renew());
         let writes = Writes::start(pooler.as_ref().unwrap_or(&database), &config, hub.metrics.clone(), &mut tasks);
-        joins::start(&database, config.join_connections.into(), &hub, tickets, &mut tasks);
-        let fetches = database.pool(config.fetch_connections.into(), FETCH_SETTINGS);
-        tasks.spawn(settling::keep_settling(fetches.clone(), writes.typed.clone()));
+        joins::start(&database, &config, &hub, queue, &mut tasks);
+        let fetches = Fetches::start(&database, &config, &hub.budget, &mut tasks);
+        tasks.spawn(settling::keep_settling(database.clone(), writes.typed.clone()));
         tasks.spawn(verifier.refresh_keys());
         tasks.spawn(pruning::keep_pruning(database.clone(), Duration::from_secs(config.prune_seconds.into())));
         tasks.spawn(log::follow(database, config.clone(), hub.clone()));
@@ -114,7 +118,8 @@ impl Fanout {
 
     /// Answers requests until `shutdown`, and then lets its clients go. Paths that are not the API's go to `extra`.
     pub async fn serve(self, extra: axum::Router, shutdown: impl Future<Output = ()>) {
-        let closing = http::serve(self.listener, http::router(self.node.clone(), extra), shutdown).await;
+        let (router, account) = (http::router(self.node.clone(), extra), self.node.hub.budget.node.child());
+        let closing = http::serve(self.listener, router, account, shutdown).await;
         self.node.hub.drain(Duration::from_secs(self.node.config.drain_seconds.into())).await;
         self.node.hub.interrupt("the fanout is stopping");
         _ = tokio::time::timeout(LAST_ANSWERS, closing.closed()).await;

@@ -29,6 +29,7 @@ pub struct Metrics {
     pub reading: Gauge,
     pub streams: Gauge,
     pub queued: Gauge,
+    pub memory: Gauge,
 }
 
 impl Default for Metrics {
@@ -39,7 +40,7 @@ impl Default for Metrics {
         registry.register("demotions", "Writes that did not keep the promise of their kind", demotions.clone());
         registry.register("corrections", "Predictions that clients report as corrected", corrections.clone());
         let (joins, lag) = (Counter::default(), Histogram::new(exponential_buckets(0.000_25, 4.0, 10)));
-        let [retained_wal, reading, streams, queued] = [(); 4].map(|()| Gauge::default());
+        let [retained_wal, reading, streams, queued, memory] = [(); 5].map(|()| Gauge::default());
         registry.register("joins", "Times that a stream was brought up to date", joins.clone());
         let [amendments, snapshots] = [(); 2].map(|()| Counter::default());
         registry.register(
@@ -58,6 +59,7 @@ impl Default for Metrics {
         registry.register("reading", "Whether this node has the log", reading.clone());
         registry.register("streams", "Open streams", streams.clone());
         registry.register_with_unit("queue", "What is unsent on all streams", Unit::Bytes, queued.clone());
+        registry.register_with_unit("memory", "What counts against the budget", Unit::Bytes, memory.clone());
         // An alert on an increase misses the first one of a series that was absent.
         for cause in ["refused", "weaker_kind"] {
             drop(demotions.get_or_create(&[("cause", cause)]));
@@ -75,6 +77,7 @@ impl Default for Metrics {
             reading,
             streams,
             queued,
+            memory,
         }
     }
 }

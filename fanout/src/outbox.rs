@@ -1,6 +1,5 @@
-//! The bytes that wait for one socket, and the memory that all of them hold together.
+//! The bytes that wait for one socket.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::{Context, Poll};
@@ -10,37 +9,14 @@ use crossbeam::queue::SegQueue;
 use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
 
+use crate::budget::Account;
+
 /// What a queued piece costs beside its bytes, which it may share.
-const SLOT_BYTES: usize = 48;
+pub const SLOT_BYTES: usize = 48;
 /// Smaller pieces are copied together, so that a stream that is behind gets them in one write.
 const GATHER_BYTES: usize = 32 * 1024;
-
-/// Counts the memory behind all outboxes. Shared bytes count once.
-#[derive(Clone, Default)]
-pub struct Budget(Arc<AtomicUsize>);
-
-impl Budget {
-    pub fn used_bytes(&self) -> usize {
-        self.0.load(Relaxed)
-    }
-
-    /// Counts `bytes` until the last outbox lets go of them.
-    pub fn charge(&self, bytes: Vec<u8>) -> Bytes {
-        struct Charged(Vec<u8>, Budget);
-        impl AsRef<[u8]> for Charged {
-            fn as_ref(&self) -> &[u8] {
-                &self.0
-            }
-        }
-        impl Drop for Charged {
-            fn drop(&mut self) {
-                self.1.0.fetch_sub(self.0.capacity(), Relaxed);
-            }
-        }
-        self.0.fetch_add(bytes.capacity(), Relaxed);
-        Bytes::from_owner(Charged(bytes, self.clone()))
-    }
-}
+/// A stream's own charge covers a piece smaller than this.
+const SMALL_BYTES: usize = 1024;
 
 pub struct Outbox {
     pieces: SegQueue<Bytes>,
@@ -49,11 +25,11 @@ pub struct Outbox {
     ended: AtomicBool,
     reader: AtomicWaker,
     emptied: Notify,
-    budget: Budget,
+    account: Account,
 }
 
 impl Outbox {
-    pub fn new(budget: Budget) -> Self {
+    pub fn new(account: Account) -> Self {
         Self {
             pieces: SegQueue::new(),
             waiting_bytes: AtomicUsize::new(0),
@@ -61,7 +37,7 @@ impl Outbox {
             ended: AtomicBool::new(false),
             reader: AtomicWaker::new(),
             emptied: Notify::new(),
-            budget,
+            account,
         }
     }
 
@@ -69,9 +45,14 @@ impl Outbox {
     pub fn push(&self, piece: Bytes) {
         if !self.has_ended() {
             self.waiting_bytes.fetch_add(piece.len() + SLOT_BYTES, AcqRel);
-            self.budget.0.fetch_add(SLOT_BYTES, Relaxed);
+            self.account.add(SLOT_BYTES);
             self.pieces.push(piece);
         }
+    }
+
+    /// For a piece that no account holds yet.
+    pub fn counted(&self, piece: Bytes) -> Bytes {
+        if piece.len() < SMALL_BYTES { piece } else { self.account.hold(piece) }
     }
 
     pub fn flush(&self) {
@@ -138,13 +119,13 @@ impl Outbox {
             }
             gathered.extend_from_slice(&piece);
         }
-        Poll::Ready(Some(gathered.freeze()))
+        Poll::Ready(Some(self.counted(gathered.freeze())))
     }
 
     fn pop(&self) -> Option<Bytes> {
         let piece = self.pieces.pop()?;
         self.waiting_bytes.fetch_sub(piece.len() + SLOT_BYTES, AcqRel);
-        self.budget.0.fetch_sub(SLOT_BYTES, Relaxed);
+        self.account.subtract(SLOT_BYTES);
         Some(piece)
     }
 }

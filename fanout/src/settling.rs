@@ -7,13 +7,14 @@ use deadpool_postgres::Pool;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::Error;
+use crate::{Database, Error};
 
 const ROUND: Duration = Duration::from_millis(250);
 /// A node may die before it has done so for its own clients.
 const IDLE_ROUND: Duration = Duration::from_secs(10);
 
-pub async fn keep_settling(pool: Pool, typed: Arc<Notify>) {
+pub async fn keep_settling(database: Database, typed: Arc<Notify>) {
+    let pool = database.pool(1, "SET statement_timeout = '30s'");
     loop {
         _ = timeout(IDLE_ROUND, typed.notified()).await;
         loop {

@@ -7,14 +7,18 @@ use shiprel::rpc::Subscription;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use crate::budget::{Account, Charge};
 use crate::error::ApiError;
 use crate::events;
-use crate::outbox::{Budget, Outbox};
-use crate::token::Caller;
+use crate::outbox::Outbox;
+use crate::token::Admitted;
+
+/// What a query takes beside its text, its hashes and its routes.
+const QUERY_BYTES: usize = 1024;
 
 /// What a stream's request fixes for its whole life.
 pub struct Request {
-    pub caller: Caller,
+    pub caller: Admitted,
     pub client: Option<String>,
     /// Whoever has this may change its queries.
     pub secret: u128,
@@ -37,11 +41,25 @@ pub struct Query {
     pub number: usize,
     pub subscription: Subscription,
     head: Bytes,
+    charge: Charge,
 }
 
 impl Query {
-    pub fn new(number: usize, subscription: Subscription) -> Self {
-        Self { number, subscription, head: events::rows_head(number) }
+    /// `held_bytes` is what the client sent about the rows that it has.
+    pub fn new(
+        number: usize,
+        subscription: Subscription,
+        held_bytes: usize,
+        account: &Account,
+    ) -> Result<Self, ApiError> {
+        let Subscription { call, include } = &subscription;
+        let text_bytes = call.name.len() + call.args.len() + include.as_ref().map_or(0, String::len);
+        let charge = account.charge(QUERY_BYTES + text_bytes + held_bytes)?;
+        Ok(Self { number, subscription, head: events::rows_head(number), charge })
+    }
+
+    pub fn size_bytes(&self) -> usize {
+        self.charge.size_bytes()
     }
 }
 
@@ -53,8 +71,16 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
-    pub fn new(request: Request, budget: Budget, answer: oneshot::Sender<Result<(), ApiError>>) -> Self {
-        Self { request, outbox: Outbox::new(budget), answer: Mutex::new(Some(answer)) }
+    pub fn new(request: Request, shared: Account, answer: oneshot::Sender<Result<(), ApiError>>) -> Self {
+        Self { request, outbox: Outbox::new(shared), answer: Mutex::new(Some(answer)) }
+    }
+
+    pub fn account(&self) -> &Account {
+        self.request.caller.account()
+    }
+
+    pub fn user(&self) -> &str {
+        &self.request.caller.identity.user
     }
 
     pub fn push_rows(&self, query: &Query, chunks: &[Bytes]) {

@@ -10,7 +10,7 @@ const END_REPLICATION =
 test("E1: 200 clients that stop reading cost bounded memory, and hold up neither a reader nor the slot", async (t) => {
   const { sql, value, database, fanout, subscribe, settle } = await world(t, {
     schema: CREWS,
-    env: { SHIP_STREAM_BYTES: MB, SHIP_QUEUE_BYTES: 8 * MB, SHIP_HISTORY_BYTES: MB },
+    env: { SHIP_STREAM_BYTES: MB, SHIP_MEMORY_BYTES: 64 * MB, SHIP_HISTORY_BYTES: MB },
   });
   const reader = await subscribe("ana", [itemsOf("harbor")]);
   const stalled = await Promise.all(Array.from({ length: 200 }, () => subscribe("ben", [itemsOf("harbor")])));

@@ -5,9 +5,13 @@ use std::hash::Hash;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::fact::{Fact, Outcome, Receipt, ShapeId, Version, row_before};
+use crate::fact::{Confirmation, Fact, Outcome, Receipt, ShapeId, Version, row_before};
+use crate::filter::Filter;
 use crate::rpc::Tripwire;
-use crate::{Row, Value};
+use crate::{Expr, Row, Value};
+
+/// Every scope is tested on each incomplete change, so a transaction with more than this resets their tables.
+const MAX_INCOMPLETE: usize = 16;
 
 /// What a transaction did, as an outsider sees it.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -15,17 +19,44 @@ pub struct Effects {
     /// At most one per row. Every `old` goes before any `new` arrives, since keys can be swapped.
     pub changes: Vec<Change>,
     pub resets: FxHashSet<ShapeId>,
+    /// Changes that were logged without these cells, as for a row that is too large. Each is a reset for its readers alone.
+    pub incomplete: Vec<(Change, Vec<usize>)>,
     pub redeclared: bool,
     pub receipts: Vec<Receipt>,
     pub barriers: Vec<u128>,
+    /// What its writer waits to hear from the synchronous standbys.
+    pub awaited: Option<Confirmation>,
     pub size_bytes: usize,
 }
 
 impl Effects {
     /// Whether it has nothing but barriers.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.resets.is_empty() && self.receipts.is_empty() && !self.redeclared
+        self.changes.is_empty() && !self.has_resets() && self.receipts.is_empty() && !self.redeclared
     }
+
+    pub fn has_resets(&self) -> bool {
+        !self.resets.is_empty() || !self.incomplete.is_empty()
+    }
+
+    /// Whether rows that match `filter` may have changed in a way that `changes` does not tell.
+    pub fn is_reset(&self, shape: ShapeId, filter: &Filter) -> bool {
+        let concerns = |(change, omitted): &(Change, Vec<usize>)| {
+            let may_match = |row: &Row| filter.decide(row, &mut |_| None) != Some(false);
+            change.shape == shape && (reads_any(filter, omitted) || change.images().any(may_match))
+        };
+        self.resets.contains(&shape) || self.incomplete.iter().any(concerns)
+    }
+
+    /// Every table that it changed.
+    pub fn shapes(&self) -> FxHashSet<ShapeId> {
+        let changes = self.changes.iter().chain(self.incomplete.iter().map(|(change, _)| change));
+        changes.map(|change| change.shape).chain(self.resets.iter().copied()).collect()
+    }
+}
+
+fn reads_any(filter: &Filter, cells: &[usize]) -> bool {
+    Expr::from(filter.clone()).contains(|part| matches!(part, Expr::Cell(cell) if cells.contains(cell)))
 }
 
 /// One row, before and after the transaction.
@@ -49,7 +80,7 @@ impl Change {
 
     pub fn trips(&self, wire: &Tripwire) -> bool {
         self.shape == wire.shape
-            && self.alters(wire.cells.iter().copied())
+            && wire.cells.as_ref().is_none_or(|cells| self.alters(cells.iter().copied()))
             && self.images().any(|row| wire.guard.matches(row))
     }
 }
@@ -75,10 +106,12 @@ impl Collector {
 
     pub fn add(&mut self, fact: Fact) {
         match fact {
-            Fact::Insert { shape, made, row } => self.step(shape, None, Some((made, row))),
-            Fact::Delete { shape, replaced, row } => self.step(shape, Some((replaced, row)), None),
-            Fact::Update { shape, replaced, made, row, before } => {
-                self.step(shape, Some((replaced, row_before(&row, before))), Some((made, row)));
+            Fact::Insert { .. } | Fact::Update { .. } | Fact::Delete { .. } => self.step(fact, Vec::new()),
+            Fact::Sealed(fact, seals) => {
+                self.step(
+                    *fact,
+                    seals.iter().flat_map(|seal| seal.part.cells()).map(|cell| usize::from(*cell)).collect(),
+                );
             }
             Fact::Reset(shape) => drop(self.effects.resets.insert(shape)),
             Fact::Redeclared => self.effects.redeclared = true,
@@ -90,22 +123,38 @@ impl Collector {
                 self.effects.receipts.push(receipt);
             }
             Fact::Barrier(number) => self.effects.barriers.push(number),
-            Fact::Note(_) | Fact::Sealed(..) | Fact::Expired => {}
+            Fact::AwaitsStandby(confirmation) => self.effects.awaited = Some(confirmation),
+            Fact::Note(_) | Fact::Expired => {}
         }
     }
 
-    fn step(&mut self, shape: ShapeId, old: Option<(Version, Row)>, new: Option<(Version, Row)>) {
+    fn step(&mut self, fact: Fact, omitted: Vec<usize>) {
+        let (shape, old, new) = match fact {
+            Fact::Insert { shape, made, row } => (shape, None, Some((made, row))),
+            Fact::Delete { shape, replaced, row } => (shape, Some((replaced, row)), None),
+            Fact::Update { shape, replaced, made, row, before } => {
+                (shape, Some((replaced, row_before(&row, before))), Some((made, row)))
+            }
+            _ => return,
+        };
         if self.effects.resets.contains(&shape) {
             return;
         }
         let ((replaced, old), (made, new)) = (old.unzip(), new.unzip());
         let change = Change { shape, old, new };
-        self.effects.size_bytes += size_of::<Step>() + change.images().flatten().map(Value::size_bytes).sum::<usize>();
-        self.steps.push(Step { change, replaced, made });
-        if self.effects.size_bytes > self.limit_bytes {
-            let steps = std::mem::take(&mut self.steps);
-            self.effects.resets.extend(steps.iter().map(|step| step.change.shape));
-            self.effects.size_bytes = 0;
+        let Effects { size_bytes, incomplete, resets, .. } = &mut self.effects;
+        *size_bytes += size_of::<Step>() + change.images().flatten().map(Value::size_bytes).sum::<usize>();
+        if omitted.is_empty() {
+            self.steps.push(Step { change, replaced, made });
+        } else if incomplete.len() < MAX_INCOMPLETE {
+            incomplete.push((change, omitted));
+        } else {
+            resets.insert(shape);
+        }
+        if *size_bytes > self.limit_bytes {
+            resets.extend(std::mem::take(&mut self.steps).iter().map(|step| step.change.shape));
+            resets.extend(incomplete.drain(..).map(|(change, _)| change.shape));
+            *size_bytes = 0;
         }
     }
 

@@ -45,6 +45,10 @@ impl Digest {
         self.0.len()
     }
 
+    pub fn size_bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+
     pub fn add(&mut self, row: RowHash) {
         self.combine(row, u32::wrapping_add);
     }

@@ -9,6 +9,8 @@ use crate::expr::Comparison;
 use crate::{Expr, Value};
 
 const MAX_TERMS: usize = 32;
+/// What the fanout's index needs for a filter, and for each of its values, beside two more copies of that value.
+const INDEX_BYTES: (usize, usize) = (512, 128);
 
 /// A predicate over the cells of a row, simplified so that equal meanings tend to be equal values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -90,6 +92,21 @@ impl Filter {
         let mut size = 0;
         self.0.visit(&mut |part| size += if let Expr::OneOf(_, list) = part { list.len() } else { 0 });
         size
+    }
+
+    /// About the memory that it takes, with its place in an index.
+    pub fn size_bytes(&self) -> usize {
+        let mut size_bytes = INDEX_BYTES.0;
+        self.0.visit(&mut |part| {
+            size_bytes += size_of::<Expr>()
+                + match part {
+                    Expr::OneOf(_, list) => list.iter().map(|value| 3 * value.size_bytes() + INDEX_BYTES.1).sum(),
+                    Expr::Const(value) => value.size_bytes(),
+                    Expr::Rank(_, labels) => labels.iter().map(|label| size_of_val(label) + label.len()).sum(),
+                    _ => 0,
+                }
+        });
+        size_bytes
     }
 
     /// The rows of which this is false, which leaves out those of which it is unknown.

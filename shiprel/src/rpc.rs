@@ -17,6 +17,11 @@ pub const MAX_UNACKNOWLEDGED_BYTES: i64 = 8 << 20;
 /// The SQLSTATE of a write whose contract is no longer honoured.
 pub const CONTRACT_CHANGED: &str = "SY001";
 
+/// The SQLSTATEs of work that is too large, that meets a lock, and that takes too long.
+pub const TOO_LARGE: &str = "54000";
+pub const LOCKED: &str = "55P03";
+pub const TIMED_OUT: &str = "57014";
+
 /// Who is asking, as a verified token says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -29,6 +34,13 @@ pub struct Identity {
     pub share: Option<String>,
     /// A function that derives other settings from the claims.
     pub pre_request: Option<String>,
+}
+
+impl Identity {
+    /// Whether it has a share link and no token.
+    pub fn is_guest(&self) -> bool {
+        self.user.is_empty()
+    }
 }
 
 /// A query or mutation by name, with its arguments as a JSON object.
@@ -45,11 +57,27 @@ pub struct Subscription {
     pub include: Option<String>,
 }
 
+impl Subscription {
+    /// Whether the two differ at most in their arguments.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.call.name == other.call.name && self.include == other.include
+    }
+}
+
 /// `ship.fetch` takes this, and returns the function's rows as JSON, or a [`Refusal`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fetch {
     pub identity: Identity,
     pub call: Call,
+    pub limits: Limits,
+}
+
+/// What Postgres may spend on one fetch, or on the grants of one stream.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub time_ms: u32,
+    /// The memory that the answer takes in the fanout.
+    pub size_bytes: usize,
 }
 
 /// `ship.apply` takes this, and returns one [`Applied`] per batch that it reached.
@@ -57,8 +85,23 @@ pub struct Fetch {
 pub struct Group {
     pub batches: Vec<Batch>,
     pub lock_timeout_ms: u32,
+    /// The limit on each write. Once this much has passed in all, the group begins no other.
+    pub timeout_ms: u32,
     /// It has one write, and nobody else waits for its connection.
     pub is_alone: bool,
+    /// That write is not run again, but settled with this.
+    pub refusal: Option<Refusal>,
+}
+
+impl Refusal {
+    pub fn new(sqlstate: &str, message: String) -> Self {
+        Self { sqlstate: sqlstate.to_owned(), message, constraint: None }
+    }
+
+    /// Of the query or mutation with this name.
+    pub fn of_timeout(name: &str, limit_ms: u32) -> Self {
+        Self::new(TIMED_OUT, format!("\"{name}\" ran for longer than the limit of {} s", limit_ms / 1000))
+    }
 }
 
 /// Consecutive writes of one client.
@@ -124,6 +167,14 @@ pub struct Progress {
 }
 
 impl Progress {
+    pub fn size_bytes(&self) -> usize {
+        let text_bytes = |outcome: &Outcome| match outcome {
+            Outcome::Refused(refusal) => refusal.message.len(),
+            Outcome::Returned(rows) => rows.len(),
+        };
+        self.outcomes.iter().map(|entry| size_of_val(entry) + text_bytes(&entry.1)).sum()
+    }
+
     pub fn add(&mut self, receipt: &Receipt) {
         if let Some((_, n)) = receipt.write {
             self.settled = self.settled.max(n);
@@ -136,7 +187,7 @@ impl Progress {
 pub enum Stop {
     /// The next write met a lock, a deadlock or the like. The rest of the group was not tried.
     Transient(Refusal),
-    /// The next write is a `server` mutation, which may do anything and so shares no transaction.
+    /// The next write shares no transaction: it is slow, or it is a `server` mutation, which may do anything.
     MustBeAlone,
     /// The client is past [`MAX_UNACKNOWLEDGED_BYTES`].
     Unacknowledged,
@@ -146,7 +197,8 @@ pub enum Stop {
     Reused,
 }
 
-/// `ship.join` takes a list of these, and returns a [`Joined`] or a [`JoinRefusal`] for each that it reached.
+/// `ship.join` takes [`Limits`] and a list of these, and returns a [`Joined`] or a [`JoinRefusal`] for each that it
+/// reached. It begins no other once they have together used up the time, or a part of the size.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Join {
     pub identity: Identity,
@@ -177,16 +229,25 @@ pub struct Question {
     pub topic: String,
 }
 
+impl Question {
+    pub fn size_bytes(&self) -> usize {
+        size_of::<Self>() + self.topic.len()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Joined {
     pub progress: Progress,
     pub grants: Vec<(Grant, Option<Amendment>)>,
+    /// For a guest: whether the link gave any of these queries a row, or a parent to look under.
+    pub is_link_matched: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JoinRefusal {
     pub query: Option<usize>,
-    pub refusal: Refusal,
+    /// Absent if the time ran out.
+    pub refusal: Option<Refusal>,
 }
 
 /// Postgres's answer to one query of one identity.
@@ -201,6 +262,13 @@ pub struct Grant {
     pub answers: Vec<bool>,
     /// The room of `ship.presence` that the identity may be in, named by the query and the key of its row.
     pub room: Option<String>,
+}
+
+impl Grant {
+    /// About the memory that the fanout needs to route by it.
+    pub fn size_bytes(&self) -> usize {
+        self.scope.size_bytes() + self.tripwires.iter().map(|wire| wire.guard.size_bytes()).sum::<usize>()
+    }
 }
 
 /// A set of rows. Unless it has `asks`, it bears no trace of who wants it. Equal scopes share their snapshots and deltas.
@@ -234,6 +302,10 @@ impl Scope {
         })
     }
 
+    pub fn size_bytes(&self) -> usize {
+        self.filter.size_bytes() + self.columns.iter().map(|name| size_of_val(name) + name.len()).sum::<usize>()
+    }
+
     /// A short name that any node gives to an equal scope.
     pub fn tag(&self) -> String {
         const_hex::encode(&Sha256::digest(crate::format::encode(self))[..8])
@@ -244,7 +316,8 @@ impl Scope {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tripwire {
     pub shape: ShapeId,
-    pub cells: Vec<usize>,
+    /// An update counts if it alters one of these. With no list, every update does.
+    pub cells: Option<Vec<usize>>,
     pub guard: Filter,
     /// Present if a change puts in doubt only one set's value, which it has in this cell.
     pub yields: Option<(SetName, usize)>,
@@ -257,4 +330,12 @@ pub struct Read {
     pub query: Subscription,
     /// The scope's, which tells an index where to look.
     pub filter: Filter,
+    /// The most that the rows may take in the fanout. One row may take a quarter of it.
+    pub limit_bytes: usize,
+}
+
+impl Read {
+    pub fn too_large(limit_bytes: usize) -> String {
+        format!("the rows of one stream's queries may take up to {} MB", limit_bytes >> 20)
+    }
 }

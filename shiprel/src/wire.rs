@@ -24,6 +24,21 @@ pub fn array_text<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     String::from_utf8(json).expect("JSON is UTF-8")
 }
 
+/// Whether the JSON of `values` is sure to be over `limit_bytes`. Escapes can make it six times their size.
+pub fn exceeds(values: &[Value], limit_bytes: usize) -> bool {
+    fn least_bytes(value: &Value) -> usize {
+        let escaped = |byte| if matches!(byte, 0..=7 | 11 | 14..=31) { 6 } else { 1 };
+        match value {
+            Value::Numeric(text) | Value::Text(text) => text.bytes().map(escaped).sum(),
+            Value::Bytes(bytes) => 2 * bytes.len(),
+            Value::Array(items) => items.iter().map(least_bytes).sum(),
+            _ => 1,
+        }
+    }
+    6 * values.iter().map(Value::size_bytes).sum::<usize>() > limit_bytes
+        && values.iter().map(least_bytes).sum::<usize>() > limit_bytes
+}
+
 /// One value, for a larger JSON document.
 pub fn json(value: &Value) -> serde_json::Value {
     let mut text = Vec::new();

@@ -129,6 +129,11 @@ impl Inputs {
         Filter::bind(expr, &mut |input| self.fill(input, shape))
     }
 
+    /// Whether any set that was read has a member.
+    pub fn has_members(&self) -> bool {
+        self.sets.iter().flatten().any(|set| !set.is_empty())
+    }
+
     /// A weaker condition, without the sets that have yet to be read.
     fn known_part(&self, expr: &Expr) -> Expr {
         match expr {

@@ -4,30 +4,32 @@ use std::ffi::CString;
 
 use pgrx::pg_extern;
 use pgrx::pg_sys::Oid;
+use shiprel::fact::Refusal;
 use shiprel::format;
 use shiprel::rpc::{Call, Fetch};
 
 use crate::args::Signature;
 use crate::cache::{Cache, cache};
-use crate::pg::error::in_subtransaction;
+use crate::deadline::{self, Stopped};
 use crate::pg::session::{current_role, set_local, with_search_path};
 use crate::pg::statement::Statement;
 use crate::{compile, history, identity, result};
-
-const MAX_RESULT_BYTES: usize = 64 << 20;
 
 cache!(static FETCHES: Cache<(String, Oid), (Signature, Statement, CString)>);
 
 #[pg_extern(sql = false)]
 fn fetch(fetch: &[u8]) -> Vec<u8> {
-    let Fetch { identity, call } = crate::decode(fetch);
+    let Fetch { identity, call, limits } = crate::decode(fetch);
     set_local(c"transaction_read_only", c"on");
-    let rows = in_subtransaction(|| identity::assume(&identity, || run(&call)));
+    let rows = deadline::within(limits.time_ms, || identity::assume(&identity, || run(&call, limits.size_bytes)));
     identity::reset_session();
-    format::encode(&rows.map_err(|failure| failure.refusal(&identity.user)))
+    format::encode(&rows.map_err(|stopped| match stopped {
+        Stopped::Late => Refusal::of_timeout(&call.name, limits.time_ms),
+        Stopped::Failed(failure) => failure.refusal(&identity.user),
+    }))
 }
 
-fn run(call: &Call) -> String {
+fn run(call: &Call, limit_bytes: usize) -> String {
     if call.name == history::FETCH {
         return history::fetch(&call.args);
     }
@@ -40,5 +42,5 @@ fn run(call: &Call) -> String {
     let (signature, statement, search_path) =
         &*FETCHES.with(|all| all.get((call.name.clone(), current_role()), prepare));
     let arguments = signature.parse(&call.args);
-    with_search_path(search_path, || result::as_json(&call.name, statement.open(&arguments, true), MAX_RESULT_BYTES))
+    with_search_path(search_path, || result::as_json(&call.name, statement.open(&arguments, true), limit_bytes))
 }

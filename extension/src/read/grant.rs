@@ -13,7 +13,7 @@ use super::binding::Binding;
 use super::doubts::Part;
 use super::prepared::{Prepared, Test};
 use super::sets::Lister;
-use super::tripwires;
+use super::{snapshot, tripwires};
 use crate::pg::statement::Argument;
 use crate::plan::LiveQuery;
 
@@ -27,15 +27,17 @@ pub struct Grantor<'a> {
     lister: Lister,
     /// What is left for the rows of amendments.
     room_bytes: &'a mut usize,
+    pub is_link_matched: bool,
 }
 
 impl<'a> Grantor<'a> {
     pub fn new(identity: &'a Identity, room_bytes: &'a mut usize) -> Self {
-        Self { identity, lister: Lister::default(), room_bytes }
+        Self { identity, lister: Lister::default(), room_bytes, is_link_matched: false }
     }
 
     pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<Amendment>) {
         let query = Prepared::of(subscription);
+        query.lock();
         let datums = query.signature.parse(&subscription.call.args);
         if let (Some(Inquiry::Doubts(doubts)), Some(tracer)) = (inquiry, &query.tracer)
             && let Some(part) = tracer.trace(doubts, &query.plan.shape, &datums, self.room_bytes)
@@ -71,6 +73,9 @@ impl<'a> Grantor<'a> {
             columns: shape.columns[..shape.synced].to_vec(),
             key: key.iter().map(|name| shape.cell(name)).collect(),
         };
+        if self.identity.is_guest() && !self.is_link_matched {
+            self.is_link_matched = binding.inputs.has_members() || snapshot::has_rows(query, datums, &scope.filter);
+        }
         let mut tripwires = tripwires::of(query, &binding, part, &scope);
 
         // A share link does not reveal who the members are.
@@ -78,7 +83,7 @@ impl<'a> Grantor<'a> {
             // The room is found anew whenever a row comes or goes.
             let read = predicate.columns().into_iter().chain(access.topic()).chain(key.iter().map(String::as_str));
             let guard = if scope.asks.is_some() { wanted } else { &scope.filter }.clone();
-            let cells = read.map(|name| shape.cell(name)).collect();
+            let cells = Some(read.map(|name| shape.cell(name)).collect());
             tripwires.push(Tripwire { shape: shape.id, cells, guard, yields: None });
             let [key] = &keys.read(datums)[..] else { return None };
             Some(format!("{} {name}", wire::array_text(key)))

@@ -1,39 +1,74 @@
 //! `ship.join`: what each identity may read of its queries, and how far its writes have come.
 
-use pgrx::pg_extern;
-use shiprel::fact::is_transient;
+use std::time::Instant;
+
+use pgrx::{PgSqlErrorCode, pg_extern};
 use shiprel::format;
-use shiprel::rpc::{Join, JoinRefusal, Joined};
+use shiprel::rpc::{Join, JoinRefusal, Joined, LOCKED, Limits, Subscription};
 
 use super::doubts::MAX_AMENDMENTS_BYTES;
 use super::grant::Grantor;
-use crate::pg::error::in_subtransaction;
+use super::prepared::refuse_locked;
+use crate::deadline::{self, Stopped};
+use crate::pg::error::raise;
 use crate::{identity, write};
+
+/// The call ends once its answers take this part of what one may.
+const CALL_SHARE: usize = 4;
 
 #[pg_extern(sql = false)]
 fn join(joins: &[u8]) -> Vec<u8> {
-    let joins: Vec<Join> = crate::decode(joins);
-    let (mut results, mut room_bytes) = (Vec::new(), MAX_AMENDMENTS_BYTES);
+    let (limits, joins): (Limits, Vec<Join>) = crate::decode(joins);
+    let mut call = Call { limits, size_bytes: 0, amendments_bytes: MAX_AMENDMENTS_BYTES, locked: Vec::new() };
+    let (mut results, began) = (Vec::new(), Instant::now());
     for join in &joins {
-        results.push(join_one(join, &mut room_bytes));
-        // The rest might each wait as long, while this transaction holds what a migration needs.
-        if matches!(results.last(), Some(Err(JoinRefusal { refusal, .. })) if is_transient(&refusal.sqlstate)) {
+        results.push(call.answer(join));
+        if began.elapsed().as_millis() >= limits.time_ms.into() || call.size_bytes > limits.size_bytes / CALL_SHARE {
             break;
         }
     }
     format::encode(&results)
 }
 
-fn join_one(Join { identity, client, queries }: &Join, room_bytes: &mut usize) -> Result<Joined, JoinRefusal> {
-    let mut query = None;
-    in_subtransaction(|| {
-        let progress = client.as_ref().map(|client| write::progress(&identity.user, client)).unwrap_or_default();
-        let mut grantor = Grantor::new(identity, room_bytes);
-        let grants = queries.iter().enumerate().map(|(position, (subscription, inquiry))| {
-            query = Some(position);
-            grantor.answer(subscription, inquiry.as_ref())
+struct Call<'a> {
+    limits: Limits,
+    /// Of the answers so far.
+    size_bytes: usize,
+    /// What is left for the rows of amendments.
+    amendments_bytes: usize,
+    /// The queries that have met a lock, for which no other join waits again.
+    locked: Vec<&'a Subscription>,
+}
+
+impl<'a> Call<'a> {
+    fn answer(&mut self, Join { identity, client, queries }: &'a Join) -> Result<Joined, JoinRefusal> {
+        let (mut query, mut size_bytes, limit_bytes) = (None, 0, self.limits.size_bytes);
+        let outcome = deadline::within(self.limits.time_ms, || {
+            let progress = client.as_ref().map(|client| write::progress(&identity.user, client)).unwrap_or_default();
+            size_bytes = progress.size_bytes();
+            let mut grantor = Grantor::new(identity, &mut self.amendments_bytes);
+            let grants = queries.iter().enumerate().map(|(position, (subscription, inquiry))| {
+                query = Some(position);
+                if self.locked.iter().any(|locked| locked.is_like(subscription)) {
+                    refuse_locked();
+                }
+                let (grant, amendment) = grantor.answer(subscription, inquiry.as_ref());
+                size_bytes += grant.size_bytes();
+                if size_bytes > limit_bytes {
+                    let limit = limit_bytes >> 20;
+                    let message = format!("the arguments and access of one stream's queries may take up to {limit} MB");
+                    raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
+                }
+                (grant, amendment)
+            });
+            let grants = identity::assume_for_join(identity, || grants.collect());
+            Joined { progress, grants, is_link_matched: grantor.is_link_matched }
         });
-        Joined { progress, grants: identity::assume_for_join(identity, || grants.collect()) }
-    })
-    .map_err(|failure| JoinRefusal { query, refusal: failure.refusal(&identity.user) })
+        self.size_bytes += if outcome.is_ok() { size_bytes } else { 0 };
+        outcome.map_err(|stopped| {
+            let Stopped::Failed(failure) = stopped else { return JoinRefusal { query, refusal: None } };
+            self.locked.extend(query.filter(|_| failure.sqlstate == LOCKED).map(|position| &queries[position].0));
+            JoinRefusal { query, refusal: Some(failure.refusal(&identity.user)) }
+        })
+    }
 }

@@ -34,7 +34,7 @@ impl Keyed {
         let has_key = Filter::among(shape.cell(&key[0]), &keys);
         let guard = if finds_none { has_key } else { topics.clone().negated().and(&has_key) };
         let cells = access.topic().into_iter().chain([key[0].as_str()]).map(|column| shape.cell(column)).collect();
-        Some(Self { topics, strays: Tripwire { shape: shape.id, cells, guard, yields: None }, finds_none })
+        Some(Self { topics, strays: Tripwire { shape: shape.id, cells: Some(cells), guard, yields: None }, finds_none })
     }
 }
 

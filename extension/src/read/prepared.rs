@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use pgrx::pg_sys::Oid;
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::{self, Oid};
 use serde_json::value::RawValue;
 use shiprel::Value;
 use shiprel::access;
@@ -14,6 +15,7 @@ use super::sets::Sets;
 use crate::args::{Input, Signature};
 use crate::cache::{Cache, cache};
 use crate::compile;
+use crate::pg::error::raise;
 use crate::pg::session::current_role;
 use crate::pg::statement::Statement;
 use crate::plan::LiveQuery;
@@ -53,10 +55,24 @@ impl Prepared {
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
     }
 
+    /// Locks its table without waiting. An error while its rows are read would end the transaction for every join.
+    pub fn lock(&self) {
+        let LiveQuery { shape, watched, .. } = &self.plan;
+        let (table, _) = watched.iter().find(|(_, other)| other.id == shape.id).expect("it watches its own table");
+        // SAFETY: the lock ends with the transaction.
+        if !unsafe { pg_sys::ConditionalLockRelationOid(table.0.into(), pg_sys::AccessShareLock as _) } {
+            refuse_locked();
+        }
+    }
+
     /// Whether it is a step of an include.
     pub fn is_included(&self) -> bool {
         self.plan.access.sets.iter().any(|set| set.reads_arguments)
     }
+}
+
+pub fn refuse_locked() -> ! {
+    raise(PgSqlErrorCode::ERRCODE_LOCK_NOT_AVAILABLE, "a table of the query is locked".to_owned(), None)
 }
 
 pub struct Test {

@@ -1,50 +1,89 @@
 //! `ship.rows`: the rows of a live query, as Postgres shows them to one identity.
 
 use pgrx::iter::SetOfIterator;
-use pgrx::pg_extern;
+use pgrx::{PgSqlErrorCode, pg_extern};
+use shiprel::filter::Filter;
 use shiprel::format::{self, CALL_FORMAT};
 use shiprel::rpc::Read;
+use shiprel::{Row, wire};
 
 use super::prepared::Prepared;
 use super::search::as_array;
 use crate::args::Input;
 use crate::identity;
+use crate::pg::error::raise;
+use crate::pg::memory::Appender;
 use crate::pg::session::with_settings;
-
-const CHUNK_BYTES: usize = 256 * 1024;
-const MAX_ROWS_PER_FETCH: usize = 1024;
+use crate::pg::statement::{Argument, Cursor};
+use crate::result::{FETCH_BYTES, next_count};
 
 /// Each chunk is sent as it is made, so neither side waits for the other or holds them all.
 #[pg_extern(sql = false)]
 fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
-    let Read { identity, query, filter } = crate::decode(read);
+    let Read { identity, query, filter, limit_bytes } = crate::decode(read);
     let mut cursor = Some(identity::assume(&identity, || {
         let prepared = Prepared::of(&query);
-        let mut arguments = prepared.signature.parse(&query.call.args);
-        let (topics, shape) = (&prepared.plan.indexed_topics, &prepared.plan.shape);
-        let cells: Vec<_> = topics.iter().map(|(column, _)| shape.cell(column)).collect();
-        let anchors = filter.anchors_in(&cells);
-        for ((_, array), cell) in topics.iter().zip(cells) {
-            let anchors = anchors.as_ref().expect("the rule lists the values of these columns");
-            let values = anchors.iter().filter(|(other, _)| *other == cell).map(|(_, value)| value);
-            arguments.push(as_array(&Input::of_cell(*array), values));
-        }
-        // A policy's subquery is costed once per row, beside which all plans tie, and Postgres then takes the one that
-        // starts soonest. Every row is wanted, and a bitmap reads them in the order of their pages.
-        with_settings(&[(c"enable_indexscan", c"off")], || prepared.rows.open(&arguments, true))
+        open(&prepared, &prepared.signature.parse(&query.call.args), &filter)
     }));
-    let mut count = 16;
-    SetOfIterator::new(std::iter::from_fn(move || {
+    let (mut count, mut sent_bytes) = (16, 0);
+    let fetches = std::iter::from_fn(move || {
         let open = cursor.take()?;
-        let mut chunk = vec![CALL_FORMAT];
+        let (mut chunks, before_bytes) = (Vec::new(), sent_bytes);
+        let take = |row: Row| {
+            if wire::exceeds(&row, limit_bytes / 4) {
+                refuse(format!("a row of \"{}\" is over the limit of {} MB", query.call.name, (limit_bytes / 4) >> 20));
+            }
+            sent_bytes += append(&mut chunks, &row);
+            if sent_bytes > limit_bytes {
+                refuse(Read::too_large(limit_bytes));
+            }
+        };
         identity::assume(&identity, || {
-            if open.fetch(count as u32, |row| format::append(&mut chunk, &row)) < count as u64 {
+            if open.fetch(count, take) < count.into() {
                 open.close();
             } else {
                 cursor = Some(open);
             }
         });
-        count = (count * CHUNK_BYTES / chunk.len()).clamp(1, MAX_ROWS_PER_FETCH);
-        Some(chunk)
-    }))
+        count = next_count(count, sent_bytes - before_bytes);
+        Some(chunks)
+    });
+    SetOfIterator::new(fetches.flatten())
+}
+
+pub fn has_rows(query: &Prepared, arguments: &[Argument], filter: &Filter) -> bool {
+    let cursor = open(query, arguments, filter);
+    let count = cursor.fetch(1, drop);
+    cursor.close();
+    count > 0
+}
+
+fn open(query: &Prepared, arguments: &[Argument], filter: &Filter) -> Cursor {
+    let mut arguments = arguments.to_vec();
+    let (topics, shape) = (&query.plan.indexed_topics, &query.plan.shape);
+    let cells: Vec<_> = topics.iter().map(|(column, _)| shape.cell(column)).collect();
+    let anchors = filter.anchors_in(&cells);
+    for ((_, array), cell) in topics.iter().zip(cells) {
+        let anchors = anchors.as_ref().expect("the rule lists the values of these columns");
+        let values = anchors.iter().filter(|(other, _)| *other == cell).map(|(_, value)| value);
+        arguments.push(as_array(&Input::of_cell(*array), values));
+    }
+    // A policy's subquery is costed once per row, beside which all plans tie, and Postgres then takes the one that
+    // starts soonest. Every row is wanted, and a bitmap reads them in the order of their pages.
+    with_settings(&[(c"enable_indexscan", c"off")], || query.rows.open(&arguments, true))
+}
+
+/// Returns the row's size. Rows can turn out far larger than the last ones, and a fetch then makes several chunks.
+fn append(chunks: &mut Vec<Vec<u8>>, row: &Row) -> usize {
+    if chunks.last().is_none_or(|chunk| chunk.len() > 2 * FETCH_BYTES) {
+        chunks.push(vec![CALL_FORMAT]);
+    }
+    let chunk = chunks.last_mut().expect("there is one");
+    let before_bytes = chunk.len();
+    format::append(Appender(chunk), row);
+    chunk.len() - before_bytes
+}
+
+fn refuse(message: String) -> ! {
+    raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None)
 }

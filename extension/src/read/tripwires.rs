@@ -17,7 +17,8 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scop
         let of = &watched[&watch.relation];
         let name = set.filter(|_| scope.asks.is_none()).and_then(|set| name_of(query, binding, part, set));
         let yields = name.zip(watch.yields.as_ref().map(|column| of.cell(column)));
-        Tripwire { shape: of.id, cells: watch.columns.iter().map(|name| of.cell(name)).collect(), guard, yields }
+        let cells = (!watch.is_whole).then(|| watch.columns.iter().map(|name| of.cell(name)).collect());
+        Tripwire { shape: of.id, cells, guard, yields }
     };
 
     let mut all = Vec::from_iter(binding.strays.clone());

@@ -1,7 +1,9 @@
 //! `ship.apply`: the writes of several clients, in one transaction.
 
+use std::time::Instant;
+
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
-use shiprel::fact::{Fact, Outcome, Receipt, is_transient};
+use shiprel::fact::{Fact, Outcome, Receipt, Refusal, is_transient};
 use shiprel::format;
 use shiprel::manifest::Kind;
 use shiprel::note::Turn;
@@ -10,10 +12,14 @@ use shiprel::rpc::{Applied, Batch, Group, Path, Stop, Verdict, Write};
 use super::counter::Counter;
 use super::evolve::{self, Admitted};
 use super::prepared::Spelling;
-use crate::pg::error::{in_subtransaction, raise};
+use crate::deadline::{self, Stopped};
+use crate::pg::error::raise;
 use crate::pg::session::{drop_temporary_tables, set_local};
 use crate::undo::{self, Caller};
-use crate::{c_text, identity, log, text};
+use crate::{c_text, identity, log, standby, text};
+
+/// The call ends once it has this much of refusals and results to return.
+const MAX_OUTCOMES_BYTES: usize = 1 << 20;
 
 #[pg_extern(sql = false)]
 fn apply(group: &[u8]) -> Vec<u8> {
@@ -25,27 +31,32 @@ fn apply(group: &[u8]) -> Vec<u8> {
     }
     set_local(c"lock_timeout", &c_text(&group.lock_timeout_ms.to_string()));
 
-    let mut results = Vec::new();
+    let (mut results, mut outcomes_bytes, began) = (Vec::new(), 0, Instant::now());
+    let is_late = || began.elapsed().as_millis() >= group.timeout_ms.into();
     for batch in &group.batches {
         // A role that cannot be assumed is the operator's to fix, and no reason to refuse writes.
         identity::role(&batch.identity);
         let mut counter = Counter::lock(&batch.identity.user, &batch.client);
         let (mut count, mut verdicts) = (0, Vec::new());
-        let stop = (batch.first..).zip(&batch.writes).try_for_each(|(n, write)| {
+        let mut writes = (batch.first..).zip(&batch.writes).take_while(|(n, _)| *n == batch.first || !is_late());
+        let stop = writes.try_for_each(|(n, write)| {
             verdicts.extend(step(&group, batch, &mut counter, n, write)?);
             count += 1;
             Ok(())
         });
         let stop = stop.err();
         let is_blocked = matches!(stop, Some(Stop::Transient(_)));
-        results.push(Applied { count, progress: counter.save(batch.acknowledged, batch.first), stop, verdicts });
-        if is_blocked {
+        let progress = counter.save(batch.acknowledged, batch.first);
+        outcomes_bytes += progress.size_bytes();
+        results.push(Applied { count, progress, stop, verdicts });
+        if is_blocked || is_late() || outcomes_bytes > MAX_OUTCOMES_BYTES {
             break;
         }
     }
     if group.is_alone {
         identity::reset_session();
     }
+    standby::ignore_cancels_until_committed();
     format::encode(&results)
 }
 
@@ -82,7 +93,10 @@ struct Ran {
 }
 
 fn attempt(group: &Group, batch: &Batch, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, Stop> {
-    let attempted = in_subtransaction(|| {
+    if let Some(refusal) = &group.refusal {
+        return Ok(Some(Outcome::Refused(refusal.clone())));
+    }
+    let attempted = deadline::within(group.timeout_ms, || {
         identity::assume(&batch.identity, || {
             let outcome = run(group, write, ran)?;
             // Deferred constraints are checked now, as this user, so that they refuse this write and
@@ -95,10 +109,21 @@ fn attempt(group: &Group, batch: &Batch, write: &Write, ran: &mut Ran) -> Result
             Ok(outcome)
         })
     });
-    attempted.unwrap_or_else(|failure| match failure.refusal(&batch.identity.user) {
-        cause if is_transient(&cause.sqlstate) && !failure.is_raised => Err(Stop::Transient(cause)),
-        refusal => Ok(Some(Outcome::Refused(refusal))),
-    })
+    let (cause, may_pass) = match attempted {
+        Ok(outcome) => return outcome,
+        Err(Stopped::Late) if !group.is_alone => return Err(Stop::MustBeAlone),
+        // An `accepted` write has been shown as saved, and a slow disk is no reason to lose it.
+        Err(Stopped::Late) => (
+            Refusal::of_timeout(&ran.mutation, group.timeout_ms),
+            ran.verdict.ran_as.or(write.kind) == Some(Kind::Accepted),
+        ),
+        Err(Stopped::Failed(failure)) => {
+            let cause = failure.refusal(&batch.identity.user);
+            let may_pass = is_transient(&cause.sqlstate) && !failure.is_raised;
+            (cause, may_pass)
+        }
+    };
+    if may_pass { Err(Stop::Transient(cause)) } else { Ok(Some(Outcome::Refused(cause))) }
 }
 
 fn run(group: &Group, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, Stop> {

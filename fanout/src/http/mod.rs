@@ -1,5 +1,6 @@
 //! The endpoints of `docs/protocol.md`.
 
+mod answer;
 mod fetch;
 mod input;
 pub mod monitoring;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
@@ -52,6 +54,18 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
     api.layer(middleware::from_fn_with_state(with_cors(Router::new().fallback(reload_required)), fence))
 }
 
+/// Checks a body as its endpoint does, for a fuzzer.
+pub fn parse_request(endpoint: &str, body: &[u8]) -> Result<(), ApiError> {
+    match endpoint {
+        "stream" => stream::parse(body).map(drop),
+        "queries" => queries::parse(body).map(drop),
+        "mutate" => mutate::parse(body).map(drop),
+        "fetch" => fetch::parse(body).map(drop),
+        "presence" => presence::parse(body, String::new()).map(drop),
+        _ => Err(Code::NotFound.because(format!("there is no endpoint \"{endpoint}\""))),
+    }
+}
+
 /// Hands a request of any other version of the protocol to `refusal`, before its token is looked at.
 async fn fence(State(refusal): State<Router>, request: Request, next: Next) -> Response {
     let version =
@@ -82,8 +96,8 @@ async fn wrong_method(method: Method, uri: Uri) -> ApiError {
     Code::WrongMethod.because(format!("{} does not take {method}", uri.path()))
 }
 
-fn json(body: String) -> Response {
-    ([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body).into_response()
+fn json(body: impl Into<Body>) -> Response {
+    ([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body.into()).into_response()
 }
 
 impl IntoResponse for ApiError {

@@ -12,10 +12,13 @@ use axum::routing::get;
 use tokio::net::TcpListener;
 
 use crate::Error;
+use crate::budget::Account;
 use crate::hub::Hub;
 use crate::metrics::Metrics;
 
 const USUAL_PORT: u16 = 9470;
+/// Apart from the budget, so that a node that is full can say so.
+const MEMORY_BYTES: usize = 16 << 20;
 
 /// With no address it takes the usual port on loopback, or any if another node has that one.
 pub fn listen(address: Option<SocketAddr>) -> Result<(TcpListener, SocketAddr), Error> {
@@ -29,7 +32,7 @@ pub fn listen(address: Option<SocketAddr>) -> Result<(TcpListener, SocketAddr), 
 
 pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
     let router = Router::new().route("/metrics", get(metrics)).route("/readyz", get(ready)).with_state(hub);
-    super::serve(listener, router, std::future::pending()).await;
+    super::serve(listener, router, Account::root(MEMORY_BYTES), std::future::pending()).await;
 }
 
 async fn metrics(State(hub): State<Arc<Hub>>) -> impl IntoResponse {

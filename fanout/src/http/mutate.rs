@@ -10,9 +10,10 @@ use serde_json::value::RawValue;
 use shiprel::manifest::Kind;
 use shiprel::rpc::{Batch, Write};
 
-use super::input;
+use super::answer;
+use super::input::{self, List};
 use crate::error::{ApiError, Code};
-use crate::token::Caller;
+use crate::token::Admitted;
 use crate::{Node, events};
 
 const MAX_WRITES: usize = 512;
@@ -30,7 +31,7 @@ struct Posted<'a> {
     #[serde(default)]
     acknowledged: u64,
     #[serde(borrow)]
-    writes: Vec<PostedWrite<'a>>,
+    writes: List<PostedWrite<'a>, MAX_WRITES>,
 }
 
 #[derive(Deserialize)]
@@ -44,19 +45,32 @@ struct PostedWrite<'a> {
     id: Option<String>,
 }
 
-pub async fn mutate(State(node): State<Arc<Node>>, caller: Caller, body: Body) -> Result<Response, ApiError> {
+/// A batch, but for its identity.
+pub struct Checked {
+    client: String,
+    first: u64,
+    acknowledged: u64,
+    writes: Vec<Write>,
+}
+
+pub async fn mutate(State(node): State<Arc<Node>>, caller: Admitted, body: Body) -> Result<Response, ApiError> {
     let identity = caller.signed_in()?;
-    let batch = {
-        let body = input::read(body).await?;
-        let Posted { client, first, acknowledged, writes } = input::parse("the body", &body)?;
-        input::at_most(MAX_WRITES, "writes", writes.len())?;
-        if !(1..=MAX_NUMBER).contains(&first) {
-            return Err(Code::BadRequest.because(format!("\"first\" must be from 1 to {MAX_NUMBER}")));
-        }
-        let writes = writes.into_iter().map(PostedWrite::checked).collect::<Result<_, _>>()?;
-        Batch { identity, client: input::checked_name("client", client)?, acknowledged, first, writes }
+    let (Checked { client, first, acknowledged, writes }, charge) = input::read(body, caller.account(), parse).await?;
+    let work = async move {
+        let progress = node.writes.apply(Batch { identity, client, acknowledged, first, writes }, charge).await?;
+        Ok(caller.account().hold(events::settled(&progress)))
     };
-    Ok(super::json(events::settled(&node.writes.apply(batch).await?)))
+    Ok(answer::with_heartbeat(work).await)
+}
+
+pub fn parse(body: &[u8]) -> Result<Checked, ApiError> {
+    let Posted { client, first, acknowledged, writes } = input::parse("the body", body)?;
+    let writes = writes.checked("writes")?;
+    if !(1..=MAX_NUMBER).contains(&first) {
+        return Err(Code::BadRequest.because(format!("\"first\" must be from 1 to {MAX_NUMBER}")));
+    }
+    let writes = writes.into_iter().map(PostedWrite::checked).collect::<Result<_, _>>()?;
+    Ok(Checked { client: input::checked_name("client", client)?, first, acknowledged, writes })
 }
 
 impl PostedWrite<'_> {

@@ -8,11 +8,11 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::input;
+use super::input::{self, List};
 use crate::Node;
 use crate::error::{ApiError, Code};
 use crate::presence::{self, Post, SeatId};
-use crate::token::Caller;
+use crate::token::Admitted;
 
 const MAX_STATES: usize = 64;
 const MAX_STATE_BYTES: usize = 1024;
@@ -25,7 +25,7 @@ struct Posted<'a> {
     previous: Option<String>,
     n: u64,
     #[serde(borrow)]
-    states: Vec<PostedState<'a>>,
+    states: List<PostedState<'a>, MAX_STATES>,
 }
 
 #[derive(Deserialize)]
@@ -38,15 +38,19 @@ struct PostedState<'a> {
 }
 
 /// The seat may be on another node, so the answer says only that the post is on its way.
-pub async fn presence(State(node): State<Arc<Node>>, caller: Caller, body: Body) -> Result<Response, ApiError> {
+pub async fn presence(State(node): State<Arc<Node>>, caller: Admitted, body: Body) -> Result<Response, ApiError> {
     let user = caller.signed_in()?.user;
-    let body = input::read(body).await?;
-    let Posted { seat, previous, n, states } = input::parse("the body", &body)?;
-    input::at_most(MAX_STATES, "states", states.len())?;
-    let states = states.into_iter().map(checked).collect::<Result<_, _>>()?;
+    let (post, mut charge) = input::read(body, caller.account(), |body| parse(body, user)).await?;
+    charge.resize(post.size_bytes())?;
+    node.presence.put(Post { _charge: Some(charge), ..post })?;
+    Ok(super::json("{}"))
+}
+
+pub fn parse(body: &[u8], user: String) -> Result<Post, ApiError> {
+    let Posted { seat, previous, n, states } = input::parse("the body", body)?;
+    let states = states.checked("states")?.into_iter().map(checked).collect::<Result<_, _>>()?;
     let previous = previous.map(|previous| seat_id("previous", &previous)).transpose()?;
-    node.presence.put(Post { user, seat: seat_id("seat", &seat)?, previous, n, states })?;
-    Ok(super::json("{}".to_owned()))
+    Ok(Post { user, seat: seat_id("seat", &seat)?, previous, n, states, _charge: None })
 }
 
 fn seat_id(field: &str, text: &str) -> Result<SeatId, ApiError> {

@@ -10,13 +10,14 @@ use serde_json::value::RawValue;
 use shiprel::digest::Digest;
 use shiprel::rpc::{Questions, Subscription};
 
-use super::input;
+use super::input::{self, List};
 use crate::Node;
+use crate::budget::Account;
 use crate::error::{ApiError, Code};
 use crate::hub::{MAX_QUERIES, StreamName};
 use crate::joins::{Basis, Held};
 use crate::subscriber::Query;
-use crate::token::Caller;
+use crate::token::Admitted;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,50 +26,77 @@ pub struct WantedQuery<'a> {
     #[serde(borrow)]
     args: Option<&'a RawValue>,
     include: Option<String>,
-    pub tag: Option<String>,
+    tag: Option<String>,
     hashes: Option<String>,
+}
+
+pub type WantedQueries<'a> = List<WantedQuery<'a>, MAX_QUERIES>;
+
+pub struct CheckedQuery {
+    subscription: Subscription,
+    pub tag: Option<String>,
+    digest: Option<Digest>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Change<'a> {
+struct WantedChange<'a> {
     stream: String,
     first: u32,
     #[serde(borrow, default)]
-    add: Vec<WantedQuery<'a>>,
+    add: WantedQueries<'a>,
     #[serde(default)]
-    drop: Vec<usize>,
+    drop: List<usize, MAX_QUERIES>,
     #[serde(default)]
     corrections: u64,
 }
 
+pub struct Change {
+    name: StreamName,
+    first: usize,
+    add: Vec<CheckedQuery>,
+    /// In order.
+    drop: Vec<usize>,
+    corrections: u64,
+}
+
 /// The answer says only that the change is taken. The rows, or a refusal, come on the stream.
-pub async fn change(State(node): State<Arc<Node>>, caller: Caller, body: Body) -> Result<Response, ApiError> {
-    let body = input::read(body).await?;
-    let Change { stream, first, add, mut drop, corrections } = input::parse("the body", &body)?;
+pub async fn change(State(node): State<Arc<Node>>, caller: Admitted, body: Body) -> Result<Response, ApiError> {
+    let (Change { name, first, add, drop, corrections }, _) = input::read(body, caller.account(), parse).await?;
+    node.hub.change_queries(name, &caller.identity.user, first, held(first, add, caller.account())?, &drop)?;
+    node.hub.metrics.count_corrections(&caller, corrections);
+    Ok(super::json("{}"))
+}
+
+pub fn parse(body: &[u8]) -> Result<Change, ApiError> {
+    let WantedChange { stream, first, add, drop, corrections } = input::parse("the body", body)?;
     let name =
         StreamName::parse(&stream).ok_or_else(|| Code::BadRequest.because("\"stream\" is not a stream's name"))?;
+    let (add, mut drop) = (checked(add)?, drop.checked("queries to drop")?);
     if add.iter().any(|query| query.tag.is_some()) {
         return Err(Code::BadRequest.because("a query that is added has no \"tag\"; send \"hashes\" alone"));
     }
-    input::at_most(MAX_QUERIES, "queries to drop", drop.len())?;
     drop.sort_unstable();
-    let first = first as usize;
-    node.hub.change_queries(name, &caller.identity.user, first, checked(first, add)?, &drop)?;
-    node.hub.metrics.count_corrections(&caller, corrections);
-    Ok(super::json("{}".to_owned()))
+    Ok(Change { name, first: first as usize, add, drop, corrections })
 }
 
-/// Numbers them from `first`.
-pub fn checked(first: usize, queries: Vec<WantedQuery<'_>>) -> Result<Vec<Held>, ApiError> {
-    input::at_most(MAX_QUERIES, "queries", queries.len())?;
-    let held = |(WantedQuery { name, args, include, tag, hashes }, number)| {
-        let digest = hashes.map(|hashes| hashes.parse::<Digest>().map(Arc::new)).transpose();
+pub fn checked(queries: WantedQueries<'_>) -> Result<Vec<CheckedQuery>, ApiError> {
+    let check = |WantedQuery { name, args, include, tag, hashes }| {
+        let digest = hashes.map(|hashes| hashes.parse::<Digest>()).transpose();
         let digest = digest.map_err(|error| Code::BadRequest.because(error.to_string()))?;
         let include = include.map(|path| input::checked_name("include", path)).transpose()?;
-        let query = Query::new(number, Subscription { call: input::call(name, args)?, include });
+        Ok(CheckedQuery { subscription: Subscription { call: input::call(name, args)?, include }, tag, digest })
+    };
+    queries.checked("queries")?.into_iter().map(check).collect()
+}
+
+/// Numbers them from `first`, and charges them to `account`.
+pub fn held(first: usize, queries: Vec<CheckedQuery>, account: &Account) -> Result<Vec<Held>, ApiError> {
+    let held = |(CheckedQuery { subscription, tag, digest }, number)| {
+        let held_bytes = tag.as_ref().map_or(0, String::len) + digest.as_ref().map_or(0, Digest::size_bytes);
+        let query = Query::new(number, subscription, held_bytes, account)?;
         let basis = tag.map_or(Basis::Nothing, |tag| Basis::Tag(Questions { tag, all: Vec::new() }));
-        Ok(Held::new(Arc::new(query), basis, digest))
+        Ok(Held::new(Arc::new(query), basis, digest.map(Arc::new)))
     };
     queries.into_iter().zip(first..).map(held).collect()
 }

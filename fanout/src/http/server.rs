@@ -2,7 +2,9 @@
 
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use axum::Router;
@@ -12,14 +14,20 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
+use crate::budget::{Account, Charge};
+use crate::error::ApiError;
 
 /// It also ends a kept-alive connection that sends nothing more.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 /// Bounds the headers of a request, and what hyper holds for a socket that does not read.
 const MAX_BUFFER_BYTES: usize = 64 * 1024;
+/// hyper's two buffers as they begin. The one for reading doubles when a request fills it.
+const FIRST_BUFFER_BYTES: usize = 8 * 1024;
+const CONNECTION_BYTES: usize = 2 * FIRST_BUFFER_BYTES;
 const MAX_CONNECTIONS: u32 = 200_000;
 /// Clients come back all at once after a restart.
 const BACKLOG: u32 = 4096;
@@ -45,8 +53,43 @@ impl Closing {
     }
 }
 
-/// Each request finds a `CancellationToken` among its extensions, which closes its socket.
-pub async fn serve(listener: TcpListener, router: Router, shutdown: impl Future<Output = ()>) -> Closing {
+/// Each request finds its connection among its extensions.
+pub struct Connection {
+    /// Closes the socket.
+    pub close: CancellationToken,
+    charge: Mutex<Charge>,
+    /// Since the last request began.
+    read_bytes: AtomicUsize,
+}
+
+impl Connection {
+    /// From here on, its buffers count against this account.
+    pub fn assign(&self, account: &Account) -> Result<(), ApiError> {
+        let mut charge = self.charge();
+        *charge = account.charge(charge.size_bytes())?;
+        Ok(())
+    }
+
+    fn has_read(&self, size_bytes: usize) {
+        let read_bytes = self.read_bytes.fetch_add(size_bytes, Relaxed) + size_bytes;
+        let (needed_bytes, mut charge) = (FIRST_BUFFER_BYTES + (2 * read_bytes).min(MAX_BUFFER_BYTES), self.charge());
+        if needed_bytes > charge.size_bytes() && charge.resize(needed_bytes).is_err() {
+            self.close.cancel();
+        }
+    }
+
+    fn charge(&self) -> MutexGuard<'_, Charge> {
+        self.charge.lock().expect("nothing panics under this lock")
+    }
+}
+
+/// A connection counts against `account` until a request tells whose it is.
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    account: Account,
+    shutdown: impl Future<Output = ()>,
+) -> Closing {
     let (mut shutdown, stopping) = (pin!(shutdown), CancellationToken::new());
     let room = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     loop {
@@ -54,11 +97,11 @@ pub async fn serve(listener: TcpListener, router: Router, shutdown: impl Future<
             accepted = listener.accept() => accepted,
             () = &mut shutdown => break,
         };
-        match (accepted, room.clone().try_acquire_owned()) {
-            (Ok((socket, _)), Ok(place)) => {
-                drop(tokio::spawn(converse(socket, router.clone(), stopping.child_token(), place)))
+        match (accepted, room.clone().try_acquire_owned().ok().zip(account.charge(CONNECTION_BYTES).ok())) {
+            (Ok((socket, _)), Some((place, charge))) => {
+                drop(tokio::spawn(converse(socket, router.clone(), stopping.child_token(), charge, place)))
             }
-            (Ok(_), Err(_)) => {}
+            (Ok(_), None) => {}
             (Err(error), _) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -69,12 +112,22 @@ pub async fn serve(listener: TcpListener, router: Router, shutdown: impl Future<
     Closing(room)
 }
 
-async fn converse(socket: TcpStream, router: Router, stopping: CancellationToken, _place: OwnedSemaphorePermit) {
+async fn converse(
+    socket: TcpStream,
+    router: Router,
+    stopping: CancellationToken,
+    charge: Charge,
+    _place: OwnedSemaphorePermit,
+) {
     // It fails only for a socket that is already gone.
     drop(socket.set_nodelay(true));
     let (router, close) = (TowerToHyperService::new(router), CancellationToken::new());
+    let own =
+        Arc::new(Connection { close: close.clone(), charge: Mutex::new(charge), read_bytes: AtomicUsize::new(0) });
+    let socket = InspectReader::new(socket, |bytes: &[u8]| own.has_read(bytes.len()));
     let service = service_fn(|mut request| {
-        hyper::Request::extensions_mut(&mut request).insert(close.clone());
+        own.read_bytes.store(0, Relaxed);
+        hyper::Request::extensions_mut(&mut request).insert(own.clone());
         router.call(request)
     });
     let mut connection = pin!(

@@ -16,16 +16,17 @@ use hyper::body::Frame;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
 
+use super::answer::UNBUFFERED;
 use super::input;
-use super::queries::{self, WantedQuery};
+use super::queries::{self, CheckedQuery, WantedQueries};
+use super::server::Connection;
 use crate::Node;
 use crate::error::{ApiError, Code};
 use crate::hub::{Hub, StreamId};
 use crate::log::Cursor;
 use crate::subscriber::{Request, Subscriber};
-use crate::token::Caller;
+use crate::token::Admitted;
 
 const EVENT_STREAM: (HeaderName, &str) = (header::CONTENT_TYPE, "text/event-stream");
 
@@ -38,28 +39,45 @@ struct Wanted<'a> {
     #[serde(default)]
     corrections: u64,
     #[serde(borrow)]
-    queries: Vec<WantedQuery<'a>>,
+    queries: WantedQueries<'a>,
+}
+
+pub struct Checked {
+    client: Option<String>,
+    after: Option<Cursor>,
+    corrections: u64,
+    queries: Vec<CheckedQuery>,
 }
 
 pub async fn stream(
     State(node): State<Arc<Node>>,
-    Extension(connection): Extension<CancellationToken>,
-    caller: Caller,
+    Extension(connection): Extension<Arc<Connection>>,
+    caller: Admitted,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let opening = {
-        let body = input::read(body).await?;
-        let wanted: Wanted = input::parse("the body", &body)?;
-        node.hub.metrics.count_corrections(&caller, wanted.corrections);
-        open(&node.hub, wanted, caller, connection, true)?
-    };
+    let (wanted, _) = input::read(body, caller.account(), parse).await?;
+    node.hub.metrics.count_corrections(&caller, wanted.corrections);
+    let events = open(&node.hub, wanted, caller, &connection, true).await?;
     // Proxies must neither buffer nor compress it.
-    let headers = [
-        EVENT_STREAM,
-        (header::CACHE_CONTROL, "no-store, no-transform"),
-        (HeaderName::from_static("x-accel-buffering"), "no"),
-    ];
-    Ok((headers, Body::new(opening.await?)).into_response())
+    let headers = [EVENT_STREAM, (header::CACHE_CONTROL, "no-store, no-transform"), UNBUFFERED];
+    Ok((headers, Body::new(events)).into_response())
+}
+
+pub fn parse(body: &[u8]) -> Result<Checked, ApiError> {
+    input::parse::<Wanted>("the body", body)?.checked()
+}
+
+impl Wanted<'_> {
+    fn checked(self) -> Result<Checked, ApiError> {
+        let cursor =
+            |text: String| Cursor::parse(&text).ok_or_else(|| Code::BadRequest.because("\"after\" is not a cursor"));
+        Ok(Checked {
+            after: self.after.map(cursor).transpose()?,
+            client: self.client.map(|client| input::checked_name("client", client)).transpose()?,
+            corrections: self.corrections,
+            queries: queries::checked(self.queries)?,
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -71,19 +89,20 @@ pub struct Replay {
 
 pub async fn deltas(
     State(node): State<Arc<Node>>,
-    Extension(connection): Extension<CancellationToken>,
-    caller: Caller,
+    Extension(connection): Extension<Arc<Connection>>,
+    caller: Admitted,
     headers: HeaderMap,
     replay: Result<Query<Replay>, QueryRejection>,
 ) -> Result<Response, ApiError> {
     let Query(Replay { after, queries }) = replay.map_err(|error| Code::BadRequest.because(error.body_text()))?;
     let queries = input::parse("\"queries\"", queries.as_bytes())?;
-    let wanted = Wanted { client: None, after: Some(after), corrections: 0, queries };
+    let wanted = Wanted { client: None, after: Some(after), corrections: 0, queries }.checked()?;
     if wanted.queries.iter().any(|query| query.tag.is_none()) {
         return Err(Code::BadRequest.because("every query of a replay needs its \"tag\""));
     }
-    let Ok(events) = open(&node.hub, wanted, caller, connection, false)?.await?.collect().await;
-    let body = events.to_bytes();
+    let account = caller.account().clone();
+    let Ok(events) = open(&node.hub, wanted, caller, &connection, false).await?.collect().await;
+    let body = account.hold(events.to_bytes());
     let etag = format!("\"{}\"", const_hex::encode(&Sha256::digest(&body)[..16]));
     let caching = [
         (header::CACHE_CONTROL, "private, no-cache"),
@@ -96,29 +115,22 @@ pub async fn deltas(
     Ok(([EVENT_STREAM], caching, body).into_response())
 }
 
-/// Queues the first join, and resolves when it has taken effect.
-fn open(
+/// Queues the first join, and resolves when it has taken effect or a heartbeat is due.
+async fn open(
     hub: &Arc<Hub>,
-    wanted: Wanted<'_>,
-    caller: Caller,
-    connection: CancellationToken,
+    Checked { client, after, queries, .. }: Checked,
+    caller: Admitted,
+    connection: &Connection,
     follows: bool,
-) -> Result<impl Future<Output = Result<Events, ApiError>> + use<>, ApiError> {
-    let cursor =
-        |text: String| Cursor::parse(&text).ok_or_else(|| Code::BadRequest.because("\"after\" is not a cursor"));
-    let after = wanted.after.map(cursor).transpose()?;
-    let client =
-        wanted.client.filter(|_| !caller.is_guest()).map(|client| input::checked_name("client", client)).transpose()?;
-    let held = queries::checked(0, wanted.queries)?;
-
+) -> Result<Events, ApiError> {
+    let (client, held) = (client.filter(|_| !caller.is_guest()), queries::held(0, queries, caller.account())?);
     let (answer, first_join) = oneshot::channel();
-    let request = Request { caller, client, secret: uuid::Uuid::new_v4().as_u128(), follows, connection };
-    let subscriber = Arc::new(Subscriber::new(request, hub.budget.clone(), answer));
+    let (secret, connection) = (uuid::Uuid::new_v4().as_u128(), connection.close.clone());
+    let request = Request { caller, client, secret, follows, connection };
+    let subscriber = Arc::new(Subscriber::new(request, hub.budget.shared.clone(), answer));
     let events = Events { id: hub.open(subscriber.clone(), held, after)?, hub: hub.clone(), subscriber, next: None };
-    Ok(async move {
-        first_join.await.expect("`events` keeps the sender alive")?;
-        Ok(events)
-    })
+    first_join.await.expect("`events` keeps the sender alive")?;
+    Ok(events)
 }
 
 /// A stream's body. Dropping it is how the hub learns that the client has gone.

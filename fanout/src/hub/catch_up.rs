@@ -32,14 +32,14 @@ pub struct Timeline<'a> {
 }
 
 impl Timeline<'_> {
-    pub fn catch_up(&self, Answer { ticket, progress, grants }: &Answer) -> Result<Frame, Setback> {
+    pub fn catch_up(&self, Answer { ticket, progress, grants, .. }: &Answer) -> Result<Frame, Setback> {
         let request = &ticket.subscriber.request;
         let position = if request.follows { self.last_holding(grants, ticket.resumes_from())? } else { self.barrier };
         let unseen = &self.unseen[..self.unseen.partition_point(|commit| commit.cursor.seq <= position.seq)];
-        let since = ticket.after.and_then(|cursor| self.history.after(cursor));
+        let since = self.history.replay_for(ticket);
         let since = since.map(|all| Vec::from_iter(all.take_while(|commit| commit.cursor.seq <= position.seq)));
 
-        let mut parts = Vec::new();
+        let (mut parts, mut room_bytes) = (Vec::new(), ticket.subscriber.account().room_bytes().unwrap_or_default());
         for ((grant, found), held) in grants.iter().zip(&ticket.held) {
             let missed = self.missed(unseen, grant)?;
             // The next join looks at a grant again. A tag says too little for that.
@@ -49,7 +49,9 @@ impl Timeline<'_> {
                 Found::Unread => (Start::Held, since.as_ref().and_then(|since| replay(grant, since)).ok_or(setback)?),
                 Found::Amendment(amendment, event) => {
                     let delta = since.as_ref().and_then(|since| self.amend(held, grant, amendment, since, &missed));
-                    (Start::Amended(event.clone(), delta.ok_or(setback)?), missed)
+                    let delta = delta.filter(|delta| delta.size_bytes() <= room_bytes).ok_or(setback)?;
+                    room_bytes -= delta.size_bytes();
+                    (Start::Amended(event.clone(), delta), missed)
                 }
             };
             parts.push(Part { grant: grant.clone(), start, commits });

@@ -6,12 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use shiprel::commit::Effects;
 use shiprel::rpc::Progress;
 
+use super::routes::RouteId;
 use super::routing::Routing;
 use super::slot::AllRoutes;
 use super::streams::{Member, Stream, StreamId, Streams};
+use crate::budget::Budget;
 use crate::events;
 use crate::log::{Commit, Cursor};
-use crate::outbox::Budget;
 
 impl Streams {
     /// `previous` is the commit before. A stream with more than `stream_bytes` unsent is suspended instead.
@@ -19,16 +20,19 @@ impl Streams {
         // First, so that nothing written with a revocation is routed under the old answer.
         let voided = self.voided_by(&commit.effects);
         voided.into_iter().for_each(|id| self.suspend_after(id, previous));
-        if !commit.effects.resets.is_empty() {
-            let reset = self.routes.scopes.iter_mut().filter(|route| commit.effects.resets.contains(&route.key.shape));
+        if commit.effects.has_resets() {
+            let reset = self
+                .routes
+                .scopes
+                .iter_mut()
+                .filter(|route| commit.effects.is_reset(route.key.shape, &route.key.filter));
             reset.for_each(|route| route.shared.digest = None);
         }
 
-        let Routing { mut deltas, asking } = self.route(&commit.effects.changes);
-        for (id, _) in asking.iter().flat_map(|&scope| &self.routes.scopes[scope].members).copied().collect::<Vec<_>>()
-        {
-            self.suspend_after(id, previous);
-        }
+        let Routing { mut deltas, asking, overflowed } = self.route(&commit.effects.changes, budget.commit_bytes());
+        self.members_of(&overflowed).into_iter().for_each(|id| self.suspend(id));
+        overflowed.into_iter().for_each(|scope| self.routes.scopes[scope].shared.digest = None);
+        self.members_of(&asking).into_iter().for_each(|id| self.suspend_after(id, previous));
         if !asking.is_empty() {
             deltas.iter_mut().for_each(|(_, scopes)| scopes.retain(|scope| !asking.contains(scope)));
         }
@@ -44,7 +48,7 @@ impl Streams {
         let now = SystemTime::now();
         audience.retain(|&id, _| self.can_take_more(id, now, stream_bytes));
         for (mut delta, scopes) in deltas {
-            let chunks = delta.take_chunks(budget);
+            let chunks = delta.take_chunks(&budget.shared);
             for scope in scopes {
                 let route = &mut self.routes.scopes[scope];
                 delta.apply(&mut route.shared.digest);
@@ -62,20 +66,27 @@ impl Streams {
         for (id, progress) in audience {
             let event =
                 progress.map_or_else(|| bare.clone(), |progress| events::commit(commit.cursor, Some(&progress)));
-            self.all[&id].subscriber.send(event);
+            let subscriber = &self.all[&id].subscriber;
+            subscriber.send(subscriber.outbox.counted(event));
         }
+    }
+
+    fn members_of<'a>(&self, scopes: impl IntoIterator<Item = &'a RouteId>) -> Vec<StreamId> {
+        scopes.into_iter().flat_map(|&scope| &self.routes.scopes[scope].members).map(|(id, _)| *id).collect()
     }
 
     fn voided_by(&self, effects: &Effects) -> FxHashSet<StreamId> {
         let AllRoutes { scopes, tripwires } = &self.routes;
         let mut voided = FxHashSet::default();
         let mut void = |members: &FxHashSet<Member>| voided.extend(members.iter().map(|(id, _)| *id));
-        if effects.redeclared || !effects.resets.is_empty() {
-            let scopes = scopes.iter().filter(|route| effects.redeclared || effects.resets.contains(&route.key.shape));
+        if effects.redeclared || effects.has_resets() {
+            let scopes = scopes
+                .iter()
+                .filter(|route| effects.redeclared || effects.is_reset(route.key.shape, &route.key.filter));
             scopes.for_each(|route| void(&route.members));
             tripwires
                 .iter()
-                .filter(|route| effects.resets.contains(&route.key.shape))
+                .filter(|route| effects.is_reset(route.key.shape, &route.key.guard))
                 .for_each(|route| void(&route.members));
         }
         let (mut candidates, mut tripped) = (Vec::new(), FxHashSet::default());

@@ -9,8 +9,8 @@ use shiprel::commit::Change;
 use shiprel::digest::{Digest, RowHash};
 use shiprel::rpc::{Question, Scope};
 
+use crate::budget::Account;
 use crate::events::{Chunks, Rendered};
-use crate::outbox::Budget;
 
 /// What Postgres has said about the topics of a scope that asks.
 pub type Answers = HashMap<Question, bool>;
@@ -120,6 +120,14 @@ impl Delta {
         self.hashes.is_empty()
     }
 
+    pub fn size_bytes(&self) -> usize {
+        self.removals.size_bytes() + self.puts.size_bytes() + size_of_val(&self.hashes[..])
+    }
+
+    pub fn events(&self) -> usize {
+        self.removals.count() + self.puts.count()
+    }
+
     /// Brings a scope's digest up to date.
     pub fn apply(&self, digest: &mut Option<Arc<Digest>>) {
         let Some(digest) = digest.as_mut().map(Arc::make_mut) else { return };
@@ -130,9 +138,9 @@ impl Delta {
     }
 
     /// The ends of the `rows` events.
-    pub fn take_chunks(&mut self, budget: &Budget) -> Vec<Bytes> {
-        let mut chunks = self.removals.finish(budget);
-        chunks.extend(self.puts.finish(budget));
+    pub fn take_chunks(&mut self, account: &Account) -> Vec<Bytes> {
+        let mut chunks = self.removals.finish(account);
+        chunks.extend(self.puts.finish(account));
         chunks
     }
 }

@@ -11,7 +11,6 @@ use super::delta::Delta;
 use crate::events;
 use crate::joins::{Held, Rows, Ticket};
 use crate::log::{Commit, Cursor};
-use crate::outbox::Budget;
 
 pub struct Frame {
     pub parts: Vec<Part>,
@@ -38,29 +37,46 @@ pub enum Start {
     Amended(Option<Bytes>, Delta),
 }
 
-impl Frame {
-    /// Sends all of it and notes what the client then holds, or sends nothing and returns what
-    /// Postgres must be asked first, for each query.
-    pub fn send(&self, ticket: &mut Ticket, budget: &Budget) -> Result<(), Vec<HashSet<Question>>> {
-        let deltas = |(part, held): (&Part, &Held)| {
-            let mut unanswered = Vec::new();
-            let delta = |commit: &Arc<Commit>| {
-                Delta::of(&part.grant.scope, &held.answers, &commit.effects.changes, &mut unanswered)
-            };
-            (part.commits.iter().map(delta).collect::<Vec<_>>(), HashSet::from_iter(unanswered))
-        };
-        let (all, questions): (Vec<_>, Vec<_>) = self.parts.iter().zip(&ticket.held).map(deltas).unzip();
-        if !questions.iter().all(HashSet::is_empty) {
-            return Err(questions);
-        }
+pub enum Unsent {
+    /// What Postgres must be asked first, for each query.
+    Questions(Vec<HashSet<Question>>),
+    /// The commits come to more than the user has room for.
+    TooLarge,
+}
 
+impl Frame {
+    /// For each part, the delta of each of its commits.
+    fn deltas(&self, ticket: &Ticket) -> Result<Vec<Vec<Delta>>, Unsent> {
+        let mut room_bytes = ticket.subscriber.account().room_bytes().unwrap_or_default();
+        let (mut all, mut questions) = (Vec::new(), Vec::new());
+        for (part, held) in self.parts.iter().zip(&ticket.held) {
+            let (mut unanswered, mut asked) = (Vec::new(), HashSet::new());
+            let delta = |commit: &Arc<Commit>| {
+                let delta = Delta::of(&part.grant.scope, &held.answers, &commit.effects.changes, &mut unanswered);
+                let size_bytes = size_of::<Delta>()
+                    + delta.size_bytes()
+                    + unanswered.iter().map(Question::size_bytes).sum::<usize>();
+                asked.extend(unanswered.drain(..));
+                room_bytes = room_bytes.checked_sub(size_bytes).ok_or(Unsent::TooLarge)?;
+                Ok(delta)
+            };
+            all.push(part.commits.iter().map(delta).collect::<Result<_, _>>()?);
+            questions.push(asked);
+        }
+        if questions.iter().all(HashSet::is_empty) { Ok(all) } else { Err(Unsent::Questions(questions)) }
+    }
+
+    /// Sends all of it and notes what the client then holds, or sends nothing.
+    pub fn send(&self, ticket: &mut Ticket) -> Result<(), Unsent> {
+        let all = self.deltas(ticket)?;
         let subscriber = &ticket.subscriber;
         let follows = subscriber.request.follows;
         // Every request has a barrier of its own, and naming it would defeat the ETag of a replay.
         let mut cursor = self.start.filter(|_| !follows).unwrap_or(self.position);
         // A doubt can come from a row that the client may not read, so it hears nothing of one that came to nothing.
         let mut has_news = ticket.is_first || self.has_receipts;
-        for ((part, deltas), Held { query, digest, .. }) in self.parts.iter().zip(all).zip(&mut ticket.held) {
+        for ((part, deltas), Held { query, digest, is_new, .. }) in self.parts.iter().zip(all).zip(&mut ticket.held) {
+            *is_new = false;
             // Others will share this digest, so it cannot be one that the client gave.
             digest.take_if(|_| ticket.is_first);
             let first = match &part.start {
@@ -80,13 +96,14 @@ impl Frame {
             let deltas = first.into_iter().chain(part.commits.iter().map(|commit| commit.cursor).zip(deltas));
             for (at, mut delta) in deltas.filter(|(_, delta)| !delta.is_empty()) {
                 delta.apply(digest);
-                subscriber.push_rows(query, &delta.take_chunks(budget));
+                subscriber.push_rows(query, &delta.take_chunks(subscriber.account()));
                 (cursor, has_news) = (std::cmp::max_by_key(cursor, at, |cursor| cursor.seq), true);
             }
         }
         if has_news {
             let name = (ticket.is_first && follows).then_some(StreamName(ticket.id, subscriber.request.secret));
-            subscriber.send(events::named_commit(cursor, subscriber.request.author().map(|_| &self.progress), name));
+            let event = events::named_commit(cursor, subscriber.request.author().map(|_| &self.progress), name);
+            subscriber.send(subscriber.outbox.counted(event));
         }
         if !follows {
             subscriber.outbox.end();

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use shiprel::commit::Effects;
 
+use crate::joins::Ticket;
 use crate::log::{Commit, Cursor, Visibility};
 
 /// Replaying more commits and changes than this is slower than comparing hashes.
 const MAX_REPLAY_STEPS: u64 = 50_000;
+/// The same, counted once for each query of a stream. No commit is routed during a replay.
+const MAX_REPLAY_WORK: u64 = 1_000_000;
 
 /// Counts events, so that a snapshot can be known to be older than a join.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,12 +101,16 @@ impl History {
         commits.skip_while(|commit| visibility.sees(commit.xid))
     }
 
+    pub fn replay_for(&self, ticket: &Ticket) -> Option<impl Iterator<Item = &Arc<Commit>> + Clone + use<'_>> {
+        self.after(ticket.after?, MAX_REPLAY_STEPS.min(MAX_REPLAY_WORK / ticket.held.len().max(1) as u64))
+    }
+
     /// The commits after `cursor`, if this node streamed it, has them all, and they are few enough.
-    pub fn after(&self, cursor: Cursor) -> Option<impl Iterator<Item = &Arc<Commit>> + Clone> {
+    fn after(&self, cursor: Cursor, most_steps: u64) -> Option<impl Iterator<Item = &Arc<Commit>> + Clone> {
         let index = self.index_of(cursor)?;
         let entry = &self.entries[index];
         let is_whole = entry.commit.cursor == cursor && index + 1 >= self.summarised && cursor.seq > self.replay_floor;
-        let is_short = self.steps - entry.steps <= MAX_REPLAY_STEPS;
+        let is_short = self.steps - entry.steps <= most_steps;
         (is_whole && is_short).then(|| self.entries.range(index + 1..).map(|entry| &entry.commit))
     }
 
@@ -135,7 +142,7 @@ impl History {
 
 /// A join that needed these rows sees a reset instead, and starts again.
 fn summary(&Commit { cursor, xid, ref effects }: &Commit) -> Commit {
-    let resets = effects.changes.iter().map(|change| change.shape).chain(effects.resets.iter().copied()).collect();
+    let resets = effects.shapes();
     let (redeclared, receipts) = (effects.redeclared, effects.receipts.clone());
     Commit { cursor, xid, effects: Effects { resets, redeclared, receipts, ..Effects::default() } }
 }
@@ -167,7 +174,7 @@ mod tests {
     #[test]
     fn only_a_cursor_with_all_that_followed_replays() {
         let history = history_of(10, 2500);
-        let replayed = |seq, time| history.after(Cursor { seq, time }).map(Iterator::count);
+        let replayed = |seq, time| history.after(Cursor { seq, time }, MAX_REPLAY_STEPS).map(Iterator::count);
         assert_eq!([replayed(7, 7), replayed(8, 8), replayed(10, 10)], [None, Some(2), Some(0)]);
         assert_eq!(replayed(9, 1), None, "the same place on another timeline");
     }

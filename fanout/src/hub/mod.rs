@@ -32,11 +32,11 @@ pub use self::seating::Term;
 use self::streams::Streams;
 pub use self::streams::{Member, StreamId};
 use crate::Config;
+use crate::budget::Budget;
 use crate::error::{ApiError, Code};
 use crate::joins::{Held, Queue, Ticket};
 use crate::log::{Commit, Cursor, Visibility};
 use crate::metrics::Metrics;
-use crate::outbox::Budget;
 use crate::presence::Notice;
 use crate::subscriber::Subscriber;
 
@@ -53,7 +53,6 @@ pub struct Hub {
     pub budget: Budget,
     pub metrics: Arc<Metrics>,
     stream_bytes: usize,
-    queue_bytes: usize,
 }
 
 struct State {
@@ -63,6 +62,16 @@ struct State {
     expected: FxHashMap<u128, Arrivals>,
 }
 
+impl State {
+    fn pass(&mut self, barriers: Vec<u128>, cursor: Cursor) {
+        for number in barriers {
+            if let Some(arrivals) = self.expected.remove(&number) {
+                self.admit(arrivals, cursor);
+            }
+        }
+    }
+}
+
 impl Hub {
     pub fn new(config: &Config, joins: Queue, notices: mpsc::UnboundedSender<Notice>) -> Self {
         let (history, streams) = (History::new(config.history_bytes), Streams::new(joins, notices));
@@ -70,10 +79,9 @@ impl Hub {
             state: Mutex::new(State { history, streams, expected: FxHashMap::default() }),
             status: watch::Sender::new(Err("starting".to_owned())),
             streamed: watch::Sender::new(0),
-            budget: Budget::default(),
+            budget: Budget::new(config.memory_bytes),
             metrics: Arc::default(),
             stream_bytes: config.stream_bytes,
-            queue_bytes: config.queue_bytes,
         }
     }
 
@@ -112,14 +120,23 @@ impl Hub {
     pub fn commit(&self, mut commit: Commit) {
         let state = &mut *self.lock();
         // Before this commit is queued, so that a stream that keeps up has nothing waiting.
-        state.streams.shed(&self.budget, self.queue_bytes);
+        state.streams.shed(&self.budget.shared);
         state.streams.deliver(&commit, state.history.head(), self.stream_bytes, &self.budget);
         let (cursor, barriers) = (commit.cursor, std::mem::take(&mut commit.effects.barriers));
         state.history.push(commit);
-        for number in barriers {
-            if let Some(arrivals) = state.expected.remove(&number) {
-                state.admit(arrivals, cursor, &self.budget);
-            }
+        state.pass(barriers, cursor);
+    }
+
+    /// The barriers that joins wait for.
+    pub fn barriers(&self) -> Vec<u128> {
+        self.lock().expected.keys().copied().collect()
+    }
+
+    /// Makes these barriers take effect at the latest commit. Their joins must have seen nothing later.
+    pub fn admit_now(&self, barriers: Vec<u128>) {
+        let state = &mut *self.lock();
+        if let Some(head) = state.history.head() {
+            state.pass(barriers, head);
         }
     }
 
@@ -152,7 +169,7 @@ impl Hub {
         }
         let id = state.streams.open(subscriber.clone(), &held);
         let ticket = Ticket::new(id, subscriber, held, after);
-        if after.is_some_and(|cursor| state.history.after(cursor).is_some()) {
+        if state.history.replay_for(&ticket).is_some() {
             state.streams.join(ticket);
         } else {
             state.streams.join_without_replay(ticket);
@@ -196,12 +213,20 @@ impl Hub {
         self.lock().streams.join(ticket);
     }
 
+    /// Has a stream join again later, since this one of its queries met a lock.
+    pub fn await_lock(&self, mut ticket: Ticket, query: Option<usize>) {
+        let streams = &mut self.lock().streams;
+        let is_deferred = query.is_some_and(|query| streams.defer(&mut ticket, query));
+        streams
+            .join(Ticket { lock_waits: if is_deferred { 0 } else { ticket.lock_waits.saturating_add(1) }, ..ticket });
+    }
+
     pub async fn sweep(self: Arc<Self>) {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
             let state = &mut *self.lock();
             state.streams.tick(state.history.head());
-            state.streams.shed(&self.budget, self.queue_bytes);
+            state.streams.shed(&self.budget.shared);
         }
     }
 
@@ -211,20 +236,16 @@ impl Hub {
         let step = DRAIN_STEP.min(limit / ids.len().max(1) as u32);
         for (id, turn) in ids.into_iter().zip(0..) {
             tokio::time::sleep_until(started + step * turn).await;
-            self.lock().streams.fail(id, &Code::Unavailable.because("the fanout is stopping"));
+            self.lock().streams.fail(id, &ApiError::stopping());
         }
     }
 
     pub fn report(&self) -> String {
         self.metrics.streams.set(self.lock().streams.all.len() as i64);
-        self.metrics.queued.set(self.budget.used_bytes() as i64);
+        self.metrics.queued.set(self.budget.node.unsent_bytes() as i64);
+        self.metrics.memory.set(self.budget.node.used_bytes() as i64);
         self.metrics.reading.set(self.status.borrow().is_ok().into());
         self.metrics.to_text()
-    }
-
-    /// Whether streams hold so much that no join should add to it.
-    pub fn is_full(&self) -> bool {
-        self.budget.used_bytes() > self.queue_bytes
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

@@ -53,17 +53,16 @@ impl Hub {
             return Err(Code::TooLarge.because(format!("a stream has at most {MAX_QUERIES} queries")));
         }
 
-        stream
-            .slots
-            .extract_if(.., |slot| is_dropped(&slot.query))
-            .for_each(|mut slot| slot.clear(id, &mut streams.routes));
+        let lost = stream.slots.extract_if(.., |slot| is_dropped(&slot.query));
+        let has_lost = lost.map(|mut slot| slot.clear(id, &mut streams.routes)).count() > 0;
         stream.next_query += added.len();
         stream.added.retain(|held| !is_dropped(&held.query));
+        stream.deferred.retain(|held| !is_dropped(&held.query));
         stream.slots.extend(added.iter().map(|held| Slot::new(held.query.clone())));
-        stream.added.extend(added);
+        stream.added.extend(added.into_iter().map(|held| Held { is_new: true, ..held }));
         if !stream.added.is_empty() {
             streams.suspend_after(id, history.head());
-        } else if stream.is_live {
+        } else if stream.is_live && has_lost {
             streams.seat(id);
         }
         Ok(())
@@ -71,6 +70,20 @@ impl Hub {
 }
 
 impl Streams {
+    /// Takes a query off a ticket, with those like it, if the stream can go on without them.
+    pub(super) fn defer(&mut self, ticket: &mut Ticket, query: usize) -> bool {
+        let locked = ticket.held.iter().find(|held| held.query.number == query && held.is_new && ticket.owed.is_none());
+        let Some((locked, stream)) = locked.map(|held| held.query.clone()).zip(self.all.get_mut(&ticket.id)) else {
+            return false;
+        };
+        let is_like = |held: &mut Held| held.is_new && held.query.subscription.is_like(&locked.subscription);
+        stream.deferred.extend(ticket.held.extract_if(.., is_like).map(|mut held| {
+            held.forget_scope();
+            held
+        }));
+        true
+    }
+
     /// Gives a ticket the queries that its stream has now.
     pub(super) fn take_changes(&mut self, ticket: &mut Ticket) {
         let Some(stream) = self.all.get_mut(&ticket.id) else { return };

@@ -12,7 +12,7 @@ const MAX_SETBACKS: u32 = 3;
 impl State {
     /// Notes what the commits since the ticket's cursor have done to its grants, and gives it the stream's queries.
     pub fn review(&mut self, mut ticket: Ticket) -> Option<Ticket> {
-        let since = ticket.after.and_then(|cursor| self.history.after(cursor));
+        let since = self.history.replay_for(&ticket);
         let mut is_unchanged = true;
         for held in &mut ticket.held {
             let Basis::Grant(grant, doubts) = &mut held.basis else { continue };

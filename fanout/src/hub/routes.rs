@@ -10,10 +10,12 @@ use shiprel::filter::Filter;
 use shiprel::rpc::{Scope, Tripwire};
 
 use super::index::{Family, Index};
+use crate::budget::{Account, Charge};
 
 pub trait Routed: Hash + Eq {
     fn shape(&self) -> ShapeId;
     fn filter(&self) -> &Filter;
+    fn size_bytes(&self) -> usize;
 }
 
 impl Routed for Scope {
@@ -23,6 +25,9 @@ impl Routed for Scope {
     fn filter(&self) -> &Filter {
         &self.filter
     }
+    fn size_bytes(&self) -> usize {
+        Self::size_bytes(self)
+    }
 }
 
 impl Routed for Tripwire {
@@ -31,6 +36,9 @@ impl Routed for Tripwire {
     }
     fn filter(&self) -> &Filter {
         &self.guard
+    }
+    fn size_bytes(&self) -> usize {
+        self.guard.size_bytes()
     }
 }
 
@@ -44,6 +52,8 @@ pub struct Route<K, Member, Shared> {
     pub shared: Shared,
     hash: u64,
     family: Family,
+    /// To whoever needed it first.
+    _charge: Charge,
 }
 
 pub struct Routes<K, Member, Shared = ()> {
@@ -64,10 +74,10 @@ impl<K, Member, Shared> Default for Routes<K, Member, Shared> {
 
 impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
     /// `kin` is a route whose key may be much like this one.
-    pub fn add(&mut self, key: &Arc<K>, member: Member, kin: Option<RouteId>) -> RouteId {
+    pub fn add(&mut self, key: &Arc<K>, member: Member, kin: Option<RouteId>, account: &Account) -> RouteId {
         let hash = self.hasher.hash_one(key);
         let known = self.by_hash.get(&hash).and_then(|ids| ids.iter().copied().find(|&id| self[id].key == *key));
-        let id = known.unwrap_or_else(|| self.open(key.clone(), hash, kin));
+        let id = known.unwrap_or_else(|| self.open(key.clone(), hash, kin, account));
         self[id].members.insert(member);
         id
     }
@@ -96,12 +106,13 @@ impl<K: Routed, Member: Hash + Eq, Shared: Default> Routes<K, Member, Shared> {
         found.dedup();
     }
 
-    fn open(&mut self, key: Arc<K>, hash: u64, kin: Option<RouteId>) -> RouteId {
+    fn open(&mut self, key: Arc<K>, hash: u64, kin: Option<RouteId>, account: &Account) -> RouteId {
         self.next += 1;
         let (id, kin) = (RouteId(self.next), kin.map(|kin| self[kin].family));
         let family = self.shapes.entry(key.shape()).or_default().add(id, key.filter(), kin);
         self.by_hash.entry(hash).or_default().push(id);
-        self.routes.insert(id, Route { key, members: FxHashSet::default(), shared: Shared::default(), hash, family });
+        let (members, _charge) = (FxHashSet::default(), account.overdraw(key.size_bytes()));
+        self.routes.insert(id, Route { key, members, shared: Shared::default(), hash, family, _charge });
         id
     }
 
@@ -143,7 +154,7 @@ mod tests {
             let (mut routes, shape) = (Routes::<Tripwire, i32>::default(), ShapeId(1));
             for n in 0..1000 {
                 let guard = pin(0, own * n).and(&pin(1, access * n));
-                routes.add(&Arc::new(Tripwire { shape, cells: Vec::new(), guard, yields: None }), n, None);
+                routes.add(&Arc::new(Tripwire { shape, cells: None, guard, yields: None }), n, None, &Account::root(0));
             }
             let mut found = Vec::new();
             let row = vec![Value::Int(own * 7), Value::Int(access * 7)];
@@ -157,7 +168,12 @@ mod tests {
         let (mut routes, shape, mut last) = (Routes::<Tripwire, ()>::default(), ShapeId(1), None);
         for n in 0..100 {
             let guard = Filter::among(0, &(n..n + 10).map(Value::Int).collect());
-            let id = routes.add(&Arc::new(Tripwire { shape, cells: Vec::new(), guard, yields: None }), (), last);
+            let id = routes.add(
+                &Arc::new(Tripwire { shape, cells: None, guard, yields: None }),
+                (),
+                last,
+                &Account::root(0),
+            );
             last.replace(id).into_iter().for_each(|old| routes.remove(old, &()));
             let find = |value| {
                 let mut found = Vec::new();

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use shiprel::amendment::Doubts;
 use shiprel::digest::Digest;
-use shiprel::rpc::{Grant, Scope, Tripwire};
+use shiprel::rpc::{Grant, Question, Scope, Tripwire};
 
 use super::delta::Answers;
 use super::routes::{RouteId, Routes};
 use super::streams::{Member, StreamId};
+use crate::budget::{Account, Charge};
 use crate::joins::{Basis, Held};
 use crate::subscriber::Query;
 
@@ -25,6 +26,7 @@ pub struct Shared {
     /// Of the rows that they hold. It is unknown while all of them came by replay.
     pub digest: Option<Arc<Digest>>,
     pub answers: Arc<Answers>,
+    _charge: Option<Charge>,
 }
 
 pub struct Slot {
@@ -52,23 +54,26 @@ impl Slot {
     /// What the client has, if its stream is live.
     pub fn held(&self, routes: &AllRoutes) -> Option<Held> {
         let Routed { grant, scope, .. } = self.routed.as_ref()?;
-        let Shared { digest, answers } = &routes.scopes[*scope].shared;
+        let Shared { digest, answers, .. } = &routes.scopes[*scope].shared;
         let basis = Basis::Grant(grant.clone(), Doubts::NONE);
-        Some(Held { query: self.query.clone(), basis, digest: digest.clone(), answers: answers.clone() })
+        Some(Held { answers: answers.clone(), ..Held::new(self.query.clone(), basis, digest.clone()) })
     }
 
     /// `held` has its grant, and is current.
-    pub fn route(&mut self, id: StreamId, held: Held, routes: &mut AllRoutes) {
+    pub fn route(&mut self, id: StreamId, held: Held, routes: &mut AllRoutes, account: &Account) {
         let grant = held.undoubted().expect("a current stream has its grants");
         let old = self.routed.take();
         let routed = match old {
             Some(old) if Arc::ptr_eq(&old.grant, grant) => old,
-            _ => Routed::replacing(old, grant, (id, self.query.number), routes),
+            _ => Routed::replacing(old, grant, (id, self.query.number), routes, account),
         };
         let shared = &mut routes.scopes[routed.scope].shared;
         // While all the members of a scope that asks were suspended, its digest went by old answers.
         let theirs = shared.digest.take().filter(|_| routed.grant.scope.asks.is_none());
-        *shared = Shared { digest: held.digest.or(theirs), answers: held.answers };
+        let (digest, answers) = (held.digest.or(theirs), held.answers);
+        let size_bytes =
+            digest.as_deref().map_or(0, Digest::size_bytes) + answers.keys().map(Question::size_bytes).sum::<usize>();
+        *shared = Shared { digest, answers, _charge: Some(account.overdraw(size_bytes)) };
         self.routed = Some(routed);
     }
 
@@ -81,19 +86,19 @@ impl Slot {
 
 impl Routed {
     /// A route that both have is never closed.
-    fn replacing(old: Option<Self>, grant: &Grant, member: Member, routes: &mut AllRoutes) -> Self {
+    fn replacing(old: Option<Self>, grant: &Grant, member: Member, routes: &mut AllRoutes, account: &Account) -> Self {
         let AllRoutes { scopes, tripwires: wires } = routes;
         let (old_scope, mut tripwires) = old.map_or((None, Vec::new()), |old| (Some(old.scope), old.tripwires));
         // An amended grant begins with the tripwires of the old one.
         let kept = tripwires.iter().zip(&grant.tripwires).take_while(|(id, wire)| Arc::ptr_eq(&wires[**id].key, wire));
         let kept = kept.count();
         let dropped = tripwires.split_off(kept);
-        tripwires.extend(grant.tripwires[kept..].iter().map(|wire| wires.add(wire, member, None)));
+        tripwires.extend(grant.tripwires[kept..].iter().map(|wire| wires.add(wire, member, None, account)));
         if !dropped.is_empty() {
             let needed: FxHashSet<_> = tripwires.iter().collect();
             dropped.into_iter().filter(|id| !needed.contains(id)).for_each(|id| wires.remove(id, &member));
         }
-        let scope = scopes.add(&grant.scope, member, old_scope);
+        let scope = scopes.add(&grant.scope, member, old_scope, account);
         old_scope.filter(|old| *old != scope).into_iter().for_each(|old| scopes.remove(old, &member));
 
         let grant = Grant {

@@ -40,6 +40,12 @@ pub struct Stream {
     pub next_query: usize,
     /// The queries that no join has taken up yet.
     pub added: Vec<Held>,
+    /// Those of them that met a lock. They are tried again at the next tick, and the stream goes on meanwhile.
+    pub deferred: Vec<Held>,
+    /// The tick at which it was opened.
+    pub opened: u64,
+    /// For a guest: whether the link has given any of its queries a row, or a parent to look under.
+    pub is_link_matched: bool,
     /// The outbox's count of writes, and the seconds that it has stood there.
     pub writes: u64,
     pub quiet_seconds: u32,
@@ -68,6 +74,9 @@ impl Streams {
             slots: held.iter().map(|held| Slot::new(held.query.clone())).collect(),
             next_query: held.len(),
             added: Vec::new(),
+            deferred: Vec::new(),
+            opened: self.seconds,
+            is_link_matched: false,
             writes: 0,
             quiet_seconds: 0,
             terms: 0,
@@ -89,7 +98,7 @@ impl Streams {
         let Some(stream) = self.all.get_mut(&id) else { return };
         for held in held {
             let Some(place) = stream.place(held.query.number) else { continue };
-            stream.slots[place].route(id, held, &mut self.routes);
+            stream.slots[place].route(id, held, &mut self.routes, stream.subscriber.account());
         }
         stream.is_live = true;
         if let Some((user, client)) = stream.subscriber.request.author() {

@@ -2,6 +2,7 @@
 //!
 //! First load, backfill, eviction, a slow consumer and a reset all come through here.
 
+mod grants;
 mod read;
 mod snapshot;
 mod ticket;
@@ -9,62 +10,45 @@ mod ticket;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::Pool;
 use shiprel::format;
-use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 use tokio_postgres::IsolationLevel;
 
-pub use self::read::{Answer, Found};
+pub use self::grants::Found;
+pub use self::read::Answer;
+use self::read::Batch;
 pub use self::snapshot::Rows;
-pub use self::ticket::{Basis, Held, Queue, Ticket, queue};
+pub use self::ticket::{Basis, Held, Queue, Ticket};
 use crate::error::ApiError;
 use crate::hub::{Arrivals, Hub, Tick};
-use crate::{Database, Error};
+use crate::pool::Pool;
+use crate::{Config, Database, Error};
 
 /// The most joins that share a snapshot and a barrier.
 const MAX_BATCH: usize = 64;
 /// - A subquery in a policy is costed once per row though it runs hashed, and that would set off a
 ///   compilation that takes longer than the query.
-/// - A join gives way to a migration before Postgres looks for a deadlock and aborts either.
+/// - A join that meets a lock waits in the node and not on a connection, so it holds up no other join and no migration.
 /// - A node that hangs in the middle of a join does not hold its locks for good.
-const SETTINGS: &str = "SET jit = off; SET lock_timeout = '200ms';
+const SETTINGS: &str = "SET jit = off; SET lock_timeout = '2ms';
     SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'";
+/// The barrier may have to wait for another session that extends the log.
+const BARRIER: &str = "SELECT set_config('lock_timeout', '1s', true), ship.barrier($1)";
 
-/// Joins are admitted in turn, by one worker per connection.
-pub fn start(
-    database: &Database,
-    workers: usize,
-    hub: &Arc<Hub>,
-    tickets: mpsc::UnboundedReceiver<Ticket>,
-    tasks: &mut JoinSet<()>,
-) {
-    let (pool, tickets) = (database.pool(workers, SETTINGS), Arc::new(Mutex::new(tickets)));
-    for _ in 0..workers {
-        tasks.spawn(work(pool.clone(), hub.clone(), tickets.clone()));
-    }
+struct Joins {
+    queue: Queue,
+    pool: Pool,
+    hub: Arc<Hub>,
+    statement_time: Duration,
 }
 
-async fn work(pool: Pool, hub: Arc<Hub>, queue: Arc<Mutex<mpsc::UnboundedReceiver<Ticket>>>) {
-    let mut tickets = Vec::new();
-    while queue.lock().await.recv_many(&mut tickets, MAX_BATCH).await > 0 {
-        while hub.is_full() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-
-        tickets.retain(|ticket| !ticket.subscriber.outbox.has_ended());
-        let (began, barrier) = (hub.begin_join(), uuid::Uuid::new_v4().as_u128());
-        hub.metrics.joins.inc_by(tickets.len() as u64);
-        let mut answers = Vec::new();
-        let result = join(&pool, &hub, (began, barrier), &mut tickets, &mut answers).await;
-        if !matches!(result, Ok(Barrier::Committed)) {
-            answers.extend(hub.abandon_join(began, barrier).into_iter().flat_map(|arrivals| arrivals.answers));
-        }
-        if let Err(cause) = result {
-            let error = ApiError::unavailable("run queries", &cause);
-            let unanswered = tickets.drain(..).chain(answers.into_iter().map(|answer| answer.ticket));
-            unanswered.for_each(|ticket| ticket.subscriber.fail(&error));
-        }
+/// Joins are admitted in turn, by one worker per connection.
+pub fn start(database: &Database, config: &Config, hub: &Arc<Hub>, queue: Queue, tasks: &mut JoinSet<()>) {
+    let workers = config.join_connections.into();
+    let pool = Pool::new(database, workers, SETTINGS);
+    let joins = Arc::new(Joins { queue, pool, hub: hub.clone(), statement_time: config.statement_time() });
+    for _ in 0..workers {
+        tasks.spawn(joins.clone().work());
     }
 }
 
@@ -73,27 +57,50 @@ enum Barrier {
     Unneeded,
 }
 
-async fn join(
-    pool: &Pool,
-    hub: &Hub,
-    (began, barrier): (Tick, u128),
-    tickets: &mut Vec<Ticket>,
-    answers: &mut Vec<Answer>,
-) -> Result<Barrier, Error> {
-    if tickets.is_empty() {
-        return Ok(Barrier::Unneeded);
+impl Joins {
+    async fn work(self: Arc<Self>) {
+        let (hub, mut most) = (&*self.hub, MAX_BATCH);
+        loop {
+            let (mut tickets, turn) = self.queue.take(most).await;
+            tickets.retain(|ticket| !ticket.has_ended());
+            if tickets.is_empty() {
+                continue;
+            }
+            let (began, barrier, count) = (hub.begin_join(), uuid::Uuid::new_v4().as_u128(), tickets.len());
+            hub.metrics.joins.inc_by(count as u64);
+            let mut batch = Batch::new(hub, tickets, turn, self.statement_time);
+            let result = self.join((began, barrier), &mut batch).await;
+            if !matches!(result, Ok(Barrier::Committed)) {
+                batch
+                    .answers
+                    .extend(hub.abandon_join(began, barrier).into_iter().flat_map(|arrivals| arrivals.answers));
+            }
+            // The grants of a join that is put off are computed in vain.
+            most = (2 * if batch.put_off > 0 { count - batch.put_off } else { most }).clamp(2, MAX_BATCH);
+            if let Err(cause) = result {
+                batch.fail(|| ApiError::unavailable("run queries", &cause));
+            }
+        }
     }
-    let mut client = pool.get().await?;
-    let transaction =
-        client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
-    let (visibility, wal_end) = read::read(&transaction, hub, tickets, answers).await?;
-    // Dropping it queues the rollback ahead of the barrier, and saves a round trip.
-    drop(transaction);
-    if answers.is_empty() {
-        return Ok(Barrier::Unneeded);
+
+    async fn join(&self, (began, barrier): (Tick, u128), batch: &mut Batch<'_>) -> Result<Barrier, Error> {
+        let mut connection = self.pool.get().await?;
+        let (client, watch) = connection.split();
+        let transaction =
+            client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
+        let (visibility, wal_end) = batch.read(&transaction, watch).await?;
+        // Dropping it queues the rollback ahead of the barrier, and saves a round trip.
+        drop(transaction);
+        if batch.answers.is_empty() {
+            return Ok(Barrier::Unneeded);
+        }
+        if watch.has_cancelled() {
+            drop(connection);
+            connection = self.pool.get().await?;
+        }
+        self.hub.expect(barrier, Arrivals { began, visibility, wal_end, answers: std::mem::take(&mut batch.answers) });
+        let (client, _) = connection.split();
+        client.execute(&client.prepare_cached(BARRIER).await?, &[&format::encode(&barrier)]).await?;
+        Ok(Barrier::Committed)
     }
-    hub.expect(barrier, Arrivals { began, visibility, wal_end, answers: std::mem::take(answers) });
-    let statement = client.prepare_cached("SELECT ship.barrier($1)").await?;
-    client.execute(&statement, &[&format::encode(&barrier)]).await?;
-    Ok(Barrier::Committed)
 }

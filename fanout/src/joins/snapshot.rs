@@ -6,16 +6,22 @@ use std::sync::Arc;
 use bytes::Bytes;
 use shiprel::Row;
 use shiprel::digest::{Digest, RowHash};
+use shiprel::format::{self, CALL_FORMAT, FormatError};
 use shiprel::rpc::Scope;
 
+use crate::budget::{Account, Charge};
+use crate::error::ApiError;
 use crate::events::{self, Chunks, Rendered};
-use crate::outbox::Budget;
+
+/// A row is held as it came, decoded, rendered and in its event, all at once.
+const COPIES: usize = 4;
 
 pub struct SnapshotBuilder {
     chunks: Chunks,
     rows: Vec<Placed>,
     rendered: Rendered,
     pub size_bytes: usize,
+    charge: Charge,
 }
 
 struct Placed {
@@ -24,23 +30,31 @@ struct Placed {
     range: Range<usize>,
 }
 
-impl Default for SnapshotBuilder {
-    fn default() -> Self {
-        Self { chunks: Chunks::of_puts(), rows: Vec::new(), rendered: Rendered::default(), size_bytes: 0 }
-    }
-}
-
 impl SnapshotBuilder {
-    pub fn push(&mut self, scope: &Scope, row: &Row) {
-        let hash = self.rendered.set(scope, row);
-        let (chunk, range) = self.chunks.push(&self.rendered.row);
-        self.size_bytes += range.len() + size_of::<Placed>();
-        self.rows.push(Placed { hash, chunk, range });
+    pub fn new(account: &Account) -> Self {
+        let (chunks, rendered) = (Chunks::of_puts(), Rendered::default());
+        Self { chunks, rows: Vec::new(), rendered, size_bytes: 0, charge: account.overdraw(0) }
     }
 
-    pub fn finish(mut self, budget: &Budget) -> Snapshot {
-        let digest = Arc::new(digest(&self.rows, Digest::buckets_for(self.rows.len())));
-        Snapshot { chunks: self.chunks.finish(budget), rows: self.rows, digest, size_bytes: self.size_bytes }
+    /// Adds a chunk of `ship.rows`, if the account has room.
+    pub fn push(&mut self, scope: &Scope, chunk: &[u8]) -> Result<Result<(), ApiError>, FormatError> {
+        if let Err(full) = self.charge.grow(COPIES * chunk.len()) {
+            return Ok(Err(full));
+        }
+        for row in format::items::<Row>(chunk, CALL_FORMAT)? {
+            let hash = self.rendered.set(scope, &row?);
+            let (chunk, range) = self.chunks.push(&self.rendered.row);
+            self.size_bytes += range.len() + size_of::<Placed>();
+            self.rows.push(Placed { hash, chunk, range });
+        }
+        Ok(self.charge.resize(self.size_bytes))
+    }
+
+    pub fn finish(self) -> Snapshot {
+        let Self { mut chunks, rows, size_bytes, charge, .. } = self;
+        let (digest, account) = (Arc::new(digest(&rows, Digest::buckets_for(rows.len()))), charge.account());
+        let _charge = account.overdraw(size_of_val(&rows[..]));
+        Snapshot { chunks: chunks.finish(account), rows, digest, size_bytes, _charge }
     }
 }
 
@@ -49,6 +63,8 @@ pub struct Snapshot {
     rows: Vec<Placed>,
     digest: Arc<Digest>,
     pub size_bytes: usize,
+    /// For `rows`.
+    _charge: Charge,
 }
 
 /// The events that turn what one client holds into a snapshot.
@@ -62,19 +78,27 @@ pub struct Rows {
 
 impl Snapshot {
     /// Only the buckets in which `held` differs, or all rows if it is not known.
-    pub fn rows_for(&self, query: usize, scope: &Scope, held: Option<&Digest>, budget: &Budget) -> Rows {
+    pub fn rows_for(
+        &self,
+        query: usize,
+        scope: &Scope,
+        held: Option<&Digest>,
+        account: &Account,
+    ) -> Result<Rows, ApiError> {
         let differs = held.map_or_else(|| vec![true], |held| held.differences(&digest(&self.rows, held.buckets())));
         let clear: Vec<_> = (0..differs.len()).filter(|&bucket| differs[bucket]).collect();
         let (scope_event, chunks) = if clear.len() == differs.len() {
             (events::scope(query, scope, 1, &[0]), self.chunks.clone())
         } else {
-            let mut chunks = Chunks::of_puts();
-            for row in self.rows.iter().filter(|row| differs[row.hash.bucket(differs.len())]) {
+            let (mut chunks, rows) =
+                (Chunks::of_puts(), self.rows.iter().filter(|row| differs[row.hash.bucket(differs.len())]));
+            let _charge = account.charge(rows.clone().map(|row| row.range.len()).sum())?;
+            for row in rows {
                 chunks.push(&self.chunks[row.chunk][row.range.clone()]);
             }
-            (events::scope(query, scope, differs.len(), &clear), chunks.finish(budget))
+            (events::scope(query, scope, differs.len(), &clear), chunks.finish(account))
         };
-        Rows { scope_event, chunks, digest: self.digest.clone() }
+        Ok(Rows { scope_event, chunks, digest: self.digest.clone() })
     }
 }
 

@@ -6,19 +6,22 @@ use std::time::Duration;
 use shiprel::amendment::Doubts;
 use shiprel::digest::Digest;
 use shiprel::rpc::{Grant, Questions};
-use tokio::sync::mpsc;
 
+use crate::budget::Charge;
 use crate::error::Code;
+use crate::fair_queue::{FairQueue, Turn};
 use crate::hub::{Answers, Frame, StreamId};
 use crate::log::Cursor;
 use crate::subscriber::{Query, Subscriber};
 
-const MAX_SETBACK_DELAY: Duration = Duration::from_millis(250);
+const MAX_DELAY_MS: u32 = 250;
+/// A stream whose queries take more than this shares no snapshot.
+const LARGE_BYTES: usize = 256 << 10;
 
 pub struct Ticket {
     pub id: StreamId,
     pub subscriber: Arc<Subscriber>,
-    /// One for each query, in the order of their numbers.
+    /// One for each query.
     pub held: Vec<Held>,
     /// Where to replay from, for the queries that have a basis.
     pub after: Option<Cursor>,
@@ -28,6 +31,12 @@ pub struct Ticket {
     pub owed: Option<Frame>,
     /// How many joins in a row came to nothing.
     pub setbacks: u32,
+    /// How many in a row met a lock.
+    pub lock_waits: u32,
+    /// Its grants take too long for others to wait.
+    pub is_slow: bool,
+    /// For its latest grants, until they have routes.
+    pub charge: Option<Charge>,
 }
 
 /// What a client has of one query.
@@ -36,6 +45,8 @@ pub struct Held {
     pub basis: Basis,
     pub digest: Option<Arc<Digest>>,
     pub answers: Arc<Answers>,
+    /// It was added to an open stream, which has sent nothing about it yet.
+    pub is_new: bool,
 }
 
 /// What is known of the scope that a client's rows came from.
@@ -50,7 +61,7 @@ pub enum Basis {
 
 impl Held {
     pub fn new(query: Arc<Query>, basis: Basis, digest: Option<Arc<Digest>>) -> Self {
-        Self { query, basis, digest, answers: Arc::default() }
+        Self { query, basis, digest, answers: Arc::default(), is_new: false }
     }
 
     /// Has the rows read again.
@@ -69,7 +80,33 @@ impl Held {
 
 impl Ticket {
     pub fn new(id: StreamId, subscriber: Arc<Subscriber>, held: Vec<Held>, after: Option<Cursor>) -> Self {
-        Self { id, subscriber, held, after, is_first: true, owed: None, setbacks: 0 }
+        Self {
+            id,
+            subscriber,
+            held,
+            after,
+            is_first: true,
+            owed: None,
+            setbacks: 0,
+            lock_waits: 0,
+            is_slow: false,
+            charge: None,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.subscriber.outbox.has_ended()
+    }
+
+    fn can_share(&self) -> bool {
+        !self.is_slow && self.held.iter().map(|held| held.query.size_bytes()).sum::<usize>() <= LARGE_BYTES
+    }
+
+    /// A lock may be held for long, and what overtook it may stay invisible, as while a standby is away.
+    fn delay(&self) -> Duration {
+        let after_setbacks = if self.setbacks > 1 { self.setbacks.saturating_mul(2) } else { 0 };
+        let after_locks = if self.lock_waits > 0 { 2_u32.saturating_pow(self.lock_waits) } else { 0 };
+        Duration::from_millis(after_setbacks.max(after_locks).min(MAX_DELAY_MS).into())
     }
 
     /// Its cursor, if this node brought the stream there.
@@ -94,26 +131,36 @@ impl Ticket {
 }
 
 /// It has at most one ticket per stream, so the limit on streams bounds it.
-pub struct Queue(mpsc::UnboundedSender<Ticket>);
-
-pub fn queue() -> (Queue, mpsc::UnboundedReceiver<Ticket>) {
-    let (sender, receiver) = mpsc::unbounded_channel();
-    (Queue(sender), receiver)
-}
+#[derive(Clone)]
+pub struct Queue(Arc<FairQueue<Ticket>>);
 
 impl Queue {
+    pub fn new(workers: usize) -> Self {
+        Self(Arc::new(FairQueue::new(workers)))
+    }
+
     pub fn submit(&self, ticket: Ticket) {
-        let queue = self.0.clone();
-        if ticket.setbacks <= 1 && ticket.subscriber.outbox.waiting_bytes() == 0 {
-            return drop(queue.send(ticket));
+        let delay = ticket.delay();
+        if delay.is_zero() && ticket.subscriber.outbox.waiting_bytes() == 0 {
+            return self.push(ticket);
         }
+        let queue = self.clone();
         tokio::spawn(async move {
-            // What overtook it may stay invisible for long, as while a standby is away.
-            if ticket.setbacks > 1 {
-                tokio::time::sleep(MAX_SETBACK_DELAY.min(Duration::from_millis(2) * ticket.setbacks)).await;
+            if !delay.is_zero() {
+                tokio::time::sleep(delay).await;
             }
             ticket.subscriber.outbox.drained().await;
-            drop(queue.send(ticket));
+            queue.push(ticket);
         });
+    }
+
+    /// Up to `most` tickets that can share a snapshot.
+    pub(super) async fn take(&self, most: usize) -> (Vec<Ticket>, Turn<'_, Ticket>) {
+        self.0.take(|batch, next| batch.len() < most && batch[0].can_share() && next.can_share()).await
+    }
+
+    fn push(&self, ticket: Ticket) {
+        let subscriber = ticket.subscriber.clone();
+        self.0.push(subscriber.user(), ticket);
     }
 }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
+use crate::budget::Charge;
 use crate::error::{ApiError, Code};
 
 const MAX_POSTS_PER_SECOND: u32 = 100;
-const MAX_WAITING_BYTES: usize = 32 << 20;
 
 /// A node, and one of its streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,6 +41,9 @@ pub struct Post {
     /// Of two posts to a seat, the one with the greater number counts.
     pub n: u64,
     pub states: Vec<State>,
+    /// While it waits on the node that it was posted to.
+    #[serde(skip)]
+    pub _charge: Option<Charge>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,7 +65,6 @@ pub struct Mailbox {
 struct Waiting {
     /// By user too, or a post to another's seat could displace its owner's.
     posts: HashMap<(SeatId, String), Post>,
-    bytes: usize,
     /// Each user's posts in the second that began then.
     counts: HashMap<String, u32>,
     counted_since: Option<Instant>,
@@ -79,9 +81,6 @@ impl Mailbox {
         if *count > MAX_POSTS_PER_SECOND {
             return Err(Code::Busy.because(format!("a user may post presence {MAX_POSTS_PER_SECOND} times a second")));
         }
-        if waiting.bytes > MAX_WAITING_BYTES {
-            return Err(Code::Busy.because(format!("{} MB of presence is waiting", MAX_WAITING_BYTES >> 20)));
-        }
         waiting.add(post);
         self.arrival.notify_one();
         Ok(())
@@ -92,9 +91,7 @@ impl Mailbox {
     }
 
     pub(super) fn take(&self) -> Vec<Post> {
-        let mut waiting = self.lock();
-        waiting.bytes = 0;
-        std::mem::take(&mut waiting.posts).into_values().collect()
+        std::mem::take(&mut self.lock().posts).into_values().collect()
     }
 
     pub(super) fn put_back(&self, posts: Vec<Post>) {
@@ -111,19 +108,17 @@ impl Waiting {
     fn add(&mut self, mut post: Post) {
         let key = (post.seat, post.user.clone());
         if let Some(mut other) = self.posts.remove(&key) {
-            self.bytes -= other.size_bytes();
             if other.n > post.n {
                 std::mem::swap(&mut other, &mut post);
             }
             post.previous = post.previous.or(other.previous);
         }
-        self.bytes += post.size_bytes();
         self.posts.insert(key, post);
     }
 }
 
 impl Post {
-    fn size_bytes(&self) -> usize {
+    pub fn size_bytes(&self) -> usize {
         let states = self.states.iter().map(|state| size_of::<State>() + state.id.len() + state.json.len());
         size_of::<Self>() + 2 * self.user.len() + states.sum::<usize>()
     }

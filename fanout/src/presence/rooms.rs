@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -121,8 +120,8 @@ impl Rooms {
             });
             let events = owed.map(|(member, is_current)| {
                 let event = match is_current {
-                    true => changes.get_or_insert_with(|| render(peers, "", changed.iter())),
-                    false => all.get_or_insert_with(|| render(peers, "\"all\":true,", peers.keys())),
+                    true => changes.get_or_insert_with(|| seats.hold(render(peers, "", changed.iter()))),
+                    false => all.get_or_insert_with(|| seats.hold(render(peers, "\"all\":true,", peers.keys()))),
                 };
                 (*member, event.clone(), is_current)
             });
@@ -156,10 +155,10 @@ fn render<'a>(
     peers: &BTreeMap<PeerKey, Vec<(SeatId, String)>>,
     fields: &str,
     keys: impl Iterator<Item = &'a PeerKey>,
-) -> Bytes {
+) -> String {
     let peer = |key: &PeerKey| {
         let state = peers.get(key).and_then(|states| states.last()).map_or("null", |(_, json)| json);
         format!("[{},{},{state}]", json!(key.0), json!(key.1))
     };
-    format!("{fields}\"peers\":[{}]}}\n\n", keys.map(peer).collect::<Vec<_>>().join(",")).into()
+    format!("{fields}\"peers\":[{}]}}\n\n", keys.map(peer).collect::<Vec<_>>().join(","))
 }

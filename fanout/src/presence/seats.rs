@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::mailbox::{Post, SeatId, State};
 use super::nodes::News;
 use super::rooms::{Peer, Rooms, Shown};
+use crate::budget::Charge;
 use crate::hub::{Hub, Member, StreamId, Term};
 use crate::subscriber::Subscriber;
 
@@ -18,6 +19,8 @@ use crate::subscriber::Subscriber;
 const GRACE: Duration = Duration::from_secs(2);
 /// A stream with more than this unsent is skipped, and later gets only the latest.
 const MAX_BACKLOG_BYTES: usize = 64 * 1024;
+/// A state is kept in its seat, in what that shows, in its room, and in the news for other nodes.
+const COPIES: usize = 4;
 
 /// What the hub says of a stream that has had a room.
 pub enum Notice {
@@ -48,6 +51,7 @@ struct Seat {
     rooms: BTreeMap<usize, String>,
     n: u64,
     states: Vec<State>,
+    charge: Charge,
     heard_at: Instant,
     /// Nothing until the client has been told the seat's name.
     asked_at: Option<Instant>,
@@ -108,9 +112,11 @@ impl Seats {
     }
 
     /// Returns whether the post was to a seat of its user's.
-    pub fn take(&mut self, Post { user, seat: SeatId(_, stream), n, states, .. }: Post) -> bool {
+    pub fn take(&mut self, post: Post) -> bool {
+        let size_bytes = if post.states.is_empty() { 0 } else { COPIES * post.size_bytes() };
+        let Post { user, seat: SeatId(_, stream), n, states, .. } = post;
         let Some(seat) = self.all.get_mut(&StreamId(stream)).filter(|seat| seat.user() == user) else { return false };
-        if n >= seat.n {
+        if n >= seat.n && seat.charge.resize(size_bytes).is_ok() {
             (seat.n, seat.states, seat.heard_at) = (n, states, Instant::now());
             self.changed.insert(StreamId(stream));
         }
@@ -120,7 +126,14 @@ impl Seats {
     /// Takes the peers off a seat, on any node, that its user has moved on from.
     pub fn retire(&mut self, seat: SeatId, user: &str, rooms: &mut Rooms) {
         if self.is_here(seat) {
-            self.take(Post { user: user.to_owned(), seat, previous: None, n: u64::MAX, states: Vec::new() });
+            self.take(Post {
+                user: user.to_owned(),
+                seat,
+                previous: None,
+                n: u64::MAX,
+                states: Vec::new(),
+                _charge: None,
+            });
         } else if rooms.shown(seat).is_some_and(|shown| shown.user == user) {
             rooms.show(seat, Shown::default());
         }
@@ -164,6 +177,11 @@ impl Seats {
         self.term_if_reading(id).is_some()
     }
 
+    /// Counts an event that listeners share.
+    pub fn hold(&self, event: String) -> Bytes {
+        self.hub.budget.shared.hold(event)
+    }
+
     /// Sends each listener the end of an event, and notes whether it could take it.
     pub fn send(&self, events: Vec<(Member, Bytes, &mut bool)>) {
         let events = events.into_iter().filter_map(|((id, query), event, is_sent)| {
@@ -186,11 +204,12 @@ impl Seats {
 impl Seat {
     fn new(subscriber: Arc<Subscriber>, term: Term) -> Self {
         let (rooms, states, heard_at) = (BTreeMap::new(), Vec::new(), Instant::now());
-        Self { subscriber, term: Ok(term), rooms, n: 0, states, heard_at, asked_at: None, refused: None }
+        let charge = subscriber.account().overdraw(0);
+        Self { subscriber, term: Ok(term), rooms, n: 0, states, charge, heard_at, asked_at: None, refused: None }
     }
 
     fn user(&self) -> &str {
-        &self.subscriber.request.caller.identity.user
+        self.subscriber.user()
     }
 
     fn ask(&mut self, node: u64, hub: &Hub) {

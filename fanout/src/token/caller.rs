@@ -1,25 +1,54 @@
 //! Whom a request is from.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use shiprel::rpc::Identity;
 
+use crate::budget::{Account, Charge};
 use crate::error::{ApiError, Code};
-use crate::quota::Permit;
+use crate::quota::{Permit, Quotas};
 
 /// The role of whoever brings a share link and no token.
 const GUEST: &str = "ship_guest";
+/// What any request or stream takes, beside its connection and what it asks for.
+const REQUEST_BYTES: usize = 4 << 10;
 
 pub struct Caller {
     pub identity: Identity,
     expires: Option<SystemTime>,
-    /// Guests have none, since nothing tells them apart.
-    pub permit: Option<Permit>,
+}
+
+/// A caller whose request counts against their quota.
+pub struct Admitted {
+    caller: Caller,
+    permit: Permit,
+    _charge: Charge,
+}
+
+impl Admitted {
+    pub fn new(caller: Caller, quotas: &Arc<Quotas>) -> Result<Self, ApiError> {
+        let permit = quotas.admit(&caller.identity)?;
+        let charge = permit.account.charge(REQUEST_BYTES + 2 * caller.identity.claims.len())?;
+        Ok(Self { caller, permit, _charge: charge })
+    }
+
+    pub fn account(&self) -> &Account {
+        &self.permit.account
+    }
+}
+
+impl std::ops::Deref for Admitted {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.caller
+    }
 }
 
 impl Caller {
     pub fn new(identity: Identity, expires: Option<SystemTime>) -> Self {
-        Self { identity, expires, permit: None }
+        Self { identity, expires }
     }
 
     pub fn guest(share: String) -> Self {
@@ -28,7 +57,7 @@ impl Caller {
     }
 
     pub fn is_guest(&self) -> bool {
-        self.identity.user.is_empty()
+        self.identity.is_guest()
     }
 
     /// The identity for anything but a stream, which is all that a share link opens.

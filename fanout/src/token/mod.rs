@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use aws_lc_rs::hmac;
 use shiprel::rpc::Identity;
 
-pub use self::caller::Caller;
+pub use self::caller::{Admitted, Caller};
 pub use self::claims::Claims;
 use self::jwk::Algorithm;
 pub use self::jwk::Jwk;

@@ -2,11 +2,11 @@
 
 mod job;
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use deadpool_postgres::Pool;
 use shiprel::format;
 use shiprel::rpc::{Applied, Batch, Group, Progress};
 use tokio::sync::{Notify, oneshot};
@@ -14,13 +14,17 @@ use tokio::task::JoinSet;
 use tokio_postgres::types::Type;
 
 use self::job::{Job, Next};
+use crate::budget::Charge;
 use crate::error::{ApiError, Code};
+use crate::fair_queue::FairQueue;
 use crate::metrics::Metrics;
+use crate::pool::{Pool, TIME_SLICE, millis};
 use crate::{Config, Database, Error};
 
 /// Each write is a subtransaction, and Postgres slows every snapshot once a transaction has 64.
 const MAX_GROUP_WRITES: usize = 32;
-const MAX_WAITING_BYTES: usize = 128 << 20;
+/// A write with no company may take this long, before it makes way for the quick ones.
+const LONE_TIME_SLICE: Duration = Duration::from_secs(1);
 /// How long a group waits for a lock before it goes on without the write that needs it.
 const GROUP_LOCK_TIMEOUT_MS: u32 = 25;
 /// The same for a write that was blocked before. Those that wait their turn share it.
@@ -32,114 +36,111 @@ const RETRY_PAUSE: Duration = Duration::from_millis(5);
 #[derive(Clone, Copy, PartialEq)]
 enum Lane {
     Grouped,
-    /// For `server` mutations, which may take long.
+    /// For what may take long: `server` mutations, and writes that are large or have been slow.
     Alone,
     /// For a write that was blocked, so that nobody else waits with it.
     Blocked,
 }
 
 pub struct Writes {
-    state: Mutex<State>,
     /// By lane.
-    arrived: [Notify; 3],
+    queues: [FairQueue<Job>; 3],
+    /// The clients that have a job in a lane or in Postgres, each with its later jobs.
+    clients: Mutex<HashMap<(String, String), VecDeque<Job>>>,
     pool: Pool,
     is_through_pooler: bool,
+    statement_time: Duration,
     metrics: Arc<Metrics>,
     /// Told when a document has been edited.
     pub typed: Arc<Notify>,
 }
 
-#[derive(Default)]
-struct State {
-    lanes: [VecDeque<Job>; 3],
-    /// The clients that have a job in a lane or in Postgres, each with its later jobs.
-    clients: HashMap<(String, String), VecDeque<Job>>,
-    waiting_bytes: usize,
-}
-
 impl Writes {
     pub fn start(database: &Database, config: &Config, metrics: Arc<Metrics>, tasks: &mut JoinSet<()>) -> Arc<Self> {
         let connections = usize::from(config.write_connections);
-        // Each is opened when it is first needed.
-        let pool = database.pool(connections * 2 + BLOCKED_CONNECTIONS, "");
+        let lanes = [(Lane::Grouped, connections), (Lane::Alone, connections), (Lane::Blocked, BLOCKED_CONNECTIONS)];
         let writes = Arc::new(Self {
-            state: Mutex::default(),
-            arrived: Default::default(),
-            pool,
+            queues: lanes.map(|(_, workers)| FairQueue::new(workers)),
+            clients: Mutex::default(),
+            pool: Pool::new(database, lanes.iter().map(|(_, workers)| workers).sum(), ""),
             is_through_pooler: config.pooler_url.is_some(),
+            statement_time: config.statement_time(),
             metrics,
             typed: Arc::default(),
         });
-        let lanes = [Lane::Grouped, Lane::Alone].repeat(connections);
-        for lane in lanes.into_iter().chain([Lane::Blocked; BLOCKED_CONNECTIONS]) {
+        for lane in lanes.into_iter().flat_map(|(lane, workers)| std::iter::repeat_n(lane, workers)) {
             tasks.spawn(writes.clone().work(lane));
         }
         writes
     }
 
-    /// Resolves once every write of the batch is settled, or one cannot be.
-    pub async fn apply(&self, batch: Batch) -> Result<Progress, ApiError> {
+    /// Resolves once every write of the batch is settled, or one cannot be. Dropping the future cancels the rest.
+    pub async fn apply(&self, batch: Batch, charge: Charge) -> Result<Progress, ApiError> {
         let (reply, outcome) = oneshot::channel();
-        self.accept(Job::new(batch, reply))?;
-        outcome.await.unwrap_or_else(|_| Err(Code::Unavailable.because("the fanout is stopping")))
+        self.accept(Job::new(batch, charge, reply)?);
+        outcome.await.unwrap_or_else(|_| Err(ApiError::stopping()))
     }
 
-    fn accept(&self, job: Job) -> Result<(), ApiError> {
-        let mut state = self.lock();
-        if state.waiting_bytes > MAX_WAITING_BYTES {
-            return Err(Code::Busy.because(format!("more than {} MB of writes are waiting", MAX_WAITING_BYTES >> 20)));
+    fn accept(&self, job: Job) {
+        match self.clients().entry(job.client()) {
+            Entry::Occupied(mut later) => return later.get_mut().push_back(job),
+            Entry::Vacant(client) => drop(client.insert(VecDeque::new())),
         }
-        state.waiting_bytes += job.size_bytes;
-        let client = job.client();
-        if let Some(later) = state.clients.get_mut(&client) {
-            later.push_back(job);
-        } else {
-            state.clients.insert(client, VecDeque::new());
-            self.enqueue(&mut state, job, Lane::Grouped);
-        }
-        Ok(())
+        self.move_on(job, Next::Continue);
     }
 
     async fn work(self: Arc<Self>, lane: Lane) {
+        let fits = |jobs: &[Job], next: &Job| {
+            let weight: usize = jobs.iter().chain([next]).map(Job::weight).sum();
+            lane == Lane::Grouped && weight <= MAX_GROUP_WRITES && !jobs[0].is_large && !next.is_large
+        };
         loop {
-            let Some((jobs, group)) = self.take(lane) else {
-                self.arrived[lane as usize].notified().await;
+            let (mut jobs, turn) = self.queues[lane as usize].take(fits).await;
+            for job in jobs.extract_if(.., |job| job.is_abandoned() || job.has_waited(self.statement_time)) {
+                self.move_on(job, Next::Reply(Err(Code::Busy.because("no connection for writes came free in time"))));
+            }
+            if jobs.is_empty() {
                 continue;
-            };
-            let result = self.call(&group).await;
-            if self.settle(jobs, result) && lane == Lane::Blocked {
+            }
+            let result = self.call(&self.group(lane, &jobs), || jobs.iter().all(Job::is_abandoned)).await;
+            drop(turn);
+            if self.settle(lane, jobs, result) && lane == Lane::Blocked {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
         }
     }
 
-    fn take(&self, lane: Lane) -> Option<(Vec<Job>, Group)> {
-        let queue = &mut self.lock().lanes[lane as usize];
-        let (mut room, lock_timeout_ms) = match lane {
-            Lane::Grouped => (MAX_GROUP_WRITES, GROUP_LOCK_TIMEOUT_MS),
-            Lane::Alone => (1, GROUP_LOCK_TIMEOUT_MS),
-            Lane::Blocked => (1, (BLOCKED_LOCK_TIMEOUT_MS / queue.len().max(1) as u32).max(5)),
+    fn group(&self, lane: Lane, jobs: &[Job]) -> Group {
+        let (most, timeout) = match (lane, jobs) {
+            (Lane::Grouped, [_]) => (MAX_GROUP_WRITES, LONE_TIME_SLICE.min(self.statement_time)),
+            (Lane::Grouped, _) => (MAX_GROUP_WRITES, TIME_SLICE),
+            (Lane::Alone | Lane::Blocked, _) => (1, self.statement_time),
         };
-        let (mut jobs, mut batches) = (Vec::new(), Vec::new());
-        while let Some(job) = queue.pop_front_if(|job| jobs.is_empty() || job.remaining().max(1) <= room) {
-            batches.push(job.next_batch(room));
-            room = room.saturating_sub(job.remaining().max(1));
-            jobs.push(job);
+        let lock_timeout_ms = match lane {
+            Lane::Grouped | Lane::Alone => GROUP_LOCK_TIMEOUT_MS,
+            Lane::Blocked => (BLOCKED_LOCK_TIMEOUT_MS / (1 + self.queues[lane as usize].waiting() as u32)).max(5),
+        };
+        Group {
+            batches: jobs.iter().map(|job| job.next_batch(most)).collect(),
+            lock_timeout_ms,
+            timeout_ms: millis(timeout),
+            is_alone: lane != Lane::Grouped,
+            refusal: jobs[0].refusal.clone().filter(|_| lane != Lane::Grouped),
         }
-        if !queue.is_empty() {
-            self.arrived[lane as usize].notify_one();
-        }
-        (!jobs.is_empty()).then_some((jobs, Group { batches, lock_timeout_ms, is_alone: lane != Lane::Grouped }))
     }
 
-    async fn call(&self, group: &Group) -> Result<Vec<Applied>, Error> {
-        let (client, argument) = (self.pool.get().await?, format::encode(group));
-        // A pooler may not keep a prepared statement.
-        let applied = if self.is_through_pooler {
-            client.query_typed_one(APPLY, &[(&argument, Type::BYTEA)]).await
-        } else {
-            client.query_one(&client.prepare_cached(APPLY).await?, &[&argument]).await
+    async fn call(&self, group: &Group, is_abandoned: impl Fn() -> bool) -> Result<Vec<Applied>, Error> {
+        let (mut connection, argument) = (self.pool.get().await?, format::encode(group));
+        let (client, watch) = connection.split();
+        let apply = async {
+            // A pooler may not keep a prepared statement.
+            if self.is_through_pooler {
+                client.query_typed_one(APPLY, &[(&argument, Type::BYTEA)]).await
+            } else {
+                client.query_one(&client.prepare_cached(APPLY).await?, &[&argument]).await
+            }
         };
+        let applied = watch.run(apply, is_abandoned).await;
         if group.batches.iter().flat_map(|batch| &batch.writes).any(|write| write.call.name == shiprel::text::WRITE) {
             self.typed.notify_one();
         }
@@ -147,44 +148,48 @@ impl Writes {
     }
 
     /// Moves each job on, and returns whether one is blocked.
-    fn settle(&self, mut jobs: Vec<Job>, result: Result<Vec<Applied>, Error>) -> bool {
-        let steps: Vec<Next> = match result {
-            Ok(applied) => {
-                applied.iter().flat_map(|batch| &batch.verdicts).for_each(|verdict| self.metrics.count_write(verdict));
-                let mut applied = applied.into_iter();
-                jobs.iter_mut()
-                    .map(|job| applied.next().map_or(Next::Continue, |applied| job.advance(applied)))
-                    .collect()
-            }
-            Err(error) => jobs.iter().map(|job| job.after_failure(&error, jobs.len() > 1)).collect(),
-        };
-        let is_blocked = steps.iter().any(|next| matches!(next, Next::RetryAlone));
-        let mut state = self.lock();
-        for (job, next) in jobs.into_iter().zip(steps) {
-            match next {
-                Next::Continue => self.enqueue(&mut state, job, Lane::Grouped),
-                Next::RunAlone => self.enqueue(&mut state, job, Lane::Alone),
-                Next::RetryAlone => self.enqueue(&mut state, job, Lane::Blocked),
-                Next::Reply(outcome) => {
-                    let client = job.client();
-                    state.waiting_bytes -= job.size_bytes;
-                    match state.clients.get_mut(&client).and_then(VecDeque::pop_front) {
-                        Some(later) => self.enqueue(&mut state, later, Lane::Grouped),
-                        None => drop(state.clients.remove(&client)),
-                    }
-                    job.reply(outcome);
-                }
-            }
+    fn settle(&self, lane: Lane, jobs: Vec<Job>, mut result: Result<Vec<Applied>, Error>) -> bool {
+        let verdicts = result.iter().flatten().flat_map(|batch| &batch.verdicts);
+        verdicts.for_each(|verdict| self.metrics.count_write(verdict));
+        let (had_company, was_alone, mut is_blocked) = (jobs.len() > 1, lane != Lane::Grouped, false);
+        let mut result = result.as_mut().map(|applied| applied.drain(..));
+        for mut job in jobs {
+            let next = match &mut result {
+                Ok(applied) => applied.next().map_or(Next::Continue, |applied| job.advance(applied, was_alone)),
+                Err(error) => job.after_failure(error, had_company, was_alone),
+            };
+            is_blocked |= matches!(next, Next::RetryAlone);
+            self.move_on(job, next);
         }
         is_blocked
     }
 
-    fn enqueue(&self, state: &mut State, job: Job, lane: Lane) {
-        state.lanes[lane as usize].push_back(job);
-        self.arrived[lane as usize].notify_one();
+    fn move_on(&self, job: Job, next: Next) {
+        let client = job.client();
+        let lane = match next {
+            Next::Continue if !job.is_next_large() => Lane::Grouped,
+            Next::Continue | Next::RunAlone => Lane::Alone,
+            Next::RetryAlone => Lane::Blocked,
+            Next::Reply(outcome) => {
+                let later = self.take_later(client);
+                job.reply(outcome);
+                return later.into_iter().for_each(|later| self.move_on(later, Next::Continue));
+            }
+        };
+        self.queues[lane as usize].push(&client.0, job);
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("nothing panics under this lock")
+    /// The client's next job. With none, it is forgotten.
+    fn take_later(&self, client: (String, String)) -> Option<Job> {
+        let mut clients = self.clients();
+        let later = clients.get_mut(&client).and_then(VecDeque::pop_front);
+        if later.is_none() {
+            clients.remove(&client);
+        }
+        later
+    }
+
+    fn clients(&self) -> MutexGuard<'_, HashMap<(String, String), VecDeque<Job>>> {
+        self.clients.lock().expect("nothing panics under this lock")
     }
 }

@@ -1,0 +1,122 @@
+//! What Postgres is asked about one stream's access, and what its answer comes to.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use shiprel::Value;
+use shiprel::amendment::Amendment;
+use shiprel::fact::Refusal;
+use shiprel::rpc::{Grant, Inquiry, Join, JoinRefusal, Joined, Progress, Questions, Scope};
+
+use super::snapshot::Rows;
+use super::ticket::{Basis, Held, Ticket};
+use crate::budget::Charge;
+use crate::error::{ApiError, Code};
+use crate::events;
+
+/// Postgres's answer to one ticket, before any rows are read.
+pub struct Granted {
+    pub progress: Progress,
+    /// One for each query. Its rows must be read unless something is found.
+    pub grants: Vec<(Arc<Grant>, Option<Found>)>,
+    pub is_link_matched: bool,
+    pub charge: Charge,
+}
+
+/// What the snapshot had of one query's rows.
+pub enum Found {
+    /// They are replayed to.
+    Unread,
+    Rows(Rows),
+    /// With a `scope` event if the scope is another.
+    Amendment(Amendment, Option<Bytes>),
+}
+
+pub enum Unanswered {
+    /// It goes back to the queue, through no fault of its own.
+    Later,
+    /// It held up those that shared its snapshot.
+    Slow,
+    Again,
+    NoReplay,
+    /// By Postgres, with the number of the query that is the cause. It may be tried again.
+    Refused(Option<usize>, Refusal),
+    Failed(ApiError),
+}
+
+impl Granted {
+    /// If the time ran out in the query with this name, `late` gives the refusal, or nothing to try again alone.
+    pub fn new(
+        ticket: &Ticket,
+        result: Result<Joined, JoinRefusal>,
+        late: impl FnOnce(&str) -> Option<Refusal>,
+    ) -> Result<Self, Unanswered> {
+        let Joined { progress, grants, is_link_matched } = result.map_err(|JoinRefusal { query, refusal }| {
+            let query = query.and_then(|at| asked(ticket).nth(at)).map(|held| &held.query);
+            let number = query.map(|query| query.number);
+            match refusal {
+                Some(refusal) => Unanswered::Refused(number, refusal),
+                None => late(query.map_or("ship.join", |query| &query.subscription.call.name))
+                    .map_or(Unanswered::Slow, |refusal| Unanswered::Failed(refusal_of(number, refusal))),
+            }
+        })?;
+        let rows = grants.iter().flat_map(|(_, amendment)| amendment).flat_map(|amendment| &amendment.rows);
+        let size_bytes = progress.size_bytes()
+            + grants.iter().map(|(grant, _)| grant.size_bytes()).sum::<usize>()
+            + rows.flatten().map(Value::size_bytes).sum::<usize>();
+        let charge = ticket.subscriber.account().charge(size_bytes).map_err(Unanswered::Failed)?;
+
+        let mut answers = grants.into_iter();
+        let grants = ticket.held.iter().map(|held| match held.undoubted() {
+            Some(grant) => Ok((grant.clone(), Some(Found::Unread))),
+            None => settle(held, answers.next().expect("Postgres answers each query")),
+        });
+        Ok(Self { progress, grants: grants.collect::<Result<_, _>>()?, is_link_matched, charge })
+    }
+
+    /// The scopes whose rows must be read.
+    pub fn unread(&self) -> impl Iterator<Item = &Arc<Scope>> {
+        self.grants.iter().filter(|(_, found)| found.is_none()).map(|(grant, _)| &grant.scope)
+    }
+}
+
+pub fn refusal_of(query: Option<usize>, Refusal { sqlstate, message, .. }: Refusal) -> ApiError {
+    let code = if query.is_some() { Code::QueryRefused } else { Code::Unavailable };
+    ApiError { query, sqlstate: Some(sqlstate), ..code.because(message) }
+}
+
+fn asked(ticket: &Ticket) -> impl Iterator<Item = &Held> {
+    ticket.held.iter().filter(|held| held.undoubted().is_none())
+}
+
+pub fn as_join(ticket: &Ticket) -> Join {
+    let request = &ticket.subscriber.request;
+    let inquiry = |held: &Held| match &held.basis {
+        Basis::Tag(questions) if !questions.all.is_empty() => Some(Inquiry::Questions(questions.clone())),
+        Basis::Grant(_, doubts) => Some(Inquiry::Doubts(doubts.clone())),
+        Basis::Nothing | Basis::Tag(_) => None,
+    };
+    let queries = asked(ticket).map(|held| (held.query.subscription.clone(), inquiry(held))).collect();
+    Join { identity: request.caller.identity.clone(), client: request.client.clone(), queries }
+}
+
+/// The grant that Postgres's `answer` comes to, and what that does without reading the rows, if it can.
+fn settle(
+    held: &Held,
+    (grant, amendment): (Grant, Option<Amendment>),
+) -> Result<(Arc<Grant>, Option<Found>), Unanswered> {
+    match (&held.basis, amendment) {
+        (Basis::Grant(old, _), Some(amendment)) => {
+            let new = amendment.apply(old, grant);
+            let event = (new.scope != old.scope).then(|| events::scope(held.query.number, &new.scope, 1, &[]));
+            Ok((Arc::new(new), Some(Found::Amendment(amendment, event))))
+        }
+        (Basis::Grant(old, _), None) if grant.scope == old.scope => {
+            Ok((Arc::new(grant), Some(Found::Amendment(Amendment::default(), None))))
+        }
+        // Other claims or arguments can mean other rows, though nothing in the log has changed.
+        (Basis::Tag(Questions { tag, .. }), _) if *tag != grant.scope.tag() => Err(Unanswered::NoReplay),
+        (Basis::Tag(_), _) => Ok((Arc::new(grant), Some(Found::Unread))),
+        _ => Ok((Arc::new(grant), None)),
+    }
+}
