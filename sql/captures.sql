@@ -21,15 +21,31 @@ BEGIN
     SELECT objid FROM pg_depend WHERE (refclassid, refobjid) = ('pg_class'::regclass, target)));
 END $$;
 
--- What can change a table's rows, or which row is which, with no row event: its partitions, key, column types and enum labels.
+-- The types that some columns' values are made of, to any depth, other than Postgres's own.
+CREATE FUNCTION ship.types_within(target regclass, columns text[]) RETURNS SETOF pg_type STABLE ROWS 2 LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN QUERY
+    WITH RECURSIVE within (type) AS (
+      SELECT atttypid FROM pg_attribute WHERE attrelid = target AND attname = ANY (columns) AND atttypid >= 16384
+      UNION
+      SELECT part FROM within JOIN pg_type ON oid = type, unnest(ARRAY[typelem, typbasetype]
+        || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)
+        || ARRAY(SELECT rngsubtype FROM pg_range WHERE typtype IN ('r', 'm') AND type IN (rngtypid, rngmultitypid))) part
+      WHERE part >= 16384)
+    SELECT pg_type.* FROM within JOIN pg_type ON oid = type;
+END $$;
+
+-- What can change a table's rows, or which row is which, with no row event: its partitions, its key, its columns'
+-- types with their labels and attributes, and the expressions of its virtual columns.
 CREATE FUNCTION ship.layout(target regclass, columns text[]) RETURNS text STABLE LANGUAGE plpgsql AS $$
 BEGIN
   RETURN ship.family(target)::text || ARRAY(
     SELECT conkey::text FROM pg_constraint WHERE conrelid = target AND contype = 'p')::text || ARRAY(
-    SELECT (atttypid, atttypmod, ARRAY(
-      SELECT enumlabel FROM pg_enum WHERE enumtypid IN (atttypid, typelem, typbasetype) ORDER BY enumsortorder))
-    FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
-    WHERE attrelid = target AND attname = ANY (columns) ORDER BY attnum)::text;
+    SELECT (atttypid, atttypmod, (SELECT oid FROM pg_attrdef WHERE (adrelid, adnum, attgenerated) = (target, attnum, 'v')))
+    FROM pg_attribute WHERE attrelid = target AND attname = ANY (columns) ORDER BY attnum)::text || ARRAY(
+    SELECT (ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = type.oid ORDER BY enumsortorder),
+      ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0 ORDER BY attnum))
+    FROM ship.types_within(target, columns) type ORDER BY oid)::text;
 END $$;
 
 -- Gives a table and its partitions our triggers, always enabled, or takes them away. Returns
@@ -80,6 +96,7 @@ DECLARE
       AND attname IN (SELECT unnest(columns) FROM ship.needs WHERE relation = target)
     ORDER BY attnum);
   before text := (SELECT layout FROM ship.layouts WHERE relation = target);
+  after text;
   old record;
   latest integer;
 BEGIN
@@ -110,6 +127,9 @@ BEGIN
   IF before <> ship.layout(target, old.columns) THEN
     reset := latest;
   END IF;
-  INSERT INTO ship.layouts VALUES (target, ship.layout(target, names))
-  ON CONFLICT (relation) DO UPDATE SET layout = excluded.layout WHERE layouts.layout <> excluded.layout;
+  -- An upsert would lock the row even if it changed nothing, and hold up other migrations.
+  after := ship.layout(target, names);
+  IF after IS DISTINCT FROM before THEN
+    INSERT INTO ship.layouts VALUES (target, after) ON CONFLICT (relation) DO UPDATE SET layout = excluded.layout;
+  END IF;
 END $$;

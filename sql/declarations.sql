@@ -7,7 +7,11 @@ CREATE TABLE ship.synced (
   columns      text[] NOT NULL,
   writable     text[] NOT NULL DEFAULT '{}',
   server_fills text[],
-  soft_delete  text
+  soft_delete  text,
+  -- In format 1, server_fills also vouched for every trigger. Arming converts it.
+  format       smallint NOT NULL DEFAULT 1,
+  -- The derived updates that were accepted at the last check, each as "set" or "inc", a space and its column.
+  accepted     text[] NOT NULL DEFAULT '{}'
 );
 
 CREATE TABLE ship.shorthands (
@@ -57,7 +61,7 @@ SELECT pg_extension_config_dump('ship.captures', '');
 -- The rest is derived, and is not dumped. While it is empty our event triggers find nothing to
 -- check, which lets a restore pass through states with no keys or policies.
 
--- The cluster that the derived rows were made in. pg_upgrade keeps them, but renumbers functions.
+-- The cluster and the database that the derived rows were made in. pg_upgrade keeps them, but renumbers functions.
 CREATE TABLE ship.armed (
   system_identifier bigint PRIMARY KEY,
   -- Counts the transactions that have changed or checked declarations.

@@ -155,6 +155,12 @@ BEGIN
   SELECT purpose, function, function, false FROM ship.bindings
   UNION ALL
   SELECT 'table', relation, relation, false FROM ship.synced;
+
+  -- Logical replication copies rows, and not the sequences that numbered them.
+  PERFORM setval(counter, highest) FROM (VALUES
+    ('ship.log_id'::regclass, (SELECT max(id) FROM ship.log)), ('ship.shape_id', (SELECT max(id) FROM ship.shapes)),
+    ('ship.subject_id', (SELECT max(id) FROM ship.subjects)), ('ship.secret_id', (SELECT max(id) FROM ship.secrets))
+  ) numbered (counter, highest) WHERE highest > coalesce(pg_sequence_last_value(counter), 0);
 END $$;
 
 CREATE FUNCTION ship.on_ddl() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'on_ddl_wrapper';

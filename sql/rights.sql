@@ -75,14 +75,14 @@ GRANT EXECUTE ON FUNCTION
   ship.sync, ship.unsync, ship.depends, ship.drop_depends, ship.live, ship.drop_live, ship.query, ship.drop_query,
   ship.mutation, ship.drop_mutation, ship.migrate, ship.drop_migrate, ship.presence, ship.drop_presence,
   ship.tree, ship.drop_tree, ship.properties, ship.drop_properties, ship.template, ship.drop_template,
-  ship.collab, ship.drop_collab, ship.history, ship.drop_history, ship.pii, ship.drop_pii, ship.shred,
+  ship.vouch, ship.drop_vouch, ship.collab, ship.drop_collab, ship.history, ship.drop_history, ship.pii, ship.drop_pii, ship.shred,
   ship.retention, ship.drop_retention, ship.legal_hold, ship.drop_legal_hold, ship.import
 TO PUBLIC;
 
 -- What is declared. Each shows only what its caller may inspect.
 GRANT SELECT ON
   ship.tables, ship.access, ship.depends, ship.queries, ship.mutations, ship.migrations, ship.presences, ship.trees,
-  ship.property_bags, ship.templates, ship.collabs, ship.histories, ship.pii_columns, ship.retentions, ship.legal_holds
+  ship.vouches, ship.property_bags, ship.templates, ship.collabs, ship.histories, ship.pii_columns, ship.retentions, ship.legal_holds
 TO PUBLIC;
 GRANT EXECUTE ON FUNCTION
   ship.manifest, ship.model, ship.may_inspect, ship.type_list, ship.routing, ship.proof, ship.template_plan
@@ -108,7 +108,8 @@ TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
   ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.arm, ship.publish, ship.is_published,
-  ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key
+  ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
+  ship.next_log_id, ship.read_log
 TO ship_fanout;
 GRANT SELECT ON ship.slots TO ship_fanout;
 GRANT SELECT ON ship.status TO pg_monitor, pg_database_owner, ship_fanout;

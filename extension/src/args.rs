@@ -8,10 +8,13 @@ use pgrx::pg_sys::{self, Datum, Oid};
 use serde_json::value::RawValue;
 use shiprel::wire::postgres_date_text;
 
-use crate::codec::{Codec, with_fixed_formats};
+use crate::codec::{Codec, MAX_ROW_BYTES, with_fixed_formats};
 use crate::pg::error::{catch, raise};
 use crate::pg::statement::Argument;
 use crate::plan::{Omitted, Parameter};
+
+/// More would not fit in a row.
+const MAX_ELEMENTS: usize = MAX_ROW_BYTES / size_of::<shiprel::Value>();
 
 /// The parameters of one function.
 pub struct Signature {
@@ -34,6 +37,14 @@ impl Signature {
 
     pub fn has(&self, name: &str) -> bool {
         self.parameters.iter().any(|(parameter, _)| parameter.name == name)
+    }
+
+    /// Whether the arguments may print far larger than this JSON, as a number with a long exponent does.
+    pub fn may_swell(&self, json: &str) -> bool {
+        let is_long = |exponent: &str| {
+            exponent.trim_start_matches(['+', '-']).bytes().take_while(|byte| byte.is_ascii_digit()).count() > 2
+        };
+        self.parameters.iter().any(|(_, input)| input.codec.is_printed()) && json.split(['e', 'E']).skip(1).any(is_long)
     }
 
     /// One argument per parameter, in the current memory context. Raises an error that names a bad one.
@@ -182,17 +193,21 @@ impl Form {
             }
             (Self::Array(element, delimiter), Some(b'[')) => {
                 let items: Vec<&RawValue> = serde_json::from_str(json).map_err(|error| error.to_string())?;
-                let item = |json: &str| match json {
-                    "null" => Ok("NULL".to_owned()),
-                    _ if json.starts_with('[') && !matches!(**element, Self::Json | Self::Array(..)) => {
-                        self.text(json, depth + 1)
-                    }
-                    _ => element
-                        .text(json, 0)
-                        .map(|text| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))),
-                };
-                let items = items.iter().map(|json| item(json.get())).collect::<Result<Vec<_>, _>>()?;
-                Ok(format!("{{{}}}", items.join(&delimiter.to_string())))
+                if items.len() > MAX_ELEMENTS {
+                    return Err(format!("an array has at most {MAX_ELEMENTS} elements"));
+                }
+                let mut text = "{".to_owned();
+                for (position, json) in items.iter().map(|item| item.get()).enumerate() {
+                    text.extend((position > 0).then_some(delimiter));
+                    text += &match json {
+                        "null" => "NULL".to_owned(),
+                        _ if json.starts_with('[') && !matches!(**element, Self::Json | Self::Array(..)) => {
+                            self.text(json, depth + 1)?
+                        }
+                        _ => format!("\"{}\"", element.text(json, 0)?.replace('\\', "\\\\").replace('"', "\\\"")),
+                    };
+                }
+                Ok(text + "}")
             }
             (Self::Bool, _) => Err("it must be true or false".to_owned()),
             (Self::Number, _) => Err("it must be a number, or a string that holds one".to_owned()),

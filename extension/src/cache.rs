@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use shiprel::fact::Fact;
 
 use crate::log;
+use crate::pg::memory;
 use crate::pg::session::own_table;
 
 /// A cache that has missed more invalidations than this drops everything.
@@ -107,18 +108,21 @@ fn declarations_marker() -> Oid {
 }
 
 pub fn register_callbacks() {
-    use SysCacheIdentifier::{AUTHMEMROLEMEM, AUTHOID, PROCOID};
+    use SysCacheIdentifier::{AUTHMEMROLEMEM, AUTHOID, PROCOID, SUBSCRIPTIONOID, SUBSCRIPTIONRELMAP};
     // SAFETY: the functions live as long as the process. Other DDL reaches `redeclared` through
-    // the event triggers, which do not fire for roles or for `REASSIGN OWNED`.
+    // the event triggers, which do not fire for roles, for `REASSIGN OWNED` or for a subscription's progress.
     unsafe {
         pg_sys::CacheRegisterRelcacheCallback(Some(on_relation), Datum::null());
-        for catalog in [AUTHOID, AUTHMEMROLEMEM, PROCOID] {
+        for catalog in [AUTHOID, AUTHMEMROLEMEM, PROCOID, SUBSCRIPTIONOID, SUBSCRIPTIONRELMAP] {
             pg_sys::CacheRegisterSyscacheCallback(catalog as _, Some(on_catalog), Datum::null());
         }
     }
 }
 
 fn note(relation: Oid) {
+    if memory::is_exhausted() {
+        return;
+    }
     INVALIDATIONS.with_borrow_mut(|all| {
         all.count += 1;
         all.latest.push_back(relation);

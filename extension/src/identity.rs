@@ -7,13 +7,16 @@ use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
 use serde::Deserialize;
 use shiprel::rpc::Identity;
 
-use crate::compile::select::perform;
+use crate::compile::select::{perform, select};
 use crate::pg::error::raise;
 use crate::pg::session::{as_role, with_settings};
 use crate::{c_text, pre_request};
 
 pub const CLAIMS: &CStr = c"request.jwt.claims";
 pub const SHARE: &CStr = c"request.share_token";
+
+/// It goes into the log with each write.
+const MAX_SUBJECT_BYTES: usize = 512;
 
 thread_local! {
     /// The claims last parsed, and their subject. Policies ask for it several times a statement.
@@ -48,7 +51,9 @@ pub fn role(identity: &Identity) -> pg_sys::Oid {
     unsafe {
         let role = pg_sys::get_role_oid(c_text(name).as_ptr(), false);
         if !pg_sys::is_member_of_role(pg_sys::GetUserId(), role) {
-            let hint = format!("GRANT {name} to the role in DATABASE_URL.");
+            let grant: Vec<String> =
+                select!("SELECT to_json(format('GRANT %I TO %I', $1, session_user))", name.as_str());
+            let hint = format!("Run {}.", grant.concat());
             raise(
                 PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE,
                 format!("the fanout may not act as role \"{name}\""),
@@ -84,6 +89,10 @@ pub fn user_id() -> Option<String> {
                 let message = format!("request.jwt.claims is not a JSON object with a text \"sub\": {error}");
                 raise(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, message, None)
             });
+            if parsed.sub.as_ref().is_some_and(|subject| subject.len() > MAX_SUBJECT_BYTES) {
+                let message = format!("the \"sub\" of request.jwt.claims has at most {MAX_SUBJECT_BYTES} bytes");
+                raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
+            }
             (*text, *subject) = (claims.to_owned(), parsed.sub);
         }
         subject.clone()

@@ -5,6 +5,7 @@ mod cache;
 mod capture;
 mod codec;
 mod compile;
+mod deadline;
 mod declare;
 mod erasure;
 mod fork;
@@ -14,13 +15,17 @@ mod log;
 mod orders;
 mod pg;
 mod plan;
+mod polling;
 mod pre_request;
 mod read;
+mod replica;
 mod result;
 mod retention;
+mod standby;
 mod stored;
 mod text;
 mod trail;
+mod transaction;
 mod tree;
 mod undo;
 mod write;
@@ -42,7 +47,7 @@ extension_sql_file!("../../sql/rights.sql", name = "rights", finalize);
 #[pg_guard]
 pub extern "C-unwind" fn _PG_init() {
     cache::register_callbacks();
-    log::register_callbacks();
+    transaction::register_callbacks();
 }
 
 /// Reads an argument from the fanout.

@@ -1,22 +1,27 @@
 //! Holds a transaction's facts, and writes them to `ship.log` before it commits.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
 
-use pgrx::pg_sys::{self, Oid, SubXactEvent, XactEvent};
-use pgrx::{pg_extern, pg_guard};
+use pgrx::pg_extern;
+use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Value;
 use shiprel::fact::{Fact, Kept};
 use shiprel::format::{self, LOG_FORMAT};
 use shiprel::mark::Mark;
 
-use crate::pg::session::{set_local, with_latest_snapshot};
+use crate::pg::memory::Appender;
+use crate::pg::session::{is_installed, set_local, with_latest_snapshot};
 use crate::pg::statement::own_statement;
-use crate::{erasure, orders, stored};
+use crate::{erasure, standby, stored};
 
 /// A row of the log is written once this much is waiting.
 const SPILL_BYTES: usize = 256 * 1024;
+
+/// Once this much is kept for rollbacks, rows are written at the smaller size. So each further savepoint that stays
+/// open costs less here than it does in Postgres.
+const MAX_KEPT_BYTES: usize = 2 << 20;
+const SMALL_SPILL_BYTES: usize = 2048;
 
 thread_local! {
     static PENDING: RefCell<Pending> = RefCell::default();
@@ -26,10 +31,15 @@ thread_local! {
 #[derive(Default)]
 struct Pending {
     waiting: Waiting,
-    /// How to undo each open subtransaction, and `changes` when it began. Those older than this library have no entry.
-    undo: Vec<(Undo, u64)>,
+    /// The open subtransactions. Those older than this library have no entry.
+    savepoints: Vec<Savepoint>,
+    /// What was waiting when some of them began, and has since been written inside them. A rollback takes that out of
+    /// the log too, so it must wait again. Each comes with the bytes that are kept up to and including it.
+    kept: Vec<(Waiting, usize)>,
     /// How many row changes and resets stand.
     changes: u64,
+    /// Whether anything was appended, even if that was rolled back.
+    has_facts: bool,
     /// The rows with marks that are written already.
     written: Vec<i64>,
     /// The file that each written table had at its latest write.
@@ -43,14 +53,31 @@ struct Waiting {
     marks: Vec<i64>,
 }
 
-enum Undo {
-    Truncate {
-        bytes: usize,
-        marks: usize,
-    },
-    /// What was waiting when the subtransaction began has since been written inside it, so a
-    /// rollback takes that out of the log too, and it must wait again.
-    Restore(Waiting),
+/// How far each part of [`Pending`] had come when a subtransaction began.
+#[derive(Clone, Copy, Default)]
+struct Savepoint {
+    bytes: usize,
+    marks: usize,
+    kept: usize,
+    changes: u64,
+}
+
+impl Pending {
+    fn kept_bytes(&self) -> usize {
+        self.kept.last().map_or(0, |(_, total)| *total)
+    }
+
+    /// One copy serves every subtransaction that began while this row was waiting, since each needs a start of it.
+    fn take(&mut self) -> Waiting {
+        if let Some(&Savepoint { bytes, marks, kept, .. }) = self.savepoints.last()
+            && kept == self.kept.len()
+        {
+            let start =
+                Waiting { row: self.waiting.row[..bytes].to_vec(), marks: self.waiting.marks[..marks].to_vec() };
+            self.kept.push((start, self.kept_bytes() + bytes));
+        }
+        std::mem::take(&mut self.waiting)
+    }
 }
 
 /// Logs `fact` if the current subtransaction commits.
@@ -61,20 +88,24 @@ pub fn record(fact: &Fact) {
 
 /// Like [`record`], but the next fact goes into the same row of the log. Call [`spill`] after the last.
 pub fn append(fact: &Fact, marks: impl IntoIterator<Item = Mark>) {
-    PENDING.with_borrow_mut(|Pending { waiting, changes, .. }| {
+    PENDING.with_borrow_mut(|Pending { waiting, changes, has_facts, .. }| {
         if waiting.row.is_empty() {
+            *has_facts = true;
             waiting.row.push(LOG_FORMAT);
         }
-        format::append(&mut waiting.row, fact);
+        format::append(Appender(&mut waiting.row), fact);
         let reset = if let Fact::Reset(shape) = fact { Some(Mark::of_reset(*shape)) } else { None };
         waiting.marks.extend(marks.into_iter().chain(reset).map(|mark| mark.0));
-        *changes += u64::from(fact.is_change());
+        *changes += u64::from(fact.bare().is_change());
     });
 }
 
 /// Writes what is waiting, if that is enough for a row.
 pub fn spill() {
-    if PENDING.with_borrow(|pending| pending.waiting.row.len() >= SPILL_BYTES) {
+    let is_full = |pending: &Pending| {
+        pending.waiting.row.len() >= if pending.kept_bytes() < MAX_KEPT_BYTES { SPILL_BYTES } else { SMALL_SPILL_BYTES }
+    };
+    if PENDING.with_borrow(is_full) {
         flush();
     }
 }
@@ -119,23 +150,11 @@ own_statement!(fn insert_marked(facts: &[u8], marks: Vec<i64>) -> write = "
     WITH logged AS (INSERT INTO ship.log (facts) VALUES ($1) RETURNING id),
       marked AS (INSERT INTO ship.trail SELECT pg_catalog.unnest($2), id FROM logged)
     TABLE logged");
-own_statement!(fn stamp(ids: Vec<i64>) -> write =
-    "UPDATE ship.log SET at = (SELECT pg_catalog.clock_timestamp()) WHERE id OPERATOR(pg_catalog.=) ANY ($1)");
 
 /// Writes what is waiting now, so that this transaction can read it.
 pub fn flush() {
     STRETCH.set(STRETCH.get() + 1);
-    let Waiting { row, mut marks } = PENDING.with_borrow_mut(|Pending { waiting, undo, .. }| {
-        for (undo, _) in undo {
-            if let Undo::Truncate { bytes, marks } = *undo {
-                *undo = Undo::Restore(Waiting {
-                    row: waiting.row[..bytes].to_vec(),
-                    marks: waiting.marks[..marks].to_vec(),
-                });
-            }
-        }
-        std::mem::take(waiting)
-    });
+    let Waiting { row, mut marks } = PENDING.with_borrow_mut(Pending::take);
     if row.is_empty() || !is_installed() {
         return;
     }
@@ -150,71 +169,47 @@ pub fn flush() {
     });
 }
 
-/// History shows a transaction at one moment, which is that of its commit.
-fn finish() {
-    let has_written = PENDING.with_borrow(|pending| !pending.written.is_empty());
+/// Writes the rest, just before the commit. History shows a transaction at one moment, which is this one.
+pub fn finish() {
+    let (has_facts, has_written) = PENDING.with_borrow(|pending| (pending.has_facts, !pending.written.is_empty()));
+    if has_facts && let Some(confirmation) = standby::awaited() {
+        append(&Fact::AwaitsStandby(confirmation), []);
+    }
     flush();
     if has_written && is_installed() {
-        with_latest_snapshot(|| stamp(PENDING.with_borrow_mut(|pending| std::mem::take(&mut pending.written))));
-    }
-    if !orders::is_empty() && is_installed() {
-        erasure::finish();
+        stored::stamp(PENDING.with_borrow_mut(|pending| std::mem::take(&mut pending.written)));
     }
 }
 
-/// The transaction may have dropped the extension since it wrote.
-fn is_installed() -> bool {
-    // SAFETY: the name is terminated.
-    unsafe { pg_sys::get_extension_oid(c"ship_sync".as_ptr(), true) != Oid::INVALID }
+/// Forgets the transaction, which has ended.
+pub fn clear() {
+    STRETCH.set(STRETCH.get() + 1);
+    PENDING.take();
 }
 
-/// Registers for good: pgrx's own callbacks are not cleared on `PREPARE TRANSACTION`.
-pub fn register_callbacks() {
-    // SAFETY: the functions live as long as the process.
-    unsafe {
-        pg_sys::RegisterXactCallback(Some(on_transaction), std::ptr::null_mut());
-        pg_sys::RegisterSubXactCallback(Some(on_subtransaction), std::ptr::null_mut());
-    }
+pub fn begin_subtransaction() {
+    PENDING.with_borrow_mut(|Pending { waiting, savepoints, kept, changes, .. }| {
+        let (bytes, marks) = (waiting.row.len(), waiting.marks.len());
+        savepoints.push(Savepoint { bytes, marks, kept: kept.len(), changes: *changes });
+    });
 }
 
-/// Only the events before the commit may fail: a panic in any other restarts the cluster.
-#[pg_guard]
-unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _argument: *mut c_void) {
-    match event {
-        XactEvent::XACT_EVENT_PRE_COMMIT | XactEvent::XACT_EVENT_PRE_PREPARE => finish(),
-        _ => {
-            STRETCH.set(STRETCH.get() + 1);
-            PENDING.take();
-            drop(orders::take());
+pub fn commit_subtransaction() {
+    PENDING.with_borrow_mut(|Pending { savepoints, kept, .. }| {
+        savepoints.pop();
+        kept.truncate(savepoints.last().map_or(0, |outer| outer.kept + 1));
+    });
+}
+
+pub fn abort_subtransaction() {
+    STRETCH.set(STRETCH.get() + 1);
+    PENDING.with_borrow_mut(|Pending { waiting, savepoints, kept, changes, .. }| {
+        let start = savepoints.pop().unwrap_or_default();
+        if let Some((earlier, _)) = kept.drain(start.kept..).next() {
+            *waiting = earlier;
         }
-    }
-}
-
-#[pg_guard]
-unsafe extern "C-unwind" fn on_subtransaction(
-    event: SubXactEvent::Type,
-    child: pg_sys::SubTransactionId,
-    _parent: pg_sys::SubTransactionId,
-    _argument: *mut c_void,
-) {
-    PENDING.with_borrow_mut(|Pending { waiting, undo, changes, .. }| match event {
-        SubXactEvent::SUBXACT_EVENT_START_SUB => {
-            undo.push((Undo::Truncate { bytes: waiting.row.len(), marks: waiting.marks.len() }, *changes));
-        }
-        SubXactEvent::SUBXACT_EVENT_COMMIT_SUB => drop(undo.pop()),
-        SubXactEvent::SUBXACT_EVENT_ABORT_SUB => {
-            STRETCH.set(STRETCH.get() + 1);
-            orders::revoke(child);
-            let (undo, before) = undo.pop().unwrap_or((Undo::Restore(Waiting::default()), 0));
-            *changes = before;
-            match undo {
-                Undo::Truncate { bytes, marks } => {
-                    waiting.row.truncate(bytes);
-                    waiting.marks.truncate(marks);
-                }
-                Undo::Restore(earlier) => *waiting = earlier,
-            }
-        }
-        _ => {}
+        waiting.row.truncate(start.bytes);
+        waiting.marks.truncate(start.marks);
+        *changes = start.changes;
     });
 }

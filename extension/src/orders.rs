@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use pgrx::pg_sys::{self, SubTransactionId};
+use pgrx::pg_sys::{self, Oid, SubTransactionId};
 use rustc_hash::FxHashMap;
 use shiprel::fact::ShapeId;
 
@@ -13,7 +13,7 @@ thread_local! {
     static ORDERS: RefCell<FxHashMap<Order, SubTransactionId>> = RefCell::default();
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Order {
     /// The table's reset is logged, and stands for all its changes.
     Import(ShapeId),
@@ -22,6 +22,14 @@ pub enum Order {
     Sweep(i32),
     /// A key is gone, so stored results must go too.
     EraseResults,
+    /// Changes to this partition are logged as those of the table `root`.
+    CheckPartition {
+        partition: Oid,
+        root: Oid,
+        shape: ShapeId,
+    },
+    /// A partition of this table starts to be detached as the transaction commits.
+    Detach(Oid),
 }
 
 pub fn give(order: Order) {
@@ -36,6 +44,10 @@ pub fn has(order: &Order) -> bool {
 
 pub fn is_empty() -> bool {
     ORDERS.with_borrow(FxHashMap::is_empty)
+}
+
+pub fn matching(is_wanted: impl Fn(&Order) -> bool) -> Vec<Order> {
+    ORDERS.with_borrow(|orders| orders.keys().filter(|order| is_wanted(order)).cloned().collect())
 }
 
 pub fn take() -> impl Iterator<Item = Order> {

@@ -42,9 +42,13 @@ pub fn run_watched(name: &str) {
     );
     if !unlisted.is_empty() {
         let tables = unlisted.join(", ");
-        let message = format!(
-            "the pre-request function {name}() reads {tables}: declare that with ship.depends('{name}', tables => '{{{tables}}}')"
+        let remedy: Vec<String> = select!(
+            "SELECT to_json(format('SELECT ship.depends(%L, tables => %L)', $1::regprocedure, ship.declared_reads($1) || $2))",
+            *function,
+            unlisted
         );
+        let message =
+            format!("the pre-request function {name}() reads {tables}. To declare that, run {}", remedy.concat());
         raise(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message, None);
     }
 }

@@ -5,7 +5,9 @@ use shiprel::Value;
 use shiprel::fact::Fact;
 use shiprel::format::{self, LOG_FORMAT};
 
+use crate::compile::select::{peek, perform};
 use crate::pg::error::raise;
+use crate::pg::memory::Appender;
 use crate::pg::statement::own_statement;
 
 /// The facts of a row, with their seals on.
@@ -17,13 +19,24 @@ pub fn decode(row: &[u8]) -> Vec<Fact> {
 /// Stores `facts` as row `id`, unless they are what `row` holds.
 pub fn replace(id: i64, row: &[u8], facts: &[Fact]) {
     let mut bytes = vec![LOG_FORMAT];
-    facts.iter().for_each(|fact| format::append(&mut bytes, fact));
+    facts.iter().for_each(|fact| format::append(Appender(&mut bytes), fact));
     if bytes != row {
-        update(id, &bytes);
+        perform!("UPDATE ship.log SET facts = $2 WHERE ctid = ANY ($1::tid[])", locate(vec![id]), &bytes[..]);
     }
 }
 
-/// Hands over each row past `after` and up to `last`, with few of them in memory at a time.
+/// Gives these rows the present time.
+pub fn stamp(ids: Vec<i64>) {
+    perform!("UPDATE ship.log SET at = (SELECT clock_timestamp()) WHERE ctid = ANY ($1::tid[])", locate(ids));
+}
+
+/// Every writer inserts into the last page of the log's index. An update through that index would lock the page, and
+/// `SERIALIZABLE` writers of unrelated rows would fail.
+fn locate(ids: Vec<i64>) -> Vec<String> {
+    peek!("SELECT to_json(ctid) FROM ship.log WHERE id = ANY ($1)", ids)
+}
+
+/// Hands over each row past `after` and up to `last`, with about 4 MB of them in memory at a time.
 pub fn each(mut after: i64, last: i64, mut visit: impl FnMut(i64, &[u8])) {
     loop {
         let start = after;
@@ -45,7 +58,10 @@ pub fn each(mut after: i64, last: i64, mut visit: impl FnMut(i64, &[u8])) {
 }
 
 own_statement!(fn next(after: i64, last: i64) -> write = "
-    SELECT id, facts FROM ship.log WHERE id OPERATOR(pg_catalog.>) $1 AND id OPERATOR(pg_catalog.<=) $2
-    ORDER BY id LIMIT 64");
-own_statement!(fn update(id: i64, facts: &[u8]) -> write =
-    "UPDATE ship.log SET facts = $2 WHERE id OPERATOR(pg_catalog.=) $1");
+    SELECT id, facts FROM (
+      SELECT id, facts, pg_catalog.sum(pg_catalog.octet_length(facts)) OVER earlier AS bytes_before
+      FROM (
+        SELECT id, facts FROM ship.log WHERE id OPERATOR(pg_catalog.>) $1 AND id OPERATOR(pg_catalog.<=) $2
+        ORDER BY id LIMIT 64) next
+      WINDOW earlier AS (ORDER BY id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)) weighed
+    WHERE COALESCE(bytes_before, 0) OPERATOR(pg_catalog.<) 4194304 ORDER BY id");

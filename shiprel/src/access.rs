@@ -126,6 +126,9 @@ pub struct Watch {
     pub relation: RelationId,
     /// The columns read here, the guard's among them.
     pub columns: Vec<String>,
+    /// Every column is read, or nothing tells which. Any update then counts, so `columns` has only those whose values
+    /// are needed, and the others stay out of the log.
+    pub is_whole: bool,
     /// True of every row that can contribute to the set, or `Expr::TRUE` if nothing is known.
     pub guard: Expr,
     /// Set only if a row can add or remove no member but its own value in this column.

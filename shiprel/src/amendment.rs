@@ -33,7 +33,8 @@ impl Doubts {
 
     /// What these commits put in doubt. Nothing, if they may have changed the scope's rows without saying how.
     pub fn raised<'a>(grant: &Grant, commits: impl Iterator<Item = &'a Effects> + Clone) -> Option<Self> {
-        let is_untold = |effects: &Effects| effects.redeclared || effects.resets.contains(&grant.scope.shape);
+        let is_untold =
+            |effects: &Effects| effects.redeclared || effects.is_reset(grant.scope.shape, &grant.scope.filter);
         (!commits.clone().any(is_untold)).then(|| values_in_doubt(grant, commits).map_or(Self::Total, Self::Values))
     }
 
@@ -55,7 +56,7 @@ fn values_in_doubt<'a>(
     let mut all = BTreeMap::<_, BTreeSet<_>>::new();
     for effects in commits {
         for wire in &grant.tripwires {
-            (!effects.resets.contains(&wire.shape)).then_some(())?;
+            (!effects.is_reset(wire.shape, &wire.guard)).then_some(())?;
             for change in effects.changes.iter().filter(|change| change.trips(wire)) {
                 let (set, cell) = wire.yields?;
                 for value in change.images().map(|row| &row[cell]).filter(|value| !value.is_null()) {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// The first byte of every call between the extension and `ship`. Neither side stores these.
-pub const CALL_FORMAT: u8 = 1;
+pub const CALL_FORMAT: u8 = 2;
 
 /// The first byte of every row of the log.
 pub const LOG_FORMAT: u8 = 1;
@@ -32,8 +32,8 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
 }
 
 /// Adds one item to a sequence that runs to the end of its buffer.
-pub fn append<T: Serialize>(bytes: &mut Vec<u8>, item: &T) {
-    postcard::to_io(item, bytes).expect("our types have known lengths, and a Vec takes any write");
+pub fn append<T: Serialize>(buffer: impl std::io::Write, item: &T) {
+    postcard::to_io(item, buffer).expect("our types have known lengths, and a buffer takes any write");
 }
 
 /// Reads the items that were appended after a `format` byte.

@@ -9,32 +9,38 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use shiprel::Value;
 
-use crate::pg::session::{reading_catalog, with_settings};
+use crate::pg::session::{reading_catalog, with_settings, without_predicate_locks};
 use crate::pg::statement::{Argument, Statement};
 
 /// Reads the latest catalog as the extension's owner. The one column of each row is JSON.
 macro_rules! select {
-    ($($all:tt)*) => { $crate::compile::select::prepared!(true, $($all)*) };
+    ($($all:tt)*) => { $crate::compile::select::prepared!(Read, $($all)*) };
+}
+
+/// Like [`select`], but it takes no predicate lock, so that our bookkeeping makes no `SERIALIZABLE` transaction fail.
+/// It may miss a row that another transaction is updating.
+macro_rules! peek {
+    ($($all:tt)*) => { $crate::compile::select::prepared!(Peek, $($all)*) };
 }
 
 /// Like [`select`], for a statement that writes.
 macro_rules! change {
-    ($($all:tt)*) => { $crate::compile::select::prepared!(false, $($all)*) };
+    ($($all:tt)*) => { $crate::compile::select::prepared!(Write, $($all)*) };
 }
 
 /// Like [`change`], for a statement whose rows do not matter.
 macro_rules! perform {
-    ($($all:tt)*) => {{ let _: Vec<serde::de::IgnoredAny> = $crate::compile::select::prepared!(false, $($all)*); }};
+    ($($all:tt)*) => {{ let _: Vec<serde::de::IgnoredAny> = $crate::compile::select::prepared!(Write, $($all)*); }};
 }
 
 macro_rules! prepared {
-    ($read_only:expr, $sql:expr $(, $argument:expr)* $(,)?) => {{
+    ($mode:ident, $sql:expr $(, $argument:expr)* $(,)?) => {{
         thread_local!(static PLAN: $crate::compile::select::Plan = const { std::cell::OnceCell::new() });
         let arguments = [$($crate::compile::select::typed($argument)),*];
-        PLAN.with(|plan| $crate::compile::select::run(plan, $sql, &arguments, $read_only))
+        PLAN.with(|plan| $crate::compile::select::run(plan, $sql, &arguments, $crate::compile::select::Mode::$mode))
     }};
 }
-pub(crate) use {change, perform, prepared, select};
+pub(crate) use {change, peek, perform, prepared, select};
 
 /// Each of these statements looks up a few rows by key, in tables that one migration can grow a
 /// thousandfold before they are analysed. So it is planned once, and for an index.
@@ -49,16 +55,26 @@ const SETTINGS: [(&CStr, &CStr); 7] = [
     (c"standard_conforming_strings", c"on"),
 ];
 
+pub enum Mode {
+    Read,
+    Peek,
+    Write,
+}
+
 pub type Plan = OnceCell<&'static Statement>;
 
 pub fn typed<T: IntoDatum>(value: T) -> (Oid, Argument) {
     (T::type_oid(), value.into_datum())
 }
 
-pub fn run<T: DeserializeOwned>(plan: &Plan, sql: &str, arguments: &[(Oid, Argument)], read_only: bool) -> Vec<T> {
+pub fn run<T: DeserializeOwned>(plan: &Plan, sql: &str, arguments: &[(Oid, Argument)], mode: Mode) -> Vec<T> {
     let (types, values): (Vec<_>, Vec<_>) = arguments.iter().copied().unzip();
-    let statement = plan.get_or_init(|| Box::leak(Box::new(Statement::new(sql, types))));
-    let execute = || if read_only { statement.read(&values) } else { statement.write(&values) };
+    let statement = plan.get_or_init(|| Box::leak(Box::new(Statement::new(sql, types).unlimited())));
+    let execute = || match mode {
+        Mode::Read => statement.read(&values),
+        Mode::Peek => without_predicate_locks(|| statement.read(&values)),
+        Mode::Write => statement.write(&values),
+    };
     let rows = reading_catalog(|| with_settings(&SETTINGS, execute));
     let parse = |row: &Vec<Value>| {
         let json = match row.first() {

@@ -45,7 +45,21 @@ pub fn needs(catalog: &Catalog, table: &Table) -> Outcome<Needs> {
         let message = format!("role \"{}\" cannot subscribe to table \"{}\"", role_name(role), table.name);
         problem.within(message).report(PgLogLevel::WARNING);
     }
+    let synced = table.synced.iter().flatten().cloned().collect();
+    for (relation, columns) in needs.iter().chain([(&table.oid.0.into(), &synced)]) {
+        depend_on_types(catalog, (*relation).into(), columns);
+    }
     Ok(needs)
+}
+
+/// A change to any type inside a captured column changes what its values print as.
+fn depend_on_types(catalog: &Catalog, relation: Oid, columns: &BTreeSet<String>) {
+    let objects = select!(
+        "SELECT to_json(coalesce(nullif(typrelid, 0), oid)) FROM ship.types_within($1, $2)",
+        relation,
+        Vec::from_iter(columns.iter().cloned())
+    );
+    oids(objects).into_iter().for_each(|object| catalog.depend_on(object));
 }
 
 pub fn add_needs(needs: &mut Needs, table: &Table, access: &Access) {

@@ -7,13 +7,14 @@ use pgrx::pg_sys::{self, AlterTableType, CommandTag, NodeTag, ObjectType, Oid};
 use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
 use shiprel::fact::Fact;
 
-use super::review::{Review, ensure_armed, is_armed};
+use super::arming::{ensure_armed, is_armed};
+use super::review::{Review, publish};
 use super::{IS_DECLARING, exclusively};
 use crate::compile::access::declared::unseen_code;
 use crate::compile::analyzer::{members, owned};
 use crate::compile::problem::Problem;
 use crate::compile::select::{Id, change, holds, oids, perform, select};
-use crate::{cache, compile, log};
+use crate::{cache, capture, compile, log, replica};
 
 #[pg_extern(sql = false)]
 fn on_ddl(fcinfo: pg_sys::FunctionCallInfo) {
@@ -34,6 +35,10 @@ fn on_ddl(fcinfo: pg_sys::FunctionCallInfo) {
         (owned(data.event), Command::of(data.parsetree), data.tag)
     };
     match event.as_str() {
+        _ if replica::is_subscriber() => {}
+        "ddl_command_start" if let Command::DetachConcurrently { parent } = command => {
+            capture::partitions::detaching_from(parent);
+        }
         "ddl_command_start" if command.loses_names() => {
             // Waiting facts are sealed by declarations that the command may remove.
             log::flush();
@@ -63,6 +68,9 @@ enum Command {
         added: Vec<String>,
         loses_names: bool,
     },
+    DetachConcurrently {
+        parent: Oid,
+    },
     /// Any other rename, move or drop.
     Unname,
     /// It drops, and also revokes.
@@ -82,6 +90,8 @@ impl Command {
         // SAFETY: each cast follows the node's tag, and names are null or terminated.
         unsafe {
             let text = |name: *const c_char| if name.is_null() { String::new() } else { owned(name) };
+            let (no_lock, flags) = (pg_sys::NoLock as _, pg_sys::RVROption::RVR_MISSING_OK);
+            let find = |name: *mut _| pg_sys::RangeVarGetRelidExtended(name, no_lock, flags, None, null_mut());
             match (*statement).type_ {
                 NodeTag::T_RenameStmt => {
                     let rename = &*statement.cast::<pg_sys::RenameStmt>();
@@ -93,8 +103,14 @@ impl Command {
                     }
                 }
                 NodeTag::T_AlterTableStmt => {
-                    let steps = members::<pg_sys::AlterTableCmd>((*statement.cast::<pg_sys::AlterTableStmt>()).cmds);
+                    let alter = &*statement.cast::<pg_sys::AlterTableStmt>();
+                    let steps = members::<pg_sys::AlterTableCmd>(alter.cmds);
                     let of_type = |wanted| steps.iter().map(|step| &**step).filter(move |step| step.subtype == wanted);
+                    let is_concurrent =
+                        |step: &pg_sys::AlterTableCmd| (*step.def.cast::<pg_sys::PartitionCmd>()).concurrent;
+                    if of_type(AlterTableType::AT_DetachPartition).any(is_concurrent) {
+                        return Self::DetachConcurrently { parent: find(alter.relation) };
+                    }
                     let added = of_type(AlterTableType::AT_AddColumn)
                         .map(|step| text((*step.def.cast::<pg_sys::ColumnDef>()).colname));
                     let mut losses = [AlterTableType::AT_DropColumn, AlterTableType::AT_AlterColumnType].into_iter();
@@ -107,9 +123,6 @@ impl Command {
                 NodeTag::T_DropOwnedStmt => Self::DropOwned,
                 NodeTag::T_GrantStmt => match &*statement.cast::<pg_sys::GrantStmt>() {
                     grant if grant.objtype == ObjectType::OBJECT_TABLE => {
-                        let (no_lock, flags) = (pg_sys::NoLock as _, pg_sys::RVROption::RVR_MISSING_OK);
-                        let find =
-                            |name: *mut _| pg_sys::RangeVarGetRelidExtended(name, no_lock, flags, None, null_mut());
                         let named = || members::<pg_sys::RangeVar>(grant.objects).into_iter().map(find).collect();
                         let is_named = grant.targtype == pg_sys::GrantTargetType::ACL_TARGET_OBJECT;
                         Self::GrantOnTables { tables: is_named.then(named) }
@@ -127,7 +140,7 @@ impl Command {
         match self {
             Self::RenameColumn { .. } | Self::RenameSchema { .. } | Self::Unname | Self::DropOwned => true,
             Self::AlterTable { loses_names, .. } => *loses_names,
-            Self::GrantOnTables { .. } | Self::GrantElsewhere | Self::Other => false,
+            Self::DetachConcurrently { .. } | Self::GrantOnTables { .. } | Self::GrantElsewhere | Self::Other => false,
         }
     }
 }
@@ -245,13 +258,7 @@ fn renamed_schema(old: &str, new: &str) {
 
 /// `is_loud` says that subscribers must join again, whatever the review finds.
 fn review(is_loud: bool, prepare: impl FnOnce() -> Review) {
-    exclusively(|| {
-        let hint = "Undo the declaration first, with ship.unsync, ship.drop_live or ship.drop_mutation.";
-        if prepare().run().map_err(|problem| problem.hint(hint))? || is_loud {
-            cache::redeclared();
-        }
-        Ok(())
-    });
+    exclusively(|| publish(prepare(), is_loud));
 }
 
 fn announce(tables: Vec<Oid>, added: Vec<String>) {

@@ -5,7 +5,8 @@ use pgrx::{PgSqlErrorCode, pg_extern};
 use shiprel::manifest::{Collab, Template};
 use shiprel::{Manifest, format};
 
-use super::review::{contained, ensure_armed};
+use super::ensure_armed;
+use super::review::contained;
 use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;

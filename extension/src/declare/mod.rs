@@ -1,5 +1,6 @@
 //! Storing declarations, and keeping them true through DDL.
 
+mod arming;
 mod collab;
 mod ddl;
 mod depends;
@@ -13,6 +14,7 @@ mod patterns;
 mod pii;
 mod properties;
 mod queries;
+pub mod recheck;
 mod retention;
 mod review;
 mod tables;
@@ -24,11 +26,10 @@ use std::cell::Cell;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgSqlErrorCode, extension_sql_file};
 
+pub use self::arming::ensure_armed;
 pub use self::patterns::fill;
-pub use self::review::ensure_armed;
 use crate::compile::access::has_rights_of;
 use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::perform;
 use crate::pg::session::current_role;
 use crate::pg::statement::{Statement, arguments};
 
@@ -45,8 +46,16 @@ thread_local! {
     static IS_DECLARING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `work` as the only one that changes declarations, until the transaction ends.
+/// Runs `work`, which changes or checks declarations. They are checked again if a concurrent migration commits first.
 fn exclusively<T>(work: impl FnOnce() -> Outcome<T>) -> T {
+    declaring(|| {
+        arming::prepare();
+        recheck::begin();
+        or_raise(work())
+    })
+}
+
+fn declaring<T>(work: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -54,9 +63,7 @@ fn exclusively<T>(work: impl FnOnce() -> Outcome<T>) -> T {
         }
     }
     let _restore = Restore(IS_DECLARING.replace(true));
-    perform!("LOCK TABLE ship.armed IN EXCLUSIVE MODE");
-    review::arm_if_needed();
-    or_raise(work())
+    work()
 }
 
 fn check_owner(noun: &str, name: &str, owner: Oid) -> Outcome<()> {

@@ -88,8 +88,8 @@ fn import(table: Option<Oid>) {
 /// Unsyncing would silently end what these declarations promise.
 pub fn check_unsyncable(table: &Table) -> Outcome<()> {
     let inverses: Vec<String> = select!(
-        "SELECT to_json('ship.drop_pii'::text) FROM ship.subjects WHERE relation = $1 AND columns <> '{}'
-         UNION ALL SELECT to_json('ship.drop_legal_hold'::text) FROM ship.holds WHERE relation = $1",
+        "SELECT to_json(format('SELECT ship.drop_pii(%L, %L)', relation, unnest(columns))) FROM ship.subjects WHERE relation = $1
+         UNION ALL SELECT to_json(format('SELECT ship.drop_legal_hold(%L)', name)) FROM ship.holds WHERE relation = $1",
         table.oid.0
     );
     inverses.first().map_or(Ok(()), |inverse| {

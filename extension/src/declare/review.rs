@@ -1,10 +1,11 @@
 //! Checks declarations against the catalog as it is now, and stores what they depend on.
 
-use pgrx::pg_sys::{self, Oid};
-use pgrx::{PgLogLevel, pg_extern};
+use pgrx::PgLogLevel;
+use pgrx::pg_sys::Oid;
+use rustc_hash::FxHashSet;
 use shiprel::fact::{Fact, ShapeId, is_transient};
 
-use super::{exclusively, mutations};
+use super::{mutations, recheck};
 use crate::compile::call::Callable;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
@@ -20,33 +21,48 @@ use crate::{cache, log};
 const TABLE: &str = "table";
 
 /// One pass over the declarations that depend on some objects.
+#[derive(Default)]
 pub struct Review {
-    objects: Vec<Oid>,
+    objects: FxHashSet<Oid>,
     /// Objects that have changed only in what a write to them can be refused for.
-    constrained: Vec<Oid>,
-    tables: Vec<Oid>,
+    constrained: FxHashSet<Oid>,
+    tables: FxHashSet<Oid>,
+    /// Tables whose capture may have to change.
+    captured: FxHashSet<Oid>,
     /// A declaration that no longer holds gets a warning, and the rest go on.
     is_lenient: bool,
 }
 
 impl Review {
     pub fn of(objects: Vec<Oid>) -> Self {
-        Self { objects, constrained: Vec::new(), tables: Vec::new(), is_lenient: false }
+        Self { objects: objects.into_iter().collect(), ..Self::default() }
     }
 
     pub fn with_constrained(self, constrained: Vec<Oid>) -> Self {
-        Self { constrained, ..self }
+        Self { constrained: constrained.into_iter().collect(), ..self }
     }
 
     /// Also checks a table that may not have been checked before.
     pub fn with_table(mut self, table: Oid) -> Self {
-        self.tables.push(table);
+        self.tables.insert(table);
         self
+    }
+
+    pub fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
+    }
+
+    /// Also checks all that `other` does.
+    pub fn extend(&mut self, other: &Self) {
+        self.objects.extend(&other.objects);
+        self.constrained.extend(&other.constrained);
+        self.tables.extend(&other.tables);
+        self.captured.extend(&other.captured);
     }
 
     /// Returns whether any table's policies, shape or triggers had to change.
     pub fn run(mut self) -> Outcome<bool> {
-        let children = oids(change!("SELECT to_json(ship.follow_parents($1)::oid)", self.objects.clone()));
+        let children = oids(change!("SELECT to_json(ship.follow_parents($1)::oid)", listed(&self.objects)));
         let mut changed = !children.is_empty();
         self.objects.extend(children);
         let (tables, functions): (Vec<(String, Id)>, Vec<_>) = select!(
@@ -54,35 +70,35 @@ impl Review {
                SELECT purpose, subject FROM ship.dependencies WHERE object = ANY ($1)
                UNION SELECT purpose, subject FROM ship.dependencies WHERE object = ANY ($4) AND purpose <> $3
                UNION SELECT $3, unnest($2)) due ORDER BY subject",
-            self.objects.clone(),
-            self.tables.clone(),
+            listed(&self.objects),
+            listed(&self.tables),
             TABLE,
-            self.constrained.clone()
+            listed(&self.constrained)
         )
         .into_iter()
         .partition(|(purpose, _)| purpose == TABLE);
 
-        let mut captured = Vec::new();
         for (_, Id(table)) in tables {
-            captured.extend(oids(select!(
+            self.captured.extend(oids(select!(
                 "SELECT to_json(object) FROM ship.dependencies JOIN pg_class ON oid = object
                  WHERE (subject, purpose) = ($1, $2) AND relkind IN ('r', 'p')
                  UNION ALL SELECT to_json(relation) FROM ship.needs WHERE reader = $1",
                 table,
                 TABLE
             )));
-            captured.push(table);
-            captured.extend(self.attempt(|| check_table(table))?.unwrap_or_default());
+            let needed = self.attempt(|| check_table(table))?.unwrap_or_default();
+            self.captured.extend(needed.into_iter().chain([table]));
         }
-        captured.sort_by_key(|oid| u32::from(*oid));
-        captured.dedup();
-        for relation in captured {
+        recheck::note(&self);
+        for relation in listed(&self.captured) {
             changed |= self.attempt(|| Ok(settle(relation)))?.unwrap_or(false);
         }
         for (purpose, Id(function)) in functions {
             let purpose = serde_json::from_value(purpose.into()).expect("ship.functions checks its purposes");
             self.attempt(|| check_function(purpose, function))?;
         }
+        let altered = [&self.objects, &self.constrained, &self.tables].map(listed).concat();
+        self.attempt(|| mutations::check_patches(altered))?;
         Ok(changed)
     }
 
@@ -92,6 +108,22 @@ impl Review {
         }
         Ok(contained(check).map_err(|problem| problem.report(PgLogLevel::WARNING)).ok())
     }
+}
+
+/// Runs a review that DDL calls for. `is_loud` says that subscribers must join again, whatever it finds.
+pub fn publish(review: Review, is_loud: bool) -> Outcome<()> {
+    let hint = "Undo the declaration first, with ship.unsync, ship.drop_live or ship.drop_mutation.";
+    if review.run().map_err(|problem| problem.hint(hint))? || is_loud {
+        cache::redeclared();
+    }
+    Ok(())
+}
+
+/// In one order, so that two migrations lock tables in the same one.
+fn listed(objects: &FxHashSet<Oid>) -> Vec<Oid> {
+    let mut listed = Vec::from_iter(objects.iter().copied());
+    listed.sort_by_key(|oid| u32::from(*oid));
+    listed
 }
 
 /// Turns an error that Postgres raises about a declaration into a problem, so that others can still be checked.
@@ -106,6 +138,7 @@ pub fn contained<T>(check: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
 /// Returns the tables that must be captured for this one.
 fn check_table(relation: Oid) -> Outcome<Vec<Oid>> {
     let catalog = Catalog::default();
+    super::tables::follow(&catalog, relation);
     let is_synced = holds(select!("SELECT to_json(true) FROM ship.synced WHERE relation = $1", relation));
     let needs = is_synced.then(|| table::needs(&catalog, &catalog.table(relation))).transpose();
     store_dependencies(TABLE, relation, &catalog, Vec::new());
@@ -119,15 +152,23 @@ fn check_table(relation: Oid) -> Outcome<Vec<Oid>> {
     }
     perform!("SELECT ship.settle_tree($1)", relation);
     perform!("SELECT ship.settle_text_triggers($1)", relation);
-    perform!("DELETE FROM ship.needs WHERE reader = $1", relation);
-    for (read, columns) in &needs {
-        let columns: Vec<_> = columns.iter().cloned().collect();
-        perform!("INSERT INTO ship.needs VALUES ($1, $2, $3)", relation, Oid::from(*read), columns);
+    let read: Vec<_> = needs.keys().copied().map(Oid::from).collect();
+    perform!("DELETE FROM ship.needs WHERE reader = $1 AND relation <> ALL ($2)", relation, read.clone());
+    for (read, columns) in needs {
+        perform!(
+            "INSERT INTO ship.needs SELECT $1, $2, $3
+             WHERE NOT EXISTS (SELECT FROM ship.needs WHERE (reader, relation, columns) = ($1, $2, $3))
+             ON CONFLICT (reader, relation) DO UPDATE SET columns = excluded.columns",
+            relation,
+            Oid::from(read),
+            Vec::from_iter(columns)
+        );
     }
-    Ok(needs.into_keys().map(Oid::from).collect())
+    Ok(read)
 }
 
 pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
+    recheck::note(&Review::default().with_constrained(vec![function]));
     let names: Vec<Option<String>> = change!("SELECT to_json(ship.follow_function($1, $2))", purpose.key(), function);
     let catalog = Catalog::default();
     let compile = |name: String| {
@@ -144,13 +185,14 @@ pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
     targets.map(drop)
 }
 
+/// It leaves a row that is right alone, since a lock on it would hold up other migrations.
 fn store_dependencies(purpose: &str, subject: Oid, catalog: &Catalog, targets: Vec<Oid>) {
     perform!(
         "WITH stale AS (DELETE FROM ship.dependencies WHERE (subject, purpose) = ($2, $1) AND object <> ALL ($3))
-         INSERT INTO ship.dependencies SELECT DISTINCT $1, $2, object, object = ANY ($4),
-           CASE WHEN $1 = $5 THEN ship.owner_of(object) END FROM unnest($3) object
-         ON CONFLICT (subject, purpose, object) DO UPDATE SET is_target = excluded.is_target, owner = excluded.owner
-         WHERE (dependencies.is_target, dependencies.owner) IS DISTINCT FROM (excluded.is_target, excluded.owner)",
+         INSERT INTO ship.dependencies
+         SELECT $1, $2, object, object = ANY ($4), CASE WHEN $1 = $5 THEN ship.owner_of(object) END FROM unnest($3) object
+         EXCEPT SELECT purpose, subject, object, is_target, owner FROM ship.dependencies WHERE (subject, purpose) = ($2, $1)
+         ON CONFLICT (subject, purpose, object) DO UPDATE SET is_target = excluded.is_target, owner = excluded.owner",
         purpose,
         subject,
         catalog.objects(),
@@ -164,43 +206,4 @@ fn settle(relation: Oid) -> bool {
         change!("SELECT json_build_array(changed, reset) FROM ship.settle($1)", relation);
     outcome.iter().filter_map(|(_, reset)| *reset).for_each(|shape| log::record(&Fact::Reset(shape)));
     outcome.iter().any(|(changed, _)| *changed)
-}
-
-#[pg_extern(sql = false)]
-fn arm() {
-    ensure_armed();
-}
-
-/// Takes no lock and writes nothing if the declarations are armed already.
-pub fn ensure_armed() {
-    if needs_arming() {
-        exclusively(|| Ok(()));
-    }
-}
-
-/// Whether there are declarations that came from a dump, or from another cluster.
-fn needs_arming() -> bool {
-    !is_armed() && holds(select!("SELECT to_json(EXISTS (TABLE ship.synced) OR EXISTS (TABLE ship.functions))"))
-}
-
-pub fn is_armed() -> bool {
-    holds(select!("SELECT to_json(system_identifier = $1) FROM ship.armed", system_identifier()))
-}
-
-/// Derives everything from the dumped tables again. The caller holds the lock.
-pub fn arm_if_needed() {
-    if is_armed() {
-        return;
-    }
-    perform!("SELECT ship.start_over($1)", system_identifier());
-    let everything = oids(select!("SELECT to_json(object) FROM ship.dependencies"));
-    let review = Review { is_lenient: true, ..Review::of(everything) };
-    if review.run().unwrap_or(true) {
-        cache::redeclared();
-    }
-}
-
-fn system_identifier() -> i64 {
-    // SAFETY: a plain read of the control file's copy in shared memory.
-    unsafe { pg_sys::GetSystemIdentifier() }.cast_signed()
 }

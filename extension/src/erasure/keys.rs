@@ -10,7 +10,7 @@ use shiprel::seal::Seal;
 
 use super::Subject;
 use super::rules::Rules;
-use crate::compile::select::{change, holds, perform, select};
+use crate::compile::select::{change, holds, peek, perform, select};
 use crate::orders::{self, Order};
 use crate::pg::error::raise;
 
@@ -42,7 +42,7 @@ impl Keyring {
         let mut keyring = Self::default();
         if !wanted.is_empty() {
             let (subjects, names) = columns(wanted.iter().copied());
-            keyring.add(select!(
+            keyring.add(peek!(
                 "SELECT json_build_array(id, subjects, subject, encode(secret, 'hex'))
                  FROM unnest($1, $2) wanted (subjects, subject) JOIN ship.secrets USING (subjects, subject)",
                 subjects,
@@ -107,12 +107,8 @@ pub fn shred_unused(doubtful: impl IntoIterator<Item = Subject>) {
             continue;
         }
         // Of two transactions that each delete one of the last two rows, the second must see the first's commit.
-        perform!(
-            "SELECT FROM unnest($2) gone (subject) JOIN ship.secrets USING (subject)
-             WHERE subjects = $1 ORDER BY id FOR UPDATE OF secrets",
-            subjects,
-            names.clone()
-        );
+        let keys = locate(subjects, names.clone());
+        perform!("SELECT FROM ship.secrets WHERE ctid = ANY ($1::tid[]) FOR UPDATE", keys);
         delete(subjects, column.absent(names));
     }
 }
@@ -140,13 +136,18 @@ pub fn shred(subject: Subject) {
 
 fn delete(subjects: i32, names: Vec<String>) {
     if !names.is_empty() {
-        perform!(
-            "DELETE FROM ship.secrets USING unnest($2) gone WHERE subjects = $1 AND subject = gone",
-            subjects,
-            names
-        );
+        perform!("DELETE FROM ship.secrets WHERE ctid = ANY ($1::tid[])", locate(subjects, names));
         orders::give(Order::EraseResults);
     }
+}
+
+/// Where these subjects' keys lie. A key is never updated, so it stays there.
+fn locate(subjects: i32, names: Vec<String>) -> Vec<String> {
+    peek!(
+        "SELECT to_json(secrets.ctid) FROM unnest($2) named (subject) JOIN ship.secrets USING (subject) WHERE subjects = $1",
+        subjects,
+        names
+    )
 }
 
 fn columns<'a>(subjects: impl IntoIterator<Item = &'a Subject>) -> (Vec<i32>, Vec<String>) {

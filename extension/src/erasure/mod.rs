@@ -52,7 +52,7 @@ pub fn finish() {
                 std::iter::successors(Some(0), |after| sweep(Some(subjects), *after)).for_each(drop)
             }
             Order::EraseResults => orders::give(order),
-            Order::Import(_) => {}
+            Order::Import(_) | Order::CheckPartition { .. } | Order::Detach(_) => {}
         }
     }
     if orders::has(&Order::EraseResults) {

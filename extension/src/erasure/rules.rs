@@ -9,7 +9,7 @@ use shiprel::fact::ShapeId;
 
 use crate::cache::{Cache, cache};
 use crate::compile::select::{Id, select};
-use crate::pg::session::{as_keeper, with_latest_snapshot, with_settings};
+use crate::pg::session::{as_keeper, is_serializable, with_latest_snapshot, with_settings};
 use crate::pg::statement::{Statement, arguments};
 
 cache!(static RULES: Cache<(), Rules>);
@@ -81,7 +81,17 @@ impl SubjectColumn {
     /// Those of `names` that no row has now.
     pub fn absent(&self, names: Vec<String>) -> Vec<String> {
         // A plan for any list would look at the whole table for one name, or probe it for each of thousands.
-        let settings = [(c"search_path", c"pg_catalog, pg_temp"), (c"plan_cache_mode", c"force_custom_plan")];
+        // Under `SERIALIZABLE`, reading even a small table whole would conflict with all its writers.
+        let whole_reads = if is_serializable() { c"off" } else { c"on" };
+        let settings = [
+            (c"search_path", c"pg_catalog, pg_temp"),
+            (c"plan_cache_mode", c"force_custom_plan"),
+            (c"enable_seqscan", whole_reads),
+            (c"enable_hashjoin", whole_reads),
+            (c"enable_mergejoin", whole_reads),
+            (c"enable_material", whole_reads),
+            (c"jit", c"off"),
+        ];
         let ask = || with_settings(&settings, || with_latest_snapshot(|| self.absent.read(arguments![names])));
         let name = |value| if let Value::Text(name) = value { Some(name.into_string()) } else { None };
         as_keeper(self.owner, ask).concat().into_iter().filter_map(name).collect()

@@ -9,6 +9,7 @@ use shiprel::{Value, wire};
 use super::Subject;
 use super::keys::Keyring;
 use super::rules::{Rule, Rules};
+use crate::pg::session::is_serializable;
 
 /// A write's arguments get a layer for each subject that it touched. Past this many they are not kept.
 const MAX_LAYERS: usize = 256;
@@ -52,7 +53,10 @@ pub fn all(rules: &Rules, facts: Vec<Fact>) -> (Vec<Fact>, FxHashSet<Subject>) {
 
     let wanted = drafts.iter().flat_map(|draft| &draft.layers).map(|(_, subject)| subject).collect();
     let (keyring, new) = Keyring::for_subjects(wanted);
-    doubtful.extend(new);
+    // Looking for their rows would make concurrent writers fail. Pruning finds the rare new key that has none.
+    if !is_serializable() {
+        doubtful.extend(new);
+    }
     (drafts.into_iter().map(|draft| draft.into_fact(&keyring)).collect(), doubtful)
 }
 

@@ -1,10 +1,15 @@
 //! A row as it was at one time.
 
+use pgrx::PgSqlErrorCode;
 use serde_json::{Map, json};
 use shiprel::past::{Image, Position, Revision};
 
 use super::events::{Event, Order, Times, resets, spans};
 use super::lens::Lens;
+use crate::pg::error::raise;
+
+/// Of the versions that one transaction made of the row, which are all held to find its first and its last.
+const MAX_STEPS_BYTES: usize = 256 << 20;
 
 /// The row on one side of a transaction, and where in the log that is.
 struct Sighting {
@@ -61,6 +66,15 @@ fn find(lens: &Lens, at: i64) -> Option<Sighting> {
 fn nearest(mut events: impl Iterator<Item = Event>, order: Order) -> Option<Sighting> {
     let Event { position, at, revision, .. } = events.next()?;
     let steps = [revision].into_iter().chain(events.take_while(|event| event.at == at).map(|event| event.revision));
+    let mut total_bytes = 0;
+    let steps = steps.inspect(|step| {
+        total_bytes +=
+            size_of::<Revision>() + step.before.iter().chain(&step.after).map(Image::size_bytes).sum::<usize>();
+        if total_bytes > MAX_STEPS_BYTES {
+            let message = format!("one transaction wrote over {} MB of versions of this row", MAX_STEPS_BYTES >> 20);
+            raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
+        }
+    });
     let whole = Revision::net(steps.collect()).into_iter().next();
     let image = whole.and_then(|whole| if order == Order::OldestFirst { whole.before } else { whole.after });
     Some(Sighting { image, position, at })

@@ -2,5 +2,6 @@
 
 pub mod entry;
 pub mod error;
+pub mod memory;
 pub mod session;
 pub mod statement;

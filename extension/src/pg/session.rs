@@ -84,6 +84,37 @@ pub fn with_fresh_snapshot<T>(work: impl FnOnce() -> T) -> T {
     with_snapshot(unsafe { pg_sys::GetTransactionSnapshot() }, work)
 }
 
+pub fn is_serializable() -> bool {
+    // SAFETY: a plain read of the transaction's state.
+    unsafe { pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32 }
+}
+
+/// Runs read-only statements that `SERIALIZABLE` does not track. Postgres tracks every read in an MVCC snapshot, so
+/// these use the kind that sees whatever is committed as each row is visited. Only plain scans can run in that.
+pub fn without_predicate_locks<T>(work: impl FnOnce() -> T) -> T {
+    with_settings(&[(c"enable_bitmapscan", c"off"), (c"enable_indexonlyscan", c"off")], || {
+        if !is_serializable() {
+            return work();
+        }
+        with_latest_snapshot(|| {
+            // SAFETY: the active snapshot is a copy of our own, and stays registered by its valid xmin.
+            unsafe { (*pg_sys::GetActiveSnapshot()).snapshot_type = pg_sys::SnapshotType::SNAPSHOT_SELF };
+            work()
+        })
+    })
+}
+
+/// Runs `work` though the transaction may have become read-only since it wrote. If it fails, the abort resets the flag.
+pub fn read_write<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: a backend has one thread.
+    unsafe {
+        let was_read_only = std::ptr::replace(&raw mut pg_sys::XactReadOnly, false);
+        let result = work();
+        pg_sys::XactReadOnly = was_read_only;
+        result
+    }
+}
+
 fn with_snapshot<T>(snapshot: pg_sys::Snapshot, work: impl FnOnce() -> T) -> T {
     // SAFETY: the push and the pop are paired.
     unsafe {
@@ -125,6 +156,12 @@ pub fn drop_temporary_tables() {
 /// `SET LOCAL`.
 pub fn set_local(name: &CStr, value: &CStr) {
     set(name, value, pg_sys::GucAction::GUC_ACTION_LOCAL);
+}
+
+/// The transaction may have dropped the extension since it wrote.
+pub fn is_installed() -> bool {
+    // SAFETY: the name is terminated.
+    unsafe { pg_sys::get_extension_oid(c"ship_sync".as_ptr(), true) != Oid::INVALID }
 }
 
 /// The oid of a table in the extension's schema.

@@ -4,10 +4,16 @@ use std::cell::OnceCell;
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::NonNull;
 
+use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Datum, Oid};
 use shiprel::Row;
 
-use crate::codec::RowReader;
+use super::error::raise;
+use super::memory;
+use crate::codec::{Allowance, RowReader};
+
+/// Of all the rows that one execution returns. A cursor's rows are limited only one by one.
+const MAX_RESULT_BYTES: usize = 256 << 20;
 
 /// The value of one `$n`.
 pub type Argument = Option<Datum>;
@@ -27,7 +33,7 @@ macro_rules! own_statement {
             use crate::pg::statement::{Statement, arguments};
             thread_local! {
                 static STATEMENT: &'static Statement =
-                    Box::leak(Box::new(Statement::new($sql, vec![$(<$type as pgrx::IntoDatum>::type_oid()),*])));
+                    Box::leak(Box::new(Statement::new($sql, vec![$(<$type as pgrx::IntoDatum>::type_oid()),*]).unlimited()));
             }
             STATEMENT.with(|statement| crate::pg::session::as_owner(|| statement.$method(arguments![$($argument),*])))
         }
@@ -40,12 +46,19 @@ pub struct Statement {
     sql: CString,
     types: Vec<Oid>,
     options: u32,
+    is_limited: bool,
     plan: OnceCell<NonNull<pg_sys::_SPI_plan>>,
 }
 
 impl Statement {
     pub fn new(sql: &str, types: Vec<Oid>) -> Self {
-        Self { sql: CString::new(sql).expect("SQL holds no NUL"), types, options: 0, plan: OnceCell::new() }
+        Self {
+            sql: CString::new(sql).expect("SQL holds no NUL"),
+            types,
+            options: 0,
+            is_limited: true,
+            plan: OnceCell::new(),
+        }
     }
 
     /// Postgres takes an array to have ten elements. For a shorter one, it would plan anew each time.
@@ -54,14 +67,20 @@ impl Statement {
         self
     }
 
+    /// For the extension's own tables, which hold only what was within the limits when it was written.
+    pub fn unlimited(mut self) -> Self {
+        self.is_limited = false;
+        self
+    }
+
     /// Runs a query in the active snapshot.
     pub fn read(&self, arguments: &[Argument]) -> Vec<Row> {
-        self.execute(arguments, true, results)
+        self.execute(arguments, true, || self.results())
     }
 
     /// Runs any statement, and returns its rows.
     pub fn write(&self, arguments: &[Argument]) -> Vec<Row> {
-        self.execute(arguments, false, results)
+        self.execute(arguments, false, || self.results())
     }
 
     /// Runs any statement, and returns how many rows it touched.
@@ -99,6 +118,21 @@ impl Statement {
         })
     }
 
+    fn results(&self) -> Vec<Row> {
+        let (mut rows, mut total_bytes) = (Vec::new(), 0);
+        each_result(if self.is_limited { Allowance::ROW } else { Allowance(usize::MAX) }, |row, bytes| {
+            total_bytes += size_of::<Row>() + bytes;
+            if self.is_limited && total_bytes > MAX_RESULT_BYTES {
+                let message =
+                    format!("the rows that one step reads are over the limit of {} MB", MAX_RESULT_BYTES >> 20);
+                raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
+            }
+            memory::reserve(&mut rows, 1);
+            rows.push(row);
+        });
+        rows
+    }
+
     fn split(&self, arguments: &[Argument]) -> (Vec<Datum>, Vec<c_char>) {
         assert_eq!(arguments.len(), self.types.len());
         let flag = |argument: &Argument| if argument.is_some() { b' ' } else { b'n' } as c_char;
@@ -133,12 +167,12 @@ pub struct Cursor(CString);
 
 impl Cursor {
     /// Hands up to `count` more rows to `take`, and returns how many there were.
-    pub fn fetch(&self, count: u32, take: impl FnMut(Row)) -> u64 {
+    pub fn fetch(&self, count: u32, mut take: impl FnMut(Row)) -> u64 {
         // SAFETY: SPI raises an error for a portal that is gone.
         connected(|| unsafe {
             pg_sys::SPI_cursor_fetch(pg_sys::SPI_cursor_find(self.0.as_ptr()), true, count.into());
             let fetched = pg_sys::SPI_processed;
-            each_result(take);
+            each_result(Allowance::ROW, |row, _| take(row));
             fetched
         })
     }
@@ -160,19 +194,16 @@ fn connected<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-fn results() -> Vec<Row> {
-    let mut rows = Vec::new();
-    each_result(|row| rows.push(row));
-    rows
-}
-
-fn each_result(mut take: impl FnMut(Row)) {
+/// Hands over each row with its size.
+fn each_result(limit: Allowance, mut take: impl FnMut(Row, usize)) {
     // SAFETY: the table lives until SPI disconnects, and its tuples have its descriptor.
     unsafe {
         let Some(table) = pg_sys::SPI_tuptable.as_ref() else { return };
         let reader = RowReader::of_all(table.tupdesc);
         for index in 0..table.numvals as usize {
-            take(reader.read(&reader.deform(*table.vals.add(index), table.tupdesc)));
+            let mut left = limit;
+            let row = reader.read(&reader.deform(*table.vals.add(index), table.tupdesc), &mut left);
+            take(row.unwrap_or_else(|large| large.raise()), limit.0 - left.0);
         }
     }
 }

@@ -63,8 +63,8 @@ impl Tracer {
         if source.is_none() && !self.has_history {
             return log::record(fact);
         }
-        let intent = source.map(|source| unsafe { self.intent(fact, &source, trigger) });
-        author::record(fact, intent, self.marks(fact).into_iter().flatten());
+        let intent = source.map(|source| unsafe { self.intent(fact.bare(), &source, trigger) });
+        author::record(fact, intent, self.marks(fact.bare()).into_iter().flatten());
     }
 
     fn marks(&self, fact: &Fact) -> [Option<Mark>; 2] {

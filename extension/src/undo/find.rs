@@ -22,6 +22,9 @@ const MAX_BYTES: usize = 32 << 20;
 /// How many rows of the log are read for the writes, and again for what came after.
 const MAX_LOG_ROWS: usize = 20_000;
 
+/// Each is remembered, and one transaction can make any number.
+const MAX_LATER_EDITS: usize = 500_000;
+
 /// The current user's writes with these ids that are due for `turn`, the latest turned first. Nobody
 /// else can turn them until the transaction ends.
 pub fn writes(ids: &[String], turn: Turn) -> Vec<Turns> {
@@ -61,7 +64,12 @@ pub fn later<'a>(plans: impl Iterator<Item = (&'a Turns, &'a Plan)>) -> Later {
 pub fn since(rows: FxHashSet<RowId>, first: i64) -> Later {
     let marks: Vec<_> = rows.iter().map(RowId::change).collect();
     let mut later = Later::new(author::person(), rows);
-    read(marks, first, Turn::Undo, |passages, _| passages.iter().for_each(|passage| later.add(passage)));
+    read(marks, first, Turn::Undo, |passages, _| {
+        passages.iter().for_each(|passage| later.add(passage));
+        if later.edits > MAX_LATER_EDITS {
+            too_large(&format!("is of rows that have been edited over {MAX_LATER_EDITS} times since"), Turn::Undo);
+        }
+    });
     later
 }
 

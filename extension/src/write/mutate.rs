@@ -10,6 +10,7 @@ use shiprel::rpc::Call;
 
 use super::prepared::Spelling;
 use crate::codec::Codec;
+use crate::compile::select::perform;
 use crate::identity::user_id;
 use crate::pg::entry::entry;
 use crate::pg::error::raise;
@@ -49,8 +50,11 @@ fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     let role = person().role;
     let (digest, hashed) = (super::digest(call), Sha256::digest(key));
     // This waits for a transaction that is using the key now.
-    if !insert_key(&role, &user, &hashed, &digest).is_empty() {
-        return apply().inspect(|result| drop(store_result(&role, &user, &hashed, result)));
+    if let [Value::Text(place)] = &insert_key(&role, &user, &hashed, &digest).concat()[..] {
+        // Finding the row by its key would lock a page of the index, and `SERIALIZABLE` callers of other keys would fail.
+        let store =
+            |result: &String| perform!("UPDATE ship.keys SET result = $2 WHERE ctid = $1::tid", &**place, &**result);
+        return apply().inspect(store);
     }
     match &select_key(&role, &user, &hashed).concat()[..] {
         [Value::Bytes(first), _, Value::Bool(true)] if **first == digest => {
@@ -66,17 +70,12 @@ fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     }
 }
 
-macro_rules! of_key {
-    ($start:literal) => {
-        concat!($start, " WHERE role OPERATOR(pg_catalog.=) $1 AND user_id OPERATOR(pg_catalog.=) $2 AND key OPERATOR(pg_catalog.=) $3")
-    };
-}
-
 own_statement!(fn insert_key(role: &str, user: &str, key: &[u8], digest: &[u8]) -> write = "
-    INSERT INTO ship.keys (role, user_id, key, digest) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING 1");
-own_statement!(fn select_key(role: &str, user: &str, key: &[u8]) -> write = of_key!("SELECT digest, result, is_erased FROM ship.keys"));
-own_statement!(fn store_result(role: &str, user: &str, key: &[u8], result: &str) -> write =
-    of_key!("UPDATE ship.keys SET result = $4"));
+    INSERT INTO ship.keys (role, user_id, key, digest) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING
+    RETURNING ctid::pg_catalog.text");
+own_statement!(fn select_key(role: &str, user: &str, key: &[u8]) -> write = "
+    SELECT digest, result, is_erased FROM ship.keys
+    WHERE role OPERATOR(pg_catalog.=) $1 AND user_id OPERATOR(pg_catalog.=) $2 AND key OPERATOR(pg_catalog.=) $3");
 
 entry!("ship_mutate", call);
 

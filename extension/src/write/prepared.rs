@@ -128,7 +128,9 @@ impl Prepared {
                     _ => None,
                 };
             }
-            (None, _) if self.has_arrays || args.len() > MAX_OP_BYTES => self.apply_large(&arguments),
+            (None, _) if self.has_arrays || args.len() > MAX_OP_BYTES || self.signature.may_swell(args) => {
+                self.apply_large(&arguments)
+            }
             (None, _) => self.apply(&arguments, |position| self.steps[position].ops.len()),
         }
         None

@@ -49,6 +49,10 @@ pub struct Action {
 }
 
 impl Image {
+    pub fn size_bytes(&self) -> usize {
+        self.cells.iter().map(Value::size_bytes).sum()
+    }
+
     pub fn new(layout: &Rc<Layout>, cells: Row) -> Self {
         Self { layout: layout.clone(), cells, purged: Vec::new() }
     }

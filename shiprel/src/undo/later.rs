@@ -10,6 +10,8 @@ use crate::past::{Columns, Passage, Position};
 pub struct Later {
     me: Person,
     rows: FxHashMap<RowId, Record>,
+    /// How many edits of those rows it has been told of.
+    pub edits: usize,
 }
 
 #[derive(Default)]
@@ -39,7 +41,7 @@ pub struct Contest {
 
 impl Later {
     pub fn new(me: Person, rows: FxHashSet<RowId>) -> Self {
-        Self { me, rows: rows.into_iter().map(|row| (row, Record::default())).collect() }
+        Self { me, rows: rows.into_iter().map(|row| (row, Record::default())).collect(), edits: 0 }
     }
 
     /// Passages come oldest first.
@@ -50,6 +52,7 @@ impl Later {
             let Some(record) = revision.before.as_ref().and_then(|before| self.rows.get_mut(&before.id())) else {
                 continue;
             };
+            self.edits += 1;
             let fields = match turn {
                 _ if revision.after.is_none() => revision.image().columns().cloned().collect(),
                 Some(_) => &revision.set | &revision.inc,

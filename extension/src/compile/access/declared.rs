@@ -29,7 +29,7 @@ impl Compiler<'_> {
         found.pop().flatten()
     }
 
-    /// Watches every column of every row, since nothing tells which of them are read.
+    /// Watches every change to every row, since nothing tells which of them are read.
     pub(super) fn watch_declared(
         &mut self,
         function: &Function,

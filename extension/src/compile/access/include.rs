@@ -42,7 +42,13 @@ impl Compiler<'_> {
             guard.columns().into_iter().map(str::to_owned).chain(include.on.iter().map(|(ours, _)| ours.clone())),
         );
         let yields = if let [(ours, _)] = &include.on[..] { Some(ours.clone()) } else { None };
-        watches.push(Watch { relation: RelationId(earlier.table.oid.0.into()), columns, guard, yields });
+        watches.push(Watch {
+            relation: RelationId(earlier.table.oid.0.into()),
+            columns,
+            is_whole: false,
+            guard,
+            yields,
+        });
 
         // A key of several columns has a set for each. That can admit a row that no key names, but
         // only one that the caller may read, and the client ties rows by the whole key.

@@ -3,6 +3,8 @@
 //! The walk itself misses nothing: it enters every node, view, function and policy. Guards and
 //! `yields` only narrow, so each is left out wherever there is doubt.
 
+use std::collections::BTreeSet;
+
 use pgrx::pg_sys::{CmdType, Oid};
 use shiprel::Expr;
 use shiprel::access::{Set, Watch};
@@ -103,12 +105,15 @@ impl Compiler<'_> {
         let guard = if guards.len() > 1 { Expr::And(guards) } else { guards.pop().unwrap_or(Expr::TRUE) };
 
         numbers.iter().filter(|number| **number != 0).try_for_each(|number| table.column(*number).map(drop))?;
-        let mut columns = table.names(&numbers);
-        columns.extend(guard.columns().into_iter().map(str::to_owned));
-        columns.sort();
-        columns.dedup();
         let yields = at.yields.and_then(|number| table.names(&[number]).pop());
-        let watch = Watch { relation: RelationId(table.oid.0.into()), columns, guard, yields };
+        let mut columns: BTreeSet<_> = guard.columns().into_iter().map(str::to_owned).chain(yields.clone()).collect();
+        let read = table.names(&numbers);
+        let is_whole = read.len() == table.columns.len() && columns.len() < read.len();
+        if !is_whole {
+            columns.extend(read);
+        }
+        let (relation, columns) = (RelationId(table.oid.0.into()), Vec::from_iter(columns));
+        let watch = Watch { relation, columns, is_whole, guard, yields };
         if !into.contains(&watch) {
             into.push(watch);
         }
@@ -148,7 +153,7 @@ impl Compiler<'_> {
             self.watch_policies(table, rights, into)?;
         }
         let relation = RelationId(table.oid.0.into());
-        into.push(Watch { relation, columns: table.names(&[0]), guard: Expr::TRUE, yields: None });
+        into.push(Watch { relation, columns: Vec::new(), is_whole: true, guard: Expr::TRUE, yields: None });
         Ok(())
     }
 
