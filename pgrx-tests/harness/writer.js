@@ -27,7 +27,8 @@ export class Writer {
     let response;
     const answered = async () => {
       response = await this.post(first, writes, fields).catch((error) => ({ status: 503, text: error.message }));
-      return response.status !== 503 && response.status !== 429;
+      // An answer that took long has the status 200, and its error only in the body.
+      return response.status !== 503 && !["busy", "unavailable"].includes(response.json?.error?.code);
     };
     await poll(answered, () => `an answer to write ${first} of ${this.user}: ${response.text}`);
     assert.equal(response.status, 200, response.text);

@@ -1,9 +1,11 @@
-// Three nodes and 200 clients, while nodes, NATS and Postgres are killed. docs/testing.md has the long run.
+// Three nodes, 200 clients and a noisy user, while tables are locked and nodes, NATS and Postgres are killed.
+// docs/testing.md has the long run.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { drained, loaded, valuesOf } from "../../client/tests/support/live.js";
 import { Random } from "../battery/random.js";
+import { published } from "../fixtures/index.js";
 import { freePort } from "../harness/cluster.js";
 import { Database } from "../harness/database.js";
 import { assertNeverSent, generateClient, poll, tokenFor, world } from "../harness/index.js";
@@ -17,6 +19,7 @@ const [WRITERS, VISITORS, MB] = [180, 20, 1 << 20];
 
 // Each writer counts in a row of his own, which his crew reads. The visitors come and go in crew 0.
 const SCHEMA = `
+  CREATE PUBLICATION everything FOR ALL TABLES;
   CREATE TABLE crews (id int PRIMARY KEY);
   CREATE TABLE members (crew int REFERENCES crews, person text, PRIMARY KEY (person, crew));
   CREATE TABLE tallies (id int PRIMARY KEY, crew int NOT NULL REFERENCES crews, count int NOT NULL, note text NOT NULL);
@@ -28,15 +31,36 @@ const SCHEMA = `
   SELECT ship.sync('crews', members => 'members.person'), ship.sync('tallies', via => 'crew');
   CREATE FUNCTION my_tallies() RETURNS SETOF tallies STABLE BEGIN ATOMIC SELECT tally FROM tallies tally ORDER BY id; END;
   CREATE FUNCTION bump(tally int) RETURNS void BEGIN ATOMIC UPDATE tallies SET count = count + 1 WHERE id = tally; END;
-  SELECT ship.live('my_tallies'), ship.mutation('bump');`;
+  SELECT ship.live('my_tallies'), ship.mutation('bump');
+
+  CREATE TABLE prices (id int PRIMARY KEY, note text);
+  INSERT INTO prices SELECT n, repeat(md5(n::text), 30) FROM generate_series(1, 1000) n;
+  ${published("prices")}
+  CREATE FUNCTION dawdle(padding text) RETURNS void LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); END';
+  CREATE FUNCTION ponder() RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(60); RETURN 1; END';
+  SELECT ship.mutation('dawdle', 'server'), ship.query('ponder');`;
+const WAITING = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
 const ADMIT = `INSERT INTO members SELECT 0, 'visitor ' || n FROM generate_series(1, ${VISITORS}) n ON CONFLICT DO NOTHING;
   UPDATE tallies SET note = repeat(md5(random()::text), 30) WHERE id = 0`;
 const EXPEL = "DELETE FROM members WHERE crew = 0; UPDATE tallies SET note = 'SECRET' WHERE id = 0";
 
+/** One user sends a node slow and large requests, reads no answer, and hangs up a second later. */
+async function makeNoise({ url }, round) {
+  const padding = "x".repeat(MB / 4);
+  const options = { method: "POST", headers: { authorization: `Bearer ${tokenFor("noisy")}` } };
+  const post = (path, body) =>
+    fetch(`${url}/v1/${path}`, { ...options, body: JSON.stringify(body), signal: AbortSignal.timeout(1000) });
+  const requests = [0, 1, 2, 3, 4, 5].flatMap((at) => [
+    post("mutate", { client: `${round} ${at}`, first: 1, writes: [{ name: "dawdle", args: { padding } }] }),
+    post("fetch", { name: "ponder" }),
+    post("stream", { queries: [{ name: "all_prices" }] }),
+  ]);
+  await Promise.allSettled([...requests, sleep(1000)]);
+}
+
 test("chaos loses no confirmed write, doubles none and leaks no row", async (t) => {
   const settings = {
-    cluster_name: "spare",
-    synchronous_standby_names: "spare",
+    synchronous_standby_names: "*",
     synchronous_commit: "local",
     wal_keep_size: "256MB",
   };
@@ -62,7 +86,15 @@ test("chaos loses no confirmed write, doubles none and leaks no row", async (t) 
     });
     t.after(() => db.close());
     const tallies = await loaded(db.query.my_tallies());
-    tallies.subscribe(({ data }) => wrongs.push(...data.filter(({ value }) => value.crew !== 1 + (tally % 10))));
+    const highest = new Map();
+    tallies.subscribe(({ data }) => {
+      for (const { value, state } of data) {
+        if (value.crew !== 1 + (tally % 10)) wrongs.push(`${tally} has row ${value.id}`);
+        if (state !== "confirmed") continue;
+        if (value.count < highest.get(value.id)) wrongs.push(`${tally} saw row ${value.id} go back to ${value.count}`);
+        highest.set(value.id, value.count);
+      }
+    });
     return { db, tally, tallies, made: 0 };
   };
   const writers = await Promise.all(Array.from({ length: WRITERS }, (_, at) => writer(at + 1)));
@@ -88,6 +120,17 @@ test("chaos loses no confirmed write, doubles none and leaks no row", async (t) 
       ]);
   })();
 
+  const noise = (async () => {
+    for (let round = 0; isRunning; round++) await makeNoise(nodes[round % 3], round);
+  })();
+
+  async function promote() {
+    await standby.promote();
+    [primary, standby] = [standby, await standby.backup({ follows: true, port: primary.port })];
+    await standby.resume();
+  }
+  const allReady = () => Promise.all(nodes.map((node) => node.ready()));
+
   // The first node is never killed, so that its memory tells something.
   const FAULTS = {
     node: () => random.pick(nodes.slice(1)).restart(),
@@ -102,9 +145,38 @@ test("chaos loses no confirmed write, doubles none and leaks no row", async (t) 
     },
     async failover() {
       await primary.server.stop("SIGKILL");
-      await standby.promote();
-      [primary, standby] = [standby, await standby.backup({ follows: true, port: primary.port })];
+      await promote();
+    },
+    // The standby never gets these commits, though some of their waits are cancelled or ended.
+    async waiting() {
+      await allReady();
+      await standby.stop();
+      for (const end of ["pg_cancel_backend", "pg_terminate_backend"]) {
+        await database().reaches(`SELECT ${end}(pid) ${WAITING} AND application_name = 'ship' LIMIT 1`);
+      }
+      await database().reaches(`SELECT count(*) > 1 ${WAITING}`);
+      await sleep(random.between(500, 2000));
+      await primary.server.stop("SIGKILL");
       await standby.resume();
+      await promote();
+    },
+    // While ten clients wait for the table, a stream on another one opens and a write is confirmed.
+    async lock() {
+      await allReady();
+      const holder = await database().session();
+      await holder.sql("BEGIN; LOCK prices");
+      const shoppers = Array.from({ length: 10 }, (_, at) =>
+        made.subscriber(`shopper ${at}`, ["all_prices"], { fanout: nodes[1] }),
+      );
+      for (const each of shoppers) each.open();
+      await sleep(random.between(500, 3000));
+      const bystander = await made.subscribe("1", ["my_tallies"], { fanout: nodes[1] });
+      assert.equal(await bystander.mutate("bump", { tally: 1 }), undefined);
+      writers[0].made++;
+      assert.ok(shoppers.every(({ live }) => !live));
+      await holder.client.end();
+      await Promise.all(shoppers.map((each) => each.until(() => each.live)));
+      for (const each of [bystander, ...shoppers]) each.leave();
     },
     async stall() {
       const stalled = random.some(3, 10, visitors);
@@ -124,7 +196,7 @@ test("chaos loses no confirmed write, doubles none and leaks no row", async (t) 
     }
   } finally {
     isRunning = false;
-    await Promise.all([load, churn]);
+    await Promise.all([load, churn, noise]);
   }
 
   await Promise.all(writers.map(({ db }) => drained(db)));

@@ -34,12 +34,14 @@ test("A1: a join made while a transaction is open gets its rows when it commits"
 
 /**
  * Commits `statements` so that the WAL has them and snapshots do not: the commit waits for a standby that never comes.
- * Other sessions commit as usual. The result makes the commit visible.
+ * The fanout does not hold it back, since it was prepared as one that would not wait. Other sessions commit as usual.
+ * The result makes the commit visible.
  */
 async function commitInvisibly({ session, database }, statements) {
   const writer = await session();
+  await writer.sql(`BEGIN; ${statements}; PREPARE TRANSACTION 'invisible'`);
   await writer.sql("SET synchronous_commit = on");
-  const committed = writer.sql(statements);
+  const committed = writer.sql("COMMIT PREPARED 'invisible'");
   const waiting = `FROM pg_stat_activity WHERE pid = ${writer.client.processID} AND wait_event = 'SyncRep'`;
   await database.reaches(`SELECT true ${waiting}`);
   return async () => {

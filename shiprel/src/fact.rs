@@ -43,10 +43,20 @@ pub enum Fact {
     /// Marks the point in commit order where the joins that wait for this number take effect.
     Barrier(u128),
     Note(Note),
-    /// A fact without its personal values, and those. Like the next, it is only ever stored, and never streamed.
+    /// A fact without some of its values, and those. It is streamed only if they were too large to keep.
     Sealed(Box<Fact>, Vec<Seal>),
-    /// Stands for an insert, an update or a delete that retention has removed.
+    /// Stands for an insert, an update or a delete that retention has removed. It is never streamed.
     Expired,
+    /// Its transaction is not committed, as far as its writer knows, until the synchronous standbys have said this.
+    AwaitsStandby(Confirmation),
+}
+
+/// What a standby has done with a commit. These are the levels of `synchronous_commit` that wait for one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Confirmation {
+    Written,
+    Flushed,
+    Applied,
 }
 
 /// A stored fact, as far as retention and erasure have left it.

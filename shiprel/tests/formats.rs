@@ -74,6 +74,7 @@ fn a_log_row_of_format_1_still_reads() {
         (Fact::Barrier(9), "0609"),
         (Fact::Sealed(Fact::Redeclared.into(), vec![seal]), "0804010101020106010a"),
         (Fact::Expired, "09"),
+        (Fact::AwaitsStandby(shiprel::fact::Confirmation::Applied), "0a02"),
     ]
     .into_iter()
     .unzip();

@@ -29,9 +29,6 @@ LATERAL (VALUES
   ($3::text IS NOT NULL AND to_regprocedure($3 || '()') IS NULL,
     format('function %s(), which SHIP_PRE_REQUEST names, does not exist', $3)),
   (NOT has_function_privilege(worker.oid, to_regprocedure($3 || '()'), 'EXECUTE'),
-    format('role %1$I cannot run SHIP_PRE_REQUEST. Run GRANT EXECUTE ON FUNCTION %2$s() TO %1$I', $1, $3)),
-  -- Postgres would take our acknowledgements for a standby's, and call commits safe that are not.
-  (current_setting('synchronous_standby_names') LIKE '%*%',
-    'synchronous_standby_names has *, which would count the fanout as a standby. Name the standbys instead')
+    format('role %1$I cannot run SHIP_PRE_REQUEST. Run GRANT EXECUTE ON FUNCTION %2$s() TO %1$I', $1, $3))
 ) checks (is_found, fault)
 WHERE login.rolname = current_user AND is_found

@@ -15,6 +15,8 @@ pub struct Progress {
     pub commit: Option<Commit>,
     /// With that, every commit before this position in the WAL has been given.
     pub reach: u64,
+    /// Barriers that may take effect now, ahead of commits that wait for a standby.
+    pub barriers: Vec<u128>,
 }
 
 /// A committed transaction, as the log has it.

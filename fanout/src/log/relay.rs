@@ -30,7 +30,7 @@ const CLAIM: &str = "
     WHERE pg_try_advisory_lock(hashtextextended(encode(ship.relay_key(), 'hex'), 0))";
 const FIND: &str = "
     SELECT slot_name::text FROM pg_replication_slots JOIN pg_stat_activity ON application_name = slot_name
-    WHERE database = current_database()";
+    WHERE database = current_database() AND confirmed_flush_lsn IS NOT NULL";
 
 pub enum Part {
     Reader(Publisher),

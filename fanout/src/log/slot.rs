@@ -41,6 +41,8 @@ impl Slot {
         let create = move || {
             let _runtime = runtime.enter();
             let mut connection = PgReplicationConnection::connect(&settings)?;
+            // Under `*` in synchronous_standby_names, Postgres would take our acknowledgements for a standby's.
+            connection.exec("SELECT ship.stay_asynchronous()")?;
             connection
                 .exec(&format!("CREATE_REPLICATION_SLOT {name} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"))?;
             let options = [("proto_version", "1"), ("publication_names", "ship_sync"), ("binary", "true")];
@@ -77,8 +79,8 @@ impl Slot {
                 self.received = keepalive.wal_end.max(self.received);
                 break (None, keepalive.reply_requested);
             }
-            if let Some(commit) = self.decoder.take(data)? {
-                self.received = commit.cursor.seq.max(self.received);
+            if let Some((commit, end)) = self.decoder.take(data)? {
+                self.received = end.max(self.received);
                 break (Some(commit), false);
             }
         };
@@ -90,8 +92,17 @@ impl Slot {
             }
             self.connection.send_standby_status_update(reach, reach, reach, silence > SILENCE_BEFORE_ASKING).await?;
         }
-        Ok(Progress { commit, reach })
+        Ok(Progress { commit, reach, barriers: Vec::new() })
     }
+}
+
+pub fn collector() -> Collector {
+    Collector::new(MAX_COMMIT_BYTES)
+}
+
+/// Adds the facts of one row of the log.
+pub fn collect(collector: &mut Collector, row: &[u8]) -> Result<(), Error> {
+    Ok(format::items(row, LOG_FORMAT)?.try_for_each(|fact| fact.map(|fact| collector.add(fact)))?)
 }
 
 struct Decoder {
@@ -101,12 +112,11 @@ struct Decoder {
 }
 
 impl Decoder {
-    fn take(&mut self, data: Bytes) -> Result<Option<Commit>, Error> {
+    /// Gives a commit, and the position at which it ends.
+    fn take(&mut self, data: Bytes) -> Result<Option<(Commit, u64)>, Error> {
         let payload = data.slice(XLOG_HEADER_BYTES.min(data.len())..);
         match (self.parser.parse_wal_message_bytes(payload)?.message, &mut self.open) {
-            (Message::Begin { xid, .. }, _) => {
-                self.open = Some((self.near.borrow().widen(xid), Collector::new(MAX_COMMIT_BYTES)))
-            }
+            (Message::Begin { xid, .. }, _) => self.open = Some((self.near.borrow().widen(xid), collector())),
             (Message::Relation { namespace, relation_name, .. }, _)
                 if (&*namespace, &*relation_name) != ("ship", "log") =>
             {
@@ -115,14 +125,13 @@ impl Decoder {
                 )));
             }
             (Message::Insert { tuple, .. }, Some((_, collector))) => {
-                let facts = tuple.columns.last().map(|column| column.as_bytes()).unwrap_or_default();
-                for fact in format::items(facts, LOG_FORMAT)? {
-                    collector.add(fact?);
-                }
+                collect(collector, tuple.columns.last().map(|column| column.as_bytes()).unwrap_or_default())?;
             }
-            (Message::Commit { commit_lsn, timestamp, .. }, open) => {
+            (Message::Commit { commit_lsn, end_lsn, timestamp, .. }, open) => {
                 let cursor = Cursor { seq: commit_lsn, time: timestamp.cast_unsigned() };
-                return Ok(open.take().map(|(xid, collector)| Commit { cursor, xid, effects: collector.finish() }));
+                return Ok(open
+                    .take()
+                    .map(|(xid, collector)| (Commit { cursor, xid, effects: collector.finish() }, end_lsn)));
             }
             _ => {}
         }
