@@ -1,5 +1,5 @@
 # Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
-.PHONY: dev test lint test-rust test-extension test-node build install deb freeze bench extension ship setup setup-test
+.PHONY: dev test lint test-rust test-extension test-node build install deb freeze fuzz bench extension ship setup setup-test
 .NOTPARALLEL:
 
 PUNCHLIST = examples/punchlist
@@ -34,8 +34,11 @@ install: $(if $(SUDO_USER),,build)
 deb: build
 	.ci/deb release target/deb
 
-freeze: extension
+freeze: setup-test extension ship
 	.ci/freeze
+
+fuzz: setup
+	.ci/fuzz $(or $(SECONDS_EACH),600) $(TARGETS)
 
 bench: setup-test build
 	$(if $(ZERO_NODE),.ci/zero)

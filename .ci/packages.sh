@@ -35,6 +35,17 @@ apt_get() {
   use_unpacked
 }
 
+# Usage: apt_unpack FOLDER PACKAGE...
+apt_unpack() (
+  mkdir -p "$1"
+  cd "$1"
+  apt-get "${apt_options[@]}" download "${@:2}"
+  for archive in ./*.deb; do
+    dpkg -x "$archive" .
+    rm "$archive"
+  done
+)
+
 # Writes a launcher, so that an unpacked program finds its libraries even when make did not start it.
 launcher() {
   printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$unpacked_libs" "$2" >"$1"
