@@ -49,7 +49,7 @@ BEGIN
   ELSIF EXISTS (
     -- What a share link adds to reads does not count, since no write has one.
     SELECT FROM pg_policy
-    WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_guest')
+    WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_token_trash', 'ship_guest')
   ) THEN
     RETURN 'locking';
   END IF;

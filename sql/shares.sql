@@ -67,6 +67,44 @@ BEGIN
   ORDER BY kind;
 END $$;
 
+-- Keeps a table's own links from the holder of another, by having their column stay on the server. Returns its name, if
+-- it did sync.
+CREATE FUNCTION ship.withhold_token(target regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN QUERY
+    UPDATE ship.synced SET columns = array_remove(columns, own_column), writable = array_remove(writable, own_column)
+    FROM ship.shorthands token
+    WHERE (synced.relation, token.relation, kind) = (target, target, 'token') AND own_column = ANY (columns)
+    RETURNING own_column;
+END $$;
+
+-- Hides the trash of a table that a link reaches from whoever presents one, and so the rows under that trash.
+-- The trash of a table of edits holds no text. Returns whether the policy had to change.
+CREATE FUNCTION ship.write_trash_policy(target regclass, is_reached boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  wanted text := (
+    SELECT soft_delete FROM ship.synced JOIN pg_attribute ON (attrelid, attname) = (relation, soft_delete::name)
+    WHERE relation = target AND is_reached AND target NOT IN (SELECT sidecar FROM ship.sidecars));
+  present text := (
+    SELECT coalesce(min(attname::text COLLATE "default"), '') FROM pg_policy
+    LEFT JOIN pg_depend ON (classid, objid, refobjid) = (pg_policy.tableoid, pg_policy.oid, polrelid) AND refobjsubid > 0
+    LEFT JOIN pg_attribute ON (attrelid, attnum) = (polrelid, refobjsubid)
+    WHERE (polrelid, polname) = (target, 'ship_token_trash') HAVING count(*) > 0);
+BEGIN
+  IF wanted IS NOT DISTINCT FROM present THEN
+    RETURN false;
+  END IF;
+  IF present IS NOT NULL THEN
+    EXECUTE format('DROP POLICY ship_token_trash ON %s', target);
+  END IF;
+  IF wanted IS NOT NULL THEN
+    EXECUTE format('
+      CREATE POLICY ship_token_trash ON %s AS RESTRICTIVE FOR SELECT
+      USING (%I IS NULL OR ship.share_token() IS NULL)', target, wanted);
+  END IF;
+  RETURN true;
+END $$;
+
 -- Opens a table to ship_guest exactly as far as links reach into it.
 CREATE FUNCTION ship.write_guest_policies(target regclass) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -82,6 +120,7 @@ BEGIN
   LOOP
     EXECUTE format('DROP POLICY %I ON %s', policy, target);
   END LOOP;
+  PERFORM ship.write_trash_policy(target, rule IS NOT NULL);
   IF rule IS NOT NULL THEN
     -- The restrictive twin keeps the table's policies for PUBLIC from adding anything.
     EXECUTE format('

@@ -11,19 +11,31 @@ JOIN pg_attribute own ON (own.attrelid, own.attnum) = (conrelid, conkey[1])
 JOIN pg_attribute its ON (its.attrelid, its.attnum) = (confrelid, confkey[1])
 WHERE contype = 'f' AND cardinality(conkey) = 1 AND conparentid = 0;
 
+-- The name that SQL would take this for.
+CREATE FUNCTION ship.unquoted(given text) RETURNS text IMMUTABLE
+  RETURN CASE WHEN given ~ '^"([^"]|"")+"$' THEN (parse_ident(given))[1] ELSE lower(given COLLATE "C") COLLATE "default" END;
+
 -- A column's name, given as it is stored or as SQL would spell it.
 CREATE FUNCTION ship.column_named(target regclass, given text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
   stored text := (
     SELECT attname FROM pg_attribute
-    WHERE attrelid = target AND attnum > 0 AND NOT attisdropped AND attname::text IN (
-      given, CASE WHEN given ~ '^"([^"]|"")+"$' THEN (parse_ident(given))[1] ELSE lower(given COLLATE "C") END)
+    WHERE attrelid = target AND attnum > 0 AND NOT attisdropped AND attname::text IN (given, ship.unquoted(given))
     ORDER BY attname::text = given DESC LIMIT 1);
 BEGIN
   IF stored IS NULL THEN
     RAISE undefined_column USING MESSAGE = format('column "%s" of table %s does not exist', given, target);
   END IF;
   RETURN stored;
+END $$;
+
+-- The list's own policy would recurse into the list. A view reads it with its owner's rights, and unlike a SECURITY
+-- DEFINER function it is part of the statement's cached plan. Postgres writes through no view that has two items in
+-- FROM, whoever is granted what, and plans this one as if it had only the first.
+CREATE FUNCTION ship.memberships_query(list regclass, key text, holder text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN format('WITH (security_barrier) AS SELECT %I AS id FROM %s, (SELECT) ship_read_only WHERE %s',
+    key, list, ship.is_caller(list, holder));
 END $$;
 
 CREATE FUNCTION ship.add_members(target regclass, list regclass, given text) RETURNS void LANGUAGE plpgsql AS $$
@@ -45,7 +57,7 @@ BEGIN
   IF (SELECT relforcerowsecurity FROM pg_class WHERE oid = list) THEN
     RAISE feature_not_supported USING MESSAGE = format('the members list %s forces row security on its owner', list),
       DETAIL = 'Memberships are read with the rights of that owner.',
-      HINT = format('Run ALTER TABLE %s NO FORCE ROW LEVEL SECURITY, or write the policies yourself.', list);
+      HINT = format('Write the policies yourself, or run ALTER TABLE %s NO FORCE ROW LEVEL SECURITY.', list);
   END IF;
   IF EXISTS (
     SELECT FROM ship.shorthands WHERE (relation, kind, own_column, other, other_column, user_column)
@@ -63,10 +75,8 @@ BEGIN
     EXIT WHEN to_regclass(view) IS NULL;
     attempt := attempt + 1;
   END LOOP;
-  -- The list's own policy would recurse into the list. A view reads it with its owner's rights,
-  -- and unlike a SECURITY DEFINER function it is part of the statement's cached plan.
-  EXECUTE format('CREATE VIEW %s WITH (security_barrier) AS SELECT %I AS id FROM %s WHERE %s',
-    view, key.child_column, list, ship.is_caller(list, holder));
+  EXECUTE format('CREATE VIEW %s %s', view, ship.memberships_query(list, key.child_column, holder));
+  PERFORM ship.undo_default_privileges('pg_class', view::regclass);
   EXECUTE format('COMMENT ON VIEW %s IS %L', view, 'Made by ship.sync: what the caller is a member of');
   INSERT INTO ship.shorthands (relation, kind, own_column, other, other_column, user_column, roster)
   VALUES (target, 'members', key.parent_column, list, key.child_column, holder, view::regclass);

@@ -32,8 +32,8 @@ BEGIN
 END $$;
 
 -- The steps of ship.settle_text and of ship.prune. Each checks that its caller owns the database or is the fanout.
-CREATE FUNCTION ship.lagging_text() RETURNS TABLE (name text, key text, is_due boolean)
-  LANGUAGE c AS 'MODULE_PATHNAME', 'lagging_text_wrapper';
+CREATE FUNCTION ship.lagging_text(waits boolean) RETURNS TABLE (name text, key text, is_due boolean)
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'lagging_text_wrapper';
 CREATE FUNCTION ship.expiring_text() RETURNS TABLE (name text, key text)
   LANGUAGE c AS 'MODULE_PATHNAME', 'expiring_text_wrapper';
 CREATE FUNCTION ship.settle_document(name text, key text, folds boolean, waits boolean) RETURNS void
@@ -45,7 +45,7 @@ DECLARE
   lagging record;
 BEGIN
   has_more := false;
-  FOR lagging IN SELECT * FROM ship.lagging_text() LOOP
+  FOR lagging IN SELECT * FROM ship.lagging_text(NOT only_paused) LOOP
     has_more := only_paused;
     CONTINUE WHEN only_paused AND NOT lagging.is_due;
     PERFORM ship.settle_document(lagging.name, lagging.key, false, NOT only_paused);

@@ -34,13 +34,13 @@ pub fn has_room(manifest: &Manifest, room: &Room) -> bool {
 }
 
 fn described(manifest: &Manifest, tables: &Tables, collab: &Collab) -> Result<String, Problem> {
-    let [edits_of, edits_since, _] = Collab::QUERIES.map(|part| format!("{}_{part}", collab.name));
+    let [edits_of, edits_from, _] = Collab::QUERIES.map(|part| format!("{}_{part}", collab.name));
     let query = manifest.queries.iter().find(|query| query.name == edits_of).ok_or(Problem::ServerOnly)?;
     let edits = tables.get(&query.table)?.table;
     Ok(object([
         property("name", &string(&collab.name)),
         property("edits", &member("queries", &edits_of)),
-        property("since", &member("queries", &edits_since)),
+        property("from", &member("queries", &edits_from)),
         property("covers", &list(manifest.queries.iter().flat_map(|query| covers(query, edits)))),
     ]))
 }

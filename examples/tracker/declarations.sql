@@ -5,6 +5,7 @@ CREATE EXTENSION IF NOT EXISTS ship_sync;
 SELECT ship.sync('profiles');
 SELECT ship.sync('workspaces');
 SELECT ship.sync('issues', server_fills => '{number,created_at,updated_at}');
+SELECT ship.vouch('issues', 'touch');
 SELECT ship.sync('comments');
 
 CREATE FUNCTION teammates() RETURNS SETOF profiles STABLE

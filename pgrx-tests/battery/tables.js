@@ -133,10 +133,11 @@ export class Table {
     this.features.add("generated column");
   }
 
-  /** A table that declares `server_fills` vouches for its triggers, so only the others get one that refuses. */
+  /** Only a trigger that refuses nothing is vouched for. */
   #trigger() {
     const random = this.#random;
-    const refuses = !this.#serverFills.length && random.chance(0.5);
+    const refuses = random.chance(0.5);
+    this.isVouched = !refuses;
     const events = refuses ? random.some(1, 2, ["INSERT", "UPDATE", "DELETE"]) : ["INSERT", "UPDATE"];
     const { name } = random.pick(this.plain);
     const body = refuses
@@ -196,6 +197,7 @@ export class Table {
       if (names.length) this.#options.push(`${option} => ${quote(names)}`);
     }
     this.finish.push(`SELECT ship.sync(${[quote(this.name), ...this.#options].join(", ")});`);
+    if (this.isVouched) this.finish.push(`SELECT ship.vouch(${quote(this.name)}, 'hook');`);
   }
 
   /** Whether the battery's user may read and write a row. */

@@ -15,6 +15,7 @@ const SCHEMA = `
   );
   INSERT INTO bins VALUES ('ana', 1, 'nuts', 5);
   SELECT ship.sync('notes', owner => 'owner', server_fills => '{touched}', writable => '{body,votes}');
+  SELECT ship.vouch('notes', 'touch');
   SELECT ship.sync('bins', owner => 'owner', writable => '{label,qty}');
   CREATE FUNCTION notes() RETURNS SETOF notes STABLE BEGIN ATOMIC SELECT note FROM notes note ORDER BY votes; END;
   CREATE FUNCTION bins() RETURNS SETOF bins STABLE BEGIN ATOMIC SELECT bin FROM bins bin; END;

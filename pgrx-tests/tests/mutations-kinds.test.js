@@ -21,6 +21,7 @@ const SCHEMA = `
   CREATE TRIGGER touch BEFORE UPDATE ON tasks FOR EACH ROW EXECUTE FUNCTION pass();
   SELECT ship.sync('lists', owner => 'who', soft_delete => 'trashed_at');
   SELECT ship.sync('tasks', via => 'list_id', server_fills => '{number,made_at,moved_at}');
+  SELECT ship.vouch('tasks', 'touch');
   ${mutationOf("retitle(task uuid, words text)", "UPDATE tasks SET title = words WHERE id = task", ACCEPTED)}
   ${mutationOf("move(task uuid, list uuid)", "UPDATE tasks SET list_id = list WHERE id = task", ACCEPTED)}
   ${mutationOf("remove(task uuid)", "DELETE FROM tasks WHERE id = task", ACCEPTED)}`;
@@ -29,14 +30,14 @@ test("a change that takes away what a declared kind rests on fails, and names th
   const { sql } = await world(t, { schema: SCHEMA, fanout: false });
   for (const [change, mutation, detail, hint = /kind => 'request'/] of [
     ["SELECT ship.sync('lists', owner => 'who')", "move", /foreign key "tasks_list_id_fkey"/, /soft_delete/],
-    ["SELECT ship.sync('tasks', via => 'list_id')", "retitle|move", /trigger "touch"/, /"tasks" with server_fills/],
+    ["SELECT ship.drop_vouch('tasks', 'touch')", "retitle|move", /trigger "touch"/, /ship.vouch/],
     ["ALTER TABLE tasks ADD CHECK (moved_at >= made_at)", "retitle|move", /server change column "m\w+_at".*check/],
     [
       "CREATE CONSTRAINT TRIGGER veto AFTER DELETE ON tasks FOR EACH ROW EXECUTE FUNCTION pass()",
       "remove",
       /constraint trigger "veto"/,
     ],
-    ["CREATE TRIGGER keep BEFORE DELETE ON notes FOR EACH ROW EXECUTE FUNCTION pass()", "remove", /"keep"/, /"notes"/],
+    ["CREATE TRIGGER keep BEFORE DELETE ON notes FOR EACH ROW EXECUTE FUNCTION pass()", "remove", /"keep"/, /notes/],
     ["ALTER TABLE stars ALTER task_id SET NOT NULL", "remove", /blocked by foreign key "stars_task_id_fkey"/],
     ["ALTER TABLE stars ADD CHECK (task_id IS NOT NULL)", "remove", /"stars_task_id_fkey"/],
     [

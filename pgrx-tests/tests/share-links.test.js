@@ -81,6 +81,76 @@ test("a link shows its row and all under it, until the commit that changes the t
   assert.deepEqual(await made.sql("SELECT DISTINCT routing FROM ship.access"), [{ routing: "sets" }]);
 });
 
+test("a link gives no trashed row, nothing under one, and no other row's link", async (t) => {
+  const schema = `${SCHEMA}
+    ALTER TABLE items ADD link uuid UNIQUE DEFAULT gen_random_uuid(), ADD gone_at timestamptz;
+    ALTER TABLE projects ADD gone_at timestamptz;
+    DROP FUNCTION delete_item;
+    SELECT ship.sync('projects', via => 'crew_id', token => 'share_token', soft_delete => 'gone_at');
+    SELECT ship.sync('items', via => 'project_id', token => 'link', soft_delete => 'gone_at');
+    SELECT ship.collab('items', 'notes'), ship.history('items');
+    CREATE TABLE remarks (id text PRIMARY KEY, project_id text REFERENCES projects, gone_at timestamptz);
+    ALTER TABLE remarks ENABLE ROW LEVEL SECURITY;
+    GRANT SELECT ON remarks TO ship_user;
+    CREATE POLICY own ON remarks USING (project_id IN (SELECT id FROM projects));
+    SELECT ship.sync('remarks', soft_delete => 'gone_at');
+    ${["projects", "items", "remarks"]
+      .map(
+        (table) => `CREATE FUNCTION every_${table}() RETURNS SETOF ${table} STABLE LANGUAGE sql
+          AS 'SELECT * FROM ${table} WHERE gone_at IS NULL OR gone_at IS NOT NULL'; SELECT ship.live('every_${table}');`,
+      )
+      .join("")}
+    ${liveQueryOf("items_notes_edits", "my_notes")}
+    CREATE FUNCTION titles() RETURNS SETOF text STABLE BEGIN ATOMIC SELECT title FROM items; END;
+    SELECT ship.query('titles');
+    INSERT INTO items (id, project_id, title, notes, gone_at) VALUES ('junk', 'harbor', 'Trashed', 'Regret', now());
+    INSERT INTO site.photos VALUES ('junk.jpg', 'junk');
+    INSERT INTO remarks VALUES ('kind', 'harbor', NULL), ('rude', 'harbor', now());`;
+  const made = await world(t, { schema });
+  const queries = ["every_projects", "every_items", "my_photos", "my_notes"];
+  const guest = await visit(t, made, HARBOR, { queries });
+  const cy = await visit(t, made, HARBOR, { user: "cy", queries: [...queries, "every_remarks"] });
+  const ana = await made.subscribe("ana", ["every_items", "every_remarks"]);
+  await guest.holds("harbor", "door", "hinge.jpg", "");
+  await cy.holds("harbor quarry", "door gate", "hinge.jpg seam.jpg", "", "kind");
+  assert.ok(ana.bytes.includes("Trashed") && ana.bytes.includes("rude"));
+
+  const history = { table: { schema: "public", name: "items" }, key: { id: "junk" } };
+  for (const call of [
+    { name: "titles", args: {} },
+    { name: "ship:history", args: history },
+  ]) {
+    const response = await post(made.fanout, "fetch", headersOf(HARBOR, "cy"), call);
+    assert.equal(response.status, 200);
+    assert.doesNotMatch(await response.text(), /Trashed|Hang door/);
+  }
+
+  const [door, junk] = (await made.sql("SELECT link FROM items WHERE id IN ('door', 'junk') ORDER BY id")).map(
+    ({ link }) => link,
+  );
+  await (await visit(t, made, door, { queries: ["every_items"] })).holds("door");
+  await (await visit(t, made, junk, { queries: ["every_items"] })).holds("");
+  await made.sql("UPDATE items SET gone_at = now(), title = 'Trashed too' WHERE id = 'door'");
+  await guest.holds("harbor", "", "", "");
+  await made.sql("UPDATE projects SET gone_at = now() WHERE id = 'harbor'");
+  await guest.holds("", "", "", "");
+  await cy.holds("quarry", "gate", "seam.jpg", "", "");
+  for (const holder of [guest, cy]) assertNeverSent(holder, door, junk, "Trashed", "Regret", "junk", "rude");
+
+  const listed = "SELECT ship.sync('items', via => 'project_id', token => 'link', columns => '{id,project_id,link}')";
+  await assert.rejects(made.sql(listed), { detail: /"link" must stay on the server/ });
+});
+
+test("a row's link stays on the server from the moment that its parent gets one", async (t) => {
+  const { sql, value } = await world(t, { schema: SCHEMA, fanout: false });
+  const SYNCS = "SELECT 'share_token' = ANY (columns) FROM ship.tables WHERE name = 'projects'::regclass";
+  assert.equal(await value(SYNCS), true);
+  await sql(
+    "ALTER TABLE crews ADD link uuid UNIQUE; SELECT ship.sync('crews', members => 'crew_members.user_id', token => 'link')",
+  );
+  assert.equal(await value(SYNCS), false);
+});
+
 test("a token that is wrong, or no uuid, gives no rows and no error", async (t) => {
   const made = await world(t, { schema: SCHEMA });
   for (const share of [HARBOR.replace("5", "6"), HARBOR.slice(1), "'); DROP", "harbor"]) {

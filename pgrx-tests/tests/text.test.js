@@ -56,6 +56,50 @@ test("collaborative text in Postgres", async (t) => {
     assert.deepEqual(JSON.parse(last), [10, "gate", -4]);
   });
 
+  await t.test(
+    "an UPDATE has what was just typed once, whether it starts from the column or from plain_text",
+    async () => {
+      const PLAIN = "ship.plain_text('pages', 'body', id)";
+      for (const [set, expected, where = "true"] of [
+        [`${PLAIN} || ' Footer.'`, "The door sticks badly Footer."],
+        [`'Note: ' || ${PLAIN}`, "Note: The door sticks badly"],
+        [`upper(${PLAIN})`, "THE DOOR STICKS BADLY"],
+        [`replace(${PLAIN}, 'badly', 'sadly')`, "The door sticks sadly"],
+        ["'The door sticks badly today'", "The door sticks badly today"],
+        ["body || ' Footer.'", "The door sticks badly Footer."],
+        ["replace(body, 'door', 'gate')", "The gate sticks badly", `${PLAIN} LIKE '%badly'`],
+      ]) {
+        const id = await newPage("The door");
+        // In one transaction, the column cannot catch up in between.
+        const typing = [" sticks", " badly"].map(
+          (text, at) => `SELECT ship.mutate('ship:text', jsonb_build_object('document', 'pages_body', 'key', ${id},
+          'rev', rev, 'after', id, 'id', 'key ${at}', 'op', jsonb_build_array(length, '${text}')))
+          FROM pages_body_edits WHERE row_id = ${id} AND rev = ${at + 1};`,
+        );
+        await sql(`${typing.join("")} UPDATE pages SET body = ${set} WHERE id = ${id} AND ${where}`);
+        assert.deepEqual([await column(id), await plain(id)], [expected, expected], set);
+      }
+    },
+  );
+
+  await t.test("a locked table keeps no other table's typing from its column", async (t) => {
+    await sql(`CREATE TABLE cards (id int PRIMARY KEY, body text);
+      SELECT ship.sync('cards', public => true); SELECT ship.collab('cards', 'body')`);
+    const migration = await database.session();
+    await migration.sql("BEGIN; TRUNCATE cards CASCADE");
+    t.after(() => migration.sql("ROLLBACK; DROP TABLE cards, cards_body_edits, cards_body_lags CASCADE"));
+    const id = await newPage("old");
+    await append("ana", id, " and new");
+    await poll(async () => (await column(id)) === "old and new", "the column");
+  });
+
+  await t.test("a fork has what was just typed", async () => {
+    const id = await newPage("old");
+    const args = JSON.stringify({ ...(await head(id)), id: "forked", op: [3, " and new"] });
+    await sql(`SELECT ship.mutate('ship:text', '${args}'); SELECT ship.fork('pages', ${id}, '{"id": -1}')`);
+    assert.equal(await column(-1), "old and new");
+  });
+
   await t.test("an op that is wrong is refused with its cause, and changes nothing", async () => {
     const id = await newPage("abc");
     const base = await head(id);

@@ -13,7 +13,7 @@ pub struct Invariants {
     /// Also those that do not sync.
     pub columns: Vec<Column>,
     pub key: Vec<String>,
-    /// The columns that the table's triggers may change, if its declaration vouches for them.
+    /// The columns that a trigger may change, if it is vouched for.
     pub trigger_fills: Vec<String>,
     pub tree: Option<Tree>,
     pub soft_delete: Option<String>,
@@ -73,7 +73,7 @@ pub enum Nature {
     /// An index on an expression that can fail.
     ComputedIndex,
     /// An ordinary trigger, on this table or on one that a delete here cascades to.
-    Trigger { on: Vec<Verb>, table: String, is_vouched: bool },
+    Trigger { on: Vec<Verb>, is_vouched: bool, remedy: String },
     /// A rule or a constraint trigger, with the word for it. Nothing vouches for these.
     Hook { word: String, on: Vec<Verb> },
     /// `columns` leaves out owner columns: those that it compares with who is asking.

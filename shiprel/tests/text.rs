@@ -1,8 +1,8 @@
 //! The vectors that the client's operational transformation answers too.
 
 use serde::Deserialize;
-use serde_json::Value;
-use shiprel::text::{Order, TextOp};
+use serde_json::{Value, json};
+use shiprel::text::{Order, TextOp, TooLarge};
 
 #[derive(Deserialize)]
 struct Vectors {
@@ -25,7 +25,7 @@ fn spelled(op: &TextOp) -> Value {
 #[test]
 fn ops_compose() {
     for [first, second, both] in vectors().composed {
-        assert_eq!(spelled(&op(&first).then(&op(&second))), both, "{first} then {second}");
+        assert_eq!(spelled(&op(&first).then(&op(&second)).unwrap()), both, "{first} then {second}");
     }
 }
 
@@ -33,7 +33,43 @@ fn ops_compose() {
 fn concurrent_ops_move_past_each_other() {
     for vector in vectors().concurrent {
         let (earlier, later) = (op(&vector["earlier"]), op(&vector["later"]));
-        assert_eq!(spelled(&earlier.past(&later, Order::Earlier)), vector["earlierPast"], "{vector}");
-        assert_eq!(spelled(&later.past(&earlier, Order::Later)), vector["laterPast"], "{vector}");
+        assert_eq!(spelled(&earlier.past(&later, Order::Earlier).unwrap()), vector["earlierPast"], "{vector}");
+        assert_eq!(spelled(&later.past(&earlier, Order::Later).unwrap()), vector["laterPast"], "{vector}");
     }
+}
+
+#[test]
+fn a_scrubbed_op_has_nothing_that_the_next_takes_away_and_leads_to_the_same() {
+    for [first, second, both] in vectors().composed {
+        let (scrubbed, _) = op(&first).scrubbed(&op(&second).losses().unwrap()).unwrap();
+        assert_eq!(spelled(&scrubbed.then(&op(&second)).unwrap()), both, "{first} then {second}");
+    }
+    let earlier = op(&json!([2, ["pass😀", {"link": "a"}], -3, [2, {"link": "b", "bold": true}]]));
+    let later = op(&json!([1, "new", -3, 3, [3, {"link": null}]]));
+    let (scrubbed, rest) = earlier.scrubbed(&later.losses().unwrap()).unwrap();
+    assert_eq!(spelled(&scrubbed), json!([2, "  ", ["ss😀", {"link": "a"}], -3, [2, {"bold": true}]]));
+    assert_eq!(spelled(&rest), json!([1, -1, 3, [3, {"link": null}]]));
+}
+
+#[test]
+fn a_document_is_made_up_of_its_pieces() {
+    let document = op(&json!(["ab😀", ["cdefg", {"bold": true}]]));
+    let pieces = document.pieces(4).unwrap();
+    assert_eq!(
+        pieces.iter().map(spelled).collect::<Value>(),
+        json!([["ab😀", ["c", {"bold": true}]], [4, ["defg", {"bold": true}]]])
+    );
+    assert_eq!(TextOp::in_turn(pieces), Ok(document));
+}
+
+#[test]
+fn small_ops_cannot_make_one_of_any_size() {
+    let runs = op(&(0..20_000).flat_map(|_| [json!("a"), json!(["b", {"bold": true}])]).collect());
+    let long = op(&json!([[40_000, {"link": "x".repeat(4096)}]]));
+    assert_eq!(runs.then(&long), Err(TooLarge));
+    assert_eq!(
+        long.past(&op(&(0..20_000).flat_map(|_| [json!(1), json!("c")]).collect()), Order::Later),
+        Err(TooLarge)
+    );
+    assert!(format!("[{}1]", "1,-1,".repeat(300_000)).parse::<TextOp>().unwrap_err().contains("over 64 MB"));
 }

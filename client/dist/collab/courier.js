@@ -1,6 +1,6 @@
 import { bind, toCall } from "../call.js";
 import { after, documentOf, headOf, opIn } from "./edits.js";
-import { endOf, toJson } from "./op.js";
+import { endOf, inTurn, toJson } from "./op.js";
 import { rescue } from "./pen.js";
 export const WRITE = "ship:text";
 /** What was typed cannot be taken back for want of a connection, so it waits even in a thin client. */
@@ -20,6 +20,8 @@ export class Courier {
     #state = "idle";
     /** The last flight that this tab queued. */
     #queued;
+    /** The last flight that was queued anew, and the version that it was at. */
+    #retried;
     constructor(binding, pen, page) {
         this.pen = pen;
         this.#binding = binding;
@@ -34,17 +36,20 @@ export class Courier {
         this.#state = "due";
         void Promise.resolve().then(() => this.#dispatch());
     }
-    /** Moves the pen past `edits`, and gives `show` what each does to its document. Returns whether it has them all. */
+    /**
+     * Moves the pen past `edits`, and gives `show` what each does to its document. Of those that were folded meanwhile it
+     * gives one outline, which tells only where they insert and delete. Returns whether it has them all.
+     */
     catchUp(edits, isCurrent, show) {
         const { pen } = this;
         let unseen = after(edits, pen.base);
-        if (unseen === "missing") {
+        const wereFolded = unseen === "missing";
+        if (wereFolded) {
             const missed = this.#fetchMissed();
-            if (missed.state !== "success" && !(missed.state === "failure" && isCurrent))
+            if (!isCurrent || (missed.state !== "success" && missed.state !== "failure"))
                 return false;
-            unseen = "data" in missed ? after(missed.data, pen.base) : unseen;
-            if (!unseen.length)
-                unseen = "unknown";
+            const all = "data" in missed ? missed.data : [];
+            unseen = headOf(all).rev === headOf(edits).rev ? after(all, pen.base) : "unknown";
             this.#stopFetching();
         }
         if (typeof unseen === "string") {
@@ -52,11 +57,16 @@ export class Courier {
             this.isLost ||= isCurrent;
             return false;
         }
+        const outlines = [];
         for (const edit of unseen) {
             const op = pen.receive({ rev: edit.rev, id: edit.id }, opIn(edit));
-            if (op.length)
-                show?.(op);
+            if (wereFolded)
+                outlines.push(op);
+            else if (op.length)
+                show?.(op, false);
         }
+        if (wereFolded)
+            show?.(inTurn(outlines), true);
         return pen.base.rev === headOf(edits).rev;
     }
     /** Sends what is due, once the pen has caught up with `edits` or is lost. */
@@ -72,6 +82,11 @@ export class Courier {
         if (this.isLost)
             this.#rescue(edits, refusals);
         else if (flight || !this.pen.isIdle || this.#isStored) {
+            // If a flight has left the queue twice and the document is as it was, a third time will not show it either.
+            const retry = flight && `${flight.id} ${this.pen.base.rev}`;
+            if (retry && retry === this.#retried)
+                return;
+            this.#retried = retry;
             this.#state = "due";
             this.#queued = undefined;
             void Promise.resolve().then(() => this.#dispatch());
@@ -153,7 +168,7 @@ export class Courier {
     #fetchMissed() {
         const { core, column, key } = this.#binding;
         if (!this.#missed) {
-            const call = bind(`${column.name}_edits_since`, column.since.params, { row_id: key, rev: this.pen.base.rev });
+            const call = bind(`${column.name}_edits_from`, column.from.params, { row_id: key, rev: this.pen.base.rev });
             const release = core.watches.retain(call);
             this.#missed = { get: () => core.watches.get(call), release: () => release(true) };
         }

@@ -3,7 +3,7 @@ import { Content } from "./content.js";
 import { Courier } from "./courier.js";
 import { Cursors } from "./cursors.js";
 import { documentOf, headOf } from "./edits.js";
-import { compose, fromJson, opOf, remove } from "./op.js";
+import { compose, filled, fromJson, opOf, remove } from "./op.js";
 import { Pen } from "./pen.js";
 import { Steps } from "./undo.js";
 /** One row's text in this tab: what Postgres has ordered, under what has been typed here since. */
@@ -25,6 +25,7 @@ export class Document {
     /** What the last `TextState` was made of. */
     #shown;
     #version = 0;
+    #isRefused = false;
     #tell = (splice) => {
         for (const watcher of this.watchers)
             watcher(splice);
@@ -37,7 +38,7 @@ export class Document {
         this.#steps = new Steps(binding.core, (op) => this.#write(op));
     }
     get isLoaded() {
-        return this.#own !== undefined;
+        return this.#own !== undefined && !this.#isRefused;
     }
     get hasWork() {
         return this.#others.length > 0 || this.#own?.pen.isIdle === false;
@@ -69,6 +70,7 @@ export class Document {
     refresh() {
         const synced = this.binding.edits();
         const isRefused = synced.state === "failure" && synced.failure.code === "query_refused";
+        this.#isRefused = isRefused;
         if ("data" in synced || isRefused)
             this.#take("data" in synced ? synced.data : [], isRefused || synced.state === "success");
         const value = "data" in synced ? (this.#own ? { ...synced, data: this.#state() } : { state: "loading" }) : synced;
@@ -89,7 +91,7 @@ export class Document {
     #take(edits, isCurrent) {
         this.#edits = edits;
         let own = this.#own;
-        const isAbreast = own?.catchUp(edits, isCurrent, (op) => this.#show(op));
+        const isAbreast = own?.catchUp(edits, isCurrent, (op, isOutline) => this.#show(isOutline ? this.#filled(op) : op));
         if (own && isAbreast && isCurrent)
             own.proceed(edits);
         if (!own || own.isLost)
@@ -120,6 +122,11 @@ export class Document {
         if (page)
             this.#replace(documentOf(edits));
         return this.#own;
+    }
+    /** The op to the document that this tab's pen has now. */
+    #filled(outline) {
+        const now = compose(documentOf(this.#edits), this.#own?.pen.pending ?? []);
+        return filled(outline, this.content.slice(0, this.content.length), now);
     }
     #replace(document) {
         this.#steps.clear();

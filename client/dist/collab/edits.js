@@ -19,11 +19,13 @@ export function documentOf(edits) {
  * ends before it or has another in its place. Without an id, any version of that number will do.
  */
 export function after(edits, { rev, id }) {
-    const first = edits[0]?.value;
-    const index = rev - (first?.rev ?? 1);
-    if (index < (first?.is_whole ? 0 : -1) || (edits.length && headOf(edits).rev - first.rev >= edits.length))
+    const index = edits.length - 1 - (headOf(edits).rev - rev);
+    if (index >= edits.length)
+        return "unknown";
+    const [own, next] = [edits[index]?.value, edits[index + 1]?.value];
+    if (index < -1 || (next && (next.is_whole || next.rev !== rev + 1)))
         return "missing";
-    if (index >= 0 && edits[index]?.value.id !== (id ?? edits[index]?.value.id ?? ""))
+    if (own && id !== undefined && own.id !== id)
         return "unknown";
     return edits.slice(index + 1).map(({ value }) => value);
 }

@@ -13,7 +13,8 @@ import type { Edit, Edits } from "./edits.js";
 export interface Column {
   readonly name: string;
   readonly edits: Query;
-  readonly since: Query;
+  /** The edits from a version on. Those that are folded have blanks for their text, and no marks. */
+  readonly from: Query;
   /** The queries that may hold a document's edits too. */
   readonly covers: readonly Cover[];
 }

@@ -4,7 +4,7 @@ import type { Result } from "../holdings.js";
 import type { Mutation } from "../schema.js";
 import type { Binding } from "./binding.js";
 import { after, documentOf, type Edits, headOf, opIn } from "./edits.js";
-import { endOf, type Op, toJson } from "./op.js";
+import { endOf, inTurn, type Op, toJson } from "./op.js";
 import { type Pen, rescue, type Version } from "./pen.js";
 import type { Page } from "./sketchbook.js";
 
@@ -28,6 +28,8 @@ export class Courier {
   #state: "idle" | "due" | "saving" | "stopped" = "idle";
   /** The last flight that this tab queued. */
   #queued: string | undefined;
+  /** The last flight that was queued anew, and the version that it was at. */
+  #retried: string | undefined;
 
   constructor(binding: Binding, pen: Pen, page: Page) {
     this.pen = pen;
@@ -44,15 +46,19 @@ export class Courier {
     void Promise.resolve().then(() => this.#dispatch());
   }
 
-  /** Moves the pen past `edits`, and gives `show` what each does to its document. Returns whether it has them all. */
-  catchUp(edits: Edits, isCurrent: boolean, show?: (op: Op) => void): boolean {
+  /**
+   * Moves the pen past `edits`, and gives `show` what each does to its document. Of those that were folded meanwhile it
+   * gives one outline, which tells only where they insert and delete. Returns whether it has them all.
+   */
+  catchUp(edits: Edits, isCurrent: boolean, show?: (op: Op, isOutline: boolean) => void): boolean {
     const { pen } = this;
     let unseen = after(edits, pen.base);
-    if (unseen === "missing") {
+    const wereFolded = unseen === "missing";
+    if (wereFolded) {
       const missed = this.#fetchMissed();
-      if (missed.state !== "success" && !(missed.state === "failure" && isCurrent)) return false;
-      unseen = "data" in missed ? after(missed.data as unknown as Edits, pen.base) : unseen;
-      if (!unseen.length) unseen = "unknown";
+      if (!isCurrent || (missed.state !== "success" && missed.state !== "failure")) return false;
+      const all = "data" in missed ? (missed.data as unknown as Edits) : [];
+      unseen = headOf(all).rev === headOf(edits).rev ? after(all, pen.base) : "unknown";
       this.#stopFetching();
     }
     if (typeof unseen === "string") {
@@ -60,10 +66,13 @@ export class Courier {
       this.isLost ||= isCurrent;
       return false;
     }
+    const outlines: Op[] = [];
     for (const edit of unseen) {
       const op = pen.receive({ rev: edit.rev, id: edit.id }, opIn(edit));
-      if (op.length) show?.(op);
+      if (wereFolded) outlines.push(op);
+      else if (op.length) show?.(op, false);
     }
+    if (wereFolded) show?.(inTurn(outlines), true);
     return pen.base.rev === headOf(edits).rev;
   }
 
@@ -76,6 +85,10 @@ export class Courier {
     if (refusals.length) this.isLost = true;
     if (this.isLost) this.#rescue(edits, refusals);
     else if (flight || !this.pen.isIdle || this.#isStored) {
+      // If a flight has left the queue twice and the document is as it was, a third time will not show it either.
+      const retry = flight && `${flight.id} ${this.pen.base.rev}`;
+      if (retry && retry === this.#retried) return;
+      this.#retried = retry;
       this.#state = "due";
       this.#queued = undefined;
       void Promise.resolve().then(() => this.#dispatch());
@@ -152,7 +165,7 @@ export class Courier {
   #fetchMissed(): Result {
     const { core, column, key } = this.#binding;
     if (!this.#missed) {
-      const call = bind(`${column.name}_edits_since`, column.since.params, { row_id: key, rev: this.pen.base.rev });
+      const call = bind(`${column.name}_edits_from`, column.from.params, { row_id: key, rev: this.pen.base.rev });
       const release = core.watches.retain(call);
       this.#missed = { get: () => core.watches.get(call), release: () => release(true) };
     }

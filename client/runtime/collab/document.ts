@@ -8,7 +8,7 @@ import { Content } from "./content.js";
 import { Courier } from "./courier.js";
 import { Cursors } from "./cursors.js";
 import { documentOf, type Edits, headOf } from "./edits.js";
-import { compose, fromJson, type Op, opOf, remove } from "./op.js";
+import { compose, filled, fromJson, type Op, opOf, remove } from "./op.js";
 import { Pen, type Sketch } from "./pen.js";
 import type { Page } from "./sketchbook.js";
 import { Steps } from "./undo.js";
@@ -32,6 +32,7 @@ export class Document {
   /** What the last `TextState` was made of. */
   #shown: { readonly inputs: readonly unknown[]; readonly data: TextState } | undefined;
   #version = 0;
+  #isRefused = false;
   readonly #tell = (splice: Splice) => {
     for (const watcher of this.watchers) watcher(splice);
   };
@@ -45,7 +46,7 @@ export class Document {
   }
 
   get isLoaded(): boolean {
-    return this.#own !== undefined;
+    return this.#own !== undefined && !this.#isRefused;
   }
 
   get hasWork(): boolean {
@@ -81,6 +82,7 @@ export class Document {
   refresh(): Synced<TextState> {
     const synced = this.binding.edits();
     const isRefused = synced.state === "failure" && synced.failure.code === "query_refused";
+    this.#isRefused = isRefused;
     if ("data" in synced || isRefused)
       this.#take("data" in synced ? synced.data : [], isRefused || synced.state === "success");
     const value =
@@ -102,7 +104,7 @@ export class Document {
   #take(edits: Edits, isCurrent: boolean): void {
     this.#edits = edits;
     let own = this.#own;
-    const isAbreast = own?.catchUp(edits, isCurrent, (op) => this.#show(op));
+    const isAbreast = own?.catchUp(edits, isCurrent, (op, isOutline) => this.#show(isOutline ? this.#filled(op) : op));
     if (own && isAbreast && isCurrent) own.proceed(edits);
     if (!own || own.isLost) own = this.#startOver(edits);
     if (own && isAbreast) this.cursors.tell(own.pen);
@@ -126,6 +128,12 @@ export class Document {
       page && new Courier(this.binding, new Pen({ base: headOf(edits), flight: undefined, buffer: [] }), page);
     if (page) this.#replace(documentOf(edits));
     return this.#own;
+  }
+
+  /** The op to the document that this tab's pen has now. */
+  #filled(outline: Op): Op {
+    const now = compose(documentOf(this.#edits), this.#own?.pen.pending ?? []);
+    return filled(outline, this.content.slice(0, this.content.length), now);
   }
 
   #replace(document: Op): void {

@@ -6,12 +6,12 @@ import { fromJson, inTurn, type Op } from "./op.js";
 import { BLANK, type Version } from "./pen.js";
 
 export interface Edit extends Row, Version {
-  /** It is the document, and not a change to it. */
+  /** It appends a piece of the folded document, and is not what anybody typed. */
   readonly is_whole: boolean;
   readonly op: string;
 }
 
-/** The first may be whole. The rest follow each other. */
+/** They follow each other, and the first few may be whole. Blanks stand for text that a later one deletes. */
 export type Edits = readonly Pick<Entry<Edit>, "value">[];
 
 const parsed = new WeakMap<Edit, Op>();
@@ -39,10 +39,10 @@ export function after(
   edits: Edits,
   { rev, id }: Version | { rev: number; id?: undefined },
 ): Edit[] | "missing" | "unknown" {
-  const first = edits[0]?.value;
-  const index = rev - (first?.rev ?? 1);
-  if (index < (first?.is_whole ? 0 : -1) || (edits.length && headOf(edits).rev - (first as Edit).rev >= edits.length))
-    return "missing";
-  if (index >= 0 && edits[index]?.value.id !== (id ?? edits[index]?.value.id ?? "")) return "unknown";
+  const index = edits.length - 1 - (headOf(edits).rev - rev);
+  if (index >= edits.length) return "unknown";
+  const [own, next] = [edits[index]?.value, edits[index + 1]?.value];
+  if (index < -1 || (next && (next.is_whole || next.rev !== rev + 1))) return "missing";
+  if (own && id !== undefined && own.id !== id) return "unknown";
   return edits.slice(index + 1).map(({ value }) => value);
 }

@@ -103,6 +103,24 @@ export function past(op: Op, other: Op, isLater: boolean): Op {
   return trimmed(moved);
 }
 
+/** The op from one document to another that inserts and deletes where `outline` does. */
+export function filled(outline: Op, before: Op, after: Op): Op {
+  const [steps, old, now, op]: [Walk, Walk, Walk, Part[]] = [new Walk(outline), new Walk(before), new Walk(after), []];
+  while (steps.part || now.part) {
+    const { verb } = steps;
+    const size = Math.min(steps.size, verb === INSERT ? Infinity : old.size, verb === DELETE ? Infinity : now.size);
+    const step = steps.take(size);
+    const was = verb === INSERT ? step : old.take(size);
+    const is = verb === DELETE ? step : now.take(size);
+    if (verb !== KEEP) push(op, is);
+    else {
+      const off = Object.fromEntries(Object.keys(was.marks ?? {}).map((name) => [name, null]));
+      push(op, keep(size, haveSameMarks(was, is) ? undefined : { ...off, ...is.marks }));
+    }
+  }
+  return trimmed(op);
+}
+
 /** Where a position is after `op`. What is inserted right there comes after it, unless it is `pushed`. */
 export function follow(position: number, op: Op, pushed = false): number {
   let [at, moved] = [0, position];

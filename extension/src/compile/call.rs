@@ -2,14 +2,15 @@
 
 use std::ffi::CString;
 
-use pgrx::pg_sys;
+use pgrx::spi::{quote_identifier, quote_literal};
+use pgrx::{PgSqlErrorCode, pg_sys};
 use serde::Deserialize;
 use shiprel::manifest::{Fetch, Param, Returns};
 
 use super::catalog::Catalog;
-use super::problem::{Outcome, unsupported};
+use super::problem::{Outcome, Problem, unsupported};
 use super::select::{Id, select};
-use super::signature::{Declaration, is_pseudo, parameters};
+use super::signature::{Declaration, Purpose, is_pseudo, parameters};
 use crate::c_text;
 use crate::plan::Parameter;
 
@@ -61,10 +62,25 @@ impl Callable {
         if !function.is_plain {
             unsupported!("it is a procedure or an aggregate"; "Wrap it in a function.");
         }
+        if declaration.purpose == Purpose::Query
+            && function.is_definer
+            && declaration.option("security_definer") != Some(true)
+        {
+            let message = "it is SECURITY DEFINER, so every signed-in user would read past row security";
+            return Err(Problem::new(PgSqlErrorCode::ERRCODE_INVALID_FUNCTION_DEFINITION, message).hint(format!(
+                "Remove that clause. If the function checks access itself, run SELECT ship.query({}, security_definer => true).",
+                quote_literal(&function.sql)
+            )));
+        }
         let (params, parameters) = parameters(catalog, &function)?;
         let mut found: Vec<Found> = select!(include_str!("queries/call.sql"), function.oid.0);
         let Found { name, is_variadic, relation, mut columns } = found.remove(0);
-        relation.into_iter().for_each(|relation| catalog.depend_on(relation.0));
+        // A row of a synced table is the same to a client however it arrives.
+        let synced = relation.and_then(|relation| catalog.table(relation.0).synced.clone());
+        let list = synced.map(|synced| {
+            columns.retain(|(name, ..)| synced.contains(name));
+            columns.iter().map(|(name, ..)| quote_identifier(name)).collect::<Vec<_>>().join(", ")
+        });
 
         let is_void = function.result.0 == pg_sys::VOIDOID;
         let is_scalar = columns.is_empty() && relation.is_none() && !is_void;
@@ -77,7 +93,11 @@ impl Callable {
         let columns = columns.into_iter().map(|(name, ty, modifier)| (name, catalog.type_of(ty.0, modifier))).collect();
         let argument = |n| format!("{}${n}", if is_variadic && n == params.len() { "VARIADIC " } else { "" });
         let arguments: Vec<_> = (1..=params.len()).map(argument).collect();
-        let sql = format!("SELECT {} FROM {name}({})", if is_void { "" } else { "*" }, arguments.join(", "));
+        let sql = format!(
+            "SELECT {} FROM {name}({})",
+            list.as_deref().unwrap_or(if is_void { "" } else { "*" }),
+            arguments.join(", ")
+        );
         Ok(Self {
             params,
             parameters,

@@ -15,6 +15,9 @@ use super::select::{Id, select};
 use super::tree::Node;
 use super::types::TypeEntry;
 
+/// Of a function's body, whose tree can take a thousand times as much.
+const MAX_SOURCE_BYTES: usize = 256 << 10;
+
 /// Serves one compilation, so it never outlives a change to what it has read.
 #[derive(Default)]
 pub struct Catalog {
@@ -104,7 +107,6 @@ pub struct Table {
     /// The columns that sync, if the table does.
     pub synced: Option<Vec<String>>,
     pub writable: Option<Vec<String>>,
-    /// Present, even if empty, when the declaration vouches for the table's triggers.
     pub server_fills: Option<Vec<String>>,
     /// The column that is not null in trashed rows.
     pub soft_delete: Option<String>,
@@ -124,7 +126,6 @@ pub struct Attribute {
     pub modifier: i32,
     pub not_null: bool,
     pub is_generated: bool,
-    pub is_virtual: bool,
     pub is_identity: bool,
     pub default: Option<String>,
 }
@@ -152,7 +153,6 @@ impl Table {
 
     pub fn column(&self, number: i64) -> Outcome<&Attribute> {
         match self.columns.iter().find(|column| column.number == number) {
-            Some(column) if column.is_virtual => unsupported!("it reads virtual column \"{}\"", column.name),
             Some(column) => Ok(column),
             None if number == 0 => unsupported!("it reads a whole row of table \"{}\" as one value", self.name),
             None => unsupported!("it reads a system column of table \"{}\"", self.name),
@@ -224,6 +224,8 @@ impl Table {
 pub struct Function {
     pub oid: Id,
     pub name: String,
+    /// Qualified and quoted, with the types of its parameters.
+    pub sql: String,
     pub owner: Id,
     pub language: String,
     pub is_builtin: bool,
@@ -249,6 +251,9 @@ pub struct Function {
 impl Function {
     /// The statements of an SQL function. A string is read as `role` would read it under `search_path`.
     pub fn body(&self, role: Oid, search_path: &str) -> Outcome<Vec<Node>> {
+        if self.source.len() > MAX_SOURCE_BYTES {
+            unsupported!("the body of {}() has over {} KB", self.name, MAX_SOURCE_BYTES >> 10);
+        }
         match &self.analysed {
             Some(text) => Node::read_all(text),
             None => analyzer::statements(self.oid.0, &self.source, role, self.search_path().unwrap_or(search_path)),

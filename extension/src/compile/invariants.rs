@@ -19,6 +19,8 @@ use super::types::{DomainCheck, integer_range, operator_name};
 #[derive(Deserialize)]
 struct Found {
     reached: Vec<Id>,
+    /// Those of the triggers.
+    functions: Vec<Id>,
     /// The columns that are `NOT NULL`, if only in a partition.
     required: Vec<String>,
     checks: Vec<Check>,
@@ -34,8 +36,11 @@ struct Hook {
     word: String,
     name: String,
     on: Vec<Verb>,
-    table: String,
     is_vouched: bool,
+    /// The statement that vouches for it.
+    vouch: String,
+    /// Its table, if that must sync first.
+    unsynced: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +76,7 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
     let mut found: Vec<Found> = select!(include_str!("queries/invariants.sql"), table.oid.0, deletes);
     let found = found.pop().expect("the query gives one row");
     found.reached.iter().for_each(|relation| catalog.depend_on(relation.0));
+    found.functions.iter().for_each(|function| drop(catalog.function(function.0)));
     let mut all = Vec::new();
     let mut add = |name: &str, columns, nature| all.push(Invariant { name: name.to_owned(), columns, nature });
 
@@ -103,9 +109,12 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
     for (name, gives_way) in found.referrers {
         add(&name, Vec::new(), Nature::Referrer { gives_way });
     }
-    for Hook { word, name, on, table, is_vouched } in found.hooks {
+    for Hook { word, name, on, is_vouched, vouch, unsynced } in found.hooks {
+        let first = unsynced.map(|table| format!("sync table {table} and ")).unwrap_or_default();
+        let remedy =
+            format!("If trigger \"{name}\" refuses nothing and changes only server_fills, {first}run {vouch}.");
         let nature =
-            if word == "trigger" { Nature::Trigger { on, table, is_vouched } } else { Nature::Hook { word, on } };
+            if word == "trigger" { Nature::Trigger { on, is_vouched, remedy } } else { Nature::Hook { word, on } };
         add(&name, Vec::new(), nature);
     }
     for column in &table.columns {
@@ -122,7 +131,7 @@ pub fn of(catalog: &Catalog, table: &Table, deletes: bool) -> Outcome<Invariants
         add(column, vec![column.to_owned()], Nature::Collaborative);
     }
     let topic = topic(table)?;
-    for policy in &table.policies {
+    for policy in met_by_writes(table) {
         add(&policy.name, state_read(catalog, table, policy)?, policy_nature(policy, &topic));
     }
     if table.kind == 'p' {
@@ -207,9 +216,14 @@ fn is_integer(catalog: &Catalog, value: &Node) -> bool {
     integer_range(&catalog.type_of(type_of(value), -1)).is_some()
 }
 
+/// No write has a share link, so the policy that hides the trash from one is left out.
+fn met_by_writes(table: &Table) -> impl Iterator<Item = &Policy> {
+    table.policies.iter().filter(|policy| policy.name != "ship_token_trash")
+}
+
 /// The columns that decide who may read a row.
 fn topic(table: &Table) -> Outcome<Vec<String>> {
-    let reading = table.policies.iter().filter(|policy| matches!(policy.command, 'r' | '*'));
+    let reading = met_by_writes(table).filter(|policy| matches!(policy.command, 'r' | '*'));
     let trees = reading.filter_map(|policy| policy.using.as_deref()).map(Node::read).collect::<Outcome<Vec<_>>>()?;
     Ok(table.names(&trees.iter().flat_map(numbers_in).collect::<Vec<_>>()))
 }

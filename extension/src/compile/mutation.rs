@@ -86,12 +86,10 @@ impl Proved {
 
     /// `message`, with the reasons for the provable kind and whatever would remove them.
     pub fn explain(&self, code: PgSqlErrorCode, message: String) -> Problem {
-        let problem = Problem::new(code, message).detail(self.reasons().join("\n"));
+        let problem = Problem::new(code, message);
         match &self.prediction {
-            Ok(prediction) => {
-                prediction.proof.remedies.iter().fold(problem, |problem, remedy| problem.also_hint(remedy))
-            }
-            Err(cause) => problem.with_hint_of(cause),
+            Ok(prediction) => problem.with_proof(&prediction.proof),
+            Err(cause) => problem.detail(cause.sentences()).with_hint_of(cause),
         }
     }
 

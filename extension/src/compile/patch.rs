@@ -51,6 +51,11 @@ pub fn manifest(catalog: &Catalog, table: &Rc<Table>) -> Outcome<Option<Patch>> 
     Ok(Some(Patch { name: name_of(table), fields: writable.map(field).collect::<Outcome<_>>()? }))
 }
 
+/// Why setting or incrementing one column has its kind.
+pub fn proof(catalog: &Catalog, table: &Rc<Table>, column: &str, is_inc: bool) -> Outcome<Proof> {
+    prove(catalog, table, &invariants::of(catalog, table, false)?, Edit { column: column.to_owned(), is_inc })
+}
+
 /// The hash, without its kind, of each writable column.
 pub fn contracts(catalog: &Catalog, table: &Table) -> Outcome<BTreeMap<String, String>> {
     let (described, name) = (super::table::manifest(catalog, table)?, name_of(table));

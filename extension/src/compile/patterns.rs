@@ -2,6 +2,7 @@
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid};
+use pgrx::spi::quote_literal;
 use serde::Deserialize;
 use shiprel::manifest::{Bag, Collab};
 
@@ -93,6 +94,22 @@ impl Pattern {
         }
     }
 
+    /// The same, and those that it may lack.
+    pub fn made_functions(&self, table: &Table) -> Vec<(Purpose, String)> {
+        let rows = (self.kind == Kind::Template).then(|| (Purpose::Mutation, self.rows_mutation()));
+        self.functions(table).into_iter().chain(rows).collect()
+    }
+
+    /// The statement that undoes it.
+    pub fn inverse(&self, table: &Table) -> String {
+        let arguments = match self.kind {
+            Kind::Template => vec![self.name.as_str()],
+            Kind::Properties | Kind::Collab => [table.sql.as_str()].into_iter().chain(self.text_column()).collect(),
+        };
+        let arguments: Vec<_> = arguments.into_iter().map(quote_literal).collect();
+        format!("SELECT ship.drop_{}({})", self.kind.key(), arguments.join(", "))
+    }
+
     /// It knows its parts by name, so this also has DDL on them check it again.
     pub fn check(&self, catalog: &Catalog, table: &Table) -> Outcome<()> {
         let parts = || {
@@ -116,7 +133,7 @@ impl Pattern {
             let code = PgSqlErrorCode::ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST;
             Problem::new(code, format!("the {kind} \"{name}\" would no longer work"))
                 .detail(problem.sentences())
-                .hint(format!("Undo the declaration first with ship.drop_{kind}, then run ship.{kind} again."))
+                .hint(format!("Declare it again afterwards, and first run {}.", self.inverse(table)))
         })
     }
 }

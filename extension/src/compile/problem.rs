@@ -2,6 +2,7 @@
 
 use pgrx::pg_sys::panic::ErrorReport;
 use pgrx::{PgLogLevel, PgSqlErrorCode};
+use shiprel::kind::Proof;
 
 pub type Outcome<T> = Result<T, Problem>;
 
@@ -46,6 +47,11 @@ impl Problem {
 
     pub fn with_hint_of(self, cause: &Self) -> Self {
         Self { hint: cause.hint.clone(), ..self }
+    }
+
+    /// Gives the proof's reasons as the detail, and what would remove them as the hint.
+    pub fn with_proof(self, proof: &Proof) -> Self {
+        proof.remedies.iter().fold(self.detail(proof.reasons.join("\n")), |problem, remedy| problem.also_hint(remedy))
     }
 
     pub fn has_hint(&self) -> bool {

@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
+use pgrx::spi::quote_identifier;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use shiprel::Value;
 use shiprel::manifest::Param;
 
+use super::access::role_name;
 use super::analyzer::constant;
 use super::catalog::{Catalog, Function};
 use super::problem::{Outcome, Problem, unsupported};
@@ -50,6 +52,7 @@ impl Purpose {
 /// A row of `ship.functions`.
 #[derive(Deserialize)]
 pub struct Declaration {
+    pub purpose: Purpose,
     pub name: String,
     pub function: Id,
     pub search_path: String,
@@ -68,14 +71,18 @@ impl Declaration {
         if holds(select!("SELECT to_json(has_function_privilege($1, $2, 'EXECUTE'))", role, found.function.0)) {
             return Ok(found);
         }
+        let function = Catalog::default().function(found.function.0);
         let message = format!("permission denied for {} \"{name}\"", purpose.noun());
-        Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message)
-            .hint("Grant EXECUTE on its function."))
+        Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message).hint(format!(
+            "Run GRANT EXECUTE ON FUNCTION {} TO {}.",
+            function.sql,
+            quote_identifier(role_name(role))
+        )))
     }
 
     pub fn find(purpose: Purpose, name: &str) -> Outcome<Self> {
         let mut found: Vec<Self> = select!(
-            "SELECT json_build_object('name', name, 'function', function, 'options', options, 'search_path',
+            "SELECT json_build_object('purpose', purpose, 'name', name, 'function', function, 'options', options, 'search_path',
                array_to_string(ARRAY(SELECT quote_ident(unnest(search_path))) || 'pg_temp'::text, ', '))
              FROM ship.declared_functions WHERE (purpose, name) = ($1, $2) AND function IS NOT NULL",
             purpose.key(),

@@ -2,15 +2,18 @@
 
 use pgrx::pg_extern;
 use pgrx::pg_sys::Oid;
+use pgrx::spi::quote_identifier;
 
 use super::patterns::{beside, check_name, fill, forget, record, run};
 use super::pii::{self, named};
 use super::retention::{synced_table, unheld_table};
-use crate::compile::catalog::Table;
+use crate::compile::catalog::{Catalog, Table};
 use crate::compile::patterns::{Kind, Pattern, check_text, table_beside};
 use crate::compile::problem::{Outcome, Problem, or_raise, unsupported};
-use crate::compile::select::{Id, select};
-use crate::text::Sidecar;
+use crate::compile::select::{Id, perform, select};
+use crate::compile::signature::{Declaration, Purpose};
+use crate::pg::session::as_owner;
+use crate::text::{MAX_LENGTH, Sidecar};
 
 #[pg_extern(sql = false)]
 fn collab(table: Option<Oid>, column: Option<&str>, name: Option<&str>) {
@@ -38,7 +41,7 @@ fn drop_collab(table: Option<Oid>, column: Option<&str>) {
 fn declare(table: &Table, column: &str, name: Option<&str>) -> Outcome<()> {
     if let Some(earlier) = Pattern::of_text(table.oid.0, column) {
         if name.is_some_and(|name| name != earlier.name) {
-            unsupported!("it is already, under the name \"{}\"", earlier.name; "Run ship.drop_collab first.");
+            unsupported!("it is already, under the name \"{}\"", earlier.name; format!("First run {}.", earlier.inverse(table)));
         }
         return Ok(());
     }
@@ -60,11 +63,9 @@ fn declare(table: &Table, column: &str, name: Option<&str>) -> Outcome<()> {
     );
     let (key_type, owner, has_shorthand) = found.remove(0);
     let edits = beside(table, &names.part("edits"));
-    // The table's own policies may be for any role. Postgres checks them, and the privileges, in the subquery.
     let policy = format!(
         "CREATE POLICY ship_text ON {edits} FOR SELECT USING (
-           EXISTS (SELECT holder.{} FROM {} holder WHERE holder.{} = {edits}.row_id));
-         GRANT SELECT ON {edits} TO PUBLIC",
+           EXISTS (SELECT holder.{} FROM {} holder WHERE holder.{} = {edits}.row_id))",
         table.named(column).sql,
         table.sql,
         key.sql
@@ -81,9 +82,36 @@ fn declare(table: &Table, column: &str, name: Option<&str>) -> Outcome<()> {
     run(&fill(include_str!("collab.sql"), &value));
     pattern.sidecars.extend(["edits", "lags"].iter().filter_map(|part| table_beside(table, &names.part(part))).map(Id));
     record(&pattern);
-    run(&format!("REVOKE INSERT, UPDATE, DELETE ON {edits} FROM ship_user"));
     pii::follow_text(table, column);
-    Sidecar::named(&pattern.name).fill();
+    let sidecar = Sidecar::named(&pattern.name);
+    if sidecar.has_long_text() {
+        unsupported!("a row has over {MAX_LENGTH} characters in it");
+    }
+    sidecar.fill();
+    Ok(())
+}
+
+/// Converts edits in format 1. Its query of folded edits gets another name, since a client for that format would take
+/// their blanks for text. So the name also tells the format.
+pub fn convert(pattern: &Pattern) -> Outcome<()> {
+    let table = Catalog::default().table(pattern.relation.0);
+    let names = pattern.bag(&table);
+    let has_format_2 = Declaration::find(Purpose::Live, &names.part("edits_from")).is_ok();
+    let Some(old) = Declaration::find(Purpose::Live, &names.part("edits_since")).ok().filter(|_| !has_format_2) else {
+        return Ok(());
+    };
+    let (function, edits) =
+        (Catalog::default().function(old.function.0), Catalog::default().table(pattern.sidecars[0].0));
+    as_owner(|| {
+        lock(&table);
+        run(&format!("ALTER FUNCTION {} RENAME TO {}", function.sql, quote_identifier(names.part("edits_from"))));
+        run(&format!(
+            "COMMENT ON TABLE {} IS 'Made by ship.collab: the edits of each document, in format 2'",
+            edits.sql
+        ));
+    });
+    perform!("SELECT to_json(ship.follow_function('live', $1))", old.function.0);
+    Sidecar::named(&pattern.name).scrub_all();
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 -- The tables and queries of a collaborative column.
 
--- A document is the row that `is_whole`, if there is one, followed by the edits that are not folded into it.
+-- A document is the rows that are `is_whole`, each of which appends a piece, followed by the edits that are not folded
+-- into those. Spaces stand for text that has been deleted since, and for all the text of an edit that is folded.
 CREATE TABLE {edits} (
   row_id    {key_type} REFERENCES {table} ON DELETE CASCADE ON UPDATE CASCADE,
   rev       integer,
@@ -17,7 +18,7 @@ CREATE TABLE {edits} (
 CREATE INDEX ON {edits} (row_id) WHERE folded_at IS NULL;
 -- Statistics would keep samples.
 ALTER TABLE {edits} ALTER op SET STATISTICS 0, ENABLE ROW LEVEL SECURITY, OWNER TO {owner};
-COMMENT ON TABLE {edits} IS 'Made by ship.collab: the edits of each document, in format 1';
+COMMENT ON TABLE {edits} IS 'Made by ship.collab: the edits of each document, in format 2';
 
 -- The column has its document as of `rev`. With no row here, it has the latest.
 CREATE TABLE {lags} (
@@ -40,13 +41,13 @@ BEGIN ATOMIC
   SELECT edit FROM {edits} edit WHERE edit.row_id = $1 ORDER BY rev;
 END;
 -- It names the trash, so that it has the folded edits too.
-CREATE FUNCTION {edits_since}(row_id {key_type}, rev integer) RETURNS SETOF {edits} STABLE
+CREATE FUNCTION {edits_from}(row_id {key_type}, rev integer) RETURNS SETOF {edits} STABLE
 BEGIN ATOMIC
   SELECT edit FROM {edits} edit
   WHERE edit.row_id = $1 AND edit.rev >= $2 AND NOT is_whole AND (folded_at IS NULL OR folded_at IS NOT NULL)
   ORDER BY edit.rev;
 END;
-SELECT ship.live('{edits_of}'), ship.live('{edits_since}');
+SELECT ship.live('{edits_of}'), ship.live('{edits_from}');
 
 CREATE TYPE {cursor} AS (author text, rev integer, anchor integer, head integer);
 CREATE FUNCTION {room}(row_id {key_type}) RETURNS {table} STABLE

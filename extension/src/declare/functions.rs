@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
+use pgrx::spi::quote_literal;
 use pgrx::{PgSqlErrorCode, extension_sql_file};
 use shiprel::Value;
 
@@ -27,13 +28,20 @@ pub fn declare(
     let function = or_raise(owned_function(function));
     let (name, oid, search_path) = (function.name.as_str(), function.oid.0, callers_search_path());
     exclusively(|| {
+        // This waits for a transaction that is taking the name.
+        perform!(
+            "INSERT INTO ship.functions SELECT $1, proname, nspname, ship.type_list(proargtypes), '{}', '{}'
+             FROM pg_proc JOIN pg_namespace space ON space.oid = pronamespace WHERE pg_proc.oid = $2
+             ON CONFLICT (purpose, name) DO UPDATE SET name = excluded.name",
+            purpose.key(),
+            oid
+        );
         check_name_is_free(purpose, name, oid)?;
         perform!(
-            "INSERT INTO ship.functions
-             SELECT $1, proname, nspname, ship.type_list(proargtypes), $3, $4::jsonb
-             FROM pg_proc JOIN pg_namespace space ON space.oid = pronamespace WHERE pg_proc.oid = $2
-             ON CONFLICT (purpose, name) DO UPDATE SET (schema, arguments, search_path, options)
-               = (excluded.schema, excluded.arguments, excluded.search_path, excluded.options)",
+            "UPDATE ship.functions SET (schema, arguments, search_path, options)
+               = (nspname, ship.type_list(proargtypes), $3, $4::jsonb)
+             FROM pg_proc JOIN pg_namespace space ON space.oid = pronamespace
+             WHERE pg_proc.oid = $2 AND (purpose, name) = ($1, proname::text COLLATE \"default\")",
             purpose.key(),
             oid,
             search_path,
@@ -96,7 +104,7 @@ fn check_name_is_free(purpose: Purpose, name: &str, function: Oid) -> Outcome<()
     let Some(other) = others.first() else { return Ok(()) };
     Err(Problem::new(PgSqlErrorCode::ERRCODE_DUPLICATE_OBJECT, format!("{} \"{name}\" already exists", purpose.noun()))
         .detail(format!("Clients call a function by its name alone, and {other} has this one."))
-        .hint(format!("Rename one of them, or run ship.drop_{} for the other.", purpose.key())))
+        .hint(format!("Rename one of them, or run SELECT ship.drop_{}({}).", purpose.key(), quote_literal(other))))
 }
 
 fn callers_search_path() -> Vec<String> {

@@ -30,16 +30,17 @@ fn migrate(function: Option<&str>, contracts: Option<Vec<Option<String>>>, mutat
             .raise();
     }
     declare(Purpose::Migrate, function, json!({ "from": from, "mutation": mutation, "to": to }), |declaration| {
-        let taken: Vec<(String, String)> = select!(
-            "SELECT json_build_array(name, contract) FROM ship.functions, jsonb_object_keys(options -> 'from') contract
+        let taken: Vec<(String, String, String)> = select!(
+            "SELECT json_build_array(name, contract, quote_literal(function::regprocedure))
+             FROM ship.declared_functions, jsonb_object_keys(options -> 'from') contract
              WHERE purpose = 'migrate' AND name <> $1 AND contract = ANY ($2)",
             declaration.name.as_str(),
             from.keys().cloned().collect::<Vec<_>>()
         );
-        let Some((other, contract)) = taken.first() else { return Ok(()) };
+        let Some((other, contract, literal)) = taken.first() else { return Ok(()) };
         let message = format!("contract {contract} is already migrated by \"{other}\"");
         Err(Problem::new(PgSqlErrorCode::ERRCODE_DUPLICATE_OBJECT, message)
-            .hint("Leave it out, since migrations chain, or run ship.drop_migrate for the other."))
+            .hint(format!("Leave it out, since migrations chain, or run SELECT ship.drop_migrate({literal}).")))
     });
 }
 

@@ -1,11 +1,15 @@
 //! `ship.mutation`, its inverse and its view.
 
+mod demotion;
+pub mod vouch;
+
 use pgrx::pg_sys::Oid;
 use pgrx::{JsonB, PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
 use serde_json::json;
 use shiprel::contract::Contract;
 use shiprel::manifest::{Kind, Undo};
 
+pub use self::demotion::{allowing_demotion, check_patches, follow_dropped_indexes};
 use super::functions::{declare, owned_function, undeclare};
 use super::migrations::hashes;
 use crate::compile::catalog::Catalog;
@@ -76,9 +80,7 @@ pub fn check(catalog: &Catalog, declaration: &Declaration) -> Outcome<Vec<Oid>> 
     let (name, kind) = (declaration.name.as_str(), proved.kind());
     if declaration.option::<String>("kind").is_none() && proved.previous != Some(kind) {
         if proved.previous.is_some_and(|previous| previous < kind) {
-            let message = format!("mutation \"{name}\" is no longer accepted, and becomes a request");
-            let warning = proved.explain(PgSqlErrorCode::ERRCODE_WARNING, message);
-            warning.also_hint("Generate the client again.").report(PgLogLevel::WARNING);
+            demotion::demote(name, |code, message| proved.explain(code, message))?;
         }
         perform!(
             "UPDATE ship.functions SET options = options || jsonb_build_object('proved', $2)

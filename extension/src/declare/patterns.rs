@@ -1,20 +1,19 @@
 //! What declaring a property bag, a template or a collaborative column takes. Their tables and functions are made as the caller.
 
+mod generated;
+
 use std::rc::Rc;
 
-use pgrx::pg_sys::Oid;
 use pgrx::spi::{quote_literal, quote_qualified_identifier};
 use pgrx::{PgSqlErrorCode, Spi, extension_sql_file};
 
+pub use self::generated::renew;
 use super::exclusively;
-use super::review::Review;
-use super::tables::owned_table;
-use crate::cache;
+use super::tables::{owned_table, review};
 use crate::compile::catalog::Table;
-use crate::compile::patterns::{Kind, Pattern};
+use crate::compile::patterns::Pattern;
 use crate::compile::problem::{Outcome, Problem};
 use crate::compile::select::{oids, perform, select};
-use crate::compile::signature::Purpose;
 use crate::pg::session::with_settings;
 
 extension_sql_file!("../../../sql/patterns.sql", name = "patterns", requires = ["declarations"]);
@@ -41,6 +40,7 @@ pub fn record(pattern: &Pattern) {
             oids(pattern.left_out.clone()),
             oids(pattern.sidecars.clone())
         );
+        generated::settle_rights(pattern)?;
         review(pattern.relation.0)
     });
 }
@@ -52,8 +52,7 @@ pub fn forget(pattern: &Pattern) -> Outcome<Rc<Table>> {
         perform!("DELETE FROM ship.patterns WHERE (kind, name) = ($1, $2)", pattern.kind.key(), pattern.name.as_str());
         review(table.oid.0)
     });
-    let rows = (pattern.kind == Kind::Template).then(|| (Purpose::Mutation, pattern.rows_mutation()));
-    for (purpose, name) in pattern.functions(&table).into_iter().chain(rows) {
+    for (purpose, name) in pattern.made_functions(&table) {
         let found: Vec<String> = select!(
             "SELECT to_json(function::regprocedure::text) FROM ship.declared_functions
              WHERE (purpose, name) = ($1, $2) AND function IS NOT NULL",
@@ -95,10 +94,4 @@ pub fn fill(script: &str, value: &dyn Fn(&str) -> String) -> String {
     };
     let part = |(at, text): (usize, &str)| if at % 2 == 0 { words(text) } else { quote_literal(words(text)) };
     script.split("$body$").enumerate().map(part).collect()
-}
-
-fn review(relation: Oid) -> Outcome<()> {
-    Review::of(vec![relation]).run()?;
-    cache::redeclared();
-    Ok(())
 }

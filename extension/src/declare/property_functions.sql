@@ -1,7 +1,8 @@
 -- The declarations of a property bag.
 
 SELECT ship.sync('{properties}', {scope_access} => 'scope_id', soft_delete => 'archived_at',
-  writable => ARRAY['name', 'sort_key', 'archived_at'], server_fills => ARRAY[]::text[]);
+  writable => ARRAY['name', 'sort_key', 'archived_at']);
+SELECT ship.vouch('{properties}', 'keep_type');
 SELECT ship.sync('{options}', via => 'property_id', soft_delete => 'archived_at',
   writable => ARRAY['label', 'sort_key', 'archived_at']);
 SELECT ship.sync('{values}', via => 'row_id');

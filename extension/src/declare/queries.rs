@@ -1,7 +1,7 @@
 //! `ship.live`, `ship.presence`, `ship.query` and their inverses.
 
 use pgrx::pg_sys::Oid;
-use pgrx::{PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
+use pgrx::{PgLogLevel, extension_sql_file, pg_extern};
 use serde_json::json;
 
 use super::functions::{declare, undeclare};
@@ -9,7 +9,6 @@ use super::required;
 use crate::compile::advice;
 use crate::compile::catalog::Catalog;
 use crate::compile::live::Live;
-use crate::compile::problem::Problem;
 use crate::compile::select::select;
 use crate::compile::signature::Purpose;
 
@@ -48,16 +47,8 @@ fn drop_live(function: Option<&str>) {
 }
 
 #[pg_extern(sql = false)]
-fn query(function: Option<&str>) {
-    declare(Purpose::Query, function, json!({}), |declaration| {
-        if Catalog::default().function(declaration.function.0).is_definer {
-            let message = format!("query \"{}\" is SECURITY DEFINER", declaration.name);
-            Problem::new(PgSqlErrorCode::ERRCODE_WARNING, message)
-                .detail("Every signed-in user can call it, and it reads with its owner's rights, not under the caller's row security.")
-                .report(PgLogLevel::WARNING);
-        }
-        Ok(())
-    });
+fn query(function: Option<&str>, security_definer: Option<bool>) {
+    declare(Purpose::Query, function, json!({ "security_definer": security_definer }), |_| Ok(()));
 }
 
 #[pg_extern(sql = false)]

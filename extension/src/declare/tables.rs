@@ -1,10 +1,13 @@
 //! `ship.sync` and its inverse.
 
+mod links;
+
 use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
 
+use super::mutations::{follow_dropped_indexes, vouch};
 use super::review::Review;
 use super::{check_owner, exclusively, look_up, required};
 use crate::cache;
@@ -50,17 +53,20 @@ fn sync(
         ));
         grant_schemas(relation)?;
         let named = |given: Names, parameter| given.map(|given| named_columns(relation, given, parameter));
+        let (columns, writable) = (named(columns, "columns"), named(writable, "writable").unwrap_or_default());
+        let listed = [columns.clone().unwrap_or_default(), writable.clone()].concat();
         perform!(
-            "INSERT INTO ship.synced
-             VALUES ($1, $2, $3, $4, CASE WHEN $5 IS NOT NULL THEN ship.column_named($1, $5) END)
+            "INSERT INTO ship.synced (relation, columns, writable, server_fills, soft_delete, format)
+             VALUES ($1, $2, $3, $4, CASE WHEN $5 IS NOT NULL THEN ship.column_named($1, $5) END, 2)
              ON CONFLICT (relation) DO UPDATE SET (columns, writable, server_fills, soft_delete)
                = (excluded.columns, excluded.writable, excluded.server_fills, excluded.soft_delete)",
             relation,
-            named(columns, "columns").unwrap_or_else(|| selectable_columns(relation)),
-            named(writable, "writable").unwrap_or_default(),
+            columns.unwrap_or_else(|| selectable_columns(relation)),
+            writable,
             named(server_fills, "server_fills"),
             soft_delete
         );
+        links::check_listed(relation, listed).map_err(refusal)?;
         Review::of(changed).with_table(relation).run()?;
         cache::redeclared();
         Ok(())
@@ -97,6 +103,20 @@ fn unsync(table: Option<Oid>) {
         cache::redeclared();
         Ok(())
     });
+}
+
+/// Checks all that depends on a table, one of whose declarations has changed.
+pub fn review(relation: Oid) -> Outcome<()> {
+    Review::of(vec![relation]).run()?;
+    cache::redeclared();
+    Ok(())
+}
+
+/// The first step of a table's review: follows what has changed in its links and its triggers.
+pub fn follow(catalog: &Catalog, relation: Oid) {
+    links::follow(relation);
+    vouch::follow(catalog, relation);
+    follow_dropped_indexes(relation);
 }
 
 pub fn owned_table(relation: Oid) -> Outcome<Rc<Table>> {
@@ -151,7 +171,7 @@ fn selectable_columns(relation: Oid) -> Vec<String> {
     }
     select!(
         "SELECT to_json(attname) FROM pg_attribute
-         WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v'
+         WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
            AND NOT EXISTS (SELECT FROM unnest($2) role WHERE NOT has_column_privilege(role, $1, attnum, 'SELECT'))
          ORDER BY attnum",
         relation,

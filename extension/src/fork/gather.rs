@@ -8,12 +8,13 @@ use shiprel::manifest::Link;
 use super::remap::Targets;
 use super::{Cells, Original, as_table, over_arrays};
 use crate::compile::fork::Step;
+use crate::compile::patterns::Pattern;
 use crate::compile::problem::{Outcome, Problem};
 use crate::pg::statement::{Cursor, Statement, arguments};
+use crate::text::Sidecar;
 
 const MAX_ROWS: usize = 100_000;
 const MAX_BYTES: usize = 256 << 20;
-const ROWS_PER_FETCH: u32 = 100;
 
 /// The rows of each step. Those that are not copied are there to tell a key that points to one from a key that
 /// points out of the fork.
@@ -28,6 +29,7 @@ pub fn originals(steps: &[Step], key: &str) -> Outcome<Vec<Vec<Original>>> {
         // A row is copied if it is under any row that is.
         gatherer.follow(position, true)?;
         gatherer.follow(position, false)?;
+        gatherer.take_typing()?;
     }
     Ok(gatherer.found)
 }
@@ -84,25 +86,52 @@ impl Gatherer<'_> {
         let key: Vec<_> = step.table.key.iter().map(|name| step.place(name)).collect();
         let mut count = u64::MAX;
         while count > 0 {
-            count = cursor.fetch(ROWS_PER_FETCH, |mut row| {
+            // One row may be as large as a row can be.
+            count = cursor.fetch(1, |mut row| {
                 let is_live = row.pop() == Some(Value::Bool(true));
                 let cells: Cells = row.into_iter().map(Value::into_text).collect();
                 if self.seen.insert(key.iter().map(|place| cells[*place].clone()).collect()) {
                     self.rows += 1;
-                    self.bytes += cells.iter().flatten().map(String::len).sum::<usize>();
+                    self.bytes += size_of_val(&cells[..]) + cells.iter().flatten().map(String::len).sum::<usize>();
                     let is_stranded = |targets: &Targets| targets.find(&cells).is_some_and(|copy| copy.is_none());
                     let is_copied = is_under_copy && is_live && !required.iter().any(is_stranded);
                     self.found[position].push(Original { cells, is_copied });
                 }
             });
-            if self.rows > MAX_ROWS || self.bytes > MAX_BYTES {
-                let message = format!("a fork is limited to {MAX_ROWS} rows and {} MB", MAX_BYTES >> 20);
-                return Err(Problem::new(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message)
-                    .hint("Leave tables out, or copy it with INSERT … SELECT."));
-            }
+            self.check_size()?;
         }
         cursor.close();
         Ok(())
+    }
+
+    /// Gives the last step's documents what has been typed, and is not in their columns yet.
+    fn take_typing(&mut self) -> Outcome<()> {
+        let position = self.found.len() - 1;
+        let step = &self.steps[position];
+        for pattern in Pattern::of(step.table.oid.0) {
+            let is_copied = |name: &&str| step.columns.iter().any(|column| column.name == *name);
+            let Some(column) = pattern.text_column().filter(is_copied) else { continue };
+            let (sidecar, key, column) =
+                (Sidecar::named(&pattern.name), step.place(&step.table.key[0]), step.place(column));
+            let lagging = sidecar.lagging_keys();
+            for at in 0..self.found[position].len() {
+                let cells = &mut self.found[position][at].cells;
+                if let Some(json) = cells[key].as_ref().and_then(|key| lagging.get(key)) {
+                    self.bytes += cells[column].insert(sidecar.read_text(sidecar.key(json))).len();
+                    self.check_size()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_size(&self) -> Outcome<()> {
+        if self.rows <= MAX_ROWS && self.bytes <= MAX_BYTES {
+            return Ok(());
+        }
+        let message = format!("a fork is limited to {MAX_ROWS} rows and {} MB", MAX_BYTES >> 20);
+        Err(Problem::new(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message)
+            .hint("Leave tables out, or copy it with INSERT … SELECT."))
     }
 }
 

@@ -17,6 +17,8 @@ use crate::pg::entry::entry;
 use crate::pg::session::{current_role, with_settings};
 use crate::pg::statement::{Statement, arguments};
 
+const MAX_SET_BYTES: usize = 8 << 20;
+
 /// A value for each of a step's columns.
 type Cells = Vec<Option<String>>;
 
@@ -38,6 +40,10 @@ unsafe fn fork_row(fcinfo: pg_sys::FunctionCallInfo) -> Option<pg_sys::Datum> {
 }
 
 fn copy(table: Oid, key: &str, set: &str, left_out: &[Oid]) -> Outcome<Option<String>> {
+    if set.len() > MAX_SET_BYTES {
+        let message = format!("argument \"set\" is over the limit of {} MB", MAX_SET_BYTES >> 20);
+        return Err(Problem::new(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message));
+    }
     let catalog = Catalog::locking();
     let names =
         serde_json::from_str::<std::collections::BTreeMap<String, serde::de::IgnoredAny>>(set).map_err(|_| {

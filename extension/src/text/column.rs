@@ -10,8 +10,8 @@ use serde_json::json;
 use shiprel::note::{Person, Reversal, Turn, Write};
 use shiprel::text::WRITE;
 
+use super::document::{MAX_LENGTH, plain, too_long};
 use super::sidecar::Sidecar;
-use super::{diff, edit};
 use crate::c_text;
 use crate::identity::CLAIMS;
 use crate::pg::entry::entry;
@@ -49,33 +49,50 @@ fn follow_text(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
         }
         let tuple = if trigger.tg_newtuple.is_null() { trigger.tg_trigtuple } else { trigger.tg_newtuple };
         // A partition may have the columns in another order.
-        let cell = |name: &str| {
+        let cell = |tuple, name: &str| {
             let description = PgTupleDesc::from_pg_unchecked(relation.rd_att);
             let position = description.iter().position(|attribute| name_data_to_str(&attribute.attname) == name)?;
             pgrx::heap_getattr_raw(tuple, NonZeroUsize::MIN.saturating_add(position), relation.rd_att)
         };
         if WRITING.with_borrow_mut(|all| all.pop_if(|edits| *edits == sidecar.edits.oid.0).is_none()) {
-            let text = cell(&sidecar.column).and_then(|text| String::from_datum(text, false));
-            sidecar.take_update(cell(&sidecar.table.key[0]), &text.unwrap_or_default());
+            let text = |tuple| cell(tuple, &sidecar.column).map_or(Some(""), |text| modest_text(text));
+            let old = if trigger.tg_newtuple.is_null() { None } else { text(trigger.tg_trigtuple) };
+            let new = text(tuple).unwrap_or_else(|| too_long());
+            sidecar.take_update(cell(tuple, &sidecar.table.key[0]), old.unwrap_or_default(), new);
         }
     }
     // What a trigger returns after the event is ignored, but it may not be null.
     Some(Datum::null())
 }
 
+/// Nothing, if it has more bytes than a document can. Such a value is not even fetched.
+///
+/// # Safety
+/// `text` must be of type `text`, and outlive the result.
+unsafe fn modest_text<'a>(text: Datum) -> Option<&'a str> {
+    // SAFETY: the function takes a text, and gives an integer.
+    unsafe {
+        let bytes: i32 = pgrx::direct_function_call(pg_sys::textoctetlen, &[Some(text)])?;
+        (bytes as usize <= 4 * MAX_LENGTH).then(|| <&str>::from_datum(text, false))?
+    }
+}
+
 impl Sidecar {
-    /// The column of a locked row has become `text`.
-    fn take_update(&self, key: Argument, text: &str) {
+    /// The column of a locked row has gone from `old` to `new`.
+    fn take_update(&self, key: Argument, old: &str, new: &str) {
         let (lag, edits) = (self.take_lag(key), self.unfolded(key));
         let seen = lag.map_or(edits.len(), |lag| edits.partition_point(|edit| edit.rev <= lag.rev));
-        let op = edit::past(diff::between(&edit::fold(&edits[..seen]).text(), text), &edits[seen..]);
         let (rev, length) = edits.last().map_or((0, 0), |last| (last.rev, last.length));
-        if !op.is_empty() {
-            self.append(key, rev + 1, None, &op, edit::length_after(&op, length));
+        let (op, was_behind) = (self.change(key, &edits, seen, old, new), seen < edits.len());
+        drop(edits);
+        let added = (!op.is_empty()).then(|| self.add(key, rev, length, None, &op));
+        if was_behind
+            && let merged = plain(&self.unfolded(key))
+            && merged != new
+        {
+            self.put(key, &merged);
         }
-        if seen < edits.len() {
-            self.put(key, &edit::fold(&edits).then(&op).text());
-        }
+        added.into_iter().for_each(|added| self.keep_up(key, added));
         self.forget_if_shredded(key);
     }
 
@@ -86,7 +103,7 @@ impl Sidecar {
         let person = Person { user: edits.last().and_then(|last| last.author.clone()), ..lag.person };
         let claims = c_text(&json!({ "sub": person.user }).to_string());
         let write = Write { id: None, mutation: WRITE.to_owned(), turn: Turn::First };
-        let put = || with_settings(&[(CLAIMS, &claims)], || self.put(key, &edit::fold(&edits).text()));
+        let put = || with_settings(&[(CLAIMS, &claims)], || self.put(key, &plain(&edits)));
         author::writing_as(person, write, Reversal::Derived, put);
     }
 
@@ -103,7 +120,7 @@ impl Sidecar {
             self.write_column(key, text)
         };
         match stored {
-            Some(stored) if stored != text => self.take_update(key, &stored),
+            Some(stored) if stored != text => self.take_update(key, text, &stored),
             Some(_) => {}
             None => {
                 let message = format!("a trigger of table \"{}\" has kept typing from its column", self.table.name);

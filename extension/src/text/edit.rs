@@ -3,16 +3,15 @@
 use pgrx::PgSqlErrorCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use shiprel::text::{Order, TextOp, WRITE};
+use shiprel::text::{TextOp, WRITE};
 
-use super::sidecar::{Edit, Sidecar};
+use super::document::past;
+use super::sidecar::Sidecar;
 use crate::pg::error::raise;
 use crate::pg::session::is_bound_by_policies;
 use crate::undo::Caller;
 use crate::write::refuse_unprotected;
 
-/// In code points.
-const MAX_LENGTH: usize = 4 << 20;
 const MAX_ID_BYTES: usize = 64;
 /// How many edits an op is moved past.
 const MAX_UNSEEN: i32 = 200_000;
@@ -55,53 +54,24 @@ pub fn apply(args: &str, caller: Caller) {
     }
     let unseen: Vec<_> = edits.iter().filter(|edit| edit.rev > rev && !edit.is_whole).collect();
     let (head, length) = edits.last().map_or((rev, 0), |last| (last.rev, last.length));
-    let base = match edits.first().filter(|first| first.rev == rev) {
-        Some(first) => (first.id == after).then_some(first.length),
-        None => (rev == 0).then_some(0),
-    };
-    let Some(base) = base.filter(|_| unseen.len() == (head - rev) as usize && edits.len() <= MAX_UNSEEN as usize)
-    else {
-        let message = "the edit was made on a version of the document that is no longer kept".to_owned();
-        raise(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message, None)
-    };
+    let first = edits.first().filter(|first| first.rev == rev && first.id == after);
+    let has_all = i64::from(head) - i64::from(rev) == unseen.len() as i64
+        && edits.len() <= MAX_UNSEEN as usize
+        && unseen.iter().all(|edit| edit.op.is_some());
+    let base = if rev == 0 { Some(0) } else { first.map(|first| first.length) };
+    let base = base.filter(|_| has_all).unwrap_or_else(|| too_old());
     if op.length_after(base).is_none() {
         invalid(&format!("it does not fit a document of {base} characters"));
     }
-    let op = past(op, unseen);
-    sidecar.append(key, head + 1, Some(&id), &op, length_after(&op, length));
+    let op = past(op, unseen).unwrap_or_else(|| too_old());
+    let added = sidecar.add(key, head, length, Some(&id), &op);
+    sidecar.keep_up(key, added);
 }
 
-/// The op, for the document after these edits.
-pub fn past<'a>(op: TextOp, unseen: impl IntoIterator<Item = &'a Edit>) -> TextOp {
-    unseen.into_iter().fold(op, |op, edit| {
-        pgrx::check_for_interrupts!();
-        op.past(&parse(edit), Order::Later)
-    })
-}
-
-/// The op must fit.
-pub fn length_after(op: &TextOp, length: usize) -> usize {
-    let after = op.length_after(length).unwrap_or_else(|| damaged());
-    if after > MAX_LENGTH.max(length) {
-        let message = format!("a document has at most {MAX_LENGTH} characters");
-        raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
-    }
-    after
-}
-
-/// The document that these rows make up.
-pub fn fold(edits: &[Edit]) -> TextOp {
-    let document = TextOp::in_turn(&edits.iter().map(parse).collect::<Vec<_>>());
-    let is_whole = document.length_after(0) == Some(edits.last().map_or(0, |last| last.length));
-    if is_whole { document } else { damaged() }
-}
-
-fn parse(edit: &Edit) -> TextOp {
-    TextOp::stored(&edit.op).unwrap_or_else(|_| damaged())
-}
-
-fn damaged() -> ! {
-    raise(PgSqlErrorCode::ERRCODE_DATA_CORRUPTED, "the edits of a document do not fit each other".to_owned(), None)
+fn too_old() -> ! {
+    let message =
+        "the edit was made on a version of the document that is no longer kept, or is too far behind".to_owned();
+    raise(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message, None)
 }
 
 fn invalid(why: &str) -> ! {

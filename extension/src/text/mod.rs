@@ -1,17 +1,21 @@
 //! Collaborative text: Postgres orders each document's edits, under the lock of its row.
 //!
 //! An edit is one small row of a sidecar table. The column follows when typing pauses, and an `UPDATE` of it is one
-//! more edit, made on the version that the column had.
+//! more edit. No row of the sidecar holds text that has been deleted.
 
 mod column;
 mod diff;
+mod document;
 mod edit;
+mod scrub;
 mod sidecar;
+mod update;
 mod upkeep;
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, extension_sql_file, pg_extern};
 
+pub use self::document::MAX_LENGTH;
 pub use self::edit::apply;
 pub use self::sidecar::Sidecar;
 pub use self::upkeep::shred;
@@ -31,5 +35,5 @@ fn read_text(table: Oid, column: &str, key: &str) -> Option<String> {
     let sidecar = Sidecar::named(&pattern.name);
     let key = sidecar.key(key);
     // Both in the caller's snapshot, so that nothing shows that was typed after he lost access.
-    sidecar.is_readable(key).then(|| edit::fold(&sidecar.unfolded_in_snapshot(key)).text())
+    sidecar.is_readable(key).then(|| sidecar.read_text(key))
 }

@@ -8,6 +8,7 @@ use shiprel::note::Person;
 use shiprel::text::TextOp;
 use shiprel::{Row, Value, wire};
 
+use super::document::within_limit;
 use crate::args::Input;
 use crate::cache::{Cache, cache};
 use crate::compile::catalog::{Catalog, Table};
@@ -21,18 +22,22 @@ use crate::pg::session::{as_keeper, as_table_owner, may_use_column, with_latest_
 use crate::pg::statement::{Argument, Statement};
 use crate::trail::author::person;
 
+/// The most JSON that one statement reads of a document's ops.
+const MAX_READ_BYTES: usize = 128 << 20;
+
 cache!(static SIDECARS: Cache<String, Sidecar>);
 
 /// A row of the table of edits.
 pub struct Edit {
     pub rev: i32,
+    /// It is a piece of the folded document. Those have the versions up to the last one that was folded.
     pub is_whole: bool,
     pub id: String,
     /// Of the document after it.
     pub length: usize,
     pub author: Option<String>,
-    /// As JSON. It is empty where it is not asked for.
-    pub op: String,
+    /// As JSON. It is absent where it is not asked for, and past the limit.
+    pub op: Option<String>,
 }
 
 /// How far the column is behind.
@@ -79,7 +84,12 @@ impl Sidecar {
             ("edits", edits.sql.clone()),
             ("lags", lags.sql.clone()),
             ("is", Keys::of(&table).primary[0].equals.clone()),
-            ("edit", "rev, is_whole, id, length, author".to_owned()),
+            (
+                "edit",
+                format!(
+                    "rev, is_whole, id, length, author, CASE WHEN sum(octet_length(op)) OVER (ORDER BY rev) <= {MAX_READ_BYTES} THEN op END"
+                ),
+            ),
         ];
         let subjects = select!("SELECT to_json(id) FROM ship.subjects WHERE relation = $1", edits.oid.0).pop();
         let (input, statements) = (Input::of(key_type), Cache::default());
@@ -100,10 +110,11 @@ impl Sidecar {
 
     /// Whom a row's edits are about, if they are PII.
     pub fn subject(&self, key: Argument) -> Option<Subject> {
-        Some(Subject {
-            subjects: self.subjects?,
-            name: self.read("SELECT $1::text", &[], &[key]).concat().pop()?.into_text()?,
-        })
+        Some(Subject { subjects: self.subjects?, name: self.key_text(key)? })
+    }
+
+    pub fn key_text(&self, key: Argument) -> Option<String> {
+        self.read("SELECT $1::text", &[], &[key]).concat().pop()?.into_text()
     }
 
     /// Locks the row as the current user, if he may update its column.
@@ -137,10 +148,18 @@ impl Sidecar {
 
     /// The edits from `rev` on, folded or not, of which there are at most `limit`. Only those after it have their ops.
     pub fn since(&self, key: Argument, rev: i32, limit: i32) -> Vec<Edit> {
-        let sql = "SELECT {edit}, CASE WHEN rev > $2 AND NOT is_whole THEN op END FROM {edits}
-                   WHERE row_id {is} $1 AND rev >= $2 ORDER BY rev, is_whole LIMIT $3";
-        let rows = self.read(sql, &[INT4OID, INT4OID], &[key, rev.into_datum(), limit.into_datum()]);
-        rows.into_iter().map(edit).collect()
+        let sql = "SELECT {edit} FROM (
+                     SELECT rev, is_whole, id, length, NULL::text AS author, CASE WHEN rev > $2 AND NOT is_whole THEN op END AS op
+                     FROM {edits} WHERE row_id {is} $1 AND rev >= $2 ORDER BY rev, is_whole LIMIT $3) edit
+                   ORDER BY rev, is_whole";
+        self.edits(sql, &[INT4OID, INT4OID], &[key, rev.into_datum(), limit.into_datum()])
+    }
+
+    /// The edits that the column lacks, unless it has failed to take them.
+    pub fn unsettled(&self, key: Argument) -> Vec<Edit> {
+        let sql = "SELECT {edit} FROM {edits} WHERE row_id {is} $1
+                     AND rev > (SELECT rev FROM {lags} WHERE row_id {is} $1 AND failed_at IS NULL) ORDER BY rev";
+        self.edits(sql, &[], &[key])
     }
 
     /// The rows that make up the document, in order.
@@ -149,7 +168,7 @@ impl Sidecar {
     }
 
     pub fn unfolded_in_snapshot(&self, key: Argument) -> Vec<Edit> {
-        let sql = "SELECT {edit}, op FROM {edits} WHERE row_id {is} $1 AND folded_at IS NULL ORDER BY rev";
+        let sql = "SELECT {edit} FROM {edits} WHERE row_id {is} $1 AND folded_at IS NULL ORDER BY rev";
         self.as_owner(|| self.statement(sql, &[]).read(&[key])).into_iter().map(edit).collect()
     }
 
@@ -164,7 +183,7 @@ impl Sidecar {
             key,
             rev.into_datum(),
             id.into_datum(),
-            op.to_string().into_datum(),
+            within_limit(op.json()).into_datum(),
             (length as i32).into_datum(),
             user.into_datum(),
             role.into_datum(),
@@ -177,20 +196,39 @@ impl Sidecar {
     pub fn take_lag(&self, key: Argument) -> Option<Lag> {
         let lag = self.read("SELECT rev, author, role FROM {lags} WHERE row_id {is} $1", &[], &[key]).pop()?;
         let [rev, user, role] = lag.try_into().ok()?;
-        if self.write("DELETE FROM {lags} WHERE row_id {is} $1", &[], &[key]) == 0 {
-            let message = "could not serialize access due to concurrent typing".to_owned();
-            raise(PgSqlErrorCode::ERRCODE_T_R_SERIALIZATION_FAILURE, message, None);
-        }
+        self.write_one("DELETE FROM {lags} WHERE row_id {is} $1", &[], &[key]);
         Some(Lag { rev: number(&rev), person: Person { role: role.into_text()?, user: user.into_text() } })
     }
 
-    /// Replaces the rows that make up the document with one, as of the last of them.
-    pub fn fold(&self, key: Argument, last: &Edit, document: &str) {
+    /// Replaces the rows that make up the document with its pieces, as of the last of those rows.
+    pub fn fold(&self, key: Argument, rows: &[Edit], pieces: &[TextOp]) {
+        let Some(last) = rows.last() else { return };
+        self.blank(key, rows.iter().filter(|row| !row.is_whole));
         self.write("DELETE FROM {edits} WHERE row_id {is} $1 AND folded_at IS NULL AND is_whole", &[], &[key]);
-        self.write("UPDATE {edits} SET folded_at = at WHERE row_id {is} $1 AND folded_at IS NULL", &[], &[key]);
-        let sql = "INSERT INTO {edits} SELECT row_id, rev, true, id, $3, NULL, length, author, at FROM {edits}
-                   WHERE row_id {is} $1 AND rev = $2";
-        self.write(sql, &[INT4OID, TEXTOID], &[key, last.rev.into_datum(), document.into_datum()]);
+        let sql = "INSERT INTO {edits} SELECT row_id, $3, true, id, $4, NULL, $5, author, at FROM {edits}
+                   WHERE row_id {is} $1 AND rev = $2 AND NOT is_whole";
+        for (piece, rev) in pieces.iter().zip(last.rev + 1 - pieces.len() as i32..) {
+            let (op, length) = (within_limit(piece.json()), (piece.start() + piece.inserted()) as i32);
+            let values = [key, last.rev.into_datum(), rev.into_datum(), op.into_datum(), length.into_datum()];
+            self.write_one(sql, &[INT4OID, INT4OID, TEXTOID, INT4OID], &values);
+        }
+    }
+
+    /// Gives rows other ops, and marks them as folded if it `folds`.
+    pub fn rewrite<'a>(&self, key: Argument, rows: impl IntoIterator<Item = (&'a Edit, TextOp)>, folds: bool) {
+        let sql = "UPDATE {edits} SET op = $4, folded_at = CASE WHEN $5 THEN at END
+                   WHERE row_id {is} $1 AND rev = $2 AND is_whole = $3";
+        for (row, op) in rows {
+            let op = within_limit(op.json());
+            let values = [key, row.rev.into_datum(), row.is_whole.into_datum(), op.into_datum(), folds.into_datum()];
+            self.write_one(sql, &[INT4OID, BOOLOID, TEXTOID, BOOLOID], &values);
+        }
+    }
+
+    pub fn has_long_text(&self) -> bool {
+        let sql =
+            "SELECT true FROM {table} own WHERE octet_length(own.{column}) > $2 AND length(own.{column}) > $2 LIMIT 1";
+        !self.read(sql, &[INT4OID], &[None, (super::MAX_LENGTH as i32).into_datum()]).is_empty()
     }
 
     /// Gives each row that has text its first edit.
@@ -208,6 +246,19 @@ impl Sidecar {
 
     pub fn write(&self, sql: &'static str, types: &[Oid], values: &[Argument]) -> u64 {
         self.as_owner(|| self.statement(sql, types).count(values))
+    }
+
+    /// The same as `read`, for a statement that selects `{edit}`.
+    pub fn edits(&self, sql: &'static str, types: &[Oid], values: &[Argument]) -> Vec<Edit> {
+        self.read(sql, types, values).into_iter().map(edit).collect()
+    }
+
+    /// Writes a row that `read` has found, which the transaction's own snapshot may be too old to have.
+    fn write_one(&self, sql: &'static str, types: &[Oid], values: &[Argument]) {
+        if self.write(sql, types, values) == 0 {
+            let message = "could not serialize access due to concurrent typing".to_owned();
+            raise(PgSqlErrorCode::ERRCODE_T_R_SERIALIZATION_FAILURE, message, None);
+        }
     }
 
     fn as_owner<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -229,7 +280,7 @@ fn edit(row: Row) -> Edit {
         id: id.into_text().unwrap_or_default(),
         length: number(&length) as usize,
         author: author.into_text(),
-        op: op.into_text().unwrap_or_default(),
+        op: op.into_text(),
     }
 }
 

@@ -22,6 +22,8 @@ use crate::plan::{Edit, PATCH_PREFIX, Patchable};
 
 /// Callers choose the fields, and there are exponentially many sets of them.
 const MAX_PLANS_PER_TABLE: usize = 64;
+/// Well above what one row may take. Reading the names of many small fields takes many times their text.
+const MAX_ARGUMENT_BYTES: usize = 2 << 20;
 
 cache!(static TABLES: Cache<(String, Oid), Plans>);
 
@@ -55,6 +57,10 @@ pub fn prepare(call: &Call) -> (Rc<Prepared>, String) {
     let refuse = |why: &str| -> ! {
         raise(PgSqlErrorCode::ERRCODE_INVALID_PARAMETER_VALUE, format!("the arguments of \"{name}\" {why}"), None)
     };
+    if call.args.len() > MAX_ARGUMENT_BYTES {
+        let message = format!("the arguments of \"{name}\" are over the limit of {} MB", MAX_ARGUMENT_BYTES >> 20);
+        raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
+    }
     let plans = TABLES.with(|all| all.get((name.clone(), current_role()), || or_raise(Plans::of(name))));
     let Arguments { key, set, inc } = serde_json::from_str(&call.args)
         .unwrap_or_else(|error| refuse(&format!("must be an object with \"key\", and \"set\" or \"inc\": {error}")));
@@ -135,7 +141,8 @@ fn respelled(value: &RawValue) -> String {
 
 impl<'a> Arguments<'a> {
     fn of(call: &'a Call) -> Option<Self> {
-        serde_json::from_str(&call.args).ok().filter(|_| call.name.starts_with(PATCH_PREFIX))
+        let is_patch = call.name.starts_with(PATCH_PREFIX) && call.args.len() <= MAX_ARGUMENT_BYTES;
+        is_patch.then(|| serde_json::from_str(&call.args).ok())?
     }
 
     /// In the order of the contract's hashes.

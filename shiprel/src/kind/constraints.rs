@@ -72,8 +72,8 @@ impl Judge<'_> {
                     format!("changes generated column \"{name}\", which only the server computes")
                 })
             }
-            Nature::Trigger { on, table, is_vouched } => (on.contains(&verb) && !is_vouched).then(|| {
-                self.proof.advise(format!("Vouch for the triggers of table \"{table}\" with server_fills."));
+            Nature::Trigger { on, is_vouched, remedy } => (on.contains(&verb) && !is_vouched).then(|| {
+                self.proof.advise(remedy.clone());
                 format!("fires trigger \"{name}\", which can refuse or change it")
             }),
             Nature::Hook { word, on } => {

@@ -33,7 +33,7 @@ pub struct Collab {
 }
 
 impl Collab {
-    pub const QUERIES: [&str; 3] = ["edits_of", "edits_since", "room"];
+    pub const QUERIES: [&str; 3] = ["edits_of", "edits_from", "room"];
 }
 
 /// A way for clients to copy a row with everything under it.

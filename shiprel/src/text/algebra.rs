@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Marks, Part, TextOp, Verb};
+use super::{Marks, Part, TextOp, TooLarge, Verb};
 
 /// Where an op stands in Postgres's order, of two that were made on the same document. The earlier one's inserts
 /// come first, and the later one's marks win.
@@ -14,46 +14,65 @@ pub enum Order {
 
 impl TextOp {
     /// The one op that does what this one and then `next` do.
-    pub fn then(&self, next: &Self) -> Self {
+    pub fn then(&self, next: &Self) -> Result<Self, TooLarge> {
         let (mut first, mut second, mut both) = (Walk::new(self), Walk::new(next), Self::default());
         while !(first.is_done() && second.is_done()) {
             if second.verb() == Verb::Insert {
-                both.push(second.take(second.size()));
+                both.push(second.take(second.size()))?;
             } else if first.verb() == Verb::Delete {
-                both.push(first.take(first.size()));
+                both.push(first.take(first.size()))?;
             } else {
                 let size = first.size().min(second.size());
                 let (made, change) = (first.take(size), second.take(size));
                 match (made.verb, change.verb) {
                     (Verb::Insert, Verb::Delete) => {}
-                    (_, Verb::Delete) => both.push(change),
-                    _ => both.push(Part { marks: marked(&made, &change.marks), ..made }),
+                    (_, Verb::Delete) => both.push(change)?,
+                    _ => both.push(Part { marks: marked(&made, &change.marks), ..made })?,
                 }
             }
         }
-        both.trimmed()
+        Ok(both.trimmed())
     }
 
-    /// The same for any number, in a time that is nearly linear.
-    pub fn in_turn(ops: &[Self]) -> Self {
-        match ops {
-            [] => Self::default(),
-            [only] => only.clone(),
-            _ => {
-                let (first, rest) = ops.split_at(ops.len() / 2);
-                Self::in_turn(first).then(&Self::in_turn(rest))
+    /// The same for any number, in a time that is nearly linear. What it holds at once weighs at most three ops' limit.
+    pub fn in_turn(ops: impl IntoIterator<Item = Self>) -> Result<Self, TooLarge> {
+        let mut stack: Vec<Self> = Vec::new();
+        for mut op in ops {
+            while let Some(earlier) = stack.pop_if(|earlier| earlier.weight <= 2 * op.weight) {
+                op = earlier.then(&op)?;
             }
+            stack.extend((!op.is_empty()).then_some(op));
         }
+        let last = stack.pop().unwrap_or_default();
+        stack.into_iter().rev().try_fold(last, |later, earlier| earlier.then(&later))
+    }
+
+    /// A document as ops that each append up to `size` characters to it. There is at least one.
+    pub fn pieces(&self, size: usize) -> Result<Vec<Self>, TooLarge> {
+        const PIECE_WEIGHT: usize = 64 << 10;
+        let (mut walk, mut pieces, mut length) = (Walk::new(self), Vec::new(), 0);
+        while pieces.is_empty() || !walk.is_done() {
+            let (mut piece, end) = (Self::default(), length + size);
+            piece.push(Part::keep(length))?;
+            while !walk.is_done() && length < end && piece.weight < PIECE_WEIGHT {
+                let part = walk.take(walk.size().min(end - length));
+                length += part.size;
+                piece.push(part)?;
+            }
+            pieces.push(piece);
+        }
+        // Each piece repeats the marks of a run that it cuts.
+        (pieces.iter().map(Self::weight).sum::<usize>() <= super::MAX_WEIGHT).then_some(pieces).ok_or(TooLarge)
     }
 
     /// This op, for the document that `other` has already changed.
-    pub fn past(&self, other: &Self, order: Order) -> Self {
+    pub fn past(&self, other: &Self, order: Order) -> Result<Self, TooLarge> {
         let (mut own, mut theirs, mut moved) = (Walk::new(self), Walk::new(other), Self::default());
         while !own.is_done() {
             if theirs.verb() == Verb::Insert && (order == Order::Later || own.verb() != Verb::Insert) {
-                moved.push(Part::keep(theirs.take(theirs.size()).size));
+                moved.push(Part::keep(theirs.take(theirs.size()).size))?;
             } else if own.verb() == Verb::Insert {
-                moved.push(own.take(own.size()));
+                moved.push(own.take(own.size()))?;
             } else {
                 let size = own.size().min(theirs.size());
                 let (mut part, against) = (own.take(size), theirs.take(size));
@@ -61,11 +80,11 @@ impl TextOp {
                     Rc::make_mut(&mut part.marks).retain(|name, _| !against.marks.contains_key(name));
                 }
                 if against.verb != Verb::Delete {
-                    moved.push(part);
+                    moved.push(part)?;
                 }
             }
         }
-        moved.trimmed()
+        Ok(moved.trimmed())
     }
 }
 
@@ -80,30 +99,30 @@ fn marked(part: &Part, change: &Marks) -> Marks {
 }
 
 /// Takes an op apart. Past its end, it keeps everything.
-struct Walk<'a> {
+pub(super) struct Walk<'a> {
     parts: &'a [Part],
     /// How much of the first is taken, in code points and in bytes.
     taken: (usize, usize),
 }
 
 impl<'a> Walk<'a> {
-    fn new(op: &'a TextOp) -> Self {
-        Self { parts: &op.0, taken: (0, 0) }
+    pub fn new(op: &'a TextOp) -> Self {
+        Self { parts: &op.parts, taken: (0, 0) }
     }
 
-    fn is_done(&self) -> bool {
+    pub fn is_done(&self) -> bool {
         self.parts.is_empty()
     }
 
-    fn verb(&self) -> Verb {
+    pub fn verb(&self) -> Verb {
         self.parts.first().map_or(Verb::Keep, |part| part.verb)
     }
 
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.parts.first().map_or(usize::MAX, |part| part.size - self.taken.0)
     }
 
-    fn take(&mut self, size: usize) -> Part {
+    pub fn take(&mut self, size: usize) -> Part {
         let Some(part) = self.parts.first() else { return Part::keep(size) };
         let rest = &part.text[self.taken.1..];
         let text = if size == self.size() {

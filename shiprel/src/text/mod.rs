@@ -4,6 +4,7 @@
 
 mod algebra;
 mod json;
+mod scrub;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -13,9 +14,24 @@ pub use self::algebra::Order;
 /// The name of the write that edits a document.
 pub const WRITE: &str = "ship:text";
 
+/// The most memory that an op may take, and so a document with its marks.
+pub const MAX_WEIGHT: usize = 64 << 20;
+
+/// About what each takes in memory, beside its text.
+const PART_BYTES: usize = 128;
+const MARKS_BYTES: usize = 640;
+const MARK_BYTES: usize = 128;
+
 /// A pass over a document from its start. What it does not reach stays as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct TextOp(Vec<Part>);
+pub struct TextOp {
+    parts: Vec<Part>,
+    weight: usize,
+}
+
+/// An op would be over a limit. Small ops can make a large one, since each run that they split repeats its marks.
+#[derive(Debug, PartialEq)]
+pub struct TooLarge;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
@@ -47,50 +63,97 @@ impl Part {
     pub fn insert(text: &str) -> Self {
         Self { verb: Verb::Insert, size: text.chars().count(), text: text.to_owned(), marks: Marks::default() }
     }
+
+    fn weight(&self) -> usize {
+        PART_BYTES + self.text.len() + self.marks_weight()
+    }
+
+    fn marks_weight(&self) -> usize {
+        let marks = self.marks.iter().map(|(name, value)| MARK_BYTES + name.len() + value.as_str().map_or(0, str::len));
+        if self.marks.is_empty() { 0 } else { MARKS_BYTES + marks.sum::<usize>() }
+    }
 }
 
 impl TextOp {
+    pub fn of(parts: impl IntoIterator<Item = Part>) -> Result<Self, TooLarge> {
+        let mut op = Self::default();
+        parts.into_iter().try_for_each(|part| op.push(part))?;
+        Ok(op.trimmed())
+    }
+
     /// The length of what it makes of a document, if it fits that.
     pub fn length_after(&self, length: usize) -> Option<usize> {
-        let total = |verb| self.0.iter().filter(|part| part.verb == verb).map(|part| part.size).sum::<usize>();
-        (total(Verb::Keep) + total(Verb::Delete) <= length).then(|| length - total(Verb::Delete) + total(Verb::Insert))
+        (self.reach() <= length).then(|| length - self.deleted() + self.inserted())
+    }
+
+    /// How far into a document it keeps or deletes.
+    pub fn reach(&self) -> usize {
+        self.total(Verb::Keep) + self.deleted()
+    }
+
+    /// How much it leaves untouched before its first change.
+    pub fn start(&self) -> usize {
+        self.parts
+            .first()
+            .filter(|first| first.verb == Verb::Keep && first.marks.is_empty())
+            .map_or(0, |first| first.size)
+    }
+
+    pub fn inserted(&self) -> usize {
+        self.total(Verb::Insert)
+    }
+
+    pub fn deleted(&self) -> usize {
+        self.total(Verb::Delete)
+    }
+
+    /// About the memory that it takes.
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    /// The weight that its marks can add to a document, in which each character may be a run of its own.
+    pub fn marking_weight(&self) -> usize {
+        let kept = self.parts.iter().filter(|part| part.verb == Verb::Keep);
+        kept.map(|part| part.size.saturating_mul(part.marks_weight())).fold(0, usize::saturating_add)
     }
 
     /// All that it inserts, which for a document is its plain text.
     pub fn text(&self) -> String {
-        self.0.iter().map(|part| part.text.as_str()).collect()
+        self.parts.iter().map(|part| part.text.as_str()).collect()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.parts.is_empty()
+    }
+
+    fn total(&self, verb: Verb) -> usize {
+        self.parts.iter().filter(|part| part.verb == verb).map(|part| part.size).sum()
     }
 
     /// An op has one spelling: like parts are joined, and an insert comes before a delete at the same place.
-    fn push(&mut self, part: Part) {
+    fn push(&mut self, part: Part) -> Result<(), TooLarge> {
         if part.size == 0 {
-            return;
+            return Ok(());
         }
-        let deleted = self.0.pop_if(|last| last.verb == Verb::Delete && part.verb == Verb::Insert);
-        match self.0.last_mut() {
-            Some(last) if last.verb == part.verb && last.marks == part.marks => {
+        let deleted = self.parts.pop_if(|last| last.verb == Verb::Delete && part.verb == Verb::Insert);
+        let like = self.parts.last_mut().filter(|last| last.verb == part.verb && last.marks == part.marks);
+        self.weight += if like.is_some() { part.text.len() } else { part.weight() };
+        match like {
+            _ if self.weight > MAX_WEIGHT => return Err(TooLarge),
+            Some(last) => {
                 last.size += part.size;
                 last.text += &part.text;
             }
-            _ => self.0.push(part),
+            None => self.parts.push(part),
         }
-        self.0.extend(deleted);
+        self.parts.extend(deleted);
+        Ok(())
     }
 
     fn trimmed(mut self) -> Self {
-        self.0.pop_if(|last| last.verb == Verb::Keep && last.marks.is_empty());
+        let idle = self.parts.pop_if(|last| last.verb == Verb::Keep && last.marks.is_empty());
+        self.weight -= idle.map_or(0, |part| part.weight());
         self
-    }
-}
-
-impl FromIterator<Part> for TextOp {
-    fn from_iter<Parts: IntoIterator<Item = Part>>(parts: Parts) -> Self {
-        let mut op = Self::default();
-        parts.into_iter().for_each(|part| op.push(part));
-        op.trimmed()
     }
 }

@@ -16,8 +16,14 @@ use crate::compile::tree::Node;
 
 impl Compiler<'_> {
     pub(super) fn ask(&mut self, condition: &Node, table: &Table) -> Outcome<Expr> {
-        let mut watches = Vec::new();
-        self.watch(condition, &self.caller.clone(), &mut watches)?;
+        let (mut found, mut watches) = (Vec::new(), Vec::new());
+        self.watch(condition, &self.caller.clone(), &mut found)?;
+        // An ask has the watches of all those that it leads to, so repeats would multiply with each level.
+        for watch in found {
+            if !watches.contains(&watch) {
+                watches.push(watch);
+            }
+        }
         self.check_nameable(condition)?;
         let test = self.test(condition, table)?;
         if let Some((own, sql, sieve)) = self.sieve(condition, table, &test) {

@@ -2,6 +2,7 @@
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{Oid, SQLValueFunctionOp};
+use pgrx::spi::quote_identifier;
 use shiprel::manifest::Type;
 
 use super::{Compiler, Rights, role_name};
@@ -37,6 +38,8 @@ const REMEDY: &str = "Keep what the policy needs in a table, and read it with a 
 
 /// How deep `is_same_for_all` follows functions before it says no.
 const MAX_CALLS: usize = 8;
+/// And how many nodes it takes a value to have. One that passes is copied into each use of its parameter, call after call.
+const MAX_NODES: usize = 256;
 
 pub fn clock() -> Problem {
     Problem::unsupported("it reads the clock, so its answer can change with no write")
@@ -56,15 +59,36 @@ pub fn is_builtin_steady(function: &Function) -> Outcome<bool> {
         }
         _ if function.language != "sql" => {
             unsupported!("it calls {name}(), which is procedural, so we cannot see what it reads";
-                format!("List the tables that it reads: SELECT ship.depends('{name}', tables => '{{...}}')."))
+                depends_hint(function))
         }
         _ if function.changes_role() => unsupported!("it calls {name}(), which sets the role"; "Use SECURITY DEFINER."),
         _ => Ok(false),
     }
 }
 
+/// The statement lists the tables that the function's source names, which is the best guess that there is.
+fn depends_hint(function: &Function) -> String {
+    let statements: Vec<String> = select!(
+        r#"SELECT to_json(format('SELECT ship.depends(%L, tables => %L)', $1::regprocedure, ARRAY(
+             SELECT oid::regclass::text FROM pg_class
+             WHERE relkind IN ('r', 'p', 'v') AND relpersistence <> 't' AND NOT relispartition AND oid >= 16384
+               AND relnamespace <> 'ship'::regnamespace AND relname = ANY (ARRAY(
+                 SELECT ship.unquoted(word[1])::name FROM pg_proc, regexp_matches(prosrc, '"(?:[^"]|"")+"|[\w$]+', 'g') word
+                 WHERE oid = $1))
+             ORDER BY 1)))"#,
+        function.oid.0
+    );
+    format!(
+        "List the tables that it and the functions that it calls read. If it names them all, run {}.",
+        statements.concat()
+    )
+}
+
 /// Checks what one node does by itself, apart from the functions that it names.
 pub fn check_node(catalog: &Catalog, node: &Node) -> Outcome<()> {
+    // Each function's depth has a limit, and the walk goes through many.
+    // SAFETY: it only compares the stack pointer, and raises an error.
+    unsafe { pgrx::pg_sys::check_stack_depth() };
     let is_time = |field| {
         let ty = catalog.type_of(node.oid(field), -1);
         let element = if let Type::Array(element) = &ty { element } else { &ty };
@@ -103,10 +127,12 @@ impl Compiler<'_> {
                 && is_builtin_steady(&function)
                     .is_ok_and(|is_steady| is_steady || (calls < MAX_CALLS && is_same_body()))
         };
-        value.descendants().iter().all(|node| {
-            !matches!(node.tag(), "RANGETBLENTRY" | "SQLVALUEFUNCTION")
-                && ["funcid", "opfuncid"].iter().all(|field| !node.has(field) || is_same_call(node.oid(field)))
-        })
+        let nodes = value.descendants();
+        nodes.len() <= MAX_NODES
+            && nodes.iter().all(|node| {
+                !matches!(node.tag(), "RANGETBLENTRY" | "SQLVALUEFUNCTION")
+                    && ["funcid", "opfuncid"].iter().all(|field| !node.has(field) || is_same_call(node.oid(field)))
+            })
     }
 
     /// A policy holds its objects by oid, but a set is SQL text, so the caller must be able to name them.
@@ -135,6 +161,6 @@ impl Compiler<'_> {
         let Some(privilege) = lacking.first() else { return Ok(()) };
         let role = role_name(self.caller.user);
         Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, format!("role \"{role}\" lacks {privilege}"))
-            .hint(format!("Run GRANT {privilege} TO \"{role}\".")))
+            .hint(format!("Run GRANT {privilege} TO {}.", quote_identifier(&role))))
     }
 }

@@ -1,6 +1,7 @@
 SELECT json_build_object(
   'oid', proc.oid,
   'name', proname,
+  'sql', proc.oid::regprocedure::text,
   'owner', proowner,
   'language', lanname,
   'is_builtin', pronamespace = 'pg_catalog'::regnamespace AND proc.oid < 16384,

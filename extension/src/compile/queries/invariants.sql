@@ -9,12 +9,12 @@ WITH RECURSIVE family AS (
   SELECT unnest(ship.family(conrelid)) FROM reached, ship.referrers(relation) WHERE $2 AND confdeltype = 'c'
 ), hooks AS (
   SELECT CASE tgconstraint WHEN 0 THEN 'trigger' ELSE 'constraint trigger' END AS word,
-    tgname AS name, relation, verb
-  FROM reached JOIN pg_trigger ON tgrelid = relation
+    tgname AS name, relation, verb, tgfoid AS function
+  FROM reached JOIN ship.user_triggers ON tgrelid = relation
   JOIN (VALUES (4, 'insert'), (8, 'delete'), (16, 'update')) event (bit, verb) ON tgtype & bit <> 0
-  WHERE NOT tgisinternal AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc, 'ship.follow_text'::regproc) AND tgenabled IN ('O', 'A')
+  WHERE tgenabled IN ('O', 'A')
   UNION
-  SELECT 'rule', rulename, relation, verb
+  SELECT 'rule', rulename, relation, verb, NULL
   FROM reached CROSS JOIN LATERAL (SELECT rulename, ev_type FROM pg_rewrite WHERE ev_class = relation OFFSET 0) rules
   JOIN (VALUES ('2', 'update'), ('3', 'insert'), ('4', 'delete')) event (code, verb) ON ev_type::text = code
 ), referrers AS (
@@ -31,14 +31,17 @@ WITH RECURSIVE family AS (
       SELECT FROM pg_index WHERE indrelid = conrelid AND (indisunique OR indisexclusion)
         AND (indkey::smallint[] && conkey OR indexprs IS NOT NULL OR indpred IS NOT NULL))
     OR EXISTS (
-      SELECT FROM pg_trigger WHERE tgrelid = conrelid AND tgtype & 16 <> 0 AND NOT tgisinternal
-        AND tgfoid NOT IN ('ship.capture'::regproc, 'ship.keep_tree'::regproc, 'ship.follow_text'::regproc)))) AS gives_way
+      SELECT FROM ship.user_triggers WHERE tgrelid = conrelid AND tgtype & 16 <> 0))) AS gives_way
   FROM reached, ship.referrers(relation) key WHERE $2
 )
 SELECT json_build_object(
   'reached', ARRAY(
     SELECT relation FROM reached UNION SELECT conrelid FROM referrers
-    UNION SELECT confrelid FROM family JOIN pg_constraint ON conrelid = member WHERE contype = 'f'),
+    UNION SELECT confrelid FROM family JOIN pg_constraint ON conrelid = member WHERE contype = 'f'
+    -- Dropping one of these can make a write accepted.
+    UNION SELECT indexrelid FROM family JOIN pg_index ON indrelid = member
+    WHERE NOT indisprimary AND (indisunique OR indexprs IS NOT NULL OR indpred IS NOT NULL)),
+  'functions', ARRAY(SELECT DISTINCT function FROM hooks WHERE function IS NOT NULL),
   'required', ARRAY(SELECT DISTINCT attname FROM family JOIN pg_attribute ON attrelid = member WHERE attnotnull),
   'checks', ARRAY(
     SELECT json_build_object('name', conname, 'relation', conrelid, 'tree', conbin::text, 'is_validated', convalidated)
@@ -73,7 +76,12 @@ SELECT json_build_object(
   'referrers', ARRAY(SELECT DISTINCT jsonb_build_array(conname, gives_way) FROM referrers),
   'hooks', ARRAY(
     SELECT json_build_object(
-      'word', word, 'name', name, 'on', array_agg(DISTINCT verb), 'table', (SELECT relname FROM pg_class WHERE oid = root),
-      'is_vouched', EXISTS (SELECT FROM ship.synced WHERE synced.relation = root AND server_fills IS NOT NULL))
+      'word', word, 'name', name, 'on', array_agg(DISTINCT verb),
+      'is_vouched', EXISTS (
+        SELECT FROM ship.vouched WHERE (vouched.relation, vouched.name) = (root::regclass, hooks.name::text COLLATE "default")
+          AND (in_advance OR digest = ship.trigger_digest(root, vouched.name))),
+      'vouch', format('SELECT ship.vouch(%L, %L%s)', root::regclass, quote_ident(name),
+        CASE WHEN ship.is_new_trigger(root, name) THEN ', in_advance => true' END),
+      'unsynced', (SELECT root::regclass::text WHERE NOT EXISTS (SELECT FROM ship.synced WHERE synced.relation = root)))
     FROM hooks, coalesce(pg_partition_root(relation)::oid, relation) root
     WHERE verb = 'delete' OR relation IN (SELECT member FROM family) GROUP BY word, name, root ORDER BY name))

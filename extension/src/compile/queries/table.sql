@@ -31,7 +31,7 @@ SELECT json_build_object(
     SELECT json_build_object(
       'number', attnum, 'name', attname, 'sql', quote_ident(attname), 'type_oid', atttypid, 'modifier', atttypmod,
       'not_null', attnotnull, 'is_generated', attgenerated <> '',
-      'is_virtual', attgenerated = 'v', 'is_identity', attidentity <> '', 'default', adbin::text)
+      'is_identity', attidentity <> '', 'default', adbin::text)
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE attrelid = class.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
   'policies', ARRAY(
