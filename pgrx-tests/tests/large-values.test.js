@@ -33,7 +33,7 @@ async function measured(session) {
 
 test("under a cap on memory", async (t) => {
   const made = await world(t, { schema: NOTES, memoryCap: 400 * MB, settings: { shared_buffers: "16MB" } });
-  const { sql, value, session, subscribe, settle, fanout } = made;
+  const { sql, value, subscribe, settle, fanout } = made;
   const ben = await subscribe("ben", ["my_notes"]);
 
   await t.test(
@@ -116,27 +116,29 @@ test("under a cap on memory", async (t) => {
     const claims = `SELECT set_config('request.jwt.claims', json_build_object('sub', repeat('x', 1000))::text, true)`;
     await assert.rejects(sql(`${claims}; UPDATE notes SET title = 'by nobody'`), { code: "54000" });
   });
+});
 
-  await t.test("wherever memory runs out, the statement or its session fails and the cluster goes on", async () => {
-    await sql(`CREATE TABLE source AS SELECT repeat('x', 8 << 20) AS body; SELECT ship.pii('notes', 'body', 'id')`);
-    const outcomes = new Set();
-    for (let spare = 4; !outcomes.has("stored"); spare += 4) {
-      const writer = await measured(session);
-      await writer.sql("BEGIN; UPDATE notes SET body = 'warm' WHERE id = 1; SAVEPOINT s");
-      await run("prlimit", [`--pid=${writer.pid}`, `--data=${writer.memory("VmData") + spare * MB}`], ORDINARY_USER);
-      const stored = writer.sql("UPDATE notes SET body = (TABLE source) WHERE id = 1; ROLLBACK");
-      outcomes.add(
-        await stored.then(
-          () => "stored",
-          ({ severity, code }) => `${severity} ${code}`,
-        ),
-      );
-      await writer.sql("ROLLBACK").catch(() => {});
-    }
-    assert.deepEqual([...outcomes].sort(), ["ERROR 53200", "FATAL 53200", "stored"]);
-    await settle(ben);
-    assert.deepEqual(ben.starts, ["load"]);
-  });
+test("wherever memory runs out, the statement or its session fails and the cluster goes on", async (t) => {
+  const { sql, session, subscribe, settle } = await world(t, { schema: NOTES, settings: {} });
+  const ben = await subscribe("ben", ["my_notes"]);
+  await sql(`CREATE TABLE source AS SELECT repeat('x', 2 << 20) AS body; SELECT ship.pii('notes', 'body', 'id')`);
+  const outcomes = new Set();
+  for (let spare = 1; !outcomes.has("stored"); spare += 1) {
+    const writer = await measured(session);
+    await writer.sql("BEGIN; UPDATE notes SET body = 'warm' WHERE id = 1; SAVEPOINT s");
+    await run("prlimit", [`--pid=${writer.pid}`, `--data=${writer.memory("VmData") + spare * MB}`], ORDINARY_USER);
+    const stored = writer.sql("UPDATE notes SET body = (TABLE source) WHERE id = 1; ROLLBACK");
+    outcomes.add(
+      await stored.then(
+        () => "stored",
+        ({ severity, code }) => `${severity} ${code}`,
+      ),
+    );
+    await writer.sql("ROLLBACK").catch(() => {});
+  }
+  assert.deepEqual([...outcomes].sort(), ["ERROR 53200", "FATAL 53200", "stored"]);
+  await settle(ben);
+  assert.deepEqual(ben.starts, ["load"]);
 });
 
 for (const [count, bytes] of [

@@ -44,6 +44,8 @@ fn on_ddl(fcinfo: pg_sys::FunctionCallInfo) {
             log::flush();
             ensure_armed();
         }
+        // Our script cannot do it, since all that it created would belong to the extension.
+        "ddl_command_end" if matches!(command, Command::UpdateExtension) => ensure_armed(),
         "table_rewrite" => rewritten(),
         "sql_drop" => dropped(),
         "ddl_command_end" => {
@@ -80,6 +82,8 @@ enum Command {
         tables: Option<Vec<Oid>>,
     },
     GrantElsewhere,
+    /// An update of this extension.
+    UpdateExtension,
     Other,
 }
 
@@ -120,6 +124,11 @@ impl Command {
                     }
                 }
                 NodeTag::T_AlterObjectSchemaStmt | NodeTag::T_DropStmt => Self::Unname,
+                NodeTag::T_AlterExtensionStmt
+                    if text((*statement.cast::<pg_sys::AlterExtensionStmt>()).extname) == "ship_sync" =>
+                {
+                    Self::UpdateExtension
+                }
                 NodeTag::T_DropOwnedStmt => Self::DropOwned,
                 NodeTag::T_GrantStmt => match &*statement.cast::<pg_sys::GrantStmt>() {
                     grant if grant.objtype == ObjectType::OBJECT_TABLE => {
@@ -140,7 +149,7 @@ impl Command {
         match self {
             Self::RenameColumn { .. } | Self::RenameSchema { .. } | Self::Unname | Self::DropOwned => true,
             Self::AlterTable { loses_names, .. } => *loses_names,
-            Self::DetachConcurrently { .. } | Self::GrantOnTables { .. } | Self::GrantElsewhere | Self::Other => false,
+            _ => false,
         }
     }
 }
