@@ -18,7 +18,8 @@ services:
     build: { context: .., dockerfile: docker/Dockerfile, target: fanout }
     environment:
       DATABASE_URL: postgres://ship_node:${SHIP_NODE_PASSWORD:?}@postgres/app?sslmode=disable
-      SHIP_JWT_SECRET: ${SHIP_JWT_SECRET:?}
+      SHIP_JWT_SECRET: ${SHIP_JWT_SECRET:-}
+      SHIP_JWKS_URL: ${SHIP_JWKS_URL:-}
     ports: ["127.0.0.1:4700:4700"]
     depends_on:
       postgres: { condition: service_healthy }

@@ -183,6 +183,23 @@ test("a schema that the rows do not fit reseeds a temporary database, and is ref
   assert.equal(await temporary.database.value("SELECT renamed FROM notes WHERE id = 1"), "Seeded");
 });
 
+test("with --data, a reload neither keeps rows that break a new foreign key nor loses another database", async (t) => {
+  const { cwd, save } = project();
+  const schema = `${NOTES} CREATE TABLE tags (note int);`;
+  save("schema.sql", schema);
+  const dev = await shipDev(t, [...FILES, "--data=data"], { cwd });
+  await dev.database.sql("INSERT INTO tags VALUES (1), (NULL), (99)");
+  const stricter = schema.replace("(note int)", "(note int REFERENCES notes)");
+  assert.match(await edit(dev, save, stricter, { works: false }), /public.tags violates foreign key "tags_note_fkey"/);
+
+  await dev.database.sql("DELETE FROM tags WHERE note = 99");
+  await dev.database.sql("CREATE DATABASE scratch");
+  assert.match(await edit(dev, save, `${stricter} -- again`, { works: false }), /would lose "scratch"/);
+  await dev.database.sql("DROP DATABASE scratch");
+  await edit(dev, save, stricter, { works: true });
+  assert.equal(await dev.database.value("SELECT count(*)::int FROM tags"), 2);
+});
+
 test("ship dev names what stops it from starting, and leaves nothing behind", async (t) => {
   const { cwd, save } = project();
   save("bad.sql", "SELECT 1;\nSELECT nonsense;\n");

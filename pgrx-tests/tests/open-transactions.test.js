@@ -15,7 +15,7 @@ async function idleWriterElsewhere({ session, cluster }) {
   return () => writer.sql("ROLLBACK");
 }
 
-const hasSlot = (node) => node.process.printed(/polling the log[^]*reading the log/, "stderr");
+const hasSlot = (node) => node.process.printed(/polling the log.*reading the log/s, "stderr");
 
 test("after its slot breaks, a node serves streams past an idle writer in another database", async (t) => {
   const site = await world(t, { schema: SCHEMA, settings: {} });

@@ -150,6 +150,21 @@ test("while the standby is away", async (t) => {
   });
 });
 
+test("with no synchronous standby, no commit makes the fanout ask Postgres about one", async (t) => {
+  const site = await world(t, { schema: CREWS, settings: { log_statement: "all" } });
+  const ana = await site.subscribe("ana", ["my_stock"]);
+  await ana.mutate("take_part", { stock_id: "hinges" });
+  await site.sql("SELECT 'the end'");
+  await site.cluster.server.printed(/execute .*ship\.apply.*the end/s, "stderr");
+  assert.doesNotMatch(site.cluster.server.stderr, /execute .*ship\.confirmed/);
+
+  await nameStandbys(site, "nobody");
+  const written = site.sql("UPDATE stock SET on_hand = 6");
+  await site.cluster.server.printed(/execute .*ship\.confirmed/, "stderr");
+  await nameStandbys(site, "");
+  await written;
+});
+
 test("the fanout never counts as a standby, whether * was set before it started or after", async (t) => {
   const site = await world(t, { schema: CREWS, settings: { synchronous_commit: "local" } });
   const { sql, value, database, startFanout } = site;

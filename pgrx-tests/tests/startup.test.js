@@ -66,6 +66,17 @@ test("E6: a database that cannot serve", async (t) => {
     await fanout.ready();
   });
 
+  await t.test("a publication that has the log, and a standby that is away, are risks", async (t) => {
+    const { database, sql } = await world(t, {
+      settings: { synchronous_standby_names: "*", synchronous_commit: "local" },
+    });
+    assert.doesNotMatch((await ship("doctor", database.url)).said, /publication|standby/);
+    await sql("CREATE PUBLICATION debezium FOR ALL TABLES; ALTER ROLE postgres SET synchronous_commit = on");
+    const { code, said } = await ship("doctor", database.url);
+    assert.match(said, /^warning: no standby is connected.*\nwarning: publication debezium also sends the log/m);
+    assert.equal(code, 0);
+  });
+
   await t.test("a declaration that no longer holds", async () => {
     await sql("ALTER EVENT TRIGGER ship_ddl_end DISABLE; ALTER TABLE stock DISABLE ROW LEVEL SECURITY");
     const { code, said } = await ship("doctor", database.url);

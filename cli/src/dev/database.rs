@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
@@ -102,7 +102,14 @@ impl DevDatabase {
 
     async fn fill(&self, next: &Cluster) -> anyhow::Result<()> {
         if self.store.current().exists() {
-            let carried = self.carry_rows(next).await.context("the rows do not fit the new schema");
+            // On a port that nobody knows, so that no write can come after the dump.
+            let current = Cluster::start(&self.postgres, &self.store, &self.store.current(), free_port(0)?).await?;
+            let carried = async {
+                self.refuse_to_lose_databases(&current, next).await?;
+                self.carry_rows(&current, next).await.context("the rows do not fit the new schema")
+            };
+            let carried = carried.await;
+            current.stop().await;
             match carried {
                 Err(error) if self.store.is_temporary() => tracing::warn!("starting again from the seed: {error:#}"),
                 carried => return carried,
@@ -111,14 +118,28 @@ impl DevDatabase {
         self.apply(next, self.seed.as_ref()).await.context("the seed failed")
     }
 
+    async fn refuse_to_lose_databases(&self, current: &Cluster, next: &Cluster) -> anyhow::Result<()> {
+        let names = |cluster| {
+            let mut psql = self.psql(cluster);
+            psql.args(["--tuples-only", "--no-align", "--command", "SELECT datname FROM pg_database"]);
+            async move { anyhow::Ok(String::from_utf8(psql.output().await?.stdout)?) }
+        };
+        let (before, after) = (names(current).await?, names(next).await?);
+        match before.lines().find(|name| !after.lines().any(|kept| kept == *name)) {
+            Some(name) if !self.store.is_temporary() => {
+                bail!(
+                    "a reload copies only the database \"postgres\", and would lose \"{name}\". Move or drop that one"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Copies the rows in one transaction, so a failure leaves `next` as it was.
-    async fn carry_rows(&self, next: &Cluster) -> anyhow::Result<()> {
-        // On a port that nobody knows, so that no write can come after the dump.
-        let current = Cluster::start(&self.postgres, &self.store, &self.store.current(), free_port(0)?).await?;
-        let rows = self.dump(&current, "--exclude-schema=ship").await?;
+    async fn carry_rows(&self, current: &Cluster, next: &Cluster) -> anyhow::Result<()> {
+        let rows = self.dump(current, "--exclude-schema=ship").await?;
         // With these, open pages go on numbering their writes. The new schema has made its own declarations.
-        let receipts = self.dump(&current, "--table=ship.(clients|outcomes|keys)").await?;
-        current.stop().await;
+        let receipts = self.dump(current, "--table=ship.(clients|outcomes|keys)").await?;
 
         let mut psql = self.psql(next);
         psql.args(["--single-transaction", "--command", include_str!("before_restore.sql")]);

@@ -15,6 +15,10 @@ LATERAL (VALUES
     'a power cut can lose confirmed writes. Run ALTER SYSTEM SET fsync = on, and reload'),
   (current_setting('synchronous_commit') = 'off',
     'a crash can lose writes that were answered. Set synchronous_commit = on for this role'),
+  (current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') NOT IN ('off', 'local')
+    AND NOT EXISTS (
+      SELECT pid FROM pg_stat_replication EXCEPT SELECT active_pid FROM pg_replication_slots WHERE slot_name LIKE 'ship\_%'),
+    'no standby is connected, so writes wait and a fanout cannot start reading. Start one, or clear synchronous_standby_names'),
   (publications IS NOT NULL,
     format('publication %s also sends the log and the keys of ship_sync. That is right for moving the database. '
       'For change data capture, publish FOR TABLES IN SCHEMA instead, or leave schema ship out in the consumer', publications)),
