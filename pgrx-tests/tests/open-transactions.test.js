@@ -74,6 +74,26 @@ test("after its slot breaks, a node serves streams past an idle writer in anothe
   });
 });
 
+test("a node starts past a long writer in its own database, and misses nothing that it had logged", async (t) => {
+  const site = await world(t, { schema: CREWS, settings: {}, fanout: false });
+  const { sql, value, session, subscribe, settle } = site;
+  await idleWriterElsewhere(site);
+  const slow = await session();
+  await slow.sql("BEGIN; DELETE FROM crew_members WHERE user_id = 'ben'");
+  await slow.sql("INSERT INTO items SELECT n, 'harbor', repeat('x', 10000) FROM generate_series(1, 60) n");
+  assert.ok((await slow.sql("SELECT FROM ship.log WHERE xid = pg_current_xact_id()")).length > 0);
+
+  site.fanout = await site.startFanout();
+  const [ana, ben] = [await subscribe("ana", ["my_stock", "my_items"]), await subscribe("ben", ["my_items"])];
+  const seen = ana.watch(() => ana.rows("my_items").length);
+  await ana.mutate("take_part", { stock_id: "hinges" });
+  await slow.sql("COMMIT");
+  await sql("UPDATE items SET title = 'The combination' WHERE id = 'door'");
+  await settle(ana, ben);
+  assert.deepEqual([seen, ben.rows(), await value(HAS_NO_SLOT)], [[2, 62], [], true]);
+  assertNeverSent(ben, "combination");
+});
+
 test("nodes that share a reader start past an idle writer in another database", async (t) => {
   const site = await world(t, { schema: CREWS, settings: {}, fanout: false });
   const { sql, value, startFanout, subscribe, settle } = site;

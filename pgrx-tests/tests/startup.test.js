@@ -52,17 +52,16 @@ test("E6: a database that cannot serve", async (t) => {
     }
   });
 
-  await t.test("an open transaction", async (t) => {
+  await t.test("a prepared transaction", async (t) => {
     const [open, fanout] = [await session(), new Fanout(database.url)];
     t.after(() => fanout.kill());
-    const [{ pid }] = await open.sql("SELECT pg_backend_pid() AS pid");
-    await open.sql("BEGIN; DELETE FROM items");
+    await open.sql("BEGIN; DELETE FROM items; PREPARE TRANSACTION 'forgotten'");
     await fanout.listen();
-    const named = RegExp(`only once these transactions end: process ${pid} in`);
-    await poll(async () => named.test(await fanout.monitor("/readyz")), "the process to be named");
-    assert.doesNotMatch((await fanout.request("GET", "/readyz")).text, /process/);
+    const named = /only once these transactions end: prepared transaction 'forgotten'/;
+    await poll(async () => named.test(await fanout.monitor("/readyz")), "it to be named");
+    assert.doesNotMatch((await fanout.request("GET", "/readyz")).text, /forgotten/);
     assert.match((await ship("doctor", database.url)).said, named);
-    await open.sql("ROLLBACK");
+    await open.sql("ROLLBACK PREPARED 'forgotten'");
     await fanout.ready();
   });
 

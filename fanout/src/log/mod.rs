@@ -89,7 +89,9 @@ impl Source {
                 Part::Listener(listener) => Self::Relayed(listener),
             }
         };
-        monitor.settle().await?;
+        // A commit from just before the slot began is never streamed, so no join may start until snapshots see it.
+        monitor.outlast(&mut monitor.writers().await?).await?;
+        monitor.catch_up_standbys().await?;
         Ok(source)
     }
 

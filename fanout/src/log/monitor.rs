@@ -20,8 +20,8 @@ const RETRY_DELAY: Duration = Duration::from_millis(20);
 
 /// The xids that are in use in this database. One that is being prepared is in the first list, the second, or both.
 const WRITERS: &str = "
-    SELECT ARRAY(SELECT backend_xid::text::int8 FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL)
-      || ARRAY(SELECT transaction::text::int8 FROM pg_prepared_xacts WHERE database = current_database())";
+    SELECT ARRAY(SELECT backend_xid::text::oid FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL),
+      ARRAY(SELECT transaction::text::oid FROM pg_prepared_xacts WHERE database = current_database())";
 const SETTINGS: &str = "
     SELECT current_setting('synchronous_standby_names') <> '', current_setting('synchronous_commit') NOT IN ('off', 'local')";
 
@@ -57,17 +57,23 @@ impl<'a> Monitor<'a> {
         Ok(Self { client, pulse, standbys, role, hub, near: watch::Sender::new(Xid(0)) })
     }
 
-    /// Waits until joins may start, given that every commit from now on will be streamed.
-    ///
-    /// One that came just before is never streamed, so snapshots must see it. It stays invisible while it waits for a
-    /// standby. After a crash or a cancel it is visible, and yet the standby may lack it.
-    pub async fn settle(&self) -> Result<(), Error> {
-        let mut open = self.writers().await?;
+    /// Waits until these transactions have ended.
+    pub async fn outlast(&self, open: &mut Vec<u32>) -> Result<(), Error> {
         while !open.is_empty() {
             sleep(RETRY_DELAY).await;
-            let still = self.writers().await?;
-            open.retain(|xid| still.contains(xid));
+            self.forget_ended(open).await?;
         }
+        Ok(())
+    }
+
+    /// Returns whether there were any.
+    pub async fn forget_ended(&self, open: &mut Vec<u32>) -> Result<bool, Error> {
+        let still = self.writers().await?;
+        Ok(open.extract_if(.., |xid| !still.contains(xid)).count() > 0)
+    }
+
+    /// A crash or a cancel makes a commit visible that the synchronous standbys may lack, and joins would read it.
+    pub async fn catch_up_standbys(&self) -> Result<(), Error> {
         let row = self.ask(SETTINGS, &[]).await?;
         if row.get(0) {
             // Joins that pass a waiting commit need an earlier one to stand at.
@@ -112,8 +118,13 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    pub async fn writers(&self) -> Result<Vec<i64>, Error> {
-        Ok(self.ask(WRITERS, &[]).await?.get(0))
+    pub async fn writers(&self) -> Result<Vec<u32>, Error> {
+        let row = self.ask(WRITERS, &[]).await?;
+        Ok([0, 1].map(|list| row.get::<_, Vec<u32>>(list)).concat())
+    }
+
+    pub async fn prepared(&self) -> Result<Vec<u32>, Error> {
+        Ok(self.ask(WRITERS, &[]).await?.get(1))
     }
 
     /// The snapshot is from the same moment.

@@ -1,7 +1,7 @@
 //! Reads the log as a table, while Postgres is still making the node's slot.
 //!
-//! A new slot waits for every open write transaction in the cluster, though those of other databases cannot touch this
-//! log. Each poll gives the transactions that have become visible since the last.
+//! A new slot waits for every open write transaction in the cluster, which can take hours. Each poll
+//! gives the transactions that have become visible since the last.
 
 use std::convert::Infallible;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use shiprel::commit::{Collector, Effects};
 use shiprel::fact::Confirmation;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_postgres::{Client, Statement};
 
 use super::monitor::Monitor;
@@ -21,6 +21,7 @@ use crate::hub::Hub;
 use crate::{Database, Error};
 
 const INTERVAL: Duration = Duration::from_millis(10);
+const SHORT_TRANSACTION: Duration = Duration::from_millis(250);
 
 /// No node prunes while this lock is held, so a row cannot go before it has been read.
 const NOW: &str = "
@@ -28,16 +29,29 @@ const NOW: &str = "
       (extract(epoch FROM clock_timestamp() - '2000-01-01Z') * 1e6)::int8,
       $1 OR pg_try_advisory_lock_shared(hashtextextended('ship.prune', 0))";
 
+/// It gives nothing once one of the transactions in $3 has ended.
+const READ: &str = "
+    SELECT * FROM ship.read_log($1, $2)
+    WHERE NOT EXISTS (SELECT FROM unnest($3::int8[]) xid WHERE pg_visible_in_snapshot(xid::text::xid8, pg_current_snapshot()))";
+
 /// Serves streams for as long as it is polled.
 pub async fn serve(database: &Database, monitor: &Monitor<'_>, hub: &Hub) -> Result<Infallible, Error> {
     let client = database.connect().await?;
+    // A serializable reader of the log could make serializable writers fail.
+    client.batch_execute("SET default_transaction_isolation = 'read committed'").await?;
     let next: i64 = client.query_one("SELECT ship.next_log_id()", &[]).await?.get(0);
-    let (now, read) = (client.prepare(NOW).await?, client.prepare("SELECT * FROM ship.read_log($1, $2)").await?);
-    monitor.settle().await?;
+    let (now, read) = (client.prepare(NOW).await?, client.prepare(READ).await?);
+    let mut earlier = monitor.writers().await?;
+    timeout(SHORT_TRANSACTION, monitor.outlast(&mut earlier)).await.unwrap_or(Ok(()))?;
+    // These alone can stay invisible for long after another node has streamed their commits.
+    monitor.outlast(&mut monitor.prepared().await?).await?;
+    monitor.catch_up_standbys().await?;
+    monitor.forget_ended(&mut earlier).await?;
+
     let watch = monitor.resume().await?;
     tracing::warn!("polling the log, until open transactions in the cluster let Postgres make a replication slot");
-    let cursor = Cursor { seq: 0, time: 0 };
-    let poller = Poller { client, now, read, monitor, hub, unread: Unread::from(next), cursor, has_lock: false };
+    let (unread, cursor) = (Unread::from(next), Cursor { seq: 0, time: 0 });
+    let poller = Poller { client, now, read, monitor, hub, unread, earlier, cursor, has_lock: false };
     tokio::select! {
         result = poller.run() => result,
         result = watch => result,
@@ -51,6 +65,8 @@ struct Poller<'a> {
     monitor: &'a Monitor<'a>,
     hub: &'a Hub,
     unread: Unread,
+    /// The writers that were open before polling began, and may have logged rows that no poll will find.
+    earlier: Vec<u32>,
     /// A table does not tell where a commit is in the WAL, so these count on from where polling began. They stay
     /// behind the true positions, and their times keep another node from taking them for its own.
     cursor: Cursor,
@@ -68,8 +84,7 @@ impl Poller<'_> {
                 if open.is_empty() {
                     break;
                 }
-                let still = self.monitor.writers().await?;
-                open.retain(|xid| still.contains(xid));
+                self.monitor.forget_ended(&mut open).await?;
             }
             self.unread.gaps.retain(|gap| gap.end > horizon);
         }
@@ -80,7 +95,9 @@ impl Poller<'_> {
         let barriers = self.hub.barriers();
         let flushed = self.read_clock().await?;
         let (starts, ends) = self.unread.ranges();
-        let mut rows = pin!(self.client.query_raw(&self.read, [starts, ends]).await?);
+        let near = *self.monitor.near.borrow();
+        let earlier = self.earlier.iter().map(|xid| near.widen(*xid).0.cast_signed()).collect();
+        let mut rows = pin!(self.client.query_raw(&self.read, [starts, ends, earlier]).await?);
         let (mut ids, mut open) = (Vec::new(), None::<(Xid, Collector)>);
         loop {
             let row = rows.try_next().await?;
@@ -93,6 +110,11 @@ impl Poller<'_> {
             collect(&mut open.get_or_insert_with(|| (xid, collector())).1, row.get("facts"))?;
         }
         self.unread.take(ids);
+        if !self.earlier.is_empty() && self.monitor.forget_ended(&mut self.earlier).await? {
+            // What it changed is not known, so every stream starts over.
+            self.hub.interrupt("starting");
+            return self.monitor.resume().await.map(drop);
+        }
         if !barriers.is_empty() {
             self.commit(Xid(0), Effects { barriers, ..Effects::default() }).await?;
         }
