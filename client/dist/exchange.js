@@ -1,5 +1,5 @@
 import { tokenFailure } from "./credentials.js";
-import { isTokenError, parseError } from "./protocol.js";
+import { isTokenError, parseError, parseObject } from "./protocol.js";
 /** A node that admits joins in turn can keep a request waiting long before it answers. */
 const HEAD_TIMEOUT_MS = 120_000;
 /** A stream is never silent for more than 15 seconds. */
@@ -15,6 +15,8 @@ export function exchange(link, request) {
     let over = false;
     let status = 0;
     let errorBody = "";
+    /** An answer that is late begins with spaces, and its status cannot tell whether it is an error. */
+    let late;
     let stopRequest;
     let stopWatchdog;
     let stopRenewal;
@@ -64,16 +66,20 @@ export function exchange(link, request) {
             },
             text(chunk) {
                 watch(STALL_TIMEOUT_MS);
+                if (chunk)
+                    late ??= chunk[0] === " ";
                 if (status === 200)
                     request.text(chunk);
-                else
+                if (status !== 200 || late)
                     errorBody += chunk;
             },
             end(problem) {
                 if (problem !== undefined)
                     end({ code: "network", message: problem });
+                else if (status !== 200 || (late && "error" in (parseObject(errorBody) ?? {})))
+                    end(parseError(errorBody, status));
                 else
-                    end(status === 200 ? undefined : parseError(errorBody, status));
+                    end();
             },
         });
     }, (error) => end(tokenFailure(error)));

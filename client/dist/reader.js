@@ -7,6 +7,8 @@ import { asEvents, confirmedCells } from "./storage.js";
 const FEW_ROWS = 2000;
 /** Behind a balancer that spreads requests, a change of queries mostly reaches another node. It is tried this often in a row. */
 const MAX_MISSES = 2;
+/** A node keeps no stream for a share link that matches nothing. The link is tried again this often. */
+const UNMATCHED_PAUSE_MS = 15_000;
 export const CATCHING_UP = { state: "catching_up" };
 /** Keeps one stream open for all of a user's queries, and hands over whole commits. */
 export class Reader {
@@ -15,6 +17,7 @@ export class Reader {
     #owner;
     #backoff;
     #stream;
+    #cancelPause;
     /** The demotions that the server has been told of. */
     #reported = 0;
     #misses = 0;
@@ -136,6 +139,7 @@ export class Reader {
     }
     #stop() {
         this.#backoff.cancel();
+        this.#cancelPause?.();
         this.#stream?.cancel();
         this.#stream?.change?.cancel();
         this.#stream = undefined;
@@ -177,6 +181,9 @@ export class Reader {
         const culprit = query === undefined ? [...stream.scopes.values()].findLast((scope) => !scope.layout) : stream.scopes.get(query);
         if (error.code === "cursor_expired" && !stream.hashed) {
             this.reopen(true);
+        }
+        else if (error.code === "not_found" && stream.current) {
+            this.#cancelPause = this.#link.host.after(UNMATCHED_PAUSE_MS, () => this.reopen());
         }
         else if ((culprit || query < stream.next) && isRejection(error)) {
             // A query that has been dropped since is no loss.

@@ -1,7 +1,7 @@
 import type { RetryPolicy } from "./api.js";
 import { type Credentials, type Identity, tokenFailure } from "./credentials.js";
 import type { Cancel, Host } from "./host.js";
-import { isTokenError, parseError, type ServerError } from "./protocol.js";
+import { isTokenError, parseError, parseObject, type ServerError } from "./protocol.js";
 
 /** A node that admits joins in turn can keep a request waiting long before it answers. */
 const HEAD_TIMEOUT_MS = 120_000;
@@ -53,6 +53,8 @@ export function exchange(link: Channel | Link, request: Request): Exchange {
   let over = false;
   let status = 0;
   let errorBody = "";
+  /** An answer that is late begins with spaces, and its status cannot tell whether it is an error. */
+  let late: boolean | undefined;
   let stopRequest: Cancel | undefined;
   let stopWatchdog: Cancel | undefined;
   let stopRenewal: Cancel | undefined;
@@ -100,12 +102,15 @@ export function exchange(link: Channel | Link, request: Request): Exchange {
         },
         text(chunk) {
           watch(STALL_TIMEOUT_MS);
+          if (chunk) late ??= chunk[0] === " ";
           if (status === 200) request.text(chunk);
-          else errorBody += chunk;
+          if (status !== 200 || late) errorBody += chunk;
         },
         end(problem) {
           if (problem !== undefined) end({ code: "network", message: problem });
-          else end(status === 200 ? undefined : parseError(errorBody, status));
+          else if (status !== 200 || (late && "error" in (parseObject(errorBody) ?? {})))
+            end(parseError(errorBody, status));
+          else end();
         },
       });
     },

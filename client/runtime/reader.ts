@@ -1,6 +1,7 @@
 import { Backoff } from "./backoff.js";
 import { digest } from "./digest.js";
 import { type Exchange, exchange, type Link } from "./exchange.js";
+import type { Cancel } from "./host.js";
 import {
   type CommitEvent,
   isRejection,
@@ -26,6 +27,8 @@ export type Connection =
 const FEW_ROWS = 2000;
 /** Behind a balancer that spreads requests, a change of queries mostly reaches another node. It is tried this often in a row. */
 const MAX_MISSES = 2;
+/** A node keeps no stream for a share link that matches nothing. The link is tried again this often. */
+const UNMATCHED_PAUSE_MS = 15_000;
 
 export const CATCHING_UP: Connection = { state: "catching_up" };
 
@@ -74,6 +77,7 @@ export class Reader {
   readonly #owner: ReaderOwner;
   readonly #backoff: Backoff;
   #stream: Stream | undefined;
+  #cancelPause: Cancel | undefined;
   /** The demotions that the server has been told of. */
   #reported = 0;
   #misses = 0;
@@ -190,6 +194,7 @@ export class Reader {
 
   #stop(): void {
     this.#backoff.cancel();
+    this.#cancelPause?.();
     this.#stream?.cancel();
     this.#stream?.change?.cancel();
     this.#stream = undefined;
@@ -226,6 +231,8 @@ export class Reader {
       query === undefined ? [...stream.scopes.values()].findLast((scope) => !scope.layout) : stream.scopes.get(query);
     if (error.code === "cursor_expired" && !stream.hashed) {
       this.reopen(true);
+    } else if (error.code === "not_found" && stream.current) {
+      this.#cancelPause = this.#link.host.after(UNMATCHED_PAUSE_MS, () => this.reopen());
     } else if ((culprit || (query as number) < stream.next) && isRejection(error)) {
       // A query that has been dropped since is no loss.
       if (culprit) this.#owner.refuse(culprit, failure);

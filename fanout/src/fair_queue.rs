@@ -148,7 +148,7 @@ mod tests {
 
     fn queue_of(workers: usize, items: &[&'static str]) -> FairQueue<&'static str> {
         let queue = FairQueue::new(workers);
-        items.iter().for_each(|item| queue.push(&item[..1], item));
+        items.iter().for_each(|&item| queue.push(&item[..1], item));
         queue
     }
 

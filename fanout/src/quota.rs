@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use shiprel::rpc::Identity;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Config;
 use crate::budget::Account;
@@ -12,6 +13,8 @@ use crate::error::{ApiError, Code};
 
 /// A user may begin this many times their limit in a second.
 const TURNS_PER_SECOND: u32 = 10;
+/// And have this many times as many live queries. A changed row may be tested on each, while other users' rows wait.
+const QUERIES_PER_REQUEST: usize = 20;
 
 pub struct Quotas {
     user_limit: u32,
@@ -32,6 +35,7 @@ struct Usage {
     open: u32,
     begun: u32,
     account: Account,
+    queries: Arc<Semaphore>,
 }
 
 /// Counts as an open request until it is dropped.
@@ -39,6 +43,7 @@ pub struct Permit {
     quotas: Arc<Quotas>,
     user: String,
     pub account: Account,
+    queries: Arc<Semaphore>,
 }
 
 impl Quotas {
@@ -48,11 +53,15 @@ impl Quotas {
     }
 
     pub fn admit(self: &Arc<Self>, identity: &Identity) -> Result<Permit, ApiError> {
-        let (who, limit) =
-            if identity.is_guest() { ("guests", self.guests_limit) } else { ("a user", self.user_limit) };
+        let (who, limit) = self.limit_of(&identity.user);
         let (State { users, links }, rate) = (&mut *self.lock(), limit.saturating_mul(TURNS_PER_SECOND));
         let usage = users.entry(identity.user.clone());
-        let usage = usage.or_insert_with(|| Usage { open: 0, begun: 0, account: self.node.child() });
+        let usage = usage.or_insert_with(|| Usage {
+            open: 0,
+            begun: 0,
+            account: self.node.child(),
+            queries: Arc::new(Semaphore::new(limit as usize * QUERIES_PER_REQUEST)),
+        });
         if usage.open >= limit {
             return Err(Code::Busy.because(format!("{who} may have {limit} streams and requests open on a node")));
         }
@@ -64,7 +73,12 @@ impl Quotas {
             Some(link) => links.entry(link.clone()).or_insert_with(|| usage.account.child()),
             None => &usage.account,
         };
-        Ok(Permit { quotas: self.clone(), user: identity.user.clone(), account: account.clone() })
+        Ok(Permit {
+            quotas: self.clone(),
+            user: identity.user.clone(),
+            account: account.clone(),
+            queries: usage.queries.clone(),
+        })
     }
 
     pub async fn renew(self: Arc<Self>) {
@@ -79,8 +93,23 @@ impl Quotas {
         }
     }
 
+    fn limit_of(&self, user: &str) -> (&'static str, u32) {
+        if user.is_empty() { ("guests", self.guests_limit) } else { ("a user", self.user_limit) }
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("nothing panics under this lock")
+    }
+}
+
+impl Permit {
+    /// Counts as a live query until it is dropped.
+    pub fn admit_query(&self) -> Result<OwnedSemaphorePermit, ApiError> {
+        self.queries.clone().try_acquire_owned().map_err(|_| {
+            let (who, limit) = self.quotas.limit_of(&self.user);
+            Code::Busy
+                .because(format!("{who} may have {} live queries on a node", limit as usize * QUERIES_PER_REQUEST))
+        })
     }
 }
 

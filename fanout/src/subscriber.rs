@@ -4,13 +4,14 @@ use std::sync::Mutex;
 
 use bytes::Bytes;
 use shiprel::rpc::Subscription;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::budget::{Account, Charge};
 use crate::error::ApiError;
 use crate::events;
 use crate::outbox::Outbox;
+use crate::quota::Permit;
 use crate::token::Admitted;
 
 /// What a query takes beside its text, its hashes and its routes.
@@ -42,6 +43,7 @@ pub struct Query {
     pub subscription: Subscription,
     head: Bytes,
     charge: Charge,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Query {
@@ -50,12 +52,12 @@ impl Query {
         number: usize,
         subscription: Subscription,
         held_bytes: usize,
-        account: &Account,
+        permit: &Permit,
     ) -> Result<Self, ApiError> {
         let Subscription { call, include } = &subscription;
         let text_bytes = call.name.len() + call.args.len() + include.as_ref().map_or(0, String::len);
-        let charge = account.charge(QUERY_BYTES + text_bytes + held_bytes)?;
-        Ok(Self { number, subscription, head: events::rows_head(number), charge })
+        let charge = permit.account.charge(QUERY_BYTES + text_bytes + held_bytes)?;
+        Ok(Self { number, subscription, head: events::rows_head(number), charge, _place: permit.admit_query()? })
     }
 
     pub fn size_bytes(&self) -> usize {

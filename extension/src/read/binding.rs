@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use pgrx::{PgSqlErrorCode, pg_sys};
-use shiprel::access::{SetId, Watch};
+use shiprel::access::{Set, SetId, Watch};
 use shiprel::demand::Demand;
 use shiprel::filter::Filter;
 use shiprel::manifest::Type;
@@ -129,9 +129,10 @@ impl Inputs {
         Filter::bind(expr, &mut |input| self.fill(input, shape))
     }
 
-    /// Whether any set that was read has a member.
-    pub fn has_members(&self) -> bool {
-        self.sets.iter().flatten().any(|set| !set.is_empty())
+    /// Whether any of these sets has found a member in a table. One with no watches, such as the link itself, reads none.
+    pub fn has_members(&self, sets: &[Set]) -> bool {
+        let has_members = |members: &Rc<Values>| members.iter().any(|member| !member.is_null());
+        sets.iter().zip(&self.sets).any(|(set, read)| !set.watches.is_empty() && read.as_ref().is_some_and(has_members))
     }
 
     /// A weaker condition, without the sets that have yet to be read.

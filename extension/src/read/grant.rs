@@ -74,7 +74,8 @@ impl<'a> Grantor<'a> {
             key: key.iter().map(|name| shape.cell(name)).collect(),
         };
         if self.identity.is_guest() && !self.is_link_matched {
-            self.is_link_matched = binding.inputs.has_members() || snapshot::has_rows(query, datums, &scope.filter);
+            self.is_link_matched =
+                binding.inputs.has_members(&access.sets) || snapshot::has_rows(query, datums, &scope.filter);
         }
         let mut tripwires = tripwires::of(query, &binding, part, &scope);
 

@@ -12,10 +12,10 @@ use shiprel::rpc::{Questions, Subscription};
 
 use super::input::{self, List};
 use crate::Node;
-use crate::budget::Account;
 use crate::error::{ApiError, Code};
 use crate::hub::{MAX_QUERIES, StreamName};
 use crate::joins::{Basis, Held};
+use crate::quota::Permit;
 use crate::subscriber::Query;
 use crate::token::Admitted;
 
@@ -63,7 +63,7 @@ pub struct Change {
 /// The answer says only that the change is taken. The rows, or a refusal, come on the stream.
 pub async fn change(State(node): State<Arc<Node>>, caller: Admitted, body: Body) -> Result<Response, ApiError> {
     let (Change { name, first, add, drop, corrections }, _) = input::read(body, caller.account(), parse).await?;
-    node.hub.change_queries(name, &caller.identity.user, first, held(first, add, caller.account())?, &drop)?;
+    node.hub.change_queries(name, &caller.identity.user, first, held(first, add, &caller.permit)?, &drop)?;
     node.hub.metrics.count_corrections(&caller, corrections);
     Ok(super::json("{}"))
 }
@@ -90,11 +90,11 @@ pub fn checked(queries: WantedQueries<'_>) -> Result<Vec<CheckedQuery>, ApiError
     queries.checked("queries")?.into_iter().map(check).collect()
 }
 
-/// Numbers them from `first`, and charges them to `account`.
-pub fn held(first: usize, queries: Vec<CheckedQuery>, account: &Account) -> Result<Vec<Held>, ApiError> {
+/// Numbers them from `first`, and counts them against the quota.
+pub fn held(first: usize, queries: Vec<CheckedQuery>, permit: &Permit) -> Result<Vec<Held>, ApiError> {
     let held = |(CheckedQuery { subscription, tag, digest }, number)| {
         let held_bytes = tag.as_ref().map_or(0, String::len) + digest.as_ref().map_or(0, Digest::size_bytes);
-        let query = Query::new(number, subscription, held_bytes, account)?;
+        let query = Query::new(number, subscription, held_bytes, permit)?;
         let basis = tag.map_or(Basis::Nothing, |tag| Basis::Tag(Questions { tag, all: Vec::new() }));
         Ok(Held::new(Arc::new(query), basis, digest.map(Arc::new)))
     };

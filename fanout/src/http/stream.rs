@@ -123,7 +123,7 @@ async fn open(
     connection: &Connection,
     follows: bool,
 ) -> Result<Events, ApiError> {
-    let (client, held) = (client.filter(|_| !caller.is_guest()), queries::held(0, queries, caller.account())?);
+    let (client, held) = (client.filter(|_| !caller.is_guest()), queries::held(0, queries, &caller.permit)?);
     let (answer, first_join) = oneshot::channel();
     let (secret, connection) = (uuid::Uuid::new_v4().as_u128(), connection.close.clone());
     let request = Request { caller, client, secret, follows, connection };

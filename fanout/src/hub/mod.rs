@@ -168,8 +168,10 @@ impl Hub {
             return Err(Code::Busy.because(format!("this node has its limit of {MAX_STREAMS} streams")));
         }
         let id = state.streams.open(subscriber.clone(), &held);
+        // No commit tells when somebody was given a link, and what was deleted before that is not theirs to see.
+        let has_link = subscriber.request.caller.identity.share.is_some();
         let ticket = Ticket::new(id, subscriber, held, after);
-        if state.history.replay_for(&ticket).is_some() {
+        if !has_link && state.history.replay_for(&ticket).is_some() {
             state.streams.join(ticket);
         } else {
             state.streams.join_without_replay(ticket);

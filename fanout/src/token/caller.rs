@@ -22,7 +22,7 @@ pub struct Caller {
 /// A caller whose request counts against their quota.
 pub struct Admitted {
     caller: Caller,
-    permit: Permit,
+    pub permit: Permit,
     _charge: Charge,
 }
 
