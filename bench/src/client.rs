@@ -57,6 +57,14 @@ impl Endpoint {
         self.connect(user).await?.stream(body).await?.loaded(0).await
     }
 
+    /// Reads the answer to its end. It may be a refusal, but only for a limit.
+    pub async fn exchange(&self, user: &str, path: &str, body: String) -> anyhow::Result<()> {
+        let (head, body) = self.connect(user).await?.send(Method::POST, path, body).await?.into_parts();
+        let answer = String::from_utf8(body.collect().await?.to_bytes().into())?;
+        ensure!(head.status != 400 || answer.contains("54000"), "{path} answered {answer}");
+        Ok(())
+    }
+
     pub async fn writer(&self, user: &str) -> anyhow::Result<Writer> {
         Ok(Writer { connection: self.connect(user).await?, client: uuid::Uuid::new_v4().to_string(), sent: 0 })
     }

@@ -8,6 +8,7 @@ mod history;
 mod import;
 mod latency;
 mod mutations;
+mod neighbour;
 mod offline;
 mod presence;
 mod scale;
@@ -40,6 +41,7 @@ pub enum Case {
     #[value(name = "unrelated_10k")]
     Unrelated10k,
     AccessChurn,
+    Neighbour,
     #[value(name = "import_1m")]
     Import1m,
     ClientUpdate,
@@ -81,6 +83,7 @@ impl Case {
                 Variant::each(async |variant| latency::beside_unrelated(stack, variant).await).await?
             }
             Self::AccessChurn => Variant::each(async |variant| fanout::under_churn(stack, variant).await).await?,
+            Self::Neighbour => neighbour::run(stack).await?,
             Self::ClientUpdate => offline::client_update(stack).await?,
             Self::Boot100k => vec![offline::in_browser(stack, "boot", 100_000).await?],
             Self::Drain10k => vec![offline::in_browser(stack, "drain", 10_000).await?],
