@@ -19,32 +19,29 @@ DROP ROUTINE ship.lagging_text, ship.query;
 
 ALTER TABLE ship.log ALTER facts SET STATISTICS 0;
 
-CREATE FUNCTION ship.confirmed() RETURNS bigint[]
-  LANGUAGE c AS 'MODULE_PATHNAME', 'confirmed_wrapper';
-
-CREATE FUNCTION ship.stay_asynchronous() RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'stay_asynchronous_wrapper';
-
-CREATE FUNCTION ship.unsealed(bytea) RETURNS bytea
-  STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unsealed_wrapper';
-
-CREATE FUNCTION ship.next_log_id() RETURNS bigint
-  SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-  RETURN (SELECT last_value + is_called::int FROM ship.log_id);
-
-CREATE FUNCTION ship.read_log(starts bigint[], ends bigint[]) RETURNS TABLE (id bigint, xid bigint, facts bytea)
-  STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
-BEGIN ATOMIC
-  SELECT log.id, log.xid::text::bigint, ship.unsealed(log.facts)
-  FROM unnest(starts, ends) wanted (first, past),
-    LATERAL (SELECT * FROM ship.log WHERE log.id >= first AND log.id < past OFFSET 0) log
-  ORDER BY max(log.id) OVER (PARTITION BY log.xid), log.id;
-
-END;
-
-ALTER TABLE ship.outcomes ALTER body SET STATISTICS 0;
-
-ALTER TABLE ship.keys ALTER result SET STATISTICS 0;
+CREATE OR REPLACE FUNCTION ship.via_writes(via ship.shorthands) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  parent regclass := via.other;
+BEGIN
+  IF NOT has_any_column_privilege('ship_user', parent, 'UPDATE') OR via.relation IN (SELECT sidecar FROM ship.sidecars)
+    OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
+  THEN
+    RETURN 'none';
+  ELSIF EXISTS (
+    -- What a share link adds to reads does not count, since no write has one.
+    SELECT FROM pg_policy
+    WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_token_trash', 'ship_guest')
+  ) THEN
+    RETURN 'locking';
+  END IF;
+  RETURN CASE WHEN has_column_privilege('ship_user', parent, via.other_column, 'SELECT') AND (
+    SELECT count(*) = 1 AND bool_and(
+      polroles = ARRAY['ship_user'::regrole::oid]
+      AND regexp_replace(pg_get_expr(polqual, polrelid), 'SELECT (\S+\.)?id\s+FROM', 'SELECT id FROM')
+        = format('(%I = ANY (ARRAY( SELECT id FROM %s)))', via.other_column, roster))
+    FROM pg_policy JOIN ship.shorthands ON (relation, kind) = (parent, 'members') WHERE polrelid = parent
+  ) THEN 'listed' ELSE 'same' END;
+END $$;
 
 CREATE OR REPLACE FUNCTION ship.start_over(system_identifier bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -67,71 +64,43 @@ BEGIN
   ) numbered (counter, highest) WHERE highest > coalesce(pg_sequence_last_value(counter), 0);
 END $$;
 
-CREATE FUNCTION ship.withhold_token(target regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
-BEGIN
-  RETURN QUERY
-    UPDATE ship.synced SET columns = array_remove(columns, own_column), writable = array_remove(writable, own_column)
-    FROM ship.shorthands token
-    WHERE (synced.relation, token.relation, kind) = (target, target, 'token') AND own_column = ANY (columns)
-    RETURNING own_column;
-END $$;
+CREATE FUNCTION ship.unsealed(bytea) RETURNS bytea
+  STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unsealed_wrapper';
 
-CREATE FUNCTION ship.write_trash_policy(target regclass, is_reached boolean) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-  wanted text := (
-    SELECT soft_delete FROM ship.synced JOIN pg_attribute ON (attrelid, attname) = (relation, soft_delete::name)
-    WHERE relation = target AND is_reached AND target NOT IN (SELECT sidecar FROM ship.sidecars));
-  present text := (
-    SELECT coalesce(min(attname::text COLLATE "default"), '') FROM pg_policy
-    LEFT JOIN pg_depend ON (classid, objid, refobjid) = (pg_policy.tableoid, pg_policy.oid, polrelid) AND refobjsubid > 0
-    LEFT JOIN pg_attribute ON (attrelid, attnum) = (polrelid, refobjsubid)
-    WHERE (polrelid, polname) = (target, 'ship_token_trash') HAVING count(*) > 0);
-BEGIN
-  IF wanted IS NOT DISTINCT FROM present THEN
-    RETURN false;
-  END IF;
-  IF present IS NOT NULL THEN
-    EXECUTE format('DROP POLICY ship_token_trash ON %s', target);
-  END IF;
-  IF wanted IS NOT NULL THEN
-    EXECUTE format('
-      CREATE POLICY ship_token_trash ON %s AS RESTRICTIVE FOR SELECT
-      USING (%I IS NULL OR ship.share_token() IS NULL)', target, wanted);
-  END IF;
-  RETURN true;
-END $$;
+CREATE FUNCTION ship.next_log_id() RETURNS bigint
+  SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+  RETURN (SELECT last_value + is_called::int FROM ship.log_id);
 
-CREATE OR REPLACE FUNCTION ship.write_guest_policies(target regclass) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION ship.read_log(starts bigint[], ends bigint[]) RETURNS TABLE (id bigint, xid bigint, facts bytea)
+  STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+BEGIN ATOMIC
+  SELECT log.id, log.xid::text::bigint, ship.unsealed(log.facts)
+  FROM unnest(starts, ends) wanted (first, past),
+    LATERAL (SELECT * FROM ship.log WHERE log.id >= first AND log.id < past OFFSET 0) log
+  ORDER BY max(log.id) OVER (PARTITION BY log.xid), log.id;
+
+END;
+
+CREATE FUNCTION ship.lagging_text(waits boolean) RETURNS TABLE (name text, key text, is_due boolean)
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'lagging_text_wrapper';
+
+CREATE OR REPLACE PROCEDURE ship.settle_text(only_paused boolean DEFAULT false, INOUT has_more boolean DEFAULT NULL)
+LANGUAGE plpgsql AS $$
 DECLARE
-  space regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = target);
-  rule text := (
-    SELECT string_agg(CASE kind WHEN 'token' THEN ship.is_presented(target, own_column)
-      ELSE ship.has_parent(share) END, ' OR ')
-    FROM ship.shares(target) share);
-  policy name;
+  lagging record;
 BEGIN
-  FOR policy IN
-    SELECT polname FROM pg_policy WHERE polrelid = target AND polname IN ('ship_guest', 'ship_guest_only')
-  LOOP
-    EXECUTE format('DROP POLICY %I ON %s', policy, target);
+  has_more := false;
+  FOR lagging IN SELECT * FROM ship.lagging_text(NOT only_paused) LOOP
+    has_more := only_paused;
+    CONTINUE WHEN only_paused AND NOT lagging.is_due;
+    PERFORM ship.settle_document(lagging.name, lagging.key, false, NOT only_paused);
+    COMMIT;
   END LOOP;
-  PERFORM ship.write_trash_policy(target, rule IS NOT NULL);
-  IF rule IS NOT NULL THEN
-    -- The restrictive twin keeps the table's policies for PUBLIC from adding anything.
-    EXECUTE format('
-      CREATE POLICY ship_guest ON %1$s FOR SELECT TO ship_guest USING (%2$s);
-      CREATE POLICY ship_guest_only ON %1$s AS RESTRICTIVE TO ship_guest USING (%2$s) WITH CHECK (false);
-      GRANT SELECT ON %1$s TO ship_guest', target, rule);
-    -- ship.sync fails unless ship_user may use the schema too.
-    IF NOT has_schema_privilege('ship_guest', space, 'USAGE') THEN
-      EXECUTE format('GRANT USAGE ON SCHEMA %s TO ship_guest', space);
-    END IF;
-  ELSIF space IS NOT NULL
-    AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = target AND 'ship_guest'::regrole = ANY (polroles))
-  THEN
-    EXECUTE format('REVOKE SELECT ON %s FROM ship_guest', target);
-  END IF;
 END $$;
+
+ALTER TABLE ship.outcomes ALTER body SET STATISTICS 0;
+
+ALTER TABLE ship.keys ALTER result SET STATISTICS 0;
 
 CREATE FUNCTION ship.undo_default_privileges(catalog regclass, object oid) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
@@ -195,110 +164,6 @@ BEGIN
     EXECUTE format('GRANT SELECT ON %s TO ship_user', view);
   END IF;
 END $$;
-
-CREATE TABLE ship.vouched (
-  relation   regclass REFERENCES ship.synced ON DELETE CASCADE,
-  name       text,
-  -- What ship.trigger_digest said of the definition that is vouched for.
-  digest     bytea,
-  -- The next definition is vouched for too.
-  in_advance boolean NOT NULL,
-  PRIMARY KEY (relation, name)
-);
-
-SELECT pg_extension_config_dump('ship.vouched', '');
-
-CREATE FUNCTION ship.vouch("table" regclass, trigger text, in_advance boolean DEFAULT false) RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'vouch_wrapper';
-
-COMMENT ON FUNCTION ship.vouch IS 'Says that a trigger refuses nothing, and changes only the columns in server_fills';
-
-CREATE FUNCTION ship.drop_vouch("table" regclass, trigger text) RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'drop_vouch_wrapper';
-
-COMMENT ON FUNCTION ship.drop_vouch IS 'Undoes ship.vouch';
-
-CREATE VIEW ship.vouches WITH (security_barrier) AS
-SELECT relation AS "table", name AS trigger, in_advance FROM ship.vouched JOIN pg_class ON oid = relation
-WHERE ship.may_inspect(current_user, relowner);
-
-CREATE VIEW ship.user_triggers AS
-SELECT oid, tgrelid, tgname, tgfoid, tgtype, tgenabled, tgconstraint, tgattr, tgargs, xmin AS made_in
-FROM pg_trigger, (SELECT) read_only
-WHERE NOT tgisinternal AND tgfoid NOT IN (
-  SELECT objid FROM pg_extension JOIN pg_depend ON (refclassid, refobjid) = (pg_extension.tableoid, pg_extension.oid)
-  WHERE extname = 'pg_repack' AND (classid, deptype) = ('pg_proc'::regclass, 'e')
-) AND (SELECT pronamespace FROM pg_proc WHERE oid = tgfoid) <> 'ship'::regnamespace;
-
-CREATE FUNCTION ship.trigger_digest(target regclass, name text) RETURNS bytea
-STABLE LANGUAGE plpgsql SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' AS $$
-BEGIN
-  RETURN (
-    SELECT sha256(convert_to(string_agg(DISTINCT definition, '' ORDER BY definition), 'UTF8'))
-    FROM ship.user_triggers hook JOIN pg_proc proc ON proc.oid = tgfoid, LATERAL (
-      SELECT json_build_array(
-        tgtype, encode(tgargs, 'hex'), cardinality(tgattr::smallint[]), prosrc, probin, proconfig, prosecdef,
-        substring(pg_get_triggerdef(hook.oid) FROM ' WHEN \((.*)\) EXECUTE FUNCTION '))::text COLLATE "C"
-    ) described (definition)
-    WHERE tgrelid = ANY (ship.family(target)) AND tgname = trigger_digest.name::name);
-END $$;
-
-CREATE FUNCTION ship.is_new_trigger(target regclass, name text) RETURNS boolean STABLE LANGUAGE plpgsql AS $$
-BEGIN
-  RETURN EXISTS (
-    SELECT FROM ship.user_triggers JOIN pg_proc proc ON proc.oid = tgfoid
-    WHERE tgrelid = ANY (ship.family(target)) AND tgname = is_new_trigger.name::name
-      AND least(age(made_in), age(proc.xmin)) <= 0);
-END $$;
-
-CREATE FUNCTION ship.follow_triggers(target regclass) RETURNS SETOF oid LANGUAGE plpgsql AS $$
-BEGIN
-  UPDATE ship.vouched SET digest = ship.trigger_digest(target, name), in_advance = false
-  WHERE relation = target AND in_advance AND ship.trigger_digest(target, name) <> coalesce(digest, '');
-  DELETE FROM ship.vouched
-  WHERE relation = target AND NOT in_advance AND digest IS DISTINCT FROM ship.trigger_digest(target, name);
-  RETURN QUERY SELECT tgfoid FROM ship.vouched
-  JOIN ship.user_triggers ON tgrelid = ANY (ship.family(target)) AND tgname = name::name WHERE relation = target;
-END $$;
-
-CREATE FUNCTION ship.carry_vouches_over() RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  INSERT INTO ship.vouched
-  SELECT DISTINCT relation, tgname, ship.trigger_digest(relation, tgname), false
-  FROM ship.synced JOIN ship.user_triggers ON tgrelid = ANY (ship.family(relation))
-  WHERE format = 1 AND server_fills IS NOT NULL AND tgconstraint = 0 ON CONFLICT DO NOTHING;
-  UPDATE ship.synced SET format = 2 WHERE format = 1;
-END $$;
-
-CREATE UNLOGGED TABLE ship.bus (channel text NOT NULL);
-
-ALTER TABLE ship.bus ALTER channel SET STATISTICS 0;
-
-CREATE UNIQUE INDEX bus_has_one_row ON ship.bus ((true));
-
-CREATE FUNCTION ship.channel() RETURNS text LANGUAGE plpgsql AS $$
-BEGIN
-  IF NOT EXISTS (TABLE ship.bus) THEN
-    INSERT INTO ship.bus VALUES ('ship_' || replace(gen_random_uuid()::text, '-', '')) ON CONFLICT DO NOTHING;
-  END IF;
-  RETURN (TABLE ship.bus);
-END $$;
-
-CREATE OR REPLACE FUNCTION ship.listen() RETURNS void
-  SECURITY DEFINER SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
-BEGIN
-  EXECUTE format('LISTEN %I', ship.channel());
-END $$;
-
-CREATE OR REPLACE FUNCTION ship.notify(payloads text[]) RETURNS void
-  SECURITY DEFINER SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
-BEGIN
-  PERFORM pg_notify((SELECT ship.channel()), payload) FROM unnest(payloads) payload;
-END $$;
-
-CREATE FUNCTION ship.relay_key() RETURNS bytea
-  SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-  RETURN sha256(convert_to('relay ' || ship.channel(), 'UTF8'));
 
 CREATE FUNCTION ship.unquoted(given text) RETURNS text IMMUTABLE
   RETURN CASE WHEN given ~ '^"([^"]|"")+"$' THEN (parse_ident(given))[1] ELSE lower(given COLLATE "C") COLLATE "default" END;
@@ -364,30 +229,6 @@ BEGIN
   EXECUTE format('COMMENT ON VIEW %s IS %L', view, 'Made by ship.sync: what the caller is a member of');
   INSERT INTO ship.shorthands (relation, kind, own_column, other, other_column, user_column, roster)
   VALUES (target, 'members', key.parent_column, list, key.child_column, holder, view::regclass);
-END $$;
-
-CREATE OR REPLACE FUNCTION ship.via_writes(via ship.shorthands) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-  parent regclass := via.other;
-BEGIN
-  IF NOT has_any_column_privilege('ship_user', parent, 'UPDATE') OR via.relation IN (SELECT sidecar FROM ship.sidecars)
-    OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
-  THEN
-    RETURN 'none';
-  ELSIF EXISTS (
-    -- What a share link adds to reads does not count, since no write has one.
-    SELECT FROM pg_policy
-    WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_token_trash', 'ship_guest')
-  ) THEN
-    RETURN 'locking';
-  END IF;
-  RETURN CASE WHEN has_column_privilege('ship_user', parent, via.other_column, 'SELECT') AND (
-    SELECT count(*) = 1 AND bool_and(
-      polroles = ARRAY['ship_user'::regrole::oid]
-      AND regexp_replace(pg_get_expr(polqual, polrelid), 'SELECT (\S+\.)?id\s+FROM', 'SELECT id FROM')
-        = format('(%I = ANY (ARRAY( SELECT id FROM %s)))', via.other_column, roster))
-    FROM pg_policy JOIN ship.shorthands ON (relation, kind) = (parent, 'members') WHERE polrelid = parent
-  ) THEN 'listed' ELSE 'same' END;
 END $$;
 
 CREATE FUNCTION ship.types_within(target regclass, columns text[]) RETURNS SETOF pg_type STABLE ROWS 2 LANGUAGE plpgsql AS $$
@@ -466,6 +307,12 @@ ALTER TABLE ship.windows REPLICA IDENTITY FULL;
 
 ALTER TABLE ship.holds REPLICA IDENTITY FULL;
 
+CREATE FUNCTION ship.confirmed() RETURNS bigint[]
+  LANGUAGE c AS 'MODULE_PATHNAME', 'confirmed_wrapper';
+
+CREATE FUNCTION ship.stay_asynchronous() RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'stay_asynchronous_wrapper';
+
 CREATE FUNCTION ship.query(function text, security_definer boolean DEFAULT false) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'query_wrapper';
 
@@ -477,22 +324,176 @@ SELECT name, function::regprocedure::text AS function, purpose = 'live' AS is_li
   (options ->> 'security_definer')::boolean IS TRUE AS security_definer
 FROM ship.declared_functions WHERE purpose IN ('live', 'query') AND ship.may_inspect(current_user, owner);
 
-CREATE FUNCTION ship.lagging_text(waits boolean) RETURNS TABLE (name text, key text, is_due boolean)
-  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'lagging_text_wrapper';
-
-CREATE OR REPLACE PROCEDURE ship.settle_text(only_paused boolean DEFAULT false, INOUT has_more boolean DEFAULT NULL)
-LANGUAGE plpgsql AS $$
-DECLARE
-  lagging record;
+CREATE FUNCTION ship.withhold_token(target regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
-  has_more := false;
-  FOR lagging IN SELECT * FROM ship.lagging_text(NOT only_paused) LOOP
-    has_more := only_paused;
-    CONTINUE WHEN only_paused AND NOT lagging.is_due;
-    PERFORM ship.settle_document(lagging.name, lagging.key, false, NOT only_paused);
-    COMMIT;
-  END LOOP;
+  RETURN QUERY
+    UPDATE ship.synced SET columns = array_remove(columns, own_column), writable = array_remove(writable, own_column)
+    FROM ship.shorthands token
+    WHERE (synced.relation, token.relation, kind) = (target, target, 'token') AND own_column = ANY (columns)
+    RETURNING own_column;
 END $$;
+
+CREATE FUNCTION ship.write_trash_policy(target regclass, is_reached boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  wanted text := (
+    SELECT soft_delete FROM ship.synced JOIN pg_attribute ON (attrelid, attname) = (relation, soft_delete::name)
+    WHERE relation = target AND is_reached AND target NOT IN (SELECT sidecar FROM ship.sidecars));
+  present text := (
+    SELECT coalesce(min(attname::text COLLATE "default"), '') FROM pg_policy
+    LEFT JOIN pg_depend ON (classid, objid, refobjid) = (pg_policy.tableoid, pg_policy.oid, polrelid) AND refobjsubid > 0
+    LEFT JOIN pg_attribute ON (attrelid, attnum) = (polrelid, refobjsubid)
+    WHERE (polrelid, polname) = (target, 'ship_token_trash') HAVING count(*) > 0);
+BEGIN
+  IF wanted IS NOT DISTINCT FROM present THEN
+    RETURN false;
+  END IF;
+  IF present IS NOT NULL THEN
+    EXECUTE format('DROP POLICY ship_token_trash ON %s', target);
+  END IF;
+  IF wanted IS NOT NULL THEN
+    EXECUTE format('
+      CREATE POLICY ship_token_trash ON %s AS RESTRICTIVE FOR SELECT
+      USING (%I IS NULL OR ship.share_token() IS NULL)', target, wanted);
+  END IF;
+  RETURN true;
+END $$;
+
+CREATE OR REPLACE FUNCTION ship.write_guest_policies(target regclass) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  space regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = target);
+  rule text := (
+    SELECT string_agg(CASE kind WHEN 'token' THEN ship.is_presented(target, own_column)
+      ELSE ship.has_parent(share) END, ' OR ')
+    FROM ship.shares(target) share);
+  policy name;
+BEGIN
+  FOR policy IN
+    SELECT polname FROM pg_policy WHERE polrelid = target AND polname IN ('ship_guest', 'ship_guest_only')
+  LOOP
+    EXECUTE format('DROP POLICY %I ON %s', policy, target);
+  END LOOP;
+  PERFORM ship.write_trash_policy(target, rule IS NOT NULL);
+  IF rule IS NOT NULL THEN
+    -- The restrictive twin keeps the table's policies for PUBLIC from adding anything.
+    EXECUTE format('
+      CREATE POLICY ship_guest ON %1$s FOR SELECT TO ship_guest USING (%2$s);
+      CREATE POLICY ship_guest_only ON %1$s AS RESTRICTIVE TO ship_guest USING (%2$s) WITH CHECK (false);
+      GRANT SELECT ON %1$s TO ship_guest', target, rule);
+    -- ship.sync fails unless ship_user may use the schema too.
+    IF NOT has_schema_privilege('ship_guest', space, 'USAGE') THEN
+      EXECUTE format('GRANT USAGE ON SCHEMA %s TO ship_guest', space);
+    END IF;
+  ELSIF space IS NOT NULL
+    AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = target AND 'ship_guest'::regrole = ANY (polroles))
+  THEN
+    EXECUTE format('REVOKE SELECT ON %s FROM ship_guest', target);
+  END IF;
+END $$;
+
+CREATE TABLE ship.vouched (
+  relation   regclass REFERENCES ship.synced ON DELETE CASCADE,
+  name       text,
+  -- What ship.trigger_digest said of the definition that is vouched for.
+  digest     bytea,
+  -- The next definition is vouched for too.
+  in_advance boolean NOT NULL,
+  PRIMARY KEY (relation, name)
+);
+
+SELECT pg_extension_config_dump('ship.vouched', '');
+
+CREATE FUNCTION ship.vouch("table" regclass, trigger text, in_advance boolean DEFAULT false) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'vouch_wrapper';
+
+COMMENT ON FUNCTION ship.vouch IS 'Says that a trigger refuses nothing, and changes only the columns in server_fills';
+
+CREATE FUNCTION ship.drop_vouch("table" regclass, trigger text) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'drop_vouch_wrapper';
+
+COMMENT ON FUNCTION ship.drop_vouch IS 'Undoes ship.vouch';
+
+CREATE VIEW ship.vouches WITH (security_barrier) AS
+SELECT relation AS "table", name AS trigger, in_advance FROM ship.vouched JOIN pg_class ON oid = relation
+WHERE ship.may_inspect(current_user, relowner);
+
+CREATE VIEW ship.user_triggers AS
+SELECT oid, tgrelid, tgname, tgfoid, tgtype, tgenabled, tgconstraint, tgattr, tgargs, xmin AS made_in
+FROM pg_trigger, (SELECT) read_only
+WHERE NOT tgisinternal AND tgfoid NOT IN (
+  SELECT objid FROM pg_extension JOIN pg_depend ON (refclassid, refobjid) = (pg_extension.tableoid, pg_extension.oid)
+  WHERE extname = 'pg_repack' AND (classid, deptype) = ('pg_proc'::regclass, 'e')
+) AND (SELECT pronamespace FROM pg_proc WHERE oid = tgfoid) <> 'ship'::regnamespace;
+
+CREATE FUNCTION ship.trigger_digest(target regclass, name text) RETURNS bytea
+STABLE LANGUAGE plpgsql SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' AS $$
+BEGIN
+  RETURN (
+    SELECT sha256(convert_to(string_agg(DISTINCT definition, '' ORDER BY definition), 'UTF8'))
+    FROM ship.user_triggers hook JOIN pg_proc proc ON proc.oid = tgfoid, LATERAL (
+      SELECT json_build_array(
+        tgtype, encode(tgargs, 'hex'), cardinality(tgattr::smallint[]), prosrc, probin, proconfig, prosecdef,
+        substring(pg_get_triggerdef(hook.oid) FROM ' WHEN \((.*)\) EXECUTE FUNCTION '))::text COLLATE "C"
+    ) described (definition)
+    WHERE tgrelid = ANY (ship.family(target)) AND tgname = trigger_digest.name::name);
+END $$;
+
+CREATE FUNCTION ship.is_new_trigger(target regclass, name text) RETURNS boolean STABLE LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT FROM ship.user_triggers JOIN pg_proc proc ON proc.oid = tgfoid
+    WHERE tgrelid = ANY (ship.family(target)) AND tgname = is_new_trigger.name::name
+      AND least(age(made_in), age(proc.xmin)) <= 0);
+END $$;
+
+CREATE FUNCTION ship.follow_triggers(target regclass) RETURNS SETOF oid LANGUAGE plpgsql AS $$
+BEGIN
+  UPDATE ship.vouched SET digest = ship.trigger_digest(target, name), in_advance = false
+  WHERE relation = target AND in_advance AND ship.trigger_digest(target, name) <> coalesce(digest, '');
+  DELETE FROM ship.vouched
+  WHERE relation = target AND NOT in_advance AND digest IS DISTINCT FROM ship.trigger_digest(target, name);
+  RETURN QUERY SELECT tgfoid FROM ship.vouched
+  JOIN ship.user_triggers ON tgrelid = ANY (ship.family(target)) AND tgname = name::name WHERE relation = target;
+END $$;
+
+CREATE FUNCTION ship.carry_vouches_over() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO ship.vouched
+  SELECT DISTINCT relation, tgname, ship.trigger_digest(relation, tgname), false
+  FROM ship.synced JOIN ship.user_triggers ON tgrelid = ANY (ship.family(relation))
+  WHERE format = 1 AND server_fills IS NOT NULL AND tgconstraint = 0 ON CONFLICT DO NOTHING;
+  UPDATE ship.synced SET format = 2 WHERE format = 1;
+  RETURN FOUND;
+END $$;
+
+CREATE UNLOGGED TABLE ship.bus (channel text NOT NULL);
+
+ALTER TABLE ship.bus ALTER channel SET STATISTICS 0;
+
+CREATE UNIQUE INDEX bus_has_one_row ON ship.bus ((true));
+
+CREATE FUNCTION ship.channel() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  IF NOT EXISTS (TABLE ship.bus) THEN
+    INSERT INTO ship.bus VALUES ('ship_' || replace(gen_random_uuid()::text, '-', '')) ON CONFLICT DO NOTHING;
+  END IF;
+  RETURN (TABLE ship.bus);
+END $$;
+
+CREATE OR REPLACE FUNCTION ship.listen() RETURNS void
+  SECURITY DEFINER SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
+BEGIN
+  EXECUTE format('LISTEN %I', ship.channel());
+END $$;
+
+CREATE OR REPLACE FUNCTION ship.notify(payloads text[]) RETURNS void
+  SECURITY DEFINER SET search_path = pg_catalog, pg_temp LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM pg_notify((SELECT ship.channel()), payload) FROM unnest(payloads) payload;
+END $$;
+
+CREATE FUNCTION ship.relay_key() RETURNS bytea
+  SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+  RETURN sha256(convert_to('relay ' || ship.channel(), 'UTF8'));
 
 -- Who may use each of the extension's objects. Default privileges count for nothing: what is not listed here is its
 -- owner's alone.

@@ -12,7 +12,7 @@ use crate::pg::statement::own_statement;
 
 /// The facts of a row, with their seals on.
 pub fn decode(row: &[u8]) -> Vec<Fact> {
-    let facts = format::items(row, LOG_FORMAT).and_then(Iterator::collect);
+    let facts = format::log_items(row).and_then(Iterator::collect);
     facts.unwrap_or_else(|error| raise(PgSqlErrorCode::ERRCODE_DATA_CORRUPTED, error.to_string(), None))
 }
 

@@ -43,7 +43,7 @@ fn check(bytes: &[u8]) -> bool {
 }
 
 fn decode(bytes: &[u8]) -> Option<Vec<Fact>> {
-    format::items(bytes, LOG_FORMAT).and_then(Iterator::collect).ok()
+    format::log_items(bytes).and_then(Iterator::collect).ok()
 }
 
 fn encode(facts: &[Fact]) -> Vec<u8> {

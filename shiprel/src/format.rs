@@ -1,13 +1,16 @@
 //! The binary encoding of everything that the extension hands to another process or stores.
 
+use std::ops::RangeInclusive;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// The first byte of every call between the extension and `ship`. Neither side stores these.
 pub const CALL_FORMAT: u8 = 2;
 
-/// The first byte of every row of the log.
-pub const LOG_FORMAT: u8 = 1;
+/// The first byte of every new row of the log. Format 2 has one more kind of fact than format 1, and reads it as it is.
+pub const LOG_FORMAT: u8 = 2;
+const READABLE_LOG_FORMATS: RangeInclusive<u8> = 1..=LOG_FORMAT;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
@@ -28,7 +31,7 @@ pub fn encode<T: Serialize>(value: &T) -> Vec<u8> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
-    Ok(postcard::from_bytes(body(bytes, CALL_FORMAT)?)?)
+    Ok(postcard::from_bytes(body(bytes, CALL_FORMAT..=CALL_FORMAT)?)?)
 }
 
 /// Adds one item to a sequence that runs to the end of its buffer.
@@ -36,25 +39,34 @@ pub fn append<T: Serialize>(buffer: impl std::io::Write, item: &T) {
     postcard::to_io(item, buffer).expect("our types have known lengths, and a buffer takes any write");
 }
 
-/// Reads the items that were appended after a `format` byte.
-pub fn items<T: DeserializeOwned>(
+/// Reads the items that were appended after [`CALL_FORMAT`].
+pub fn call_items<T: DeserializeOwned>(
     bytes: &[u8],
-    format: u8,
 ) -> Result<impl Iterator<Item = Result<T, FormatError>>, FormatError> {
-    let mut rest = body(bytes, format)?;
-    Ok(std::iter::from_fn(move || {
+    body(bytes, CALL_FORMAT..=CALL_FORMAT).map(items)
+}
+
+/// Reads the items that were appended after [`LOG_FORMAT`], or after an earlier one.
+pub fn log_items<T: DeserializeOwned>(
+    bytes: &[u8],
+) -> Result<impl Iterator<Item = Result<T, FormatError>>, FormatError> {
+    body(bytes, READABLE_LOG_FORMATS).map(items)
+}
+
+fn items<T: DeserializeOwned>(mut rest: &[u8]) -> impl Iterator<Item = Result<T, FormatError>> {
+    std::iter::from_fn(move || {
         (!rest.is_empty()).then(|| {
             let (item, after) = postcard::take_from_bytes(std::mem::take(&mut rest))?;
             rest = after;
             Ok(item)
         })
-    }))
+    })
 }
 
-fn body(bytes: &[u8], expected: u8) -> Result<&[u8], FormatError> {
+fn body(bytes: &[u8], formats: RangeInclusive<u8>) -> Result<&[u8], FormatError> {
     match bytes.split_first() {
-        Some((&found, body)) if found == expected => Ok(body),
-        Some((&found, _)) => Err(FormatError::Version { found, expected }),
+        Some((found, body)) if formats.contains(found) => Ok(body),
+        Some((&found, _)) => Err(FormatError::Version { found, expected: *formats.end() }),
         None => Err(postcard::Error::DeserializeUnexpectedEnd.into()),
     }
 }

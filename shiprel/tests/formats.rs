@@ -3,7 +3,7 @@
 use shiprel::Value;
 use shiprel::digest::{Digest, RowHash};
 use shiprel::fact::{Fact, Outcome, Receipt, Refusal, ShapeId, Version};
-use shiprel::format::{self, FormatError, LOG_FORMAT};
+use shiprel::format::{self, FormatError};
 use shiprel::seal::{Part, Seal};
 use shiprel::wire::{postgres_date_text, write_value};
 
@@ -44,7 +44,7 @@ fn every_value_keeps_its_bytes_and_its_json() {
 }
 
 #[test]
-fn a_log_row_of_format_1_still_reads() {
+fn a_log_row_of_each_format_reads() {
     let (shape, row) = (ShapeId(1), vec![Value::Int(1)]);
     let version = |offset| Version { file: 3, block: 4, offset };
     let refusal = Refusal { sqlstate: "23514".into(), message: "m".into(), constraint: Some("c".into()) };
@@ -74,18 +74,21 @@ fn a_log_row_of_format_1_still_reads() {
         (Fact::Barrier(9), "0609"),
         (Fact::Sealed(Fact::Redeclared.into(), vec![seal]), "0804010101020106010a"),
         (Fact::Expired, "09"),
-        (Fact::AwaitsStandby(shiprel::fact::Confirmation::Applied), "0a02"),
     ]
     .into_iter()
     .unzip();
     let bytes = const_hex::decode(format!("01{stored}")).unwrap();
-    assert_eq!(format::items(&bytes, LOG_FORMAT).unwrap().collect::<Result<Vec<Fact>, _>>().unwrap(), facts);
+    assert_eq!(format::log_items(&bytes).unwrap().collect::<Result<Vec<Fact>, _>>().unwrap(), facts);
+
+    let bytes = const_hex::decode(format!("02{stored}0a02")).unwrap();
+    let facts = [facts, vec![Fact::AwaitsStandby(shiprel::fact::Confirmation::Applied)]].concat();
+    assert_eq!(format::log_items(&bytes).unwrap().collect::<Result<Vec<Fact>, _>>().unwrap(), facts);
 }
 
 #[test]
 fn a_row_of_another_format_or_cut_short_is_an_error() {
-    assert!(matches!(format::items::<Fact>(&[2, 4], LOG_FORMAT), Err(FormatError::Version { found: 2, .. })));
-    let read: Vec<_> = format::items::<Fact>(&[1, 4, 0, 2], LOG_FORMAT).unwrap().collect();
+    assert!(matches!(format::log_items::<Fact>(&[3, 4]), Err(FormatError::Version { found: 3, .. })));
+    let read: Vec<_> = format::log_items::<Fact>(&[1, 4, 0, 2]).unwrap().collect();
     assert!(matches!(read[..], [Ok(Fact::Redeclared), Err(FormatError::Damaged(_))]));
 }
 

@@ -5,7 +5,7 @@ use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use pgrx::{PgSqlErrorCode, pg_sys};
 use rustc_hash::{FxHashMap, FxHashSet};
 use shiprel::Value;
-use shiprel::format::{self, LOG_FORMAT};
+use shiprel::format;
 use shiprel::seal::Seal;
 
 use super::Subject;
@@ -85,7 +85,7 @@ impl Keyring {
             let (nonce, encrypted) = bytes.split_first_chunk::<NONCE_BYTES>().unwrap_or_else(|| damaged());
             bytes = cipher.decrypt(nonce.into(), encrypted).unwrap_or_else(|_| damaged());
         }
-        Some(format::items(&bytes, LOG_FORMAT).and_then(Iterator::collect).unwrap_or_else(|_| damaged()))
+        Some(format::log_items(&bytes).and_then(Iterator::collect).unwrap_or_else(|_| damaged()))
     }
 
     fn add(&mut self, rows: Vec<(i64, i32, String, String)>) {

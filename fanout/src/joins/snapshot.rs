@@ -41,7 +41,7 @@ impl SnapshotBuilder {
         if let Err(full) = self.charge.grow(COPIES * chunk.len()) {
             return Ok(Err(full));
         }
-        for row in format::items::<Row>(chunk, CALL_FORMAT)? {
+        for row in format::call_items::<Row>(chunk)? {
             let hash = self.rendered.set(scope, &row?);
             let (chunk, range) = self.chunks.push(&self.rendered.row);
             self.size_bytes += range.len() + size_of::<Placed>();

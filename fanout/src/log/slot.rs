@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use pg_walstream::{LogicalReplicationMessage as Message, LogicalReplicationParser, PgReplicationConnection};
 use shiprel::commit::Collector;
-use shiprel::format::{self, LOG_FORMAT};
+use shiprel::format;
 use tokio::sync::watch;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
@@ -102,7 +102,7 @@ pub fn collector() -> Collector {
 
 /// Adds the facts of one row of the log.
 pub fn collect(collector: &mut Collector, row: &[u8]) -> Result<(), Error> {
-    Ok(format::items(row, LOG_FORMAT)?.try_for_each(|fact| fact.map(|fact| collector.add(fact)))?)
+    Ok(format::log_items(row)?.try_for_each(|fact| fact.map(|fact| collector.add(fact)))?)
 }
 
 struct Decoder {
