@@ -70,12 +70,13 @@ BEGIN
   JOIN ship.user_triggers ON tgrelid = ANY (ship.family(target)) AND tgname = name::name WHERE relation = target;
 END $$;
 
--- Vouches by name for the triggers that a declaration in format 1 vouched for.
-CREATE FUNCTION ship.carry_vouches_over() RETURNS void LANGUAGE plpgsql AS $$
+-- Vouches by name for the triggers that a declaration in format 1 vouched for. Returns whether there was any.
+CREATE FUNCTION ship.carry_vouches_over() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO ship.vouched
   SELECT DISTINCT relation, tgname, ship.trigger_digest(relation, tgname), false
   FROM ship.synced JOIN ship.user_triggers ON tgrelid = ANY (ship.family(relation))
   WHERE format = 1 AND server_fills IS NOT NULL AND tgconstraint = 0 ON CONFLICT DO NOTHING;
   UPDATE ship.synced SET format = 2 WHERE format = 1;
+  RETURN FOUND;
 END $$;

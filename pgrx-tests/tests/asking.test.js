@@ -65,7 +65,9 @@ const AT_HOME = `CREATE FUNCTION at_home(team int) RETURNS boolean LANGUAGE plpg
 
 test("a procedural helper is refused with the remedy, and followed once ship.depends lists its tables", async (t) => {
   const { sql, subscribe, settle } = await world(t);
-  await assert.rejects(sql(docsUnder("at_home(team)", AT_HOME)), { hint: /ship\.depends\('at_home', tables =>/ });
+  await assert.rejects(sql(docsUnder("at_home(team)", AT_HOME)), {
+    hint: /ship\.depends\('public.at_home\(integer\)', tables => '{public.homes}'/,
+  });
   await sql(docsUnder("at_home(team)", `${AT_HOME} SELECT ship.depends('at_home', tables => '{homes}');`));
   assert.deepEqual(await sql("SELECT function, tables::text FROM ship.depends"), [
     { function: "at_home(integer)", tables: "{public.homes}" },

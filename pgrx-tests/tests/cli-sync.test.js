@@ -15,7 +15,7 @@ const SCHEMA = `
   ${mutation("add_card", "card uuid, words text", "INSERT INTO cards (id, author, title) VALUES (card, ship.user_id(), words)")}
   ${mutation("retitle", "card uuid, words text", "UPDATE cards SET title = words WHERE id = card")}
   ${mutation("unvote", "card uuid", "UPDATE cards SET votes = votes - 1 WHERE id = card")}`;
-const UNIQUE_TITLES = "CREATE UNIQUE INDEX one_each ON cards (title);";
+const UNIQUE_TITLES = "SET ship.allow_demotion = on; CREATE UNIQUE INDEX one_each ON cards (title);";
 
 async function ship(args, options) {
   const program = new Program(SHIP, ["sync", ...args], options);

@@ -130,7 +130,7 @@ test("declaring again changes nothing, and the inverses leave nothing but row se
   const { sql, value } = await database(t, TEAMS + FUNCTIONS + all);
   const made = () =>
     value(`SELECT ARRAY(
-      SELECT (tablename, policyname, qual)::text FROM pg_policies
+      SELECT (tablename, policyname, qual)::text FROM pg_policies WHERE schemaname <> 'ship'
       UNION ALL SELECT tgname FROM pg_trigger WHERE NOT tgisinternal AND tgrelid::regclass::text NOT LIKE 'ship.%'
       UNION ALL SELECT viewname FROM pg_views WHERE schemaname = 'public'
       UNION ALL SELECT (table_name, privilege_type)::text FROM information_schema.table_privileges WHERE grantee = 'ship_user'
@@ -221,5 +221,10 @@ test("a table that cannot sync is refused with its cause, and nothing changes", 
     assert.match([error.message, error.detail, error.hint].join("\n"), cause);
     assert.notEqual(error.code, "XX000");
   }
-  assert.equal(await value("SELECT (SELECT count(*) FROM ship.tables) + (SELECT count(*) FROM pg_policy)"), "0");
+  assert.equal(
+    await value(
+      "SELECT (SELECT count(*) FROM ship.tables) + (SELECT count(*) FROM pg_policies WHERE schemaname <> 'ship')",
+    ),
+    "0",
+  );
 });

@@ -131,7 +131,11 @@ test("arming brings what 0.1.0 made up to date, and refuses only the declaration
   t.after(() => database.close());
   const dump = readFileSync(new URL("../releases/0.1.0/dump.sql", import.meta.url), "utf8");
   await cluster.psql(database, `${forBoth("GRANT ALL ON TABLES TO reporter")}\n${dump}`);
-  await database.sql("ALTER FUNCTION count_items SECURITY DEFINER");
+  // One document is folded as 0.1.0 would have done it later.
+  await database.sql(`ALTER FUNCTION count_items SECURITY DEFINER;
+    UPDATE items_notes_edits SET folded_at = at WHERE row_id = id('latch') AND rev = 1;
+    INSERT INTO items_notes_edits SELECT row_id, rev, true, id, op, NULL, length, author, at FROM items_notes_edits
+    WHERE folded_at IS NOT NULL`);
   const TEXTS = "SELECT array_agg(ship.plain_text('items', 'notes', id) ORDER BY id) FROM items";
   const OPS = "SELECT string_agg(op, '') FROM items_notes_edits";
   const texts = await database.value(TEXTS);
@@ -144,6 +148,7 @@ test("arming brings what 0.1.0 made up to date, and refuses only the declaration
   assert.deepEqual(warnings, ['clients cannot call function "count_items"']);
   assert.deepEqual(await database.value(TEXTS), texts);
   assert.doesNotMatch(await database.value(OPS), /Secret/);
+  assert.match(await database.value(`${OPS} WHERE folded_at IS NOT NULL`), /^(\[(\d+,)?" +"\])+$/);
   assert.deepEqual(await sql("SELECT name FROM ship.queries WHERE name ~ 'edits_(since|from)'"), [
     { name: "items_notes_edits_from" },
   ]);

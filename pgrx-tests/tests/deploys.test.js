@@ -57,7 +57,7 @@ test("D9: a queued write is replayed, migrated or refused, and never read under 
   });
 
   await t.test("a change of kind applies, and counts as a demotion once", async () => {
-    await sql("CREATE UNIQUE INDEX ON parts (name)");
+    await sql("SET LOCAL ship.allow_demotion = on; CREATE UNIQUE INDEX ON parts (name)");
     const writes = [{ name: "rename_part", args: { part, new_name: "Nut" }, contract: withoutKind(firstRename) }];
     const moved = await counted(async () => {
       await ana.write([{ ...writes[0], kind: "accepted" }]);
@@ -127,7 +127,9 @@ test("D9: a queued write is replayed, migrated or refused, and never read under 
   await t.test("a patch of a renamed column is migrated, with its other fields, as one update", async () => {
     const [change, ...declare] = RENAME.split("\n\n");
     const both = { key: { id: part }, set: { shelf: "B", name: "Rivet" } };
-    await sql(`${change} ALTER TABLE parts ADD CHECK ((bin = 'B') = (name = 'Rivet'))`);
+    await sql(
+      `${change} SET LOCAL ship.allow_demotion = on; ALTER TABLE parts ADD CHECK ((bin = 'B') = (name = 'Rivet'))`,
+    );
     assert.equal(await patch(both), "SY001");
     assert.match((await diff("patch public.parts.shelf")).remedy, /^Declare ship.migrate/);
     await sql(declare.join(""));

@@ -103,11 +103,13 @@ test("ship.fork", async (t) => {
     for (const set of [{ team_id: k("south") }, { cover_id: k("theirs") }, { cover_id: k("nothing") }]) {
       await assert.rejects(fork("ana", "books", "atlas", set), { code: "23503" });
     }
-    await sql("CREATE POLICY hide ON pages AS RESTRICTIVE FOR INSERT WITH CHECK (title <> 'secret')");
+    await sql(
+      "SET LOCAL ship.allow_demotion = on; CREATE POLICY hide ON pages AS RESTRICTIVE FOR INSERT WITH CHECK (title <> 'secret')",
+    );
     await assert.rejects(fork("ana", "books", "atlas"), { code: "42501" });
     assert.equal(await value("SELECT count(*) FROM books"), before);
     await sql(
-      "DROP POLICY hide ON pages; CREATE POLICY hide ON pages AS RESTRICTIVE FOR SELECT USING (title <> 'secret')",
+      "SET LOCAL ship.allow_demotion = on; DROP POLICY hide ON pages; CREATE POLICY hide ON pages AS RESTRICTIVE FOR SELECT USING (title <> 'secret')",
     );
     assert.equal(await paths(await fork("ana", "books", "atlas")), "a c");
     await sql("DROP POLICY hide ON pages");

@@ -128,14 +128,18 @@ test("offline restricts and never widens, and purges opens a table with a trash"
   await assert.rejects(sql("SELECT ship.mutation('shout', kind => 'eager')"), { code: "22023" });
 });
 
-test("a migration warns when it demotes a mutation, and fails if it leaves one unpredictable", async (t) => {
+test("a migration that may demote a mutation warns, and still fails if it leaves one unpredictable", async (t) => {
   const head = "retitle(card int, words text)";
   const { sql, notices } = await declaring(t, mutationOf(head, "UPDATE cards SET title = words WHERE id = card"));
+  await sql("SET ship.allow_demotion = on");
   await sql("ALTER TABLE cards ADD CONSTRAINT tidy CHECK (title !~ '  ')");
   await sql("ALTER TABLE cards ADD CHECK (votes < 100)");
   assert.deepEqual(
     notices.map(({ severity, message }) => [severity, message]),
-    [["WARNING", 'mutation "retitle" is no longer accepted, and becomes a request']],
+    ["retitle", "patch:public.cards"].map((name) => [
+      "WARNING",
+      `mutation "${name}" is no longer accepted, and becomes a request`,
+    ]),
   );
   assert.match(notices[0].detail, /"title".*"tidy"/);
 

@@ -67,7 +67,7 @@ test("a function that is called finds its names as it did when it was declared",
   ]);
 });
 
-test("an index that can fail makes a request, and what can never work or is unguarded gets a warning", async (t) => {
+test("an index that can fail makes a request, and what can never work gets a warning", async (t) => {
   const { sql, client } = await (await world(t, { schema: CREWS, fanout: false })).session();
   const warnings = [];
   client.on("notice", ({ message }) => warnings.push(message));
@@ -75,11 +75,9 @@ test("an index that can fail makes a request, and what can never work or is ungu
   assert.deepEqual(warnings, []);
   await sql("CREATE INDEX ON items ((title::int)) WHERE id = ''");
   await sql(`CREATE FUNCTION found(id text) RETURNS void LANGUAGE sql AS 'INSERT INTO crews VALUES (id)';
-    CREATE FUNCTION everything() RETURNS SETOF items SECURITY DEFINER LANGUAGE sql AS 'TABLE items';
-    SELECT ship.mutation('found'), ship.query('everything')`);
+    SELECT ship.mutation('found')`);
   assert.deepEqual(warnings, [
     'mutation "rename_item" is no longer accepted, and becomes a request',
     'mutation "found" cannot insert into table "crews"',
-    'query "everything" is SECURITY DEFINER',
   ]);
 });

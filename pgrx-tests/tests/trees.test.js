@@ -78,7 +78,9 @@ test("a tree stays a tree", async (t) => {
   await t.test("C6: rows that row security hides count, and a hidden parent is refused as a missing one", async () => {
     await plant("atlas", "a a/secret a/secret/c");
     await plant("codex", "theirs");
-    await sql("CREATE POLICY hide ON pages AS RESTRICTIVE FOR SELECT USING (title <> 'secret')");
+    await sql(
+      "SET LOCAL ship.allow_demotion = on; CREATE POLICY hide ON pages AS RESTRICTIVE FOR SELECT USING (title <> 'secret')",
+    );
     await sql("ALTER TABLE pages FORCE ROW LEVEL SECURITY");
     await assert.rejects(as("ana", move("a", "c")), broke("cycle"));
     const answer = (statement) =>

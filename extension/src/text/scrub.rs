@@ -75,10 +75,10 @@ impl Sidecar {
 
     /// The pieces of the folded document that lie between two positions.
     fn pieces_between(&self, key: Argument, start: usize, end: usize) -> Vec<Edit> {
-        let sql = "SELECT {edit} FROM (
-                     SELECT *, lag(length, 1, 0) OVER (ORDER BY rev) AS start FROM {edits}
-                     WHERE row_id {is} $1 AND folded_at IS NULL AND is_whole) piece
-                   WHERE length > $2 AND start < $3 ORDER BY rev";
+        let sql = "SELECT {edit} FROM {edits}
+                   WHERE row_id {is} $1 AND folded_at IS NULL AND is_whole AND length > $2 AND length <= (
+                     SELECT min(length) FROM {edits} WHERE row_id {is} $1 AND folded_at IS NULL AND is_whole AND length >= $3)
+                   ORDER BY rev";
         self.edits(sql, &[INT4OID, INT4OID], &[key, (start as i32).into_datum(), (end as i32).into_datum()])
     }
 

@@ -69,12 +69,15 @@ pub fn is_builtin_steady(function: &Function) -> Outcome<bool> {
 /// The statement lists the tables that the function's source names, which is the best guess that there is.
 fn depends_hint(function: &Function) -> String {
     let statements: Vec<String> = select!(
-        r#"SELECT to_json(format('SELECT ship.depends(%L, tables => %L)', $1::regprocedure, ARRAY(
-             SELECT oid::regclass::text FROM pg_class
-             WHERE relkind IN ('r', 'p', 'v') AND relpersistence <> 't' AND NOT relispartition AND oid >= 16384
-               AND relnamespace <> 'ship'::regnamespace AND relname = ANY (ARRAY(
-                 SELECT ship.unquoted(word[1])::name FROM pg_proc, regexp_matches(prosrc, '"(?:[^"]|"")+"|[\w$]+', 'g') word
-                 WHERE oid = $1))
+        r#"WITH named (name) AS (
+             SELECT ship.unquoted(word[1])::name
+             FROM pg_proc, regexp_matches(concat_ws(' ', prosrc, array_to_string(proconfig, ' '), pronamespace::regnamespace, 'public'),
+               '"(?:[^"]|"")+"|[\w$]+', 'g') word
+             WHERE oid = $1)
+           SELECT to_json(format('SELECT ship.depends(%L, tables => %L)', $1::regprocedure, ARRAY(
+             SELECT class.oid::regclass::text FROM pg_class class JOIN pg_namespace space ON space.oid = relnamespace
+             WHERE relkind IN ('r', 'p', 'v') AND NOT relispartition AND class.oid >= 16384 AND nspname <> 'ship'
+               AND relname = ANY (ARRAY(TABLE named)) AND nspname = ANY (ARRAY(TABLE named))
              ORDER BY 1)))"#,
         function.oid.0
     );

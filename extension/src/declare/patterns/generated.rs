@@ -8,7 +8,7 @@ use crate::cache;
 use crate::compile::catalog::Catalog;
 use crate::compile::patterns::{Kind, Pattern, table_beside};
 use crate::compile::problem::Outcome;
-use crate::compile::select::{Id, oids, perform, select};
+use crate::compile::select::{Id, change, holds, oids, perform, select};
 use crate::compile::signature::Declaration;
 use crate::declare::collab;
 use crate::declare::review::contained;
@@ -18,6 +18,7 @@ extension_sql_file!("../../../../sql/generated.sql", name = "generated", require
 /// Makes what an earlier version or a restore has left the same as what its declarations would make now. It is part of
 /// arming, so what fails gets a warning.
 pub fn renew() {
+    let catalog_changes = cache::invalidations();
     let attempt = |step: &dyn Fn() -> Outcome<()>| {
         contained(step).unwrap_or_else(|problem| problem.report(PgLogLevel::WARNING));
     };
@@ -34,8 +35,9 @@ pub fn renew() {
         }
         attempt(&|| settle_rights(&pattern));
     }
-    perform!("SELECT ship.carry_vouches_over()");
-    cache::redeclared();
+    if holds(change!("SELECT to_json(ship.carry_vouches_over())")) || cache::invalidations() != catalog_changes {
+        cache::redeclared();
+    }
 }
 
 /// Gives a pattern's tables, functions and types the rights that they have in a database with no default privileges.
