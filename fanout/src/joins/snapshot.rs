@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use shiprel::Row;
 use shiprel::digest::{Digest, RowHash};
-use shiprel::format::{self, CALL_FORMAT, FormatError};
+use shiprel::format::{self, FormatError};
 use shiprel::rpc::Scope;
 
 use crate::budget::{Account, Charge};
