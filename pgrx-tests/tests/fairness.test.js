@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { CREWS, itemsOf, ON_HAND, published, rename, takePart } from "../fixtures/index.js";
 import { as, firstWrites, GATED, post, SLEEPERS, slow, times } from "../fixtures/neighbours.js";
 import { poll, tokenFor, Writer, world } from "../harness/index.js";
+import { pgbouncer } from "../harness/servers.js";
 
 const PRICES = `${CREWS} CREATE TABLE prices (id int PRIMARY KEY); INSERT INTO prices VALUES (1); ${published("prices")}`;
 const SLOW_STOCK = `${GATED}
@@ -63,8 +64,8 @@ const SLOW_WORK = {
 };
 for (const [what, [path, body]] of Object.entries(SLOW_WORK)) {
   test(`one user's slow ${what} leave connections for others, and end in Postgres when that user leaves`, async (t) => {
-    const made = await world(t, { schema: GATED });
-    const { database, fanout, value } = made;
+    const made = await world(t, { schema: GATED, env: { SHIP_STATEMENT_SECONDS: 3600 } });
+    const { database, fanout } = made;
     await slow(made, "mal");
     const calls = [];
     for (const count of [1, 2, 2, 2, 2, 2]) {
@@ -74,16 +75,25 @@ for (const [what, [path, body]] of Object.entries(SLOW_WORK)) {
     assert.equal((await post(t, fanout, path, as("ana"), body()).answer).status, 200);
     await database.reaches(`SELECT ${SLEEPERS} = 2`);
 
-    // The limit on their time is far off.
-    const began = await value("SELECT clock_timestamp()");
     for (const call of calls) call.leave();
     const running = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'ship'
       AND state = 'active' AND query ~ 'ship\\.(apply|fetch|rows|join)\\('`;
     await database.reaches(`SELECT NOT EXISTS (${running})`);
-    assert.ok(await value("SELECT clock_timestamp() < $1::timestamptz + interval '20 s'", [began]));
     assert.equal((await post(t, fanout, path, as("ana"), body()).answer).status, 200);
   });
 }
+
+test("a mutation whose caller has left is cancelled through a pooler too", async (t) => {
+  const made = await world(t, { schema: GATED, fanout: false });
+  const env = { SHIP_POOLER_URL: await pgbouncer(t, made.database), SHIP_STATEMENT_SECONDS: 3600 };
+  const fanout = await made.startFanout(env);
+  await slow(made, "mal");
+  const call = post(t, fanout, "mutate", as("mal"), firstWrites({ name: "slow_job" }));
+  await made.database.reaches(`SELECT ${SLEEPERS} = 1`);
+  call.leave();
+  // The pooler has one connection.
+  assert.equal(await new Writer(fanout, "ana").mutate("slow_job"), undefined);
+});
 
 test("work that passes SHIP_STATEMENT_SECONDS is refused, and what follows it goes on", async (t) => {
   const made = await world(t, { schema: GATED, env: { SHIP_STATEMENT_SECONDS: 1 } });
@@ -139,6 +149,18 @@ for (const [what, query] of [
     assert.deepEqual((await mal).column("id"), [1]);
   });
 }
+
+test("a refusal that the node has forgotten by the end of a slow join still reaches its client", async (t) => {
+  const made = await world(t, { schema: GATED, env: { SHIP_HISTORY_BYTES: 1 } });
+  const release = await slow(made, "ana");
+  const ana = made.subscriber("ana", ["all_vaults"]);
+  const connected = ana.connect();
+  await made.database.reaches(`SELECT ${SLEEPERS} = 1`);
+  const refusal = await ana.writer.mutate("rename_item", { id: "door", title: "" });
+  await release();
+  await connected;
+  assert.deepEqual([ana.replica.settled, ana.replica.refusals.get(1)], [1, refusal]);
+});
 
 test("a slow write leaves its group, and then applies once", async (t) => {
   const made = await world(t, { schema: SLOW_STOCK, env: { SHIP_WRITE_CONNECTIONS: 1 } });

@@ -170,6 +170,18 @@ test("a huge row or result is refused for its own query alone", async (t) => {
   assert.equal((await fetch(3, MB)).status, 200);
 });
 
+test("a huge row under a parent that comes and goes does not fail those who may not read it", async (t) => {
+  const schema = `${CREWS} UPDATE items SET notes = repeat('x', 40000000) WHERE id = 'gate';`;
+  const { sql, fanout, subscribe, settle } = await capped(t, schema);
+  const ana = await subscribe("ana", ["my_items"]);
+  fanout.freeze();
+  for (const crew of ["north", "south"]) await sql("UPDATE projects SET crew_id = $1 WHERE id = 'quarry'", [crew]);
+  fanout.thaw();
+  await settle(ana);
+  assert.deepEqual([ana.column("id"), ana.errors], [["door", "roof"], []]);
+  assert.ok((await fanout.metric("ship_snapshots_total")) > 1, "the amendment met the row");
+});
+
 test("a query whose sets are too large is refused", async (t) => {
   const schema = `${CREWS} INSERT INTO projects SELECT n, 'north' FROM generate_series(1, 100000) n;`;
   const { fanout, subscribe } = await capped(t, schema);

@@ -59,8 +59,14 @@ impl Timeline<'_> {
 
         let is_own = |receipt: &&Receipt| receipt.author() == request.author();
         let mut progress = progress.clone();
-        let missed = unseen.iter().filter(|commit| !self.visibility.sees(commit.xid));
-        missed.flat_map(|commit| &commit.effects.receipts).filter(is_own).for_each(|receipt| progress.add(receipt));
+        for commit in unseen.iter().filter(|commit| !self.visibility.sees(commit.xid)) {
+            for receipt in commit.effects.receipts.iter().filter(is_own) {
+                if self.history.is_summarised(commit) {
+                    return Err(Setback::Overtaken);
+                }
+                progress.add(receipt);
+            }
+        }
         let has_receipts =
             since.is_none_or(|since| since.iter().flat_map(|commit| &commit.effects.receipts).any(|it| is_own(&it)));
         Ok(Frame { parts, progress, has_receipts, start: ticket.after, position })

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use shiprel::commit::Effects;
+use shiprel::fact::Receipt;
 
 use crate::joins::Ticket;
 use crate::log::{Commit, Cursor, Visibility};
@@ -114,6 +115,11 @@ impl History {
         (is_whole && is_short).then(|| self.entries.range(index + 1..).map(|entry| &entry.commit))
     }
 
+    /// Whether this commit has lost its rows and outcomes.
+    pub fn is_summarised(&self, commit: &Commit) -> bool {
+        self.index_of(commit.cursor).is_none_or(|index| index < self.summarised)
+    }
+
     /// The commit that was streamed just before this one.
     pub fn before(&self, cursor: Cursor) -> Option<Cursor> {
         Some(self.entries[self.index_of(cursor)?.checked_sub(1)?].commit.cursor)
@@ -140,10 +146,16 @@ impl History {
     }
 }
 
-/// A join that needed these rows sees a reset instead, and starts again.
+/// A join that needed these rows sees a reset instead, and starts again. So does one that needed these outcomes.
 fn summary(&Commit { cursor, xid, ref effects }: &Commit) -> Commit {
     let resets = effects.shapes();
-    let (redeclared, receipts) = (effects.redeclared, effects.receipts.clone());
+    let bare = |Receipt { user, write, .. }: &Receipt| Receipt {
+        user: user.clone(),
+        write: write.clone(),
+        mutation: String::new(),
+        outcome: None,
+    };
+    let (redeclared, receipts) = (effects.redeclared, effects.receipts.iter().map(bare).collect());
     Commit { cursor, xid, effects: Effects { resets, redeclared, receipts, ..Effects::default() } }
 }
 

@@ -2,8 +2,9 @@
 //!
 //! First load, backfill, eviction, a slow consumer and a reset all come through here.
 
+mod batch;
 mod grants;
-mod read;
+mod rows;
 mod snapshot;
 mod ticket;
 
@@ -14,9 +15,9 @@ use shiprel::format;
 use tokio::task::JoinSet;
 use tokio_postgres::IsolationLevel;
 
+pub use self::batch::Answer;
+use self::batch::Batch;
 pub use self::grants::Found;
-pub use self::read::Answer;
-use self::read::Batch;
 pub use self::snapshot::Rows;
 pub use self::ticket::{Basis, Held, Queue, Ticket};
 use crate::error::ApiError;
@@ -28,9 +29,10 @@ use crate::{Config, Database, Error};
 const MAX_BATCH: usize = 64;
 /// - A subquery in a policy is costed once per row though it runs hashed, and that would set off a
 ///   compilation that takes longer than the query.
+/// - The node keeps the time, and refuses a query that passes it. The role's own limit would have it tried for ever.
 /// - A join that meets a lock waits in the node and not on a connection, so it holds up no other join and no migration.
 /// - A node that hangs in the middle of a join does not hold its locks for good.
-const SETTINGS: &str = "SET jit = off; SET lock_timeout = '2ms';
+const SETTINGS: &str = "SET jit = off; SET statement_timeout = 0; SET lock_timeout = '2ms';
     SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'";
 /// The barrier may have to wait for another session that extends the log.
 const BARRIER: &str = "SELECT set_config('lock_timeout', '1s', true), ship.barrier($1)";

@@ -118,6 +118,14 @@ impl Ticket {
         Self { setbacks: self.setbacks.saturating_add(1), ..self }
     }
 
+    /// Has this query granted and read whole, if it was to be amended. Returns whether it was.
+    pub fn forget_doubted(&mut self, query: usize) -> bool {
+        let is_doubted =
+            |held: &Held| matches!(held.basis, Basis::Grant(_, Doubts::Values(_))) && held.undoubted().is_none();
+        let held = self.held.iter_mut().find(|held| held.query.number == query && is_doubted(held));
+        held.map(Held::forget_scope).is_some()
+    }
+
     /// Falls back on hashes. If the client sent none, it is told to.
     pub fn without_replay(mut self) -> Option<Self> {
         let lacks_hashes = self.held.iter().any(|held| matches!(held.basis, Basis::Tag(_)) && held.digest.is_none());
