@@ -8,7 +8,7 @@ import { Random } from "../battery/random.js";
 import { published } from "../fixtures/index.js";
 import { freePort } from "../harness/cluster.js";
 import { Database } from "../harness/database.js";
-import { assertNeverSent, generateClient, poll, tokenFor, world } from "../harness/index.js";
+import { assertNeverSent, generateClient, poll, secondsFromNow, tokenFor, world } from "../harness/index.js";
 import { nginx } from "../harness/nginx.js";
 import { Nats } from "../harness/servers.js";
 import { settle } from "../harness/settle.js";
@@ -79,9 +79,10 @@ test("chaos loses no confirmed write, doubles none and leaks no row", async (t) 
   const [url, { module }] = [await nginx(t, ...nodes.map(({ url }) => url)), await generateClient(made.database)];
   const wrongs = [];
   const writer = async (tally) => {
+    const token = tokenFor(`${tally}`, { exp: secondsFromNow(SECONDS + 3600) });
     const db = module.connect({
       url,
-      token: () => tokenFor(`${tally}`),
+      token: () => token,
       onDeadLetter: (letter) => wrongs.push(letter),
     });
     t.after(() => db.close());
