@@ -44,6 +44,34 @@ test("C5: a forged cursor, or another user's cursor and tag, replays nothing for
   }
 });
 
+const CLAIM = (name) => `(current_setting('request.jwt.claims')::jsonb ->> '${name}')`;
+for (const [condition, start] of [
+  [`team = ${CLAIM("team")}`, "hashes"],
+  [`author = ${CLAIM("sub")} OR team = ${CLAIM("team")}`, "hashes"],
+  [`author = ${CLAIM("sub")}`, "replay"],
+]) {
+  test(`an old cursor gives a new claim none of the past, under ${condition}`, async (t) => {
+    const schema = `
+      CREATE TABLE memos (id int PRIMARY KEY, author text, team text, body text);
+      ALTER TABLE memos ENABLE ROW LEVEL SECURITY; GRANT SELECT ON memos TO ship_user;
+      CREATE POLICY readers ON memos USING (${condition});
+      SELECT ship.sync('memos'); ${liveQueryOf("memos", "my_memos")}`;
+    const { sql, subscribe, settle } = await world(t, { schema });
+    const early = await subscribe("ben", ["my_memos"]);
+    await sql("INSERT INTO memos VALUES (1, 'ana', 'red', 'regretted')");
+    await sql("UPDATE memos SET body = 'final'");
+    const { cursor } = early.replica;
+
+    const ana = await subscribe("ana", ["my_memos"], { token: () => tokenFor("ana", { team: "red" }) });
+    ana.leave();
+    ana.replica.cursor = cursor;
+    await ana.connect();
+    assert.deepEqual([ana.starts, ana.column("body")], [["load", start], ["final"]]);
+    assert.equal(ana.bytes.includes("regretted"), start === "replay");
+    await settle(early);
+  });
+}
+
 /** A shared cache that keeps, by URL alone, every answer that HTTP lets it keep. */
 async function cachingProxy(t, fanout) {
   const kept = new Map();

@@ -17,6 +17,8 @@ pub struct Access {
     pub asks: Vec<Ask>,
     /// Reads the table's own rows by their key, with the columns of `rule`.
     pub by_key: Option<Lookup>,
+    /// It may depend on more of the token than who the user is.
+    pub reads_claims: bool,
 }
 
 impl Access {

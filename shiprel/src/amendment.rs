@@ -88,7 +88,14 @@ impl Amendment {
         let slack = if filter.is_ragged() { 0 } else { old.slack.saturating_sub(wear) };
         let is_same = filter == old.scope.filter;
         let scope = if is_same { old.scope.clone() } else { Arc::new(Scope { filter, ..Scope::clone(&part.scope) }) };
-        Grant { scope, tripwires: [&old.tripwires[..], &added].concat(), slack, answers: Vec::new(), room: None }
+        Grant {
+            scope,
+            tripwires: [&old.tripwires[..], &added].concat(),
+            slack,
+            answers: Vec::new(),
+            room: None,
+            reads_claims: old.reads_claims,
+        }
     }
 
     /// Each row that may differ, from before `commits` under `old` to after them under `new`. No version between

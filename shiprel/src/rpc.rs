@@ -262,6 +262,8 @@ pub struct Grant {
     pub answers: Vec<bool>,
     /// The room of `ship.presence` that the identity may be in, named by the query and the key of its row.
     pub room: Option<String>,
+    /// A new token can give the user this access, so no commit tells since when they have had it.
+    pub reads_claims: bool,
 }
 
 impl Grant {

@@ -92,7 +92,14 @@ impl<'a> Grantor<'a> {
         // The larger a grant is, the more amendments it takes for a whole one to be worth its cost.
         let size = scope.filter.size() + tripwires.iter().map(|wire| wire.guard.size()).sum::<usize>();
         let tripwires = tripwires.into_iter().map(Arc::new).collect();
-        Grant { scope: Arc::new(scope), tripwires, slack: LEAST_SLACK + size / 4, answers: Vec::new(), room }
+        Grant {
+            scope: Arc::new(scope),
+            tripwires,
+            slack: LEAST_SLACK + size / 4,
+            answers: Vec::new(),
+            room,
+            reads_claims: query.plan.access.reads_claims,
+        }
     }
 
     fn context(&self, access: &Access) -> [u8; 32] {

@@ -107,6 +107,7 @@ impl Routed {
             slack: grant.slack,
             answers: Vec::new(),
             room: grant.room.clone(),
+            reads_claims: grant.reads_claims,
         };
         Self { grant: Arc::new(grant), scope, tripwires }
     }

@@ -116,6 +116,8 @@ fn settle(
         }
         // Other claims or arguments can mean other rows, though nothing in the log has changed.
         (Basis::Tag(Questions { tag, .. }), _) if *tag != grant.scope.tag() => Err(Unanswered::NoReplay),
+        // A tag with no questions came from the client, whose cursor may be older than its access.
+        (Basis::Tag(Questions { all, .. }), _) if all.is_empty() && grant.reads_claims => Err(Unanswered::NoReplay),
         (Basis::Tag(_), _) => Ok((Arc::new(grant), Some(Found::Unread))),
         _ => Ok((Arc::new(grant), None)),
     }

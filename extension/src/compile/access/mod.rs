@@ -65,6 +65,7 @@ struct Compiler<'a> {
     /// The policies, views and functions being read, each with the role that reads it.
     open: Vec<(Oid, Oid)>,
     visits: usize,
+    reads_claims: bool,
 }
 
 /// Whose rights some part of a policy runs with.
@@ -103,6 +104,7 @@ impl<'a> Compiler<'a> {
             rules: FxHashMap::default(),
             open: Vec::new(),
             visits: 0,
+            reads_claims: false,
         }
     }
 
@@ -113,7 +115,7 @@ impl<'a> Compiler<'a> {
             asks.push(self.asks[ask].clone());
             Expr::Asked(asks.len() - 1)
         });
-        Ok(Access { rule, sets: self.sets, asks, by_key: None })
+        Ok(Access { rule, sets: self.sets, asks, by_key: None, reads_claims: self.reads_claims })
     }
 
     fn add_set(&mut self, set: Set) -> SetId {

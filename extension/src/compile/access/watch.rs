@@ -17,6 +17,7 @@ use super::rule::{any_of, of_row};
 use super::steady::{check_node, is_builtin_steady};
 use super::{Compiler, Rights, is_bound, read_policies};
 use crate::compile::analyzer::expression_sql;
+use crate::compile::caller::caller_type;
 use crate::compile::catalog::Table;
 use crate::compile::problem::{Outcome, unsupported};
 use crate::compile::scalar::Scalars;
@@ -38,12 +39,17 @@ impl Compiler<'_> {
             return self.watch_query(node, rights, None, into);
         }
         check_node(self.catalog, node)?;
+        let has_read_claims = self.reads_claims;
         // Operands first, since the clock is a better reason than the comparison that it is in.
         node.children().into_iter().try_for_each(|child| self.watch(child, rights, into))?;
         for field in ["funcid", "opfuncid", "aggfnoid", "winfnoid"] {
             if node.has(field) {
                 self.watch_function(node, node.oid(field), rights, into)?;
             }
+        }
+        // Taking the user's id out of the claims reads no other claim.
+        if self.reads_claims && !has_read_claims && caller_type(self.catalog, node).is_some() {
+            self.reads_claims = false;
         }
         Ok(())
     }
@@ -160,6 +166,7 @@ impl Compiler<'_> {
     fn watch_function(&mut self, call: &Node, oid: Oid, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
         let function = self.catalog.function(oid);
         let (inner, declared) = (rights.inside(&function), self.declared_reads(&function));
+        self.reads_claims |= declared.is_some() || (function.is_builtin && function.name == "current_setting");
         if declared.is_some() || reads_derived_setting(&function, call) {
             self.watch_settings(into)?;
         }
