@@ -1,5 +1,5 @@
 # Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
-.PHONY: dev test lint test-rust test-extension test-node build install deb freeze fuzz bench extension ship setup setup-test
+.PHONY: dev test lint test-rust test-extension test-node test-postgres-18 build install deb freeze fuzz bench extension ship setup setup-test
 .NOTPARALLEL:
 
 PUNCHLIST = examples/punchlist
@@ -10,48 +10,51 @@ dev: extension ship
 test: lint test-rust test-extension test-node
 
 lint: setup-test
-	.ci/lint
+	scripts/lint
 
 test-rust: setup
-	.ci/cargo test --workspace --exclude ship_sync
+	scripts/cargo test --workspace --exclude ship_sync
 
 test-extension: setup
-	.ci/test-extension $(TESTS)
+	scripts/test-extension $(TESTS)
 
 test-node: setup-test extension ship
-	.ci/cargo build --package shiprel --example verdicts
-	.ci/test-node $(TESTS)
+	scripts/cargo build --package shiprel --example verdicts
+	scripts/test-node $(TESTS)
+
+test-postgres-18: setup-test ship
+	scripts/test-postgres-18 $(TESTS)
 
 build: setup
-	.ci/extension release
-	.ci/cargo build --release --package ship --package ship-bench
+	scripts/extension release
+	scripts/cargo build --release --package ship --package ship-bench
 
 # Under sudo it takes what you have built as yourself.
 install: $(if $(SUDO_USER),,build)
-	.ci/install release extension "$(DESTDIR)"
-	.ci/install release ship "$(DESTDIR)$(or $(PREFIX),/usr/local)"
+	scripts/install release extension "$(DESTDIR)"
+	scripts/install release ship "$(DESTDIR)$(or $(PREFIX),/usr/local)"
 
 deb: build
-	.ci/deb release target/deb
+	scripts/deb release target/deb
 
 freeze: setup-test extension ship
-	.ci/freeze
+	scripts/freeze
 
 fuzz: setup
-	.ci/fuzz $(or $(SECONDS_EACH),600) $(TARGETS)
+	scripts/fuzz $(or $(SECONDS_EACH),600) $(TARGETS)
 
 bench: setup-test build
-	$(if $(ZERO_NODE),.ci/zero)
+	$(if $(ZERO_NODE),scripts/zero)
 	target/release/ship-bench $(CASES)
 
 extension: setup
-	.ci/extension debug
+	scripts/extension debug
 
 ship: setup
-	.ci/cargo build --package ship
+	scripts/cargo build --package ship
 
 setup:
-	@.ci/setup build
+	@scripts/setup build
 
 setup-test:
-	@.ci/setup test
+	@scripts/setup test

@@ -2,7 +2,8 @@
 
 use shiprel::Expr;
 use shiprel::expr::{Comparison, Function};
-use shiprel::manifest::{Param, Table, Type};
+use shiprel::manifest::{Param, Table};
+use shiprel::value::Type;
 
 use crate::syntax::{call, list, literal, member, object, strings};
 use crate::tables::column;
@@ -78,7 +79,7 @@ impl<'a> Names<'a> {
                 let types = arrays.iter().map(|array| element(array).map(|ty| types::runtime(&types::comparable(&ty))));
                 call("sql.distinct", [list(types.collect::<Result<Vec<_>, _>>()?), list(all(arrays)?)])
             }
-            Expr::Set(_) | Expr::Asked(_) | Expr::Cell(_) | Expr::OneOf(..) => {
+            Expr::Set(_) | Expr::PostgresCheck(_) | Expr::Cell(_) | Expr::OneOf(..) => {
                 return Err(Problem::ServerOnly);
             }
         })

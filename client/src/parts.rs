@@ -1,7 +1,8 @@
 //! The members that a client has only if its database declares them, such as `db.tree`.
 
 use shiprel::Manifest;
-use shiprel::manifest::{Bag, Mutation, Room, Table, TableName, Tree, Type};
+use shiprel::manifest::{Bag, Mutation, Room, Table, TableName, Tree};
+use shiprel::value::Type;
 
 use crate::declarations::signature;
 use crate::syntax::{call, member, name, object, object_type, property, string};

@@ -1,7 +1,8 @@
 //! Writes `schema.js`: the declarations in the form of `runtime/schema.ts`.
 
-use shiprel::contract::Contract;
-use shiprel::manifest::{Include, Mutation, Param, Patch, Query, Returns, SortTerm, Table, Type, Undo};
+use shiprel::manifest::contract::Contract;
+use shiprel::manifest::{Include, Mutation, Param, Patch, Query, Returns, SortTerm, Table, Undo};
+use shiprel::value::Type;
 use shiprel::{Expr, Manifest};
 
 use crate::expression::{Names, inputs};

@@ -1,6 +1,7 @@
 //! The pieces of JavaScript syntax that hold names and values. No text gets into code another way.
 
-use shiprel::{Value, wire};
+use shiprel::Value;
+use shiprel::value::json;
 
 const LINE_WIDTH: usize = 88;
 
@@ -58,7 +59,7 @@ pub fn literal(value: &Value) -> String {
 
 fn wire_json(value: &Value) -> String {
     let mut json = Vec::new();
-    wire::write_value(&mut json, value);
+    json::write_value(&mut json, value);
     String::from_utf8_lossy(&json).into_owned()
 }
 

@@ -1,7 +1,7 @@
 //! What each Postgres type is called in the runtime and in TypeScript.
 
 use shiprel::Value;
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use crate::syntax::{string, strings};
 

@@ -5,8 +5,9 @@ use std::process::Command;
 
 use ship_client::{Error, Problem, generate};
 use shiprel::expr::Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
-use shiprel::manifest::{Column, Query, Table, TableName, Type};
-use shiprel::{Expr, Manifest, Value, wire};
+use shiprel::manifest::{Column, Query, Table, TableName};
+use shiprel::value::{Type, json};
+use shiprel::{Expr, Manifest, Value};
 
 const LABELS: [&str; 3] = ["open", "blocked", "done"];
 
@@ -123,7 +124,7 @@ fn predicates_give_the_same_three_truth_values() {
             let name = format!("q{}", manifest.queries.len());
             for value in &values {
                 script.extend(format!("ask('{name}', ").bytes());
-                wire::write_value(&mut script, value);
+                json::write_value(&mut script, value);
                 script.extend(b");\n");
                 let truth = bound(&predicate).truth(std::slice::from_ref(value));
                 expected.push((serde_json::json!(truth).to_string(), format!("{predicate:?} over {value:?}")));

@@ -5,7 +5,7 @@ import { html, listHtml } from "../dist/elements/index.js";
 const NASTY = `"'><img src=x onerror=alert(1)>&`;
 const SPELLED = "&#34;&#39;&#62;&#60;img src=x onerror=alert(1)&#62;&#38;";
 
-test("B8: a value stays text, between tags and in attributes", () => {
+test("a value stays text, between tags and in attributes", () => {
   assert.equal(
     String(html`<p title="a > ${NASTY}" lang='${NASTY}'>1 < ${NASTY}</p>`),
     `<p title="a > ${SPELLED}" lang='${SPELLED}'>1 < ${SPELLED}</p>`,

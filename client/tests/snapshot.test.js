@@ -45,7 +45,7 @@ test("a snapshot's query is current before any subscriber or request, and attach
   assert.deepEqual([all.seen.length, all.seen[0] === first, world.db.status.get().connection], [1, true, "live"]);
 });
 
-test("B8: a snapshot cannot end its script element", async () => {
+test("a snapshot cannot end its script element", async () => {
   const text = await rendered([DOOR.with(1, "</script><!--")], "f0");
   assert.doesNotMatch(text, /</);
   assert.deepEqual(browser(text).watch("all_items").summary(), ["</script><!-- confirmed"]);
@@ -86,7 +86,7 @@ test("law 2: a page from a cache does not take stored rows back in time", async 
   assert.deepEqual([all.summary(), world.stream.body.after], [["Gate confirmed"], "f0"]);
 });
 
-test("D5: an increment that the snapshot may hold never shows twice", async () => {
+test("an increment that the snapshot may hold never shows twice", async () => {
   const twice = (db) => [1, 10].map((by) => db.mutate.restock({ id: 1, by }));
   const world = browser(await rendered([DOOR.with(3, 2)], "f0"), await stored([DOOR], "e0", twice));
   const all = world.watch("all_items");

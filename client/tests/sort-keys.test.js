@@ -60,7 +60,7 @@ test("rows placed ever in the middle give their neighbours new keys now and then
   assert.ok(longest <= 48 && resorted > 0 && resorted < 3 * 1000, `${longest} long, ${resorted} moved`);
 });
 
-test("B7: there is a place among keys that were made elsewhere, tie, or are null", () => {
+test("there is a place among keys that were made elsewhere, tie, or are null", () => {
   const pieces = ["", "!", " ", "0", "00", "1", "Zz", "a0", "z", "zz", "~", "é", "\uff5e", "😀"];
   for (const seed of seeds(300)) {
     const random = seeded(seed);

@@ -30,7 +30,7 @@ test("sorting, then patching, gives what a plain sort would, in few comparisons"
   }
 });
 
-test("B7: text with long shared beginnings sorts as a plain sort would, in few comparisons", () => {
+test("text with long shared beginnings sorts as a plain sort would, in few comparisons", () => {
   const columns = { id: sql.integer, title: sql.text };
   for (const seed of seeds(60)) {
     const random = seeded(seed);

@@ -86,7 +86,7 @@ test("a follower's query is on the stream while it is wanted, and fails alone", 
   assert.deepEqual(leader.world.change.body.drop, [1]);
 });
 
-test("D7: a leader that answers is left alone, and a silent one is replaced within six seconds", async () => {
+test("a leader that answers is left alone, and a silent one is replaced within six seconds", async () => {
   const { browser, leader, follower } = await pair();
   const wait = async (seconds) => {
     for (let left = seconds; left; left--) await browser.second().then(() => browser.settle());

@@ -6,7 +6,7 @@ use std::ffi::CString;
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Datum, Oid};
 use serde_json::value::RawValue;
-use shiprel::wire::postgres_date_text;
+use shiprel::value::json::postgres_date_text;
 
 use crate::codec::{Codec, MAX_ROW_BYTES, with_fixed_formats};
 use crate::pg::error::{catch, raise};
@@ -105,7 +105,7 @@ impl Input {
         Self { form: input.form.with_json_as_text(), ..input }
     }
 
-    /// Reads back what `shiprel::wire` wrote.
+    /// Reads back what `shiprel::value::json` wrote.
     pub fn cell(&self, json: &str) -> Argument {
         let parsed = (json != "null").then(|| self.form.text(json, 0).and_then(|text| self.parse(&text)));
         // The cause would quote a stored value.

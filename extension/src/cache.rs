@@ -8,7 +8,7 @@ use std::rc::Rc;
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
 use rustc_hash::FxHashMap;
-use shiprel::fact::Fact;
+use shiprel::log::fact::Fact;
 
 use crate::log;
 use crate::pg::memory;

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString};
 
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
 use serde::Deserialize;
-use shiprel::rpc::Identity;
+use shiprel::protocol::rpc::Identity;
 
 use crate::compile::select::{perform, select};
 use crate::pg::error::raise;

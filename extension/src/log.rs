@@ -6,9 +6,9 @@ use pgrx::pg_extern;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Value;
-use shiprel::fact::{Fact, Kept};
 use shiprel::format::{self, LOG_FORMAT};
-use shiprel::mark::Mark;
+use shiprel::log::fact::{Fact, Kept};
+use shiprel::log::mark::Mark;
 
 use crate::pg::memory::Appender;
 use crate::pg::session::{is_installed, set_local, with_latest_snapshot};

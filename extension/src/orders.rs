@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use pgrx::pg_sys::{self, Oid, SubTransactionId};
 use rustc_hash::FxHashMap;
-use shiprel::fact::ShapeId;
+use shiprel::log::fact::ShapeId;
 
 use crate::erasure::Subject;
 

@@ -6,9 +6,9 @@ use std::ffi::CString;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Expr;
-use shiprel::access::{Access, Search, SetId};
-use shiprel::amendment::SetName;
-use shiprel::fact::{RelationId, ShapeId};
+use shiprel::access::{Access, Search, SetName};
+use shiprel::expr::SetId;
+use shiprel::log::fact::{RelationId, ShapeId};
 use shiprel::manifest::{Kind, Op, Undo};
 
 /// The columns captured from a table.
@@ -54,7 +54,7 @@ pub struct LiveQuery {
 /// caller has just lost matters too.
 pub struct Lineage {
     /// The column that ties the rows to their parents, and the sets that it is looked for in.
-    pub tie: String,
+    pub link_column: String,
     pub tied: Vec<SetId>,
     /// For each set, its name, if a member of it matters to no rows but those under it.
     pub names: Vec<Option<SetName>>,

@@ -1,9 +1,8 @@
 //! The log's stored rows, for a node that has no replication slot yet.
 
 use pgrx::{extension_sql_file, pg_extern};
-use shiprel::fact::{Fact, Kept};
 use shiprel::format::{self, LOG_FORMAT};
-use shiprel::seal::{Part, Seal};
+use shiprel::log::fact::{Fact, Kept, Part, Seal};
 
 use crate::log;
 use crate::pg::memory::Appender;

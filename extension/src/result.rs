@@ -1,7 +1,7 @@
 //! A function's result, for a client.
 
 use pgrx::PgSqlErrorCode;
-use shiprel::wire::{self, write_array};
+use shiprel::value::json::{self, write_array};
 
 use crate::pg::error::raise;
 use crate::pg::statement::Cursor;
@@ -19,7 +19,7 @@ pub fn as_json(function: &str, cursor: Cursor, limit_bytes: usize) -> String {
             if json.len() > 1 {
                 json.push(b',');
             }
-            let fits = !wire::exceeds(&row, limit_bytes.saturating_sub(json.len()));
+            let fits = !json::exceeds(&row, limit_bytes.saturating_sub(json.len()));
             if fits {
                 write_array(&mut json, &row);
             }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use pgrx::pg_sys::{self, SyncCommitLevel};
 use pgrx::{PgSqlErrorCode, extension_sql_file, pg_extern};
-use shiprel::fact::Confirmation;
+use shiprel::log::fact::Confirmation;
 
 use crate::pg::error::raise;
 

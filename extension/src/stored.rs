@@ -2,8 +2,8 @@
 
 use pgrx::{PgMemoryContexts, PgSqlErrorCode};
 use shiprel::Value;
-use shiprel::fact::Fact;
 use shiprel::format::{self, LOG_FORMAT};
+use shiprel::log::fact::Fact;
 
 use crate::compile::select::{peek, perform};
 use crate::pg::error::raise;

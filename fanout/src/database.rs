@@ -9,7 +9,7 @@ use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::{AsyncMessage, Client, Notification};
 
 use crate::Error;
-use crate::tls::{self, Asked, Tls};
+use crate::tls::{self, PostgresCheck, Tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(10);
@@ -24,7 +24,7 @@ impl FromStr for Database {
     type Err = Error;
 
     fn from_str(url: &str) -> Result<Self, Error> {
-        let (asked, url) = Asked::take_from(url.trim());
+        let (asked, url) = PostgresCheck::take_from(url.trim());
         let mut config: tokio_postgres::Config = (url.parse())
             .map_err(|error| Error::Setting(format!("DATABASE_URL is not valid: {}", Error::Postgres(error))))?;
         let tls = asked.for_hosts(config.get_hosts())?;

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 
 use axum::http::StatusCode;
 use serde::Serialize;
-use shiprel::fact::is_transient;
 use shiprel::format::FormatError;
+use shiprel::log::fact::is_transient;
 
 /// Why a node cannot start, or cannot do its work just now.
 #[derive(Debug, thiserror::Error)]

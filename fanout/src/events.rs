@@ -8,10 +8,11 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 use shiprel::Value;
-use shiprel::digest::RowHash;
-use shiprel::fact::{Outcome, Refusal};
-use shiprel::rpc::{Progress, Scope};
-use shiprel::wire::write_array;
+use shiprel::access::Scope;
+use shiprel::log::fact::{Outcome, Refusal};
+use shiprel::protocol::digest::RowHash;
+use shiprel::protocol::rpc::Progress;
+use shiprel::value::json::write_array;
 
 use crate::budget::Account;
 use crate::error::ApiError;

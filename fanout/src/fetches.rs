@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use shiprel::fact::Refusal;
 use shiprel::format;
-use shiprel::rpc::{Call, Fetch, Identity, Limits, TIMED_OUT};
+use shiprel::log::fact::Refusal;
+use shiprel::protocol::rpc::{Call, Fetch, Identity, Limits, TIMED_OUT};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 

@@ -7,7 +7,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 use shiprel::manifest::Kind;
-use shiprel::rpc::{Path, Verdict};
+use shiprel::protocol::rpc::{Path, Verdict};
 
 use crate::token::Caller;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use shiprel::rpc::Identity;
+use shiprel::protocol::rpc::Identity;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Config;

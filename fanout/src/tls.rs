@@ -14,7 +14,7 @@ use crate::database::decoded;
 
 /// What a URL says of TLS.
 #[derive(Default)]
-pub struct Asked {
+pub struct PostgresCheck {
     mode: Option<String>,
     authority: Option<String>,
 }
@@ -27,7 +27,7 @@ pub struct Tls {
     pub connector: MakeRustlsConnect,
 }
 
-impl Asked {
+impl PostgresCheck {
     /// Returns the rest of the URL too, since tokio-postgres refuses these settings.
     pub fn take_from(url: &str) -> (Self, String) {
         let is_url = url.starts_with("postgres://") || url.starts_with("postgresql://");

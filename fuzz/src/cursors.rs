@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use ship_fanout::parsers::{Cursor, SeatId, StreamName, Visibility};
-use shiprel::digest::{Digest, RowHash};
+use shiprel::protocol::digest::{Digest, RowHash};
 
 use crate::{Target, texts};
 

@@ -1,10 +1,10 @@
 //! A row of the log, and all that a node does with it before routing.
 
 use shiprel::Value;
-use shiprel::commit::Collector;
-use shiprel::fact::{Fact, Outcome, Receipt, ShapeId, Version};
 use shiprel::format::{self, LOG_FORMAT};
-use shiprel::wire::write_value;
+use shiprel::log::commit::Collector;
+use shiprel::log::fact::{Fact, Outcome, Receipt, ShapeId, Version};
+use shiprel::value::json::write_value;
 
 use crate::Target;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use shiprel::commit::Collector;
-use shiprel::fact::{Fact, ShapeId, Version};
+use shiprel::log::commit::Collector;
+use shiprel::log::fact::{Fact, ShapeId, Version};
 use shiprel::{Row, Value};
 
 const SHAPE: ShapeId = ShapeId(1);

@@ -1,7 +1,8 @@
 //! What does and does not change a contract's hash.
 
-use shiprel::contract::Contract;
-use shiprel::manifest::{Column, FieldOp, Kind, Mutation, Op, Param, PatchField, Table, TableName, Type};
+use shiprel::manifest::contract::Contract;
+use shiprel::manifest::{Column, FieldOp, Kind, Mutation, Op, Param, PatchField, Table, TableName};
+use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
 fn items() -> TableName {

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use shiprel::expr::Comparison;
-use shiprel::filter::Filter;
+use shiprel::expr::{Comparison, Filter};
 use shiprel::{Expr, Value};
 
 const COLUMNS: [&str; 2] = ["a", "b"];
@@ -65,7 +64,7 @@ fn a_bound_filter_and_its_anchors_agree_with_the_plain_predicate() {
 }
 
 #[test]
-fn an_amended_filter_is_the_old_one_but_for_the_values_in_doubt() {
+fn a_spliced_filter_is_the_old_one_but_for_the_dirty_keys() {
     let member = |values: &BTreeSet<Value>| {
         Expr::AnyOf(Expr::Column("a".into()).into(), Expr::Const(Value::Array(values.iter().cloned().collect())).into())
     };

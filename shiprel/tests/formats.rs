@@ -1,11 +1,10 @@
 //! Pins what is stored and what is sent. A failure here needs a new format version, not a new expectation.
 
 use shiprel::Value;
-use shiprel::digest::{Digest, RowHash};
-use shiprel::fact::{Fact, Outcome, Receipt, Refusal, ShapeId, Version};
 use shiprel::format::{self, FormatError};
-use shiprel::seal::{Part, Seal};
-use shiprel::wire::{postgres_date_text, write_value};
+use shiprel::log::fact::{Fact, Outcome, Part, Receipt, Refusal, Seal, ShapeId, Version};
+use shiprel::protocol::digest::{Digest, RowHash};
+use shiprel::value::json::{postgres_date_text, write_value};
 
 /// Each value, its bytes in the log, and its JSON.
 fn values() -> Vec<(Value, &'static str, &'static str)> {
@@ -81,7 +80,7 @@ fn a_log_row_of_each_format_reads() {
     assert_eq!(format::log_items(&bytes).unwrap().collect::<Result<Vec<Fact>, _>>().unwrap(), facts);
 
     let bytes = const_hex::decode(format!("02{stored}0a02")).unwrap();
-    let facts = [facts, vec![Fact::AwaitsStandby(shiprel::fact::Confirmation::Applied)]].concat();
+    let facts = [facts, vec![Fact::AwaitsStandby(shiprel::log::fact::Confirmation::Applied)]].concat();
     assert_eq!(format::log_items(&bytes).unwrap().collect::<Result<Vec<Fact>, _>>().unwrap(), facts);
 }
 

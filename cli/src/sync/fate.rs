@@ -1,7 +1,7 @@
 //! What a database does with a write that was queued under some contract.
 
 use serde::Serialize;
-use shiprel::contract::MAX_MIGRATIONS;
+use shiprel::manifest::contract::MAX_MIGRATIONS;
 
 use super::report::Report;
 

@@ -6,8 +6,9 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use ship_fanout::Database;
-use shiprel::contract::Contract;
-use shiprel::manifest::{self, Check, Manifest, Migration, Param, Returns, TableName, Type};
+use shiprel::manifest::contract::Contract;
+use shiprel::manifest::{self, Check, Manifest, Migration, Param, Returns, TableName};
+use shiprel::value::Type;
 
 use super::bundle::Bundle;
 

@@ -7,8 +7,7 @@ mod virtual_columns;
 use pgrx::itemptr::item_pointer_get_both;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgSqlErrorCode, PgTupleDesc, name_data_to_str, pg_extern};
-use shiprel::fact::{Fact, ShapeId, Version};
-use shiprel::seal::{Part, Seal};
+use shiprel::log::fact::{Fact, Part, Seal, ShapeId, Version};
 
 use crate::cache::{Cache, cache};
 use crate::codec::{Allowance, Deformed, RowReader};

@@ -4,7 +4,7 @@
 //! interrupted, no event trigger ever fires. A writer that was under way can also commit rows to the partition later.
 
 use pgrx::pg_sys::{self, Oid};
-use shiprel::fact::Fact;
+use shiprel::log::fact::Fact;
 
 use crate::orders::{self, Order};
 use crate::pg::session::{is_installed, own_table};

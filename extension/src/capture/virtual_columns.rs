@@ -59,7 +59,7 @@ impl VirtualColumns {
                 };
                 match in_subtransaction(evaluate) {
                     Ok(value) => (tuple.values[position], tuple.nulls[position]) = value,
-                    Err(failure) if shiprel::fact::is_transient(&failure.sqlstate) => failure.caught.rethrow(),
+                    Err(failure) if shiprel::log::fact::is_transient(&failure.sqlstate) => failure.caught.rethrow(),
                     Err(_) => tuple.failed.push(position),
                 }
             }

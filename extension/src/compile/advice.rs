@@ -34,9 +34,13 @@ pub fn on(catalog: &Catalog, live: &Live) -> Vec<Problem> {
     }
 
     let roles = readers(table.oid.0).into_iter().filter(|reader| reader.may_select);
-    let asks =
-        roles.filter_map(|reader| access::compile(catalog, table, reader.role.0).ok()).flat_map(|access| access.asks);
-    if let Some((column, _)) = asks.flat_map(|ask| ask.test.columns).find(|(column, _)| !pins(predicate, column)) {
+    let postgres_checks = roles
+        .filter_map(|reader| access::compile(catalog, table, reader.role.0).ok())
+        .flat_map(|access| access.postgres_checks);
+    if let Some((column, _)) = postgres_checks
+        .flat_map(|postgres_check| postgres_check.test.columns)
+        .find(|(column, _)| !pins(predicate, column))
+    {
         advice.push(
             warning(format!("live query \"{name}\" does not pin its topic"))
                 .detail(format!(

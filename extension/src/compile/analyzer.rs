@@ -7,7 +7,7 @@ use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgMemoryContexts, PgSqlErrorCode};
 use shiprel::Value;
-use shiprel::fact::is_transient;
+use shiprel::log::fact::is_transient;
 
 use super::problem::{Outcome, Problem, unsupported};
 use super::tree::Node;

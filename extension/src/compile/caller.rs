@@ -2,7 +2,7 @@
 //! read directly or through functions such as `auth.uid()`.
 
 use shiprel::Value;
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::analyzer::{constant, default_search_path, type_of};
 use super::catalog::{Catalog, is_builtin};

@@ -1,7 +1,8 @@
 //! A column as the client knows it: its type, and its default if that can be predicted.
 
 use shiprel::expr::Function;
-use shiprel::manifest::{Column, Type};
+use shiprel::manifest::Column;
+use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
 use super::catalog::{Attribute, Catalog};

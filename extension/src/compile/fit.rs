@@ -6,8 +6,9 @@
 use std::mem::discriminant;
 
 use shiprel::expr::{Comparison, Function};
-use shiprel::kind::Proof;
-use shiprel::manifest::{Conflict, FieldOp, Op, Param, Type};
+use shiprel::kinds::Proof;
+use shiprel::manifest::{Conflict, FieldOp, Op, Param};
+use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
 use super::catalog::{Attribute, Catalog, Table};

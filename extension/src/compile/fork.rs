@@ -6,7 +6,8 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use serde::Deserialize;
 use shiprel::Expr;
-use shiprel::manifest::{Link, Type};
+use shiprel::manifest::Link;
+use shiprel::value::Type;
 
 use super::catalog::{Catalog, Table};
 use super::problem::{Outcome, Problem};

@@ -2,7 +2,7 @@
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::catalog::{Attribute, Catalog, Table};
 use super::problem::{Outcome, Problem, unsupported};

@@ -4,8 +4,8 @@ use pgrx::pg_sys::Oid;
 use serde::Deserialize;
 use shiprel::Expr;
 use shiprel::expr::Comparison;
-use shiprel::invariant::{Invariant, Invariants, Nature, Verb};
-use shiprel::manifest::Type;
+use shiprel::kinds::invariant::{Invariant, Invariants, Nature, Verb};
+use shiprel::value::Type;
 
 use super::analyzer::{constant, is_mutable, is_strict, type_of};
 use super::catalog::{Catalog, Policy, Table, is_builtin};

@@ -4,7 +4,8 @@ use pgrx::spi::quote_literal;
 use serde::Deserialize;
 use shiprel::expr::Function;
 use shiprel::manifest::Op;
-use shiprel::{Expr, Value, wire};
+use shiprel::value::json;
+use shiprel::{Expr, Value};
 
 use super::catalog::{Catalog, Table};
 use super::select::{Id, select};
@@ -119,7 +120,7 @@ fn spelling(value: &Expr) -> Option<String> {
         Expr::Apply(Function::Trim, text) => format!("pg_catalog.btrim({})", spelling(text)?),
         Expr::Const(Value::Text(text) | Value::Numeric(text)) => quote_literal(text),
         Expr::Const(plain @ (Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Uuid(_))) => {
-            quote_literal(wire::array_text([plain]).trim_matches(['[', '"', ']']))
+            quote_literal(json::array_text([plain]).trim_matches(['[', '"', ']']))
         }
         _ => return None,
     })

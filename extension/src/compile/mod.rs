@@ -44,7 +44,7 @@ pub mod undo;
 mod upsert;
 
 use pgrx::pg_sys::Oid;
-use shiprel::fact::ShapeId;
+use shiprel::log::fact::ShapeId;
 
 use self::call::Callable;
 use self::catalog::Catalog;

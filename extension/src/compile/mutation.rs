@@ -2,9 +2,9 @@
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
-use shiprel::contract::Contract;
+use shiprel::log::note::Turn;
+use shiprel::manifest::contract::Contract;
 use shiprel::manifest::{self, Kind, Undo};
-use shiprel::note::Turn;
 
 use super::call::Callable;
 use super::catalog::Catalog;

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{CmdType, CoercionForm, OverridingKind};
 use shiprel::expr::Comparison;
-use shiprel::manifest::{FieldOp, Op, Type};
+use shiprel::manifest::{FieldOp, Op};
+use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
 use super::analyzer::{constant, type_of};

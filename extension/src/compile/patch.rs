@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
-use shiprel::contract::Contract;
-use shiprel::invariant::Invariants;
-use shiprel::kind::Proof;
+use shiprel::kinds::Proof;
+use shiprel::kinds::invariant::Invariants;
+use shiprel::manifest::contract::Contract;
 use shiprel::manifest::{FieldOp, Kind, Op, Param, Patch, PatchField};
 use shiprel::{Expr, Value};
 

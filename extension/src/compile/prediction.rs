@@ -3,8 +3,8 @@
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, CmdType, Oid};
 use shiprel::Expr;
-use shiprel::invariant::Nature;
-use shiprel::kind::Proof;
+use shiprel::kinds::Proof;
+use shiprel::kinds::invariant::Nature;
 use shiprel::manifest::{Op, Param};
 
 use super::analyzer::query_sql;

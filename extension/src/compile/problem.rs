@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::panic::ErrorReport;
 use pgrx::{PgLogLevel, PgSqlErrorCode};
-use shiprel::kind::Proof;
+use shiprel::kinds::Proof;
 
 pub type Outcome<T> = Result<T, Problem>;
 

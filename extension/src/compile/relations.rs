@@ -7,7 +7,7 @@ use serde::Deserialize;
 use shiprel::Expr;
 use shiprel::authority::call::Inputs;
 use shiprel::authority::model::{ForeignKey, OnDelete, Place, Relation, Rule, Tree};
-use shiprel::invariant::{Invariant, Nature};
+use shiprel::kinds::invariant::{Invariant, Nature};
 
 use super::catalog::{Catalog, Table};
 use super::invariants;

@@ -4,7 +4,7 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, BoolTestType, NullTestType, Oid, ParamKind, SQLValueFunctionOp};
 use shiprel::Expr;
 use shiprel::expr::{Comparison, Function};
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::analyzer::{self, constant};
 use super::caller::caller_type;

@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::{CmdType, RTEKind};
 use shiprel::Expr;
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::analyzer::type_of;
 use super::catalog::{Catalog, Function};

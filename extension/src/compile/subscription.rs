@@ -7,7 +7,7 @@ use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Expr;
 use shiprel::access::Access;
-use shiprel::fact::RelationId;
+use shiprel::log::fact::RelationId;
 
 use super::access::descent::lineage;
 use super::access::lookup::{array_type, in_arrays, listings};

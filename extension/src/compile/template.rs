@@ -3,7 +3,8 @@
 use pgrx::pg_sys::Oid;
 use pgrx::spi::quote_identifier;
 use shiprel::Expr;
-use shiprel::manifest::{CopyStep, Expansion, Mutation, Op, Type};
+use shiprel::manifest::{CopyStep, Expansion, Mutation, Op};
+use shiprel::value::Type;
 
 use super::catalog::Catalog;
 use super::fork::{self, Column, Fill, Step};

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, Oid};
 use serde::Deserialize;
 use shiprel::expr::Comparison;
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::catalog::{Catalog, is_builtin};
 use super::problem::{Outcome, unsupported};

@@ -2,7 +2,8 @@
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
-use shiprel::manifest::{Op, Type, Undo};
+use shiprel::manifest::{Op, Undo};
+use shiprel::value::Type;
 
 use super::catalog::{Catalog, Table};
 use super::ops::Write;

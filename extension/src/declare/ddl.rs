@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, AlterTableType, CommandTag, NodeTag, ObjectType, Oid};
 use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
-use shiprel::fact::Fact;
+use shiprel::log::fact::Fact;
 
 use super::arming::{ensure_armed, is_armed};
 use super::review::{Review, publish};

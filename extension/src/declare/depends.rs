@@ -90,7 +90,7 @@ fn routing(relation: Oid) -> Option<JsonB> {
         let access = access::compile(&catalog, &catalog.table(relation), role).ok()?;
         let read: BTreeSet<_> =
             access.watches().map(|watch| catalog.table(watch.relation.0.into()).sql.clone()).collect();
-        let routing = if access.asks.is_empty() { "sets" } else { "asking" };
+        let routing = if access.postgres_checks.is_empty() { "sets" } else { "asking" };
         Some(json!({ "role": role_name(role), "routing": routing, "topic": access.topic(), "depends_on": read }))
     };
     let routes = || {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pgrx::{PgSqlErrorCode, extension_sql_file, pg_extern};
 use serde_json::json;
-use shiprel::contract::Contract;
+use shiprel::manifest::contract::Contract;
 
 use super::functions::{declare, owned_function, undeclare};
 use super::{check_owner, required};

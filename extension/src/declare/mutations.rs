@@ -6,7 +6,7 @@ pub mod vouch;
 use pgrx::pg_sys::Oid;
 use pgrx::{JsonB, PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
 use serde_json::json;
-use shiprel::contract::Contract;
+use shiprel::manifest::contract::Contract;
 use shiprel::manifest::{Kind, Undo};
 
 pub use self::demotion::{allowing_demotion, check_patches, follow_dropped_indexes};

@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgLogLevel, PgSqlErrorCode, pg_extern};
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::retention::{synced_table, unheld_table};
 use super::review::Review;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use pgrx::datum::Interval;
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
-use shiprel::fact::Fact;
+use shiprel::log::fact::Fact;
 
 use super::tables::owned_table;
 use super::{check_owner, required};

@@ -3,7 +3,7 @@
 use pgrx::PgLogLevel;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashSet;
-use shiprel::fact::{Fact, ShapeId, is_transient};
+use shiprel::log::fact::{Fact, ShapeId, is_transient};
 
 use super::{mutations, recheck};
 use crate::compile::call::Callable;

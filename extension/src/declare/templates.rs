@@ -4,7 +4,7 @@ use pgrx::pg_sys::Oid;
 use pgrx::spi::quote_literal;
 use pgrx::{JsonB, PgLogLevel, PgSqlErrorCode, pg_extern};
 use serde_json::json;
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::patterns::{beside, check_name, forget, record, run};
 use super::tables::{Names, named_columns, owned_table};

@@ -4,9 +4,8 @@ use chacha20poly1305::aead::Aead;
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use pgrx::{PgSqlErrorCode, pg_sys};
 use rustc_hash::{FxHashMap, FxHashSet};
-use shiprel::Value;
-use shiprel::format;
-use shiprel::seal::Seal;
+use shiprel::log::fact::Seal;
+use shiprel::{Value, format};
 
 use super::Subject;
 use super::rules::Rules;

@@ -8,8 +8,7 @@ mod rules;
 mod seal;
 
 use pgrx::extension_sql_file;
-use shiprel::fact::{Fact, Kept};
-use shiprel::seal::Part;
+use shiprel::log::fact::{Fact, Kept, Part};
 
 use self::keys::Keyring;
 pub use self::keys::sweep;

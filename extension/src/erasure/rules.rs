@@ -5,7 +5,7 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, Oid};
 use rustc_hash::FxHashMap;
 use shiprel::Value;
-use shiprel::fact::ShapeId;
+use shiprel::log::fact::ShapeId;
 
 use crate::cache::{Cache, cache};
 use crate::compile::select::{Id, select};

@@ -1,10 +1,11 @@
 //! Decides what in a row of the log is sealed, and for whom.
 
 use rustc_hash::FxHashSet;
-use shiprel::fact::{Fact, Kept};
+use shiprel::Value;
 use shiprel::format::{self, LOG_FORMAT};
-use shiprel::seal::{Images, Part, Seal, has_arguments, writes};
-use shiprel::{Value, wire};
+use shiprel::log::fact::{Fact, Kept, Part, Seal};
+use shiprel::log::seal::{Images, has_arguments, writes};
+use shiprel::value::json;
 
 use super::Subject;
 use super::keys::Keyring;
@@ -69,7 +70,7 @@ fn subjects(rule: &Rule, change: &Fact) -> [Option<Subject>; 2] {
         let name = match value? {
             Value::Text(text) => text.to_string(),
             value @ (Value::Int(_) | Value::BigInt(_) | Value::Uuid(_)) => {
-                wire::array_text([value]).trim_matches(['[', '"', ']']).to_owned()
+                json::array_text([value]).trim_matches(['[', '"', ']']).to_owned()
             }
             _ => return None,
         };

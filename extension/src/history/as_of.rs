@@ -2,7 +2,7 @@
 
 use pgrx::PgSqlErrorCode;
 use serde_json::{Map, json};
-use shiprel::past::{Image, Position, Revision};
+use shiprel::history::{Image, Position, Revision};
 
 use super::events::{Event, Order, Times, resets, spans};
 use super::lens::Lens;

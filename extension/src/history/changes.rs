@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 use serde_json::{Map, json};
-use shiprel::past::{Image, Position};
-use shiprel::{Value, wire};
+use shiprel::Value;
+use shiprel::history::{Image, Position};
+use shiprel::value::json;
 
 use super::events::{Event, Order, resets, spans};
 use super::lens::Lens;
@@ -84,7 +85,7 @@ pub fn page(lens: &Lens, request: &Request, is_client: bool) -> String {
 
 impl Entry {
     fn new(position: Position, at: i64, action: &'static str) -> Self {
-        let (id, at) = (position.0.to_string(), wire::json(&Value::TimestampTz(at)));
+        let (id, at) = (position.0.to_string(), json::json(&Value::TimestampTz(at)));
         Self { position, id, at, user: None, role: None, mutation: None, action, fields: Map::new() }
     }
 

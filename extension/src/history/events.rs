@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ops::{Range, RangeInclusive};
 
 use shiprel::Value;
-use shiprel::mark::{Mark, RowId};
-use shiprel::note::{Author, Turn};
-use shiprel::past::{Image, Position, Revision};
+use shiprel::history::{Image, Position, Revision};
+use shiprel::log::mark::{Mark, RowId};
+use shiprel::log::note::{Author, Turn};
 
 use super::lens::Lens;
 use crate::pg::statement::own_statement;
@@ -58,7 +58,7 @@ pub fn spans<'a>(lens: &'a Lens) -> impl Iterator<Item = Span> + 'a {
         if let Some(before) = &revision.before {
             return Some(span(before.id(), *position, *position));
         }
-        // One passage can delete a row and insert another.
+        // One changeset can delete a row and insert another.
         let earlier = span(later.row.clone(), *position, Position(position.0 + 1));
         let last = earlier.changes(lens, Position::MAX, lens.times(), Order::NewestFirst).next();
         let last = last.as_ref().or(earlier.arrival.as_ref())?;
@@ -114,11 +114,12 @@ fn find<'a>(
         listed.pop_front()
     };
     std::iter::from_fn(next_place).flat_map(move |(id, at)| {
-        let (passages, _) = search::passages(id, |shape| lens.traced.layouts.get(&shape).cloned());
+        let (changesets, _) = search::changesets(id, |shape| lens.traced.layouts.get(&shape).cloned());
         let mut events = Vec::new();
-        for passage in passages.into_iter().filter(|passage| positions.contains(&passage.position)) {
-            let event = |revision| Event { position: passage.position, at, author: passage.author.clone(), revision };
-            events.extend(passage.revisions.into_iter().filter(&is_wanted).map(event));
+        for changeset in changesets.into_iter().filter(|changeset| positions.contains(&changeset.position)) {
+            let event =
+                |revision| Event { position: changeset.position, at, author: changeset.author.clone(), revision };
+            events.extend(changeset.revisions.into_iter().filter(&is_wanted).map(event));
         }
         if order == Order::NewestFirst {
             events.reverse();

@@ -10,10 +10,11 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid};
 use serde_json::json;
 use serde_json::value::RawValue;
-use shiprel::filter::Filter;
-use shiprel::mark::RowId;
-use shiprel::past::{Image, Position};
-use shiprel::{Expr, Value, wire};
+use shiprel::expr::Filter;
+use shiprel::history::{Image, Position};
+use shiprel::log::mark::RowId;
+use shiprel::value::json;
+use shiprel::{Expr, Value};
 
 use super::events::{Times, resets};
 use super::invalid;
@@ -115,9 +116,10 @@ impl Lens {
                 asked => asked.clone(),
             })
         });
-        let mut answer = |ask: usize| {
-            let read = access.asks[ask].test.columns.iter().map(|(column, _)| &cells[cell(column)]);
-            Some(self.plan.asks[ask].holds(&wire::array_text(read)))
+        let mut answer = |postgres_check: usize| {
+            let read =
+                access.postgres_checks[postgres_check].test.columns.iter().map(|(column, _)| &cells[cell(column)]);
+            Some(self.plan.postgres_checks[postgres_check].holds(&json::array_text(read)))
         };
         filter.decide(&cells, &mut answer) == Some(true)
     }
@@ -128,7 +130,7 @@ impl Lens {
             None => json!({ "state": "redacted" }),
             Some(image) if image.is_purged(column) => json!({ "state": "purged" }),
             Some(image) => match image.get(column).and_then(|value| self.retyped(value, column, position)) {
-                Some(value) => json!({ "state": "value", "value": wire::json(&value) }),
+                Some(value) => json!({ "state": "value", "value": json::json(&value) }),
                 None => json!({ "state": "expired" }),
             },
         }
@@ -144,7 +146,7 @@ impl Lens {
         let base = unsafe { pg_sys::getBaseType(self.traced.table.named(column).type_oid.0) };
         let read =
             |json: &str| in_subtransaction(|| unsafe { Codec::of(base).read(Input::of_cell(base).cell(json)) }).ok();
-        let json = wire::json(value).to_string();
+        let json = json::json(value).to_string();
         read(&json).or_else(|| read(&json!(json).to_string()))
     }
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use shiprel::Value;
 use shiprel::manifest::TableName;
-use shiprel::wire::postgres_date_text;
+use shiprel::value::json::postgres_date_text;
 
 use self::lens::Lens;
 use crate::args::Input;

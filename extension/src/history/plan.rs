@@ -32,7 +32,7 @@ pub struct Plan {
     /// The role's row security and the columns that it reads, if that binds the role.
     pub access: Option<(Access, Vec<String>)>,
     pub sets: Sets,
-    pub asks: Vec<Test>,
+    pub postgres_checks: Vec<Test>,
 }
 
 impl Plan {
@@ -79,7 +79,11 @@ impl Plan {
             stored: select(&traced.list("", traced.layout.columns.iter().flatten())),
             selectable,
             sets: Sets::new(access.as_ref().map_or(&[], |access| &access.sets), &key),
-            asks: access.iter().flat_map(|access| &access.asks).map(|ask| Test::new(&ask.test)).collect(),
+            postgres_checks: access
+                .iter()
+                .flat_map(|access| &access.postgres_checks)
+                .map(|ask| Test::new(&ask.test))
+                .collect(),
             access: access.map(|access| {
                 let topic = access.topic().into_iter().map(str::to_owned).collect();
                 (access, topic)

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use pgrx::pg_sys::panic::{CaughtError, ErrorReport};
 use pgrx::{PgLogLevel, PgMemoryContexts, PgSqlErrorCode, PgTryBuilder, pg_guard, pg_sys};
-use shiprel::fact::Refusal;
+use shiprel::log::fact::Refusal;
 
 use crate::cache;
 

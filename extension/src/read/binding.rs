@@ -3,14 +3,12 @@
 use std::rc::Rc;
 
 use pgrx::{PgSqlErrorCode, pg_sys};
-use shiprel::access::{Set, SetId, Watch};
-use shiprel::demand::Demand;
-use shiprel::filter::Filter;
-use shiprel::manifest::Type;
-use shiprel::rpc::Tripwire;
+use shiprel::access::{Demand, Dependency, Set, Watch};
+use shiprel::expr::{Filter, SetId};
+use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
-use super::doubts::Part;
+use super::dirty_keys::Part;
 use super::keyed::{Keyed, values_in};
 use super::prepared::Prepared;
 use super::search::Values;
@@ -31,7 +29,7 @@ pub struct Binding {
     /// The sets that lack a member, and were narrowed to the parents that its row has now, if it has a row.
     pub lacking: Vec<SetId>,
     /// If the sets were narrowed to the parents of the query's rows: trips when one of those has another.
-    pub strays: Option<Tripwire>,
+    pub strays: Option<Dependency>,
     /// Whether the sets that only guards name were read.
     pub is_guarded: bool,
 }
@@ -48,8 +46,8 @@ impl Binding {
             });
         }
         let mut wanted = inputs.bind(predicate, shape);
-        if let Some(Part { amendment, .. }) = part {
-            wanted = wanted.and(&Filter::among(amendment.tie, &amendment.values));
+        if let Some(Part { partial_resync, .. }) = part {
+            wanted = wanted.and(&Filter::among(partial_resync.link_column, &partial_resync.values));
         }
         // Any other query is amended only if its first grant watches all of the sets that change.
         let is_guarded = part.is_none() || query.is_included();
@@ -87,7 +85,11 @@ impl Binding {
             let known = inputs.bind(&inputs.known_part(&watch.guard), of);
             demand.add(&watch.guard, &|column| known.pins(of.cell(column)));
         };
-        access.asks.iter().flat_map(|ask| &ask.watches).for_each(|watch| guarded(demand, watch));
+        access
+            .postgres_checks
+            .iter()
+            .flat_map(|postgres_check| &postgres_check.watches)
+            .for_each(|watch| guarded(demand, watch));
 
         let mut read = Vec::new();
         for (id, set) in access.sets.iter().enumerate().rev() {

@@ -4,9 +4,9 @@ use std::ffi::CString;
 
 use pgrx::pg_extern;
 use pgrx::pg_sys::Oid;
-use shiprel::fact::Refusal;
 use shiprel::format;
-use shiprel::rpc::{Call, Fetch};
+use shiprel::log::fact::Refusal;
+use shiprel::protocol::rpc::{Call, Fetch};
 
 use crate::args::Signature;
 use crate::cache::{Cache, cache};

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use shiprel::access::Access;
-use shiprel::amendment::Amendment;
-use shiprel::filter::Filter;
-use shiprel::rpc::{Asks, Grant, Identity, Inquiry, Questions, Scope, Subscription, Tripwire};
-use shiprel::{Expr, Value, format, wire};
+use shiprel::access::{Access, Dependency, Grant, PartialResync, PostgresChecks, Scope};
+use shiprel::expr::Filter;
+use shiprel::protocol::rpc::{Identity, Inquiry, Questions, Subscription};
+use shiprel::value::json;
+use shiprel::{Expr, Value, format};
 
 use super::binding::Binding;
-use super::doubts::Part;
+use super::dirty_keys::Part;
 use super::prepared::{Prepared, Test};
 use super::sets::Lister;
-use super::{snapshot, tripwires};
+use super::{dependencies, snapshot};
 use crate::pg::statement::Argument;
 use crate::plan::LiveQuery;
 
@@ -25,7 +25,7 @@ const MAX_PINNED_TOPICS: usize = 256;
 pub struct Grantor<'a> {
     identity: &'a Identity,
     lister: Lister,
-    /// What is left for the rows of amendments.
+    /// What is left for the rows of partial resyncs.
     room_bytes: &'a mut usize,
     pub is_link_matched: bool,
 }
@@ -35,22 +35,25 @@ impl<'a> Grantor<'a> {
         Self { identity, lister: Lister::default(), room_bytes, is_link_matched: false }
     }
 
-    pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<Amendment>) {
+    pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<PartialResync>) {
         let query = Prepared::of(subscription);
         query.lock();
         let datums = query.signature.parse(&subscription.call.args);
-        if let (Some(Inquiry::Doubts(doubts)), Some(tracer)) = (inquiry, &query.tracer)
-            && let Some(part) = tracer.trace(doubts, &query.plan.shape, &datums, self.room_bytes)
+        if let (Some(Inquiry::DirtyKeys(dirty_keys)), Some(tracer)) = (inquiry, &query.tracer)
+            && let Some(part) = tracer.trace(dirty_keys, &query.plan.shape, &datums, self.room_bytes)
             && let grant = self.grant(&subscription.call.name, &query, &datums, Some(&part))
-            && grant.scope.asks.is_none()
+            && grant.scope.postgres_checks.is_none()
         {
-            return (grant, Some(part.amendment));
+            return (grant, Some(part.partial_resync));
         }
         let mut grant = self.grant(&subscription.call.name, &query, &datums, None);
         if let Some(Inquiry::Questions(Questions { tag, all })) = inquiry
             && *tag == grant.scope.tag()
         {
-            grant.answers = all.iter().map(|question| query.asks[question.ask].holds(&question.topic)).collect();
+            grant.answers = all
+                .iter()
+                .map(|question| query.postgres_checks[question.postgres_check].holds(&question.topic))
+                .collect();
         }
         (grant, None)
     }
@@ -60,15 +63,21 @@ impl<'a> Grantor<'a> {
         let binding = Binding::read(query, datums, part, &mut self.lister);
         let wanted = &binding.wanted;
 
-        let topics: Vec<Vec<_>> =
-            access.asks.iter().map(|ask| ask.test.columns.iter().map(|(name, _)| shape.cell(name)).collect()).collect();
+        let topics: Vec<Vec<_>> = access
+            .postgres_checks
+            .iter()
+            .map(|postgres_check| postgres_check.test.columns.iter().map(|(name, _)| shape.cell(name)).collect())
+            .collect();
         let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
-            Expr::Asked(ask) => asked_now(&query.asks[ask], &topics[ask], wanted).unwrap_or(Expr::Asked(ask)),
+            Expr::PostgresCheck(postgres_check) => {
+                asked_now(&query.postgres_checks[postgres_check], &topics[postgres_check], wanted)
+                    .unwrap_or(Expr::PostgresCheck(postgres_check))
+            }
             _ => binding.fill_rule(input, shape),
         }));
         let scope = Scope {
             shape: shape.id,
-            asks: filter.asks().then(|| Asks { context: self.context(access), topics }),
+            postgres_checks: filter.postgres_checks().then(|| PostgresChecks { context: self.context(access), topics }),
             filter,
             columns: shape.columns[..shape.synced].to_vec(),
             key: key.iter().map(|name| shape.cell(name)).collect(),
@@ -77,24 +86,24 @@ impl<'a> Grantor<'a> {
             self.is_link_matched =
                 binding.inputs.has_members(&access.sets) || snapshot::has_rows(query, datums, &scope.filter);
         }
-        let mut tripwires = tripwires::of(query, &binding, part, &scope);
+        let mut dependencies = dependencies::of(query, &binding, part, &scope);
 
         // A share link does not reveal who the members are.
         let room = query.room.as_ref().filter(|_| self.identity.share.is_none()).and_then(|keys| {
             // The room is found anew whenever a row comes or goes.
             let read = predicate.columns().into_iter().chain(access.topic()).chain(key.iter().map(String::as_str));
-            let guard = if scope.asks.is_some() { wanted } else { &scope.filter }.clone();
+            let guard = if scope.postgres_checks.is_some() { wanted } else { &scope.filter }.clone();
             let cells = Some(read.map(|name| shape.cell(name)).collect());
-            tripwires.push(Tripwire { shape: shape.id, cells, guard, yields: None });
+            dependencies.push(Dependency { shape: shape.id, cells, guard, yields: None });
             let [key] = &keys.read(datums)[..] else { return None };
-            Some(format!("{} {name}", wire::array_text(key)))
+            Some(format!("{} {name}", json::array_text(key)))
         });
-        // The larger a grant is, the more amendments it takes for a whole one to be worth its cost.
-        let size = scope.filter.size() + tripwires.iter().map(|wire| wire.guard.size()).sum::<usize>();
-        let tripwires = tripwires.into_iter().map(Arc::new).collect();
+        // The larger a grant is, the more partial resyncs it takes for a whole one to be worth its cost.
+        let size = scope.filter.size() + dependencies.iter().map(|wire| wire.guard.size()).sum::<usize>();
+        let dependencies = dependencies.into_iter().map(Arc::new).collect();
         Grant {
             scope: Arc::new(scope),
-            tripwires,
+            dependencies,
             slack: LEAST_SLACK + size / 4,
             answers: Vec::new(),
             room,
@@ -103,7 +112,11 @@ impl<'a> Grantor<'a> {
     }
 
     fn context(&self, access: &Access) -> [u8; 32] {
-        let tests: Vec<_> = access.asks.iter().map(|ask| (&ask.test.columns, &ask.test.sql)).collect();
+        let tests: Vec<_> = access
+            .postgres_checks
+            .iter()
+            .map(|postgres_check| (&postgres_check.test.columns, &postgres_check.test.sql))
+            .collect();
         Sha256::digest(format::encode(&(self.identity, tests))).into()
     }
 }
@@ -125,5 +138,5 @@ fn asked_now(test: &Test, cells: &[usize], wanted: &Filter) -> Option<Expr> {
     let is_topic = |topic: Vec<Value>| {
         Expr::And(cells.iter().zip(topic).map(|(&cell, value)| Filter::among(cell, &[value].into()).into()).collect())
     };
-    Some(Expr::Or(topics.into_iter().filter(|topic| test.holds(&wire::array_text(topic))).map(is_topic).collect()))
+    Some(Expr::Or(topics.into_iter().filter(|topic| test.holds(&json::array_text(topic))).map(is_topic).collect()))
 }

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use pgrx::{PgSqlErrorCode, pg_extern};
 use shiprel::format;
-use shiprel::rpc::{Join, JoinRefusal, Joined, LOCKED, Limits, Subscription};
+use shiprel::protocol::rpc::{LOCKED, Limits, Resync, ResyncRefusal, Resynced, Subscription};
 
-use super::doubts::MAX_AMENDMENTS_BYTES;
+use super::dirty_keys::MAX_PARTIAL_RESYNCS_BYTES;
 use super::grant::Grantor;
 use super::prepared::refuse_locked;
 use crate::deadline::{self, Stopped};
@@ -18,8 +18,8 @@ const CALL_SHARE: usize = 4;
 
 #[pg_extern(sql = false)]
 fn join(joins: &[u8]) -> Vec<u8> {
-    let (limits, joins): (Limits, Vec<Join>) = crate::decode(joins);
-    let mut call = Call { limits, size_bytes: 0, amendments_bytes: MAX_AMENDMENTS_BYTES, locked: Vec::new() };
+    let (limits, joins): (Limits, Vec<Resync>) = crate::decode(joins);
+    let mut call = Call { limits, size_bytes: 0, partial_resyncs_bytes: MAX_PARTIAL_RESYNCS_BYTES, locked: Vec::new() };
     let (mut results, began) = (Vec::new(), Instant::now());
     for join in &joins {
         results.push(call.answer(join));
@@ -34,41 +34,41 @@ struct Call<'a> {
     limits: Limits,
     /// Of the answers so far.
     size_bytes: usize,
-    /// What is left for the rows of amendments.
-    amendments_bytes: usize,
+    /// What is left for the rows of partial resyncs.
+    partial_resyncs_bytes: usize,
     /// The queries that have met a lock, for which no other join waits again.
     locked: Vec<&'a Subscription>,
 }
 
 impl<'a> Call<'a> {
-    fn answer(&mut self, Join { identity, client, queries }: &'a Join) -> Result<Joined, JoinRefusal> {
+    fn answer(&mut self, Resync { identity, client, queries }: &'a Resync) -> Result<Resynced, ResyncRefusal> {
         let (mut query, mut size_bytes, limit_bytes) = (None, 0, self.limits.size_bytes);
         let outcome = deadline::within(self.limits.time_ms, || {
             let progress = client.as_ref().map(|client| write::progress(&identity.user, client)).unwrap_or_default();
             size_bytes = progress.size_bytes();
-            let mut grantor = Grantor::new(identity, &mut self.amendments_bytes);
+            let mut grantor = Grantor::new(identity, &mut self.partial_resyncs_bytes);
             let grants = queries.iter().enumerate().map(|(position, (subscription, inquiry))| {
                 query = Some(position);
                 if self.locked.iter().any(|locked| locked.is_like(subscription)) {
                     refuse_locked();
                 }
-                let (grant, amendment) = grantor.answer(subscription, inquiry.as_ref());
+                let (grant, partial_resync) = grantor.answer(subscription, inquiry.as_ref());
                 size_bytes += grant.size_bytes();
                 if size_bytes > limit_bytes {
                     let limit = limit_bytes >> 20;
                     let message = format!("the arguments and access of one stream's queries may take up to {limit} MB");
                     raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
                 }
-                (grant, amendment)
+                (grant, partial_resync)
             });
             let grants = identity::assume_for_join(identity, || grants.collect());
-            Joined { progress, grants, is_link_matched: grantor.is_link_matched }
+            Resynced { progress, grants, is_link_matched: grantor.is_link_matched }
         });
         self.size_bytes += if outcome.is_ok() { size_bytes } else { 0 };
         outcome.map_err(|stopped| {
-            let Stopped::Failed(failure) = stopped else { return JoinRefusal { query, refusal: None } };
+            let Stopped::Failed(failure) = stopped else { return ResyncRefusal { query, refusal: None } };
             self.locked.extend(query.filter(|_| failure.sqlstate == LOCKED).map(|position| &queries[position].0));
-            JoinRefusal { query, refusal: Some(failure.refusal(&identity.user)) }
+            ResyncRefusal { query, refusal: Some(failure.refusal(&identity.user)) }
         })
     }
 }

@@ -1,9 +1,8 @@
 //! A query that pins its rows' keys and not their topic. Only those rows' topics matter to it.
 
 use shiprel::Row;
-use shiprel::access::Lookup;
-use shiprel::filter::Filter;
-use shiprel::rpc::Tripwire;
+use shiprel::access::{Dependency, Lookup};
+use shiprel::expr::Filter;
 
 use super::prepared::Prepared;
 use super::search::Values;
@@ -13,7 +12,7 @@ pub struct Keyed {
     /// Those that the rows have now.
     pub topics: Filter,
     /// Trips when one of the keys has a row that those sets do not speak of.
-    pub strays: Tripwire,
+    pub strays: Dependency,
     /// The caller may read none of the rows. Whether there are any must not show.
     pub finds_none: bool,
 }
@@ -34,7 +33,11 @@ impl Keyed {
         let has_key = Filter::among(shape.cell(&key[0]), &keys);
         let guard = if finds_none { has_key } else { topics.clone().negated().and(&has_key) };
         let cells = access.topic().into_iter().chain([key[0].as_str()]).map(|column| shape.cell(column)).collect();
-        Some(Self { topics, strays: Tripwire { shape: shape.id, cells: Some(cells), guard, yields: None }, finds_none })
+        Some(Self {
+            topics,
+            strays: Dependency { shape: shape.id, cells: Some(cells), guard, yields: None },
+            finds_none,
+        })
     }
 }
 

@@ -1,7 +1,8 @@
 //! What the fanout reads: access, snapshots, and the results of `ship.query`.
 
 mod binding;
-mod doubts;
+mod dependencies;
+mod dirty_keys;
 mod fetch;
 mod grant;
 mod join;
@@ -10,7 +11,6 @@ mod prepared;
 mod search;
 mod sets;
 mod snapshot;
-mod tripwires;
 
 pub use prepared::Test;
 pub use sets::{Lister, Sets};

@@ -5,11 +5,10 @@ use std::rc::Rc;
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid};
 use serde_json::value::RawValue;
-use shiprel::Value;
-use shiprel::access;
-use shiprel::rpc::Subscription;
+use shiprel::protocol::rpc::Subscription;
+use shiprel::{Value, access};
 
-use super::doubts::Tracer;
+use super::dirty_keys::Tracer;
 use super::search::Search;
 use super::sets::Sets;
 use crate::args::{Input, Signature};
@@ -30,7 +29,7 @@ pub struct Prepared {
     pub sets: Sets,
     /// Its rows by their keys: those that the caller may read, and all of them.
     pub by_key: Option<(Search, Search)>,
-    pub asks: Vec<Test>,
+    pub postgres_checks: Vec<Test>,
     pub tracer: Option<Tracer>,
 }
 
@@ -47,10 +46,11 @@ impl Prepared {
             let sets = Sets::new(&plan.access.sets, &signature);
             let by_key =
                 plan.access.by_key.as_ref().and_then(|it| Some((Search::new(&it.by_member), Search::by_key(it)?)));
-            let asks = plan.access.asks.iter().map(|ask| Test::new(&ask.test)).collect();
+            let postgres_checks =
+                plan.access.postgres_checks.iter().map(|postgres_check| Test::new(&postgres_check.test)).collect();
             let tracer = plan.lineage.take().map(|lineage| Tracer::new(lineage, &signature));
             let relations = plan.relations.clone();
-            (Self { plan, signature, rows, room, sets, by_key, asks, tracer }, relations)
+            (Self { plan, signature, rows, room, sets, by_key, postgres_checks, tracer }, relations)
         };
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use pgrx::pg_sys::Oid;
 use shiprel::access::{self, Lookup};
-use shiprel::{Row, Value, wire};
+use shiprel::value::json;
+use shiprel::{Row, Value};
 
 use crate::args::Input;
 use crate::pg::session::as_table_owner;
@@ -83,5 +84,5 @@ pub fn as_array<'a>(input: &Input, values: impl IntoIterator<Item = &'a Value>) 
         }
         _ => Some(value.clone()),
     });
-    input.cell(&wire::array_text(&fitted.collect::<Vec<_>>()))
+    input.cell(&json::array_text(&fitted.collect::<Vec<_>>()))
 }

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use shiprel::access::{Lookup, Set, SetId};
-use shiprel::{Row, wire};
+use shiprel::Row;
+use shiprel::access::{Lookup, Set};
+use shiprel::expr::SetId;
+use shiprel::value::json;
 
 use super::prepared::Test;
 use super::search::{Search, Values};
@@ -19,7 +21,7 @@ pub struct Sets(Vec<Members>);
 struct Members {
     set: Set,
     list: Statement,
-    sieve: Option<Test>,
+    candidate_test: Option<Test>,
     by_member: Option<Search>,
     by_key: Option<Search>,
     by_topic: Option<(Search, Vec<SetId>)>,
@@ -34,7 +36,7 @@ impl Sets {
             Members {
                 set: set.clone(),
                 list: Statement::new(&set.sql, if set.reads_arguments { signature.types() } else { Vec::new() }),
-                sieve: set.sieve.as_ref().map(|sieve| Test::new(&sieve.test)),
+                candidate_test: set.candidate_test.as_ref().map(|candidate_test| Test::new(&candidate_test.test)),
                 by_member: lookup.map(|lookup| Search::new(&lookup.by_member)),
                 by_key: lookup.and_then(Search::by_key),
                 by_topic: lookup
@@ -111,10 +113,12 @@ impl Lister {
 impl Members {
     fn listed(&self) -> Values {
         let list = || firsts(&self.list.read(&[]));
-        let (Some(sieve), Some(test)) = (&self.set.sieve, &self.sieve) else { return list() };
-        let path = c_text(&sieve.search_path);
-        let mut candidates = as_role(sieve.role.into(), || with_search_path(&path, list));
-        candidates.retain(|value| !value.is_null() && test.holds(&wire::array_text([value])));
+        let (Some(candidate_test), Some(test)) = (&self.set.candidate_test, &self.candidate_test) else {
+            return list();
+        };
+        let path = c_text(&candidate_test.search_path);
+        let mut candidates = as_role(candidate_test.role.into(), || with_search_path(&path, list));
+        candidates.retain(|value| !value.is_null() && test.holds(&json::array_text([value])));
         candidates
     }
 

@@ -2,10 +2,11 @@
 
 use pgrx::iter::SetOfIterator;
 use pgrx::{PgSqlErrorCode, pg_extern};
-use shiprel::filter::Filter;
+use shiprel::Row;
+use shiprel::expr::Filter;
 use shiprel::format::{self, CALL_FORMAT};
-use shiprel::rpc::Read;
-use shiprel::{Row, wire};
+use shiprel::protocol::rpc::Read;
+use shiprel::value::json;
 
 use super::prepared::Prepared;
 use super::search::as_array;
@@ -30,7 +31,7 @@ fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
         let open = cursor.take()?;
         let (mut chunks, before_bytes) = (Vec::new(), sent_bytes);
         let take = |row: Row| {
-            if wire::exceeds(&row, limit_bytes / 4) {
+            if json::exceeds(&row, limit_bytes / 4) {
                 refuse(format!("a row of \"{}\" is over the limit of {} MB", query.call.name, (limit_bytes / 4) >> 20));
             }
             sent_bytes += append(&mut chunks, &row);

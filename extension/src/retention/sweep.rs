@@ -6,9 +6,9 @@
 use pgrx::datum::TimestampWithTimeZone;
 use pgrx::pg_extern;
 use rustc_hash::FxHashSet;
-use shiprel::fact::{Fact, ShapeId};
-use shiprel::note::{Note, Reversal};
-use shiprel::seal::writes;
+use shiprel::log::fact::{Fact, ShapeId};
+use shiprel::log::note::{Note, Reversal};
+use shiprel::log::seal::writes;
 
 use crate::compile::select::{change, holds, perform, select};
 use crate::stored;

@@ -5,7 +5,7 @@ use pgrx::pg_sys::{self, Oid};
 use pgrx::{JsonB, pg_extern};
 use serde::{Deserialize, Serialize};
 use shiprel::Value;
-use shiprel::fact::is_transient;
+use shiprel::log::fact::is_transient;
 
 use crate::compile::select::{Id, perform, select};
 use crate::pg::error::in_subtransaction;

@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use pgrx::pg_sys::{self, Datum};
 use pgrx::{FromDatum, PgSqlErrorCode, PgTupleDesc, name_data_to_str};
 use serde_json::json;
-use shiprel::note::{Person, Reversal, Turn, Write};
+use shiprel::log::note::{Person, Reversal, Turn, Write};
 use shiprel::text::WRITE;
 
 use super::document::{MAX_LENGTH, plain, too_long};

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, BOOLOID, INT4OID, Oid, TEXTOID};
 use pgrx::{IntoDatum, PgSqlErrorCode};
-use shiprel::note::Person;
+use shiprel::log::note::Person;
 use shiprel::text::TextOp;
-use shiprel::{Row, Value, wire};
+use shiprel::value::json;
+use shiprel::{Row, Value};
 
 use super::document::within_limit;
 use crate::args::Input;
@@ -105,7 +106,7 @@ impl Sidecar {
 
     /// The JSON of a key that a statement has selected.
     pub fn spell(key: &Value) -> String {
-        wire::json(key).to_string()
+        json::json(key).to_string()
     }
 
     /// Whom a row's edits are about, if they are PII.

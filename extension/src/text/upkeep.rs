@@ -4,7 +4,7 @@ use pgrx::iter::TableIterator;
 use pgrx::pg_sys::{self, TEXTOID};
 use pgrx::{IntoDatum, name, pg_extern};
 use shiprel::Value;
-use shiprel::fact::is_transient;
+use shiprel::log::fact::is_transient;
 use shiprel::text::{MAX_WEIGHT, TextOp, TooLarge};
 
 use super::document::{self, length_after, unmarked, within_limit};

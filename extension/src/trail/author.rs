@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, Oid};
 use shiprel::Expr;
-use shiprel::fact::Fact;
+use shiprel::log::fact::Fact;
+use shiprel::log::mark::Mark;
+use shiprel::log::note::{Author, Cause, End, Intent, Note, Person, Reversal, Write};
 use shiprel::manifest::{Conflict, FieldOp, Op, TableName};
-use shiprel::mark::Mark;
-use shiprel::note::{Author, Cause, End, Intent, Note, Person, Reversal, Write};
 
 use crate::identity::user_id;
 use crate::log;

@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use shiprel::Value;
-use shiprel::fact::ShapeId;
-use shiprel::mark::Mark;
-use shiprel::past::{Layout, Passage};
+use shiprel::history::{Changeset, Layout};
+use shiprel::log::fact::ShapeId;
+use shiprel::log::mark::Mark;
 
 use crate::log;
 use crate::pg::statement::own_statement;
@@ -22,11 +22,11 @@ pub fn lock(marks: impl IntoIterator<Item = Mark>) {
     lock_marked(numbers(marks));
 }
 
-/// The passages in a row of the log, and its size. Only the shapes that have a `layout` give revisions.
-pub fn passages(id: i64, layout: impl FnMut(ShapeId) -> Option<Rc<Layout>>) -> (Vec<Passage>, usize) {
+/// The changesets in a row of the log, and its size. Only the shapes that have a `layout` give revisions.
+pub fn changesets(id: i64, layout: impl FnMut(ShapeId) -> Option<Rc<Layout>>) -> (Vec<Changeset>, usize) {
     pgrx::check_for_interrupts!();
     match &select_facts(id).concat()[..] {
-        [Value::Bytes(row)] => (Passage::split(id, log::open(row), layout), row.len()),
+        [Value::Bytes(row)] => (Changeset::split(id, log::open(row), layout), row.len()),
         _ => (Vec::new(), 0),
     }
 }

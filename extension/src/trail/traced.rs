@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
-use shiprel::fact::ShapeId;
-use shiprel::mark::Mark;
-use shiprel::past::{self, Layout};
+use shiprel::history::{self, Layout};
+use shiprel::log::fact::ShapeId;
+use shiprel::log::mark::Mark;
 
 use crate::cache::{Cache, cache};
 use crate::compile::analyzer::lock_definition;
@@ -33,7 +33,7 @@ impl Traced {
     }
 
     /// The table that an image is of.
-    pub fn of_table(table: &past::Table) -> Option<Rc<Self>> {
+    pub fn of_table(table: &history::Table) -> Option<Rc<Self>> {
         Self::of(relation(ShapeId(table.id.0))?)
     }
 
@@ -64,10 +64,10 @@ impl Traced {
 
     fn read(relation: Oid) -> Option<Self> {
         type Shape = (ShapeId, Vec<Option<String>>, usize);
-        let mut found: Vec<(past::Table, Vec<Shape>)> = select!(include_str!("traced.sql"), relation);
+        let mut found: Vec<(history::Table, Vec<Shape>)> = select!(include_str!("traced.sql"), relation);
         let (described, shapes) = found.pop()?;
         let table = Catalog::default().table(relation);
-        let described = Rc::new(past::Table { key: table.key.clone(), ..described });
+        let described = Rc::new(history::Table { key: table.key.clone(), ..described });
         let layout = |(id, columns, synced)| (id, Rc::new(Layout { table: described.clone(), columns, synced }));
         let layouts: Vec<_> = shapes.into_iter().map(layout).collect();
         let layout = layouts.last()?.1.clone();

@@ -5,10 +5,10 @@ use std::num::NonZeroUsize;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgTupleDesc, name_data_to_str};
 use shiprel::Value;
-use shiprel::fact::Fact;
+use shiprel::log::fact::Fact;
+use shiprel::log::mark::{Mark, RowId, TableId};
+use shiprel::log::note::{Cause, Intent};
 use shiprel::manifest::TableName;
-use shiprel::mark::{Mark, RowId, TableId};
-use shiprel::note::{Cause, Intent};
 
 use super::author::{self, Source};
 use crate::compile::select::select;

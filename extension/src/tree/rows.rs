@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Oid};
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 use shiprel::{Row, Value};
 
 use super::MAX_DEPTH;

@@ -4,8 +4,8 @@ use std::ops::AddAssign;
 use std::rc::Rc;
 
 use pgrx::pg_sys;
-use shiprel::fact::is_transient;
-use shiprel::past::{Columns, Image};
+use shiprel::history::{Columns, Image};
+use shiprel::log::fact::is_transient;
 use shiprel::undo::{Edit, Later, Plan};
 
 use super::refusal::Refuser;

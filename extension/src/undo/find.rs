@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use shiprel::mark::{Mark, RowId};
-use shiprel::note::Turn;
-use shiprel::past::{Image, Passage};
+use shiprel::history::{Changeset, Image};
+use shiprel::log::mark::{Mark, RowId};
+use shiprel::log::note::Turn;
 use shiprel::undo::{Later, Obstacle, Plan, Turns};
 
 use super::refusal::{Refuser, too_large};
@@ -30,18 +30,18 @@ const MAX_LATER_EDITS: usize = 500_000;
 pub fn writes(ids: &[String], turn: Turn) -> Vec<Turns> {
     let me = author::person();
     let marks = || ids.iter().map(|id| Mark::of_write(&me, id));
-    let mut found: FxHashMap<&str, Vec<Passage>> = ids.iter().map(|id| (id.as_str(), Vec::new())).collect();
+    let mut found: FxHashMap<&str, Vec<Changeset>> = ids.iter().map(|id| (id.as_str(), Vec::new())).collect();
     log::flush();
     search::lock(marks());
     let mut total_bytes = 0;
-    read(marks(), 0, turn, |passages, bytes| {
+    read(marks(), 0, turn, |changesets, bytes| {
         total_bytes += bytes;
         if total_bytes > MAX_BYTES {
             too_large(&format!("is of over {} MB of rows", MAX_BYTES >> 20), turn);
         }
-        for passage in passages.into_iter().filter(|passage| passage.author.person == me) {
-            if let Some(earlier) = passage.write_id().and_then(|id| found.get_mut(id)) {
-                Passage::join(earlier, vec![passage]);
+        for changeset in changesets.into_iter().filter(|changeset| changeset.author.person == me) {
+            if let Some(earlier) = changeset.write_id().and_then(|id| found.get_mut(id)) {
+                Changeset::join(earlier, vec![changeset]);
             }
         }
     });
@@ -64,8 +64,8 @@ pub fn later<'a>(plans: impl Iterator<Item = (&'a Turns, &'a Plan)>) -> Later {
 pub fn since(rows: FxHashSet<RowId>, first: i64) -> Later {
     let marks: Vec<_> = rows.iter().map(RowId::change).collect();
     let mut later = Later::new(author::person(), rows);
-    read(marks, first, Turn::Undo, |passages, _| {
-        passages.iter().for_each(|passage| later.add(passage));
+    read(marks, first, Turn::Undo, |changesets, _| {
+        changesets.iter().for_each(|changeset| later.add(changeset));
         if later.edits > MAX_LATER_EDITS {
             too_large(&format!("is of rows that have been edited over {MAX_LATER_EDITS} times since"), Turn::Undo);
         }
@@ -96,15 +96,15 @@ pub fn check_tables(write: &Turns, plan: &Plan) {
 }
 
 /// Whatever the isolation level, it reads all that has been committed.
-fn read(marks: impl IntoIterator<Item = Mark>, first: i64, turn: Turn, mut take: impl FnMut(Vec<Passage>, usize)) {
+fn read(marks: impl IntoIterator<Item = Mark>, first: i64, turn: Turn, mut take: impl FnMut(Vec<Changeset>, usize)) {
     with_latest_snapshot(|| {
         let ids = search::marked(marks, first..=i64::MAX, MAX_LOG_ROWS + 1);
         if ids.len() > MAX_LOG_ROWS {
             too_large(&format!("is of rows that over {MAX_LOG_ROWS} transactions have written since"), turn);
         }
         for id in ids {
-            let (passages, bytes) = search::passages(id, Traced::layout_of);
-            take(passages, bytes);
+            let (changesets, bytes) = search::changesets(id, Traced::layout_of);
+            take(changesets, bytes);
         }
     });
 }

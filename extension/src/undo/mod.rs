@@ -11,9 +11,9 @@ use std::collections::BTreeMap;
 
 use pgrx::{PgSqlErrorCode, extension_sql_file};
 use serde_json::value::RawValue;
+use shiprel::log::note::{Reversal, Turn, Write};
 use shiprel::manifest::Undo;
-use shiprel::note::{Reversal, Turn, Write};
-use shiprel::rpc::{self, Call};
+use shiprel::protocol::rpc::{self, Call};
 use shiprel::undo::{Arguments, Plan, Turns};
 
 use self::apply::Tally;

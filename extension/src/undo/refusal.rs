@@ -1,7 +1,7 @@
 //! The refusals of undo and redo. None tells more than that the caller's own write cannot be turned.
 
 use pgrx::PgSqlErrorCode;
-use shiprel::note::Turn;
+use shiprel::log::note::Turn;
 use shiprel::undo::{Obstacle, Turns};
 
 use crate::pg::error::raise;

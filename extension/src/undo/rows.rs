@@ -6,10 +6,11 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Datum};
 use pgrx::spi::quote_literal;
 use rustc_hash::FxHashMap;
-use shiprel::mark::RowId;
-use shiprel::note::Cause;
-use shiprel::past::{Columns, Image, Layout};
-use shiprel::{Row, wire};
+use shiprel::Row;
+use shiprel::history::{Columns, Image, Layout};
+use shiprel::log::mark::RowId;
+use shiprel::log::note::Cause;
+use shiprel::value::json;
 
 use crate::args::Input;
 use crate::compile::catalog::Catalog;
@@ -76,7 +77,7 @@ impl<'a> Rows<'a> {
             let form = |image: &Image| {
                 let (mut values, mut nulls) = (vec![Datum::null(); width], vec![true; width]);
                 for (column, input) in &inputs {
-                    let datum = image.get(&column.name).and_then(|value| input.cell(&wire::json(value).to_string()));
+                    let datum = image.get(&column.name).and_then(|value| input.cell(&json::json(value).to_string()));
                     let position = column.number as usize - 1;
                     (values[position], nulls[position]) = (datum.unwrap_or(Datum::null()), datum.is_none());
                 }

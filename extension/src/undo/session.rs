@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use pgrx::pg_sys;
 use sha2::{Digest, Sha256};
-use shiprel::note::Turn;
+use shiprel::log::note::Turn;
 use shiprel::undo::Turns;
 
 use super::find;

@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
-use shiprel::mark::RowId;
-use shiprel::note::Turn;
-use shiprel::past::Image;
+use shiprel::history::Image;
+use shiprel::log::mark::RowId;
+use shiprel::log::note::Turn;
 use shiprel::undo::{Fate, Later, Removal, Withdrawal};
 
 use super::apply::{Job, Tally, delete, in_any_order};

@@ -1,8 +1,8 @@
 //! A client's counter and outcomes, which make its writes apply once and in order.
 
 use shiprel::Value;
-use shiprel::fact::{Outcome, Refusal};
-use shiprel::rpc::{Call, MAX_UNACKNOWLEDGED_BYTES, Progress};
+use shiprel::log::fact::{Outcome, Refusal};
+use shiprel::protocol::rpc::{Call, MAX_UNACKNOWLEDGED_BYTES, Progress};
 
 use crate::pg::statement::own_statement;
 

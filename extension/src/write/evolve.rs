@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use shiprel::Value;
-use shiprel::contract::MAX_MIGRATIONS;
-use shiprel::fact::Refusal;
-use shiprel::rpc::{CONTRACT_CHANGED, Call, Path, Write};
+use shiprel::log::fact::Refusal;
+use shiprel::manifest::contract::MAX_MIGRATIONS;
+use shiprel::protocol::rpc::{CONTRACT_CHANGED, Call, Path, Write};
 
 use super::patch;
 use super::prepared::Prepared;

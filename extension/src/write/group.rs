@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
-use shiprel::fact::{Fact, Outcome, Receipt, Refusal, is_transient};
 use shiprel::format;
+use shiprel::log::fact::{Fact, Outcome, Receipt, Refusal, is_transient};
+use shiprel::log::note::Turn;
 use shiprel::manifest::Kind;
-use shiprel::note::Turn;
-use shiprel::rpc::{Applied, Batch, Group, Path, Stop, Verdict, Write};
+use shiprel::protocol::rpc::{Applied, Batch, Group, Path, Stop, Verdict, Write};
 
 use super::counter::Counter;
 use super::evolve::{self, Admitted};

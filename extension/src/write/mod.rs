@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
 use sha2::{Digest, Sha256};
-use shiprel::rpc::Call;
+use shiprel::protocol::rpc::Call;
 
 use self::prepared::Prepared;
 use crate::cache::{Cache, cache};

@@ -4,9 +4,9 @@ use pgrx::pg_sys::{self, Datum};
 use pgrx::{IntoDatum, PgSqlErrorCode, pg_getarg, pg_getarg_datum};
 use sha2::{Digest, Sha256};
 use shiprel::Value;
-use shiprel::fact::{Fact, Receipt};
-use shiprel::note::Turn;
-use shiprel::rpc::Call;
+use shiprel::log::fact::{Fact, Receipt};
+use shiprel::log::note::Turn;
+use shiprel::protocol::rpc::Call;
 
 use super::prepared::Spelling;
 use crate::codec::Codec;

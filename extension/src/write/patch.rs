@@ -9,8 +9,8 @@ use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use shiprel::contract::{Contract, column_order};
-use shiprel::rpc::Call;
+use shiprel::manifest::contract::{Contract, column_order};
+use shiprel::protocol::rpc::Call;
 
 use super::prepared::Prepared;
 use crate::cache::{Cache, cache};

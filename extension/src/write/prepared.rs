@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use shiprel::Value;
+use shiprel::log::note::{Reversal, Turn, Write};
 use shiprel::manifest::{Op, Undo};
-use shiprel::note::{Reversal, Turn, Write};
 
 use crate::args::Signature;
 use crate::pg::error::raise;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
-use shiprel::rpc::Call;
+use shiprel::protocol::rpc::Call;
 
 use super::answer;
 use super::input::{self, PostedCall};

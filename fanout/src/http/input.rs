@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use shiprel::rpc::Call;
+use shiprel::protocol::rpc::Call;
 
 use super::server::Connection;
 use crate::Node;

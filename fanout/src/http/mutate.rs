@@ -8,7 +8,7 @@ use axum::response::Response;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use shiprel::manifest::Kind;
-use shiprel::rpc::{Batch, Write};
+use shiprel::protocol::rpc::{Batch, Write};
 
 use super::answer;
 use super::input::{self, List};

@@ -7,8 +7,8 @@ use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use shiprel::digest::Digest;
-use shiprel::rpc::{Questions, Subscription};
+use shiprel::protocol::digest::Digest;
+use shiprel::protocol::rpc::{Questions, Subscription};
 
 use super::input::{self, List};
 use crate::Node;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use shiprel::amendment::Doubts;
-use shiprel::rpc::{Grant, Questions};
+use shiprel::access::{DirtyKeys, Grant};
+use shiprel::protocol::rpc::Questions;
 
 use super::State;
 use super::catch_up::{Setback, Timeline};
@@ -78,7 +78,7 @@ impl Streams {
         for (held, Part { grant, .. }) in ticket.held.iter_mut().zip(&frame.parts) {
             held.basis = match questions.next().filter(|all| !all.is_empty()) {
                 Some(all) => Basis::Tag(Questions { tag: grant.scope.tag(), all: all.into_iter().collect() }),
-                None => Basis::Grant(grant.clone(), Doubts::NONE),
+                None => Basis::Grant(grant.clone(), DirtyKeys::NONE),
             };
         }
         let ticket = Ticket { after: Some(frame.position), setbacks: 0, lock_waits: 0, ..ticket };

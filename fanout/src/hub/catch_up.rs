@@ -5,9 +5,8 @@
 
 use std::sync::Arc;
 
-use shiprel::amendment::{Amendment, Doubts};
-use shiprel::fact::Receipt;
-use shiprel::rpc::Grant;
+use shiprel::access::{DirtyKeys, Grant, PartialResync};
+use shiprel::log::fact::Receipt;
 
 use super::delta::Delta;
 use super::frame::{Frame, Part, Start};
@@ -47,8 +46,9 @@ impl Timeline<'_> {
             let (start, commits) = match found {
                 Found::Rows(rows) => (Start::Rows(rows.clone()), missed),
                 Found::Unread => (Start::Held, since.as_ref().and_then(|since| replay(grant, since)).ok_or(setback)?),
-                Found::Amendment(amendment, event) => {
-                    let delta = since.as_ref().and_then(|since| self.amend(held, grant, amendment, since, &missed));
+                Found::PartialResync(partial_resync, event) => {
+                    let delta =
+                        since.as_ref().and_then(|since| self.amend(held, grant, partial_resync, since, &missed));
                     let delta = delta.filter(|delta| delta.size_bytes() <= room_bytes).ok_or(setback)?;
                     room_bytes -= delta.size_bytes();
                     (Start::Amended(event.clone(), delta), missed)
@@ -103,25 +103,25 @@ impl Timeline<'_> {
         Ok(missed)
     }
 
-    /// From what the client holds to what the snapshot saw. Nothing, if that saw more doubts than Postgres was told
+    /// From what the client holds to what the snapshot saw. Nothing, if that saw more dirty keys than Postgres was told
     /// of, or less than the client has.
     fn amend(
         &self,
         held: &Held,
         new: &Grant,
-        amendment: &Amendment,
+        partial_resync: &PartialResync,
         since: &[&Arc<Commit>],
         missed: &[Arc<Commit>],
     ) -> Option<Delta> {
-        let Basis::Grant(old, doubts) = &held.basis else { return None };
+        let Basis::Grant(old, dirty_keys) = &held.basis else { return None };
         let is_held = |commit: &Commit| since.first().is_none_or(|first| commit.cursor.seq < first.cursor.seq);
         let unseen = self.unseen.iter().filter(|commit| !self.visibility.sees(commit.xid));
         let is_behind = missed.iter().any(|commit| is_held(commit))
             || unseen.take_while(|commit| is_held(commit)).any(|commit| may_concern(commit, old));
         let seen = since.iter().filter(|commit| self.visibility.sees(commit.xid)).map(|commit| &commit.effects);
-        (!is_behind && doubts.cover(&Doubts::raised(old, seen.clone())?)).then_some(())?;
+        (!is_behind && dirty_keys.cover(&DirtyKeys::raised(old, seen.clone())?)).then_some(())?;
         let scopes = [&*old.scope, &*new.scope];
-        Some(Delta::across(scopes, &amendment.changes(scopes, seen)))
+        Some(Delta::across(scopes, &partial_resync.changes(scopes, seen)))
     }
 }
 
@@ -137,5 +137,5 @@ fn may_concern(commit: &Commit, Grant { scope, .. }: &Grant) -> bool {
 
 /// Whether the grant may not be the same on both sides of the commit.
 fn voids(commit: &Commit, grant: &Grant) -> bool {
-    Doubts::raised(grant, std::iter::once(&commit.effects)) != Some(Doubts::NONE)
+    DirtyKeys::raised(grant, std::iter::once(&commit.effects)) != Some(DirtyKeys::NONE)
 }

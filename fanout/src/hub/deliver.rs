@@ -3,8 +3,8 @@
 use std::time::SystemTime;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use shiprel::commit::Effects;
-use shiprel::rpc::Progress;
+use shiprel::log::commit::Effects;
+use shiprel::protocol::rpc::Progress;
 
 use super::routes::RouteId;
 use super::routing::Routing;
@@ -76,7 +76,7 @@ impl Streams {
     }
 
     fn voided_by(&self, effects: &Effects) -> FxHashSet<StreamId> {
-        let AllRoutes { scopes, tripwires } = &self.routes;
+        let AllRoutes { scopes, dependencies } = &self.routes;
         let mut voided = FxHashSet::default();
         let mut void = |members: &FxHashSet<Member>| voided.extend(members.iter().map(|(id, _)| *id));
         if effects.redeclared || effects.has_resets() {
@@ -84,17 +84,17 @@ impl Streams {
                 .iter()
                 .filter(|route| effects.redeclared || effects.is_reset(route.key.shape, &route.key.filter));
             scopes.for_each(|route| void(&route.members));
-            tripwires
+            dependencies
                 .iter()
                 .filter(|route| effects.is_reset(route.key.shape, &route.key.guard))
                 .for_each(|route| void(&route.members));
         }
         let (mut candidates, mut tripped) = (Vec::new(), FxHashSet::default());
         for change in &effects.changes {
-            tripwires.candidates(change, &mut candidates);
+            dependencies.candidates(change, &mut candidates);
             for &wire in &candidates {
-                if change.trips(&tripwires[wire].key) && tripped.insert(wire) {
-                    void(&tripwires[wire].members);
+                if dependencies[wire].key.is_affected_by(change) && tripped.insert(wire) {
+                    void(&dependencies[wire].members);
                 }
             }
         }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use shiprel::Row;
-use shiprel::commit::Change;
-use shiprel::digest::{Digest, RowHash};
-use shiprel::rpc::{Question, Scope};
+use shiprel::access::{Question, Scope};
+use shiprel::log::commit::Change;
+use shiprel::protocol::digest::{Digest, RowHash};
 
 use crate::budget::Account;
 use crate::events::{Chunks, Rendered};

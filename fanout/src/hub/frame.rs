@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use shiprel::rpc::{Grant, Progress, Question};
+use shiprel::access::{Grant, Question};
+use shiprel::protocol::rpc::Progress;
 
 use super::StreamName;
 use super::delta::Delta;

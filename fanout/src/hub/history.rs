@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use shiprel::commit::Effects;
-use shiprel::fact::Receipt;
+use shiprel::log::commit::Effects;
+use shiprel::log::fact::Receipt;
 
 use crate::joins::Ticket;
 use crate::log::{Commit, Cursor, Visibility};
@@ -161,8 +161,8 @@ fn summary(&Commit { cursor, xid, ref effects }: &Commit) -> Commit {
 
 #[cfg(test)]
 mod tests {
-    use shiprel::commit::Change;
-    use shiprel::fact::ShapeId;
+    use shiprel::log::commit::Change;
+    use shiprel::log::fact::ShapeId;
 
     use super::*;
     use crate::log::Xid;

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use shiprel::Value;
-use shiprel::commit::Change;
-use shiprel::filter::{Anchor, Filter};
+use shiprel::expr::{Anchor, Filter};
+use shiprel::log::commit::Change;
 
 use super::routes::RouteId;
 
@@ -18,7 +18,7 @@ pub struct Index {
     families: FxHashMap<Family, Entry>,
 }
 
-/// A route, and those that amendments have made of it. They share their place in the index, so an amendment adds only
+/// A route, and those that partial resyncs have made of it. They share their place in the index, so a partial resync adds only
 /// its new values there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Family(RouteId);

@@ -4,10 +4,10 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use shiprel::commit::Change;
-use shiprel::fact::ShapeId;
-use shiprel::filter::Filter;
-use shiprel::rpc::{Scope, Tripwire};
+use shiprel::access::{Dependency, Scope};
+use shiprel::expr::Filter;
+use shiprel::log::commit::Change;
+use shiprel::log::fact::ShapeId;
 
 use super::index::{Family, Index};
 use crate::budget::{Account, Charge};
@@ -30,7 +30,7 @@ impl Routed for Scope {
     }
 }
 
-impl Routed for Tripwire {
+impl Routed for Dependency {
     fn shape(&self) -> ShapeId {
         self.shape
     }
@@ -151,10 +151,15 @@ mod tests {
     fn a_row_meets_few_routes_whichever_column_tells_them_apart() {
         let pin = |cell, value| Filter::among(cell, &[Value::Int(value)].into());
         for (own, access) in [(1, 0), (0, 1)] {
-            let (mut routes, shape) = (Routes::<Tripwire, i32>::default(), ShapeId(1));
+            let (mut routes, shape) = (Routes::<Dependency, i32>::default(), ShapeId(1));
             for n in 0..1000 {
                 let guard = pin(0, own * n).and(&pin(1, access * n));
-                routes.add(&Arc::new(Tripwire { shape, cells: None, guard, yields: None }), n, None, &Account::root(0));
+                routes.add(
+                    &Arc::new(Dependency { shape, cells: None, guard, yields: None }),
+                    n,
+                    None,
+                    &Account::root(0),
+                );
             }
             let mut found = Vec::new();
             let row = vec![Value::Int(own * 7), Value::Int(access * 7)];
@@ -165,11 +170,11 @@ mod tests {
 
     #[test]
     fn a_key_that_slides_is_found_by_its_values_and_lets_go_of_the_old_ones() {
-        let (mut routes, shape, mut last) = (Routes::<Tripwire, ()>::default(), ShapeId(1), None);
+        let (mut routes, shape, mut last) = (Routes::<Dependency, ()>::default(), ShapeId(1), None);
         for n in 0..100 {
             let guard = Filter::among(0, &(n..n + 10).map(Value::Int).collect());
             let id = routes.add(
-                &Arc::new(Tripwire { shape, cells: None, guard, yields: None }),
+                &Arc::new(Dependency { shape, cells: None, guard, yields: None }),
                 (),
                 last,
                 &Account::root(0),

@@ -5,7 +5,7 @@
 use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use shiprel::commit::Change;
+use shiprel::log::commit::Change;
 
 use super::delta::{Delta, Images, Sight};
 use super::routes::RouteId;

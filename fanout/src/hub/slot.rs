@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use shiprel::amendment::Doubts;
-use shiprel::digest::Digest;
-use shiprel::rpc::{Grant, Question, Scope, Tripwire};
+use shiprel::access::{Dependency, DirtyKeys, Grant, Question, Scope};
+use shiprel::protocol::digest::Digest;
 
 use super::delta::Answers;
 use super::routes::{RouteId, Routes};
@@ -17,7 +16,7 @@ use crate::subscriber::Query;
 #[derive(Default)]
 pub struct AllRoutes {
     pub scopes: Routes<Scope, Member, Shared>,
-    pub tripwires: Routes<Tripwire, Member>,
+    pub dependencies: Routes<Dependency, Member>,
 }
 
 /// What the members of a scope have in common.
@@ -36,10 +35,10 @@ pub struct Slot {
 }
 
 struct Routed {
-    /// Its scope and tripwires are the routes' own keys.
+    /// Its scope and dependencies are the routes' own keys.
     grant: Arc<Grant>,
     scope: RouteId,
-    tripwires: Vec<RouteId>,
+    dependencies: Vec<RouteId>,
 }
 
 impl Slot {
@@ -55,7 +54,7 @@ impl Slot {
     pub fn held(&self, routes: &AllRoutes) -> Option<Held> {
         let Routed { grant, scope, .. } = self.routed.as_ref()?;
         let Shared { digest, answers, .. } = &routes.scopes[*scope].shared;
-        let basis = Basis::Grant(grant.clone(), Doubts::NONE);
+        let basis = Basis::Grant(grant.clone(), DirtyKeys::NONE);
         Some(Held { answers: answers.clone(), ..Held::new(self.query.clone(), basis, digest.clone()) })
     }
 
@@ -69,7 +68,7 @@ impl Slot {
         };
         let shared = &mut routes.scopes[routed.scope].shared;
         // While all the members of a scope that asks were suspended, its digest went by old answers.
-        let theirs = shared.digest.take().filter(|_| routed.grant.scope.asks.is_none());
+        let theirs = shared.digest.take().filter(|_| routed.grant.scope.postgres_checks.is_none());
         let (digest, answers) = (held.digest.or(theirs), held.answers);
         let size_bytes =
             digest.as_deref().map_or(0, Digest::size_bytes) + answers.keys().map(Question::size_bytes).sum::<usize>();
@@ -78,24 +77,25 @@ impl Slot {
     }
 
     pub fn clear(&mut self, id: StreamId, routes: &mut AllRoutes) {
-        let Some(Routed { scope, tripwires, .. }) = self.routed.take() else { return };
+        let Some(Routed { scope, dependencies, .. }) = self.routed.take() else { return };
         routes.scopes.remove(scope, &(id, self.query.number));
-        tripwires.into_iter().for_each(|wire| routes.tripwires.remove(wire, &(id, self.query.number)));
+        dependencies.into_iter().for_each(|wire| routes.dependencies.remove(wire, &(id, self.query.number)));
     }
 }
 
 impl Routed {
     /// A route that both have is never closed.
     fn replacing(old: Option<Self>, grant: &Grant, member: Member, routes: &mut AllRoutes, account: &Account) -> Self {
-        let AllRoutes { scopes, tripwires: wires } = routes;
-        let (old_scope, mut tripwires) = old.map_or((None, Vec::new()), |old| (Some(old.scope), old.tripwires));
-        // An amended grant begins with the tripwires of the old one.
-        let kept = tripwires.iter().zip(&grant.tripwires).take_while(|(id, wire)| Arc::ptr_eq(&wires[**id].key, wire));
+        let AllRoutes { scopes, dependencies: wires } = routes;
+        let (old_scope, mut dependencies) = old.map_or((None, Vec::new()), |old| (Some(old.scope), old.dependencies));
+        // An amended grant begins with the dependencies of the old one.
+        let kept =
+            dependencies.iter().zip(&grant.dependencies).take_while(|(id, wire)| Arc::ptr_eq(&wires[**id].key, wire));
         let kept = kept.count();
-        let dropped = tripwires.split_off(kept);
-        tripwires.extend(grant.tripwires[kept..].iter().map(|wire| wires.add(wire, member, None, account)));
+        let dropped = dependencies.split_off(kept);
+        dependencies.extend(grant.dependencies[kept..].iter().map(|wire| wires.add(wire, member, None, account)));
         if !dropped.is_empty() {
-            let needed: FxHashSet<_> = tripwires.iter().collect();
+            let needed: FxHashSet<_> = dependencies.iter().collect();
             dropped.into_iter().filter(|id| !needed.contains(id)).for_each(|id| wires.remove(id, &member));
         }
         let scope = scopes.add(&grant.scope, member, old_scope, account);
@@ -103,12 +103,12 @@ impl Routed {
 
         let grant = Grant {
             scope: scopes[scope].key.clone(),
-            tripwires: tripwires.iter().map(|&id| wires[id].key.clone()).collect(),
+            dependencies: dependencies.iter().map(|&id| wires[id].key.clone()).collect(),
             slack: grant.slack,
             answers: Vec::new(),
             room: grant.room.clone(),
             reads_claims: grant.reads_claims,
         };
-        Self { grant: Arc::new(grant), scope, tripwires }
+        Self { grant: Arc::new(grant), scope, dependencies }
     }
 }

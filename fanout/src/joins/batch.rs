@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use deadpool_postgres::Transaction;
-use shiprel::fact::Refusal;
+use shiprel::access::{Grant, Scope};
 use shiprel::format;
-use shiprel::rpc::{Grant, JoinRefusal, Joined, LOCKED, Limits, Progress, Scope, TOO_LARGE};
+use shiprel::log::fact::Refusal;
+use shiprel::protocol::rpc::{LOCKED, Limits, Progress, ResyncRefusal, Resynced, TOO_LARGE};
 
 use super::grants::{Found, Granted, Unanswered, as_join, refusal_of};
 use super::snapshot::Snapshot;
@@ -137,7 +138,7 @@ impl<'a> Batch<'a> {
         let row = watch.run(transaction.query_one(&statement, &[&argument]), have_left).await?;
         watch.has_read(row.get::<_, &[u8]>(2).len());
         let visibility = row.get::<_, &str>(0).parse()?;
-        let mut results = format::decode::<Vec<Result<Joined, JoinRefusal>>>(row.get(2))?.into_iter();
+        let mut results = format::decode::<Vec<Result<Resynced, ResyncRefusal>>>(row.get(2))?.into_iter();
 
         for ticket in std::mem::take(&mut self.tickets) {
             let late = |name: &str| is_alone.then(|| Refusal::of_timeout(name, time_ms));
@@ -161,7 +162,7 @@ impl<'a> Batch<'a> {
             Unanswered::Again => hub.rejoin(ticket.set_back()),
             Unanswered::NoReplay => ticket.without_replay().into_iter().for_each(|ticket| hub.rejoin(ticket)),
             Unanswered::Refused(query, refusal) if refusal.sqlstate == LOCKED => hub.await_lock(ticket, query),
-            // An amendment reads rows past row security, and one that is hidden must not decide.
+            // A partial resync reads rows past row security, and one that is hidden must not decide.
             Unanswered::Refused(Some(query), refusal)
                 if refusal.sqlstate == TOO_LARGE && ticket.forget_doubted(query) =>
             {

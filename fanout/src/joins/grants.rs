@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use shiprel::Value;
-use shiprel::amendment::Amendment;
-use shiprel::fact::Refusal;
-use shiprel::rpc::{Grant, Inquiry, Join, JoinRefusal, Joined, Progress, Questions, Scope};
+use shiprel::access::{Grant, PartialResync, Scope};
+use shiprel::log::fact::Refusal;
+use shiprel::protocol::rpc::{Inquiry, Progress, Questions, Resync, ResyncRefusal, Resynced};
 
 use super::snapshot::Rows;
 use super::ticket::{Basis, Held, Ticket};
@@ -29,7 +29,7 @@ pub enum Found {
     Unread,
     Rows(Rows),
     /// With a `scope` event if the scope is another.
-    Amendment(Amendment, Option<Bytes>),
+    PartialResync(PartialResync, Option<Bytes>),
 }
 
 pub enum Unanswered {
@@ -48,10 +48,10 @@ impl Granted {
     /// If the time ran out in the query with this name, `late` gives the refusal, or nothing to try again alone.
     pub fn new(
         ticket: &Ticket,
-        result: Result<Joined, JoinRefusal>,
+        result: Result<Resynced, ResyncRefusal>,
         late: impl FnOnce(&str) -> Option<Refusal>,
     ) -> Result<Self, Unanswered> {
-        let Joined { progress, grants, is_link_matched } = result.map_err(|JoinRefusal { query, refusal }| {
+        let Resynced { progress, grants, is_link_matched } = result.map_err(|ResyncRefusal { query, refusal }| {
             let query = query.and_then(|at| asked(ticket).nth(at)).map(|held| &held.query);
             let number = query.map(|query| query.number);
             match refusal {
@@ -60,7 +60,10 @@ impl Granted {
                     .map_or(Unanswered::Slow, |refusal| Unanswered::Failed(refusal_of(number, refusal))),
             }
         })?;
-        let rows = grants.iter().flat_map(|(_, amendment)| amendment).flat_map(|amendment| &amendment.rows);
+        let rows = grants
+            .iter()
+            .flat_map(|(_, partial_resync)| partial_resync)
+            .flat_map(|partial_resync| &partial_resync.rows);
         let size_bytes = progress.size_bytes()
             + grants.iter().map(|(grant, _)| grant.size_bytes()).sum::<usize>()
             + rows.flatten().map(Value::size_bytes).sum::<usize>();
@@ -89,30 +92,30 @@ fn asked(ticket: &Ticket) -> impl Iterator<Item = &Held> {
     ticket.held.iter().filter(|held| held.undoubted().is_none())
 }
 
-pub fn as_join(ticket: &Ticket) -> Join {
+pub fn as_join(ticket: &Ticket) -> Resync {
     let request = &ticket.subscriber.request;
     let inquiry = |held: &Held| match &held.basis {
         Basis::Tag(questions) if !questions.all.is_empty() => Some(Inquiry::Questions(questions.clone())),
-        Basis::Grant(_, doubts) => Some(Inquiry::Doubts(doubts.clone())),
+        Basis::Grant(_, dirty_keys) => Some(Inquiry::DirtyKeys(dirty_keys.clone())),
         Basis::Nothing | Basis::Tag(_) => None,
     };
     let queries = asked(ticket).map(|held| (held.query.subscription.clone(), inquiry(held))).collect();
-    Join { identity: request.caller.identity.clone(), client: request.client.clone(), queries }
+    Resync { identity: request.caller.identity.clone(), client: request.client.clone(), queries }
 }
 
 /// The grant that Postgres's `answer` comes to, and what that does without reading the rows, if it can.
 fn settle(
     held: &Held,
-    (grant, amendment): (Grant, Option<Amendment>),
+    (grant, partial_resync): (Grant, Option<PartialResync>),
 ) -> Result<(Arc<Grant>, Option<Found>), Unanswered> {
-    match (&held.basis, amendment) {
-        (Basis::Grant(old, _), Some(amendment)) => {
-            let new = amendment.apply(old, grant);
+    match (&held.basis, partial_resync) {
+        (Basis::Grant(old, _), Some(partial_resync)) => {
+            let new = partial_resync.apply(old, grant);
             let event = (new.scope != old.scope).then(|| events::scope(held.query.number, &new.scope, 1, &[]));
-            Ok((Arc::new(new), Some(Found::Amendment(amendment, event))))
+            Ok((Arc::new(new), Some(Found::PartialResync(partial_resync, event))))
         }
         (Basis::Grant(old, _), None) if grant.scope == old.scope => {
-            Ok((Arc::new(grant), Some(Found::Amendment(Amendment::default(), None))))
+            Ok((Arc::new(grant), Some(Found::PartialResync(PartialResync::default(), None))))
         }
         // Other claims or arguments can mean other rows, though nothing in the log has changed.
         (Basis::Tag(Questions { tag, .. }), _) if *tag != grant.scope.tag() => Err(Unanswered::NoReplay),

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use deadpool_postgres::Transaction;
 use futures_util::TryStreamExt;
-use shiprel::fact::Refusal;
+use shiprel::access::Scope;
 use shiprel::format;
-use shiprel::rpc::{LOCKED, Read, Scope, TOO_LARGE};
+use shiprel::log::fact::Refusal;
+use shiprel::protocol::rpc::{LOCKED, Read, TOO_LARGE};
 
 use super::batch::Batch;
 use super::grants::{Found, Granted, Unanswered, refusal_of};
@@ -35,7 +36,7 @@ impl Batch<'_> {
             let (ticket, granted) = &self.granted[0];
             let (grant, found) = &granted.grants[at];
             if let Some(found) = found {
-                self.hub.metrics.amendments.inc_by(matches!(found, Found::Amendment(..)).into());
+                self.hub.metrics.amendments.inc_by(matches!(found, Found::PartialResync(..)).into());
                 continue;
             }
             let (query, scope) = (ticket.held[at].query.clone(), grant.scope.clone());

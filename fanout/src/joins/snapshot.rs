@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use shiprel::Row;
-use shiprel::digest::{Digest, RowHash};
+use shiprel::access::Scope;
 use shiprel::format::{self, FormatError};
-use shiprel::rpc::Scope;
+use shiprel::protocol::digest::{Digest, RowHash};
 
 use crate::budget::{Account, Charge};
 use crate::error::ApiError;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use shiprel::amendment::Doubts;
-use shiprel::digest::Digest;
-use shiprel::rpc::{Grant, Questions};
+use shiprel::access::{DirtyKeys, Grant};
+use shiprel::protocol::digest::Digest;
+use shiprel::protocol::rpc::Questions;
 
 use crate::budget::Charge;
 use crate::error::Code;
@@ -55,8 +55,8 @@ pub enum Basis {
     Nothing,
     /// They are replayed to, if Postgres grants a scope with this tag. It answers the questions too.
     Tag(Questions),
-    /// They are replayed to. Postgres is asked only about the doubts, if there are any.
-    Grant(Arc<Grant>, Doubts),
+    /// They are replayed to. Postgres is asked only about the dirty keys, if there are any.
+    Grant(Arc<Grant>, DirtyKeys),
 }
 
 impl Held {
@@ -72,7 +72,7 @@ impl Held {
     /// Its grant, if Postgres need not be asked about that.
     pub fn undoubted(&self) -> Option<&Arc<Grant>> {
         match &self.basis {
-            Basis::Grant(grant, doubts) if *doubts == Doubts::NONE => Some(grant),
+            Basis::Grant(grant, dirty_keys) if *dirty_keys == DirtyKeys::NONE => Some(grant),
             _ => None,
         }
     }
@@ -121,7 +121,7 @@ impl Ticket {
     /// Has this query granted and read whole, if it was to be amended. Returns whether it was.
     pub fn forget_doubted(&mut self, query: usize) -> bool {
         let is_doubted =
-            |held: &Held| matches!(held.basis, Basis::Grant(_, Doubts::Values(_))) && held.undoubted().is_none();
+            |held: &Held| matches!(held.basis, Basis::Grant(_, DirtyKeys::Values(_))) && held.undoubted().is_none();
         let held = self.held.iter_mut().find(|held| held.query.number == query && is_doubted(held));
         held.map(Held::forget_scope).is_some()
     }

@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use shiprel::fact::Confirmation;
 use shiprel::format;
+use shiprel::log::fact::Confirmation;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::types::ToSql;

@@ -9,8 +9,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use shiprel::commit::{Collector, Effects};
-use shiprel::fact::Confirmation;
+use shiprel::log::commit::{Collector, Effects};
+use shiprel::log::fact::Confirmation;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::{Client, Statement};
 

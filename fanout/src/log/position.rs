@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use shiprel::commit::Effects;
+use shiprel::log::commit::Effects;
 
 use crate::Error;
 

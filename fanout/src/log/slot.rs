@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use pg_walstream::{LogicalReplicationMessage as Message, LogicalReplicationParser, PgReplicationConnection};
-use shiprel::commit::Collector;
 use shiprel::format;
+use shiprel::log::commit::Collector;
 use tokio::sync::watch;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;

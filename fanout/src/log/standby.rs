@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt, stream};
-use shiprel::fact::Confirmation;
+use shiprel::log::fact::Confirmation;
 use tokio::time::{Instant, sleep};
 
 use super::monitor::{Monitor, Standbys};

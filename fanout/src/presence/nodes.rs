@@ -32,7 +32,7 @@ struct Message {
     /// A node with none only forwards posts, and needs to be told nothing.
     has_seats: bool,
     /// Asks every node for all that its seats show.
-    asks: bool,
+    postgres_checks: bool,
     /// It has all that the sender's seats show.
     is_whole: bool,
     news: Vec<News>,
@@ -95,14 +95,15 @@ impl Nodes {
             self.start_over();
             return Vec::new();
         };
-        let Message { from, has_seats, asks, is_whole, news } = match serde_json::from_str::<Message>(&text) {
+        let Message { from, has_seats, postgres_checks, is_whole, news } = match serde_json::from_str::<Message>(&text)
+        {
             Ok(message) if message.from != self.next.from => message,
             _ => return Vec::new(),
         };
         if has_seats {
             let is_new = self.others.insert(from, Instant::now()).is_none();
-            self.next.asks |= is_new && !is_whole;
-            self.next.is_whole |= is_new || asks;
+            self.next.postgres_checks |= is_new && !is_whole;
+            self.next.is_whole |= is_new || postgres_checks;
             if is_whole {
                 let shown: FxHashMap<_, _> = news.iter().filter_map(News::shown).collect();
                 rooms.hide_node(from, |seat| !shown.contains_key(&seat));
@@ -121,8 +122,8 @@ impl Nodes {
     }
 
     pub fn flush(&mut self, rooms: &Rooms) {
-        let Message { from, has_seats, asks, is_whole, .. } = self.next;
-        if !(std::mem::take(&mut self.is_due) || asks || is_whole || !self.next.news.is_empty()) {
+        let Message { from, has_seats, postgres_checks, is_whole, .. } = self.next;
+        if !(std::mem::take(&mut self.is_due) || postgres_checks || is_whole || !self.next.news.is_empty()) {
             return;
         }
         let mut message = std::mem::replace(&mut self.next, Message { from, has_seats, ..Message::default() });
@@ -136,7 +137,7 @@ impl Nodes {
     }
 
     fn start_over(&mut self) {
-        (self.next.asks, self.next.is_whole) = (true, true);
+        (self.next.postgres_checks, self.next.is_whole) = (true, true);
     }
 }
 

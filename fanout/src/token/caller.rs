@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use shiprel::rpc::Identity;
+use shiprel::protocol::rpc::Identity;
 
 use crate::budget::{Account, Charge};
 use crate::error::{ApiError, Code};

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use aws_lc_rs::hmac;
-use shiprel::rpc::Identity;
+use shiprel::protocol::rpc::Identity;
 
 pub use self::caller::{Admitted, Caller};
 pub use self::claims::Claims;

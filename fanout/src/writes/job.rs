@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use shiprel::fact::{Refusal, is_transient};
-use shiprel::rpc::{Applied, Batch, MAX_UNACKNOWLEDGED_BYTES, Progress, Stop, Write};
+use shiprel::log::fact::{Refusal, is_transient};
+use shiprel::protocol::rpc::{Applied, Batch, MAX_UNACKNOWLEDGED_BYTES, Progress, Stop, Write};
 use tokio::sync::oneshot;
 
 use crate::Error;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use shiprel::format;
-use shiprel::rpc::{Applied, Batch, Group, Progress};
+use shiprel::protocol::rpc::{Applied, Batch, Group, Progress};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
 use tokio_postgres::types::Type;

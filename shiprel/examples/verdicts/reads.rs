@@ -3,7 +3,7 @@
 use shiprel::authority::call::Call;
 use shiprel::authority::parse::Json;
 use shiprel::authority::scope::compare;
-use shiprel::filter::Filter;
+use shiprel::expr::Filter;
 use shiprel::{Expr, Value};
 
 use crate::{Session, named};

@@ -4,7 +4,8 @@ use serde_json::json;
 use shiprel::authority::call::{Call, Inputs};
 use shiprel::authority::parse::Json;
 use shiprel::manifest::{Conflict, FieldOp, Op};
-use shiprel::{Expr, Value, wire};
+use shiprel::value::json;
+use shiprel::{Expr, Value};
 
 use crate::Session;
 
@@ -61,7 +62,7 @@ impl Place<'_> {
 
     fn key(&self, key: &[Expr]) -> String {
         let parts: Vec<Value> = key.iter().map(|part| self.0.value(part)).collect();
-        format!(r#""key":{}"#, wire::array_text(&parts))
+        format!(r#""key":{}"#, json::array_text(&parts))
     }
 
     fn fields(&self, fields: &[(String, FieldOp)]) -> String {
@@ -75,6 +76,6 @@ impl Place<'_> {
     /// The clock has no value here, so its operator is "now".
     fn field(&self, column: &str, operator: &str, value: &Expr) -> String {
         let operator = if *value == Expr::Now { "now" } else { operator };
-        wire::array_text(&[Value::Text(column.into()), Value::Text(operator.into()), self.0.value(value)])
+        json::array_text(&[Value::Text(column.into()), Value::Text(operator.into()), self.0.value(value)])
     }
 }

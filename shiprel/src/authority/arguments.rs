@@ -7,7 +7,8 @@ use super::invent::Inventor;
 use super::model::{Relation, cells};
 use super::spelling::object;
 use super::state::{Right, State};
-use crate::manifest::{FieldOp, Mutation, Op, Param, Patch, Query, Table, Type};
+use crate::manifest::{FieldOp, Mutation, Op, Param, Patch, Query, Table};
+use crate::value::Type;
 use crate::{Expr, Value};
 
 /// Makes the JSON of one user's arguments, as an app would give them.

@@ -8,9 +8,10 @@ use serde_json::value::RawValue;
 
 use super::parse::{self, Json};
 use super::{cast, refusal};
-use crate::eval::unnest;
-use crate::fact::Refusal;
-use crate::manifest::{Check, Column, FieldOp, Op, Param, Patch, Table, Type};
+use crate::expr::eval::unnest;
+use crate::log::fact::Refusal;
+use crate::manifest::{Check, Column, FieldOp, Op, Param, Patch, Table};
+use crate::value::Type;
 use crate::{Expr, Manifest, Value};
 
 /// A query or a write, as the protocol names it.

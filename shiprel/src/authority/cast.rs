@@ -1,9 +1,8 @@
 //! What a column makes of a value that is stored in it or added to it.
 
 use super::parse;
-use crate::manifest::Type;
-use crate::value::MICROS_PER_DAY;
-use crate::{Value, wire};
+use crate::Value;
+use crate::value::{MICROS_PER_DAY, Type, json};
 
 /// Gives nothing if the type cannot hold the value.
 pub fn cast(value: &Value, ty: &Type) -> Option<Value> {
@@ -59,7 +58,7 @@ pub fn add(value: &Value, amount: &Value, subtract: bool, ty: &Type) -> Option<V
 
 /// As the protocol spells it, without the quotes.
 fn spelling(value: &Value) -> String {
-    wire::array_text([value]).trim_matches(['[', '"', ']']).to_owned()
+    json::array_text([value]).trim_matches(['[', '"', ']']).to_owned()
 }
 
 /// `units` divided by ten to the power of `scale`. Past 38 digits, a sum counts as an overflow.

@@ -4,7 +4,7 @@ use super::call::Inputs;
 use super::cast::{add, cast};
 use super::model::{Model, Relation, cells};
 use super::refusal;
-use crate::fact::Refusal;
+use crate::log::fact::Refusal;
 use crate::manifest::{Conflict, FieldOp, Op};
 use crate::{Expr, Row, Value};
 

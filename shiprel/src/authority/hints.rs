@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::cast::{add, cast};
 use super::model::{Model, Rule};
-use crate::manifest::{Conflict, Op, Type};
+use crate::manifest::{Conflict, Op};
+use crate::value::Type;
 use crate::{Expr, Value};
 
 /// Longer texts would only make traces hard to read.

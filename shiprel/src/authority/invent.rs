@@ -9,8 +9,7 @@ use super::hints::Hints;
 use super::model::{Tree, cells};
 use super::parse;
 use super::state::{Right, State};
-use crate::manifest::Type;
-use crate::value::MICROS_PER_DAY;
+use crate::value::{MICROS_PER_DAY, Type};
 use crate::{Expr, Row, Value};
 
 /// They sort in another order by UTF-16 unit than by code point, and some need escaping.

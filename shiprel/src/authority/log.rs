@@ -11,7 +11,7 @@ use super::invent::Inventor;
 use super::parse::Json;
 use super::state::State;
 use super::{Response, refusal, transaction};
-use crate::fact::Refusal;
+use crate::log::fact::Refusal;
 
 pub struct Log<'m> {
     /// A commit's position is the first half of its cursor.

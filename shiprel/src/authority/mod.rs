@@ -30,7 +30,7 @@ use serde_json::json;
 pub use self::hints::Hints;
 use self::model::Model;
 use self::world::{Request, World};
-use crate::fact::Refusal;
+use crate::log::fact::Refusal;
 
 /// Any number of worlds over one schema.
 pub struct Authority<'m> {

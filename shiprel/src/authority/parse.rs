@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use crate::Value;
-use crate::manifest::Type;
-use crate::value::MICROS_PER_DAY;
+use crate::value::{MICROS_PER_DAY, Type};
 
 /// How a `json` or `jsonb` value is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

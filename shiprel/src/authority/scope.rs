@@ -8,8 +8,9 @@ use super::model::{Model, cells};
 use super::parse::Json;
 use super::refusal;
 use super::state::{Right, State};
-use crate::fact::Refusal;
-use crate::manifest::{Column, Query, SortTerm, TableName, Type};
+use crate::log::fact::Refusal;
+use crate::manifest::{Column, Query, SortTerm, TableName};
+use crate::value::Type;
 use crate::{Expr, Row, Value};
 
 /// One query with its arguments, or one step of its includes, for one user.
@@ -19,7 +20,7 @@ pub struct Scope<'m> {
     predicate: Expr,
     order: &'m [SortTerm],
     /// The scope before it, with the columns there and here that must be equal.
-    tie: Option<(Rc<Self>, Vec<usize>, Vec<usize>)>,
+    link_column: Option<(Rc<Self>, Vec<usize>, Vec<usize>)>,
 }
 
 pub type AtPath<'m> = (Option<&'m str>, Rc<Scope<'m>>);
@@ -39,7 +40,7 @@ impl<'m> Scope<'m> {
                 relation,
                 predicate: inputs.fill(predicate, &model.relations[relation].columns),
                 order: &[],
-                tie: None,
+                link_column: None,
             }
         };
         let mut all = vec![(None, Rc::new(Self { order, ..scope(table, predicate) }))];
@@ -49,7 +50,7 @@ impl<'m> Scope<'m> {
             let place =
                 |scope: &Self, name| model.relations[scope.relation].position(name).expect("a key's columns exist");
             let (there, here) = step.on.iter().map(|(there, here)| (place(&before, there), place(&own, here))).unzip();
-            all.push((Some(step.path.as_str()), Rc::new(Self { tie: Some((before, there, here)), ..own })));
+            all.push((Some(step.path.as_str()), Rc::new(Self { link_column: Some((before, there, here)), ..own })));
         }
         Ok(all)
     }
@@ -60,9 +61,10 @@ impl<'m> Scope<'m> {
     }
 
     pub fn rows(&self, state: &State, user: &str) -> Vec<Rc<Row>> {
-        let tie = self.tie.as_ref().map(|(before, there, here)| (before.rows(state, user), there, here));
+        let link_column =
+            self.link_column.as_ref().map(|(before, there, here)| (before.rows(state, user), there, here));
         let is_tied = |row: &Row| {
-            tie.as_ref().is_none_or(|(earlier, there, here)| {
+            link_column.as_ref().is_none_or(|(earlier, there, here)| {
                 !cells(row, here).any(Value::is_null)
                     && earlier.iter().any(|other| cells(other, there).eq(cells(row, here)))
             })

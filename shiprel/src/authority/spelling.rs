@@ -1,7 +1,8 @@
 //! Values as an app holds them, in JSON.
 
 use super::model::{Relation, cells};
-use crate::{Value, wire};
+use crate::Value;
+use crate::value::json;
 
 /// A `bigint`, a float and bytes have no JSON of their own, so each is an object whose one member names it.
 pub fn value(out: &mut Vec<u8>, value: &Value) {
@@ -17,10 +18,10 @@ pub fn value(out: &mut Vec<u8>, value: &Value) {
             }
             return out.push(b']');
         }
-        _ => return wire::write_value(out, value),
+        _ => return json::write_value(out, value),
     };
     out.extend(format!("{{\"{tag}\":").bytes());
-    wire::write_value(out, value);
+    json::write_value(out, value);
     out.push(b'}');
 }
 

@@ -13,8 +13,9 @@ use super::call::Call;
 use super::log::Log;
 use super::model::{Relation, cells};
 use super::scope::Scope;
-use crate::digest::{Digest, RowHash};
-use crate::{Row, wire};
+use crate::Row;
+use crate::protocol::digest::{Digest, RowHash};
+use crate::value::json;
 
 /// The body of the request.
 #[derive(Deserialize)]
@@ -181,7 +182,7 @@ impl<'m> Stream<'m> {
 
 /// A `scope` event and its rows: all of them, or those of the buckets that differ from `theirs`.
 fn replace(out: &mut Vec<u8>, query: usize, relation: &Relation, rows: &[Rc<Row>], theirs: Option<&Digest>) {
-    let text = |row: &Row, columns| wire::array_text(cells(row, columns));
+    let text = |row: &Row, columns| json::array_text(cells(row, columns));
     let hash =
         |row: &Rc<Row>| RowHash::new(text(row, &relation.key).as_bytes(), text(row, &relation.synced).as_bytes());
     let differs =
@@ -208,7 +209,7 @@ fn delta(out: &mut Vec<u8>, query: usize, relation: &Relation, held: &[Rc<Row>],
 }
 
 fn send<'a>(out: &mut Vec<u8>, query: usize, verb: &str, rows: impl Iterator<Item = &'a Rc<Row>>, columns: &[usize]) {
-    let rows: Vec<_> = rows.map(|row| wire::array_text(cells(row, columns))).collect();
+    let rows: Vec<_> = rows.map(|row| json::array_text(cells(row, columns))).collect();
     if !rows.is_empty() {
         write!(out, "event: rows\ndata: {{\"query\":{query},\"{verb}\":[{}]}}\n\n", rows.join(","))
             .expect("a Vec takes any write");

@@ -8,7 +8,7 @@ use super::invent::Inventor;
 use super::model::{ForeignKey, OnDelete, Place, Relation, cells};
 use super::refusal;
 use super::state::{Right, State};
-use crate::fact::Refusal;
+use crate::log::fact::Refusal;
 use crate::{Row, Value};
 
 /// The state after all of `changes`. With no `user`, row security is bypassed.

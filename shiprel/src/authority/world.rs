@@ -20,8 +20,8 @@ use super::state::{Right, State};
 use super::stream::{self, Stream, Subscription, Wanted};
 use super::workload::Workload;
 use super::{Response, refusal, spelling, transaction};
-use crate::fact::Refusal;
-use crate::invariant::Verb;
+use crate::kinds::invariant::Verb;
+use crate::log::fact::Refusal;
 use crate::{Row, Value};
 
 #[derive(Deserialize)]

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Param, Returns, TableName, Type};
+use super::{Param, Returns, TableName};
 use crate::Expr;
+use crate::value::Type;
 
 /// A live query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,17 +1,10 @@
-//! Synced tables, and the types of values.
-
-use std::fmt;
+//! Synced tables.
 
 use serde::{Deserialize, Serialize};
 
-use super::Patch;
+use super::{Patch, TableName};
 use crate::Expr;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TableName {
-    pub schema: String,
-    pub name: String,
-}
+use crate::value::Type;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Table {
@@ -46,76 +39,4 @@ pub struct Column {
     pub default: Option<Expr>,
     /// The server owns its value: a prediction may lack it, and another value is no correction.
     pub server_fills: bool,
-}
-
-/// The type of a column or parameter. A domain appears as its base type.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Type {
-    Bool,
-    SmallInt,
-    Int,
-    BigInt,
-    Real,
-    Float,
-    /// With the precision and scale, if the column has them.
-    Numeric(Option<(i32, i32)>),
-    /// With the most code points that fit, for `varchar(n)`.
-    Text(Option<u32>),
-    Uuid,
-    Date,
-    Time,
-    Timestamp,
-    TimestampTz,
-    Bytes,
-    /// It keeps its text as it was given.
-    Json,
-    Jsonb,
-    /// Its text is ISO 8601, as Postgres prints that.
-    Interval,
-    Citext,
-    Enum {
-        name: String,
-        labels: Vec<String>,
-    },
-    Array(Box<Type>),
-    /// Any other type, by name. It travels as its text and is never compared.
-    Other(String),
-}
-
-impl fmt::Display for TableName {
-    /// Quotes a part that has a dot or a quote, so that no two tables are spelled alike.
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [schema, name] = [&self.schema, &self.name].map(|part| {
-            if part.contains(['.', '"']) { format!("\"{}\"", part.replace('"', "\"\"")) } else { part.clone() }
-        });
-        write!(out, "{schema}.{name}")
-    }
-}
-
-impl fmt::Display for Type {
-    /// Its name in SQL, without a length or a precision.
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Bool => "boolean",
-            Self::SmallInt => "smallint",
-            Self::Int => "integer",
-            Self::BigInt => "bigint",
-            Self::Real => "real",
-            Self::Float => "float",
-            Self::Numeric(_) => "numeric",
-            Self::Text(_) => "text",
-            Self::Uuid => "uuid",
-            Self::Date => "date",
-            Self::Time => "time",
-            Self::Timestamp => "timestamp",
-            Self::TimestampTz => "timestamptz",
-            Self::Bytes => "bytea",
-            Self::Json => "json",
-            Self::Jsonb => "jsonb",
-            Self::Interval => "interval",
-            Self::Citext => "citext",
-            Self::Enum { name, .. } | Self::Other(name) => name,
-            Self::Array(element) => return write!(out, "{element}[]"),
-        })
-    }
 }

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::Value;
-use crate::mark::{RowId, TableId};
-use crate::past::{Action, Image};
+use crate::history::{Action, Image};
+use crate::log::mark::{RowId, TableId};
 
 /// Rows that are deleted together.
 pub struct Deleted<'a> {

@@ -2,7 +2,7 @@
 
 use super::Contest;
 use crate::Value;
-use crate::past::{Columns, Image};
+use crate::history::{Columns, Image};
 
 /// An update of one row. A column in `inc` moves by the difference between the two images.
 #[derive(Clone, Debug)]

@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::mark::RowId;
-use crate::note::{Cause, Person, Turn};
-use crate::past::{Columns, Passage, Position};
+use crate::history::{Changeset, Columns, Position};
+use crate::log::mark::RowId;
+use crate::log::note::{Cause, Person, Turn};
 
 /// As one person sees it. Of plain SQL it knows only what was done to tables with history.
 pub struct Later {
@@ -44,11 +44,11 @@ impl Later {
         Self { me, rows: rows.into_iter().map(|row| (row, Record::default())).collect(), edits: 0 }
     }
 
-    /// Passages come oldest first.
-    pub fn add(&mut self, passage: &Passage) {
-        let (person, turn) = (&passage.author.person, passage.write().map(|write| write.turn));
-        let write = passage.write_id().map(|id| (person.clone(), id.to_owned()));
-        for revision in &passage.revisions {
+    /// Changesets come oldest first.
+    pub fn add(&mut self, changeset: &Changeset) {
+        let (person, turn) = (&changeset.author.person, changeset.write().map(|write| write.turn));
+        let write = changeset.write_id().map(|id| (person.clone(), id.to_owned()));
+        for revision in &changeset.revisions {
             let Some(record) = revision.before.as_ref().and_then(|before| self.rows.get_mut(&before.id())) else {
                 continue;
             };
@@ -63,7 +63,7 @@ impl Later {
             if turn == Some(Turn::Undo) {
                 record.standing.retain(|touch| touch.write != write);
             } else if *person != self.me {
-                record.standing.push(Touch { position: passage.position, write: write.clone(), fields });
+                record.standing.push(Touch { position: changeset.position, write: write.clone(), fields });
             }
         }
     }

@@ -4,9 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::deleted::Deleted;
 use super::{Contest, Edit, Turns};
-use crate::mark::RowId;
-use crate::note::{Cause, Turn};
-use crate::past::{Columns, Image, Passage, Revision};
+use crate::history::{Changeset, Columns, Image, Revision};
+use crate::log::mark::RowId;
+use crate::log::note::{Cause, Turn};
 
 /// What triggers did is no part of it, since they run again.
 #[derive(Debug, Default)]
@@ -52,8 +52,8 @@ pub enum Obstacle {
 
 impl Plan {
     pub fn of(turns: &Turns) -> Result<Self, Obstacle> {
-        let is_whole = |passage: &Passage| {
-            !passage.has_gap && passage.end.as_ref().is_some_and(|end| end.changes == passage.changes)
+        let is_whole = |changeset: &Changeset| {
+            !changeset.has_gap && changeset.end.as_ref().is_some_and(|end| end.changes == changeset.changes)
         };
         if !is_whole(turns.first()) || !is_whole(turns.latest()) {
             return Err(Obstacle::Gap);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::mark::RowId;
+use crate::log::mark::RowId;
 
 /// The inserted rows, and the foreign keys that point at them.
 #[derive(Default)]

@@ -1,11 +1,11 @@
-//! Which rows of a scope can depend on one member of a set, for [amendments](shiprel::amendment).
+//! Which rows of a scope can depend on one member of a set, for [partial resyncs](shiprel::access::partial_resync).
 
 use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 use shiprel::Expr;
-use shiprel::access::{Access, Search, Set, SetId, Watch, uses};
-use shiprel::amendment::{MAX_DOUBTS, SetName};
+use shiprel::access::{Access, MAX_DIRTY_KEYS, Search, Set, SetName, Watch, uses};
+use shiprel::expr::SetId;
 
 use super::lookup::{array_type, as_owner, in_arrays};
 use crate::compile::catalog::Catalog;
@@ -24,12 +24,12 @@ pub fn lineage(
     let own = [uses(predicate), uses(&access.rule)].concat();
     let has_parents = |set: SetId| access.sets[set].watches.iter().any(|watch| watch.yields.is_some());
     let ties = own.iter().filter_map(|&(set, column)| Some((set, column.filter(|_| has_parents(set))?)));
-    let (_, tie) = ties.max_by_key(|&(set, _)| (access.sets[set].reads_arguments, set))?;
+    let (_, link_column) = ties.max_by_key(|&(set, _)| (access.sets[set].reads_arguments, set))?;
 
     // A set is confined if each of its values matters only to the rows that have it, down to the tie.
     let mut is_confined = vec![true; access.sets.len()];
-    own.iter().for_each(|&(set, column)| is_confined[set] &= column == Some(tie));
-    for watch in access.asks.iter().flat_map(|ask| &ask.watches) {
+    own.iter().for_each(|&(set, column)| is_confined[set] &= column == Some(link_column));
+    for watch in access.postgres_checks.iter().flat_map(|postgres_check| &postgres_check.watches) {
         uses(&watch.guard).into_iter().for_each(|(set, _)| is_confined[set] = false);
     }
     let descents = descents(catalog, access, &mut is_confined);
@@ -40,16 +40,16 @@ pub fn lineage(
     access.sets.iter().zip(&is_confined).all(can_amend).then_some(())?;
 
     let mut under = rows.clone();
-    under.conditions.push(in_arrays(&[rows.table.named(tie)], parameters + 1));
+    under.conditions.push(in_arrays(&[rows.table.named(link_column)], parameters + 1));
     let cells: Vec<_> = shape.columns.iter().map(|name| rows.table.named(name)).collect();
     let plan = Sha256::digest(format!("{shape:?} {predicate:?} {access:?}"));
     let first = u64::from_be_bytes(*plan.first_chunk()?);
     Some(Lineage {
-        tie: tie.to_owned(),
-        tied: own.iter().filter(|(_, column)| *column == Some(tie)).map(|(set, _)| *set).collect(),
+        link_column: link_column.to_owned(),
+        tied: own.iter().filter(|(_, column)| *column == Some(link_column)).map(|(set, _)| *set).collect(),
         names: is_confined.into_iter().zip(0..).map(|(is, set)| is.then_some(SetName(first ^ set))).collect(),
         descents,
-        rows: as_owner(&rows.table, under.select(&cells), rows.table.named(tie))?,
+        rows: as_owner(&rows.table, under.select(&cells), rows.table.named(link_column))?,
     })
 }
 
@@ -78,6 +78,6 @@ fn yields_under(catalog: &Catalog, watch: &Watch, column: &str) -> Option<Search
     let table = catalog.table(watch.relation.0.into());
     let (column, yields) = (table.named(column), table.named(watch.yields.as_deref()?));
     let (select, filter) = (&yields.sql, in_arrays(&[column], 1));
-    let sql = format!("SELECT {select} FROM {} ship_row WHERE {filter} LIMIT {MAX_DOUBTS} + 1", table.sql);
+    let sql = format!("SELECT {select} FROM {} ship_row WHERE {filter} LIMIT {MAX_DIRTY_KEYS} + 1", table.sql);
     array_type(yields).and(as_owner(&table, sql, column))
 }

@@ -3,7 +3,7 @@
 use pgrx::pg_sys::Oid;
 use shiprel::Expr;
 use shiprel::access::{Access, Search, Set, Watch};
-use shiprel::fact::RelationId;
+use shiprel::log::fact::RelationId;
 
 use super::lookup::array_type;
 use super::rule::any_of;
@@ -54,10 +54,10 @@ impl Compiler<'_> {
         // only one that the caller may read, and the client ties rows by the whole key.
         let mut terms = vec![source.predicate];
         for (ours, theirs) in &include.on {
-            let (ours, tie) = (earlier.table.named(ours), &source.table.named(theirs).sql);
+            let (ours, link_column) = (earlier.table.named(ours), &source.table.named(theirs).sql);
             let (sql, keys) = (earlier.select(&[ours]), earlier_from_below.select(&[ours]));
-            source.conditions.push(format!("ship_row.{tie} = ANY (ARRAY({sql}))"));
-            from_below.conditions.push(format!("ship_row.{tie} IN ({keys})"));
+            source.conditions.push(format!("ship_row.{link_column} = ANY (ARRAY({sql}))"));
+            from_below.conditions.push(format!("ship_row.{link_column} IN ({keys})"));
             let among = array_type(ours).map(|array| Search {
                 sql: format!(
                     "SELECT ship_key.value FROM pg_catalog.unnest(${}) ship_key (value),

@@ -3,7 +3,8 @@
 
 use pgrx::pg_sys::{self, Oid};
 use shiprel::Expr;
-use shiprel::access::{Lookup, Search, Set, SetId};
+use shiprel::access::{Lookup, Search, Set};
+use shiprel::expr::SetId;
 
 use super::Compiler;
 use crate::compile::catalog::{Attribute, Table};

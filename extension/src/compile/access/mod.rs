@@ -4,11 +4,11 @@
 //! change an answer. `lookup` finds how to read a set by an index, and `descent` how far a change to one
 //! member reaches.
 
-mod ask;
 pub mod declared;
 pub mod descent;
 pub mod include;
 pub mod lookup;
+mod postgres_check;
 mod rule;
 mod steady;
 mod watch;
@@ -17,7 +17,8 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Expr;
-use shiprel::access::{Access, Ask, Set, SetId};
+use shiprel::access::{Access, PostgresCheck, Set};
+use shiprel::expr::SetId;
 
 use super::analyzer::default_search_path;
 use super::catalog::{Catalog, Function, Table};
@@ -59,7 +60,7 @@ struct Compiler<'a> {
     owner: Oid,
     sets: Vec<Set>,
     /// Those of every table that was reached.
-    asks: Vec<Ask>,
+    postgres_checks: Vec<PostgresCheck>,
     /// Each table's rule for the caller.
     rules: FxHashMap<Oid, Outcome<Expr>>,
     /// The policies, views and functions being read, each with the role that reads it.
@@ -100,7 +101,7 @@ impl<'a> Compiler<'a> {
             caller: Rights { user: role, reader: role, search_path: default_search_path(), is_callers: true },
             owner: table.owner.0,
             sets: Vec::new(),
-            asks: Vec::new(),
+            postgres_checks: Vec::new(),
             rules: FxHashMap::default(),
             open: Vec::new(),
             visits: 0,
@@ -110,12 +111,12 @@ impl<'a> Compiler<'a> {
 
     fn finish(mut self, table: &Table) -> Outcome<Access> {
         check_bound(table, self.caller.user)?;
-        let mut asks = Vec::new();
-        let rule = ask::replace_asks(&self.rule(table)?, &mut |ask| {
-            asks.push(self.asks[ask].clone());
-            Expr::Asked(asks.len() - 1)
+        let mut postgres_checks = Vec::new();
+        let rule = postgres_check::replace_postgres_checks(&self.rule(table)?, &mut |postgres_check| {
+            postgres_checks.push(self.postgres_checks[postgres_check].clone());
+            Expr::PostgresCheck(postgres_checks.len() - 1)
         });
-        Ok(Access { rule, sets: self.sets, asks, by_key: None, reads_claims: self.reads_claims })
+        Ok(Access { rule, sets: self.sets, postgres_checks, by_key: None, reads_claims: self.reads_claims })
     }
 
     fn add_set(&mut self, set: Set) -> SetId {

@@ -48,7 +48,9 @@ impl Compiler<'_> {
     /// answer is only ever true or not.
     fn condition(&mut self, node: &Node, place: Place) -> Outcome<Expr> {
         match self.in_set_form(node, place) {
-            Err(_) if !place.is_negated && !matches!(node.word("boolop"), "and" | "or") => self.ask(node, place.table),
+            Err(_) if !place.is_negated && !matches!(node.word("boolop"), "and" | "or") => {
+                self.postgres_check(node, place.table)
+            }
             outcome => outcome,
         }
     }
@@ -125,7 +127,9 @@ impl Compiler<'_> {
         let scalars = Scalars::over(self.catalog, place.table, 1);
         let untied = || Problem::unsupported("its EXISTS is not tied to the row by one equality");
         let (left, how, right) = match ties[..] {
-            [tie] if tie.tag() == "OPEXPR" && query.is_plain_select() => scalars.operands(tie)?,
+            [link_column] if link_column.tag() == "OPEXPR" && query.is_plain_select() => {
+                scalars.operands(link_column)?
+            }
             _ => return Err(untied()),
         };
         let (own, theirs) = if left.vars(1).is_empty() { (right, left) } else { (left, right) };

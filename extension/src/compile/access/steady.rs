@@ -3,7 +3,7 @@
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{Oid, SQLValueFunctionOp};
 use pgrx::spi::quote_identifier;
-use shiprel::manifest::Type;
+use shiprel::value::Type;
 
 use super::{Compiler, Rights, role_name};
 use crate::compile::catalog::{Catalog, Function, is_builtin};

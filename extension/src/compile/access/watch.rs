@@ -9,10 +9,10 @@ use pgrx::pg_sys::{CmdType, Oid};
 use shiprel::Expr;
 use shiprel::access::{Set, Watch};
 use shiprel::expr::Comparison;
-use shiprel::fact::RelationId;
+use shiprel::log::fact::RelationId;
 
-use super::ask::replace_asks;
 use super::declared::reads_derived_setting;
+use super::postgres_check::replace_postgres_checks;
 use super::rule::{any_of, of_row};
 use super::steady::{check_node, is_builtin_steady};
 use super::{Compiler, Rights, is_bound, read_policies};
@@ -129,9 +129,11 @@ impl Compiler<'_> {
     /// A guard may admit too much, so what must be asked counts as true in it. The numbers of the
     /// columns that those asks read go into `numbers`, and their watches into `into`.
     pub(super) fn as_guard(&self, rule: &Expr, table: &Table, numbers: &mut Vec<i64>, into: &mut Vec<Watch>) -> Expr {
-        replace_asks(rule, &mut |ask| {
-            numbers.extend(self.asks[ask].test.columns.iter().map(|(name, _)| table.named(name).number));
-            into.extend(self.asks[ask].watches.iter().cloned());
+        replace_postgres_checks(rule, &mut |postgres_check| {
+            numbers.extend(
+                self.postgres_checks[postgres_check].test.columns.iter().map(|(name, _)| table.named(name).number),
+            );
+            into.extend(self.postgres_checks[postgres_check].watches.iter().cloned());
             Expr::TRUE
         })
     }

@@ -1,0 +1,31 @@
+//! What Postgres says that one user may read of one query.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dependency, Scope};
+
+/// Postgres's answer to one query of one identity.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grant {
+    pub scope: Arc<Scope>,
+    /// The answer holds until a change affects one of these.
+    pub dependencies: Vec<Arc<Dependency>>,
+    /// How many more values partial resyncs may bring. They leave dependencies behind, which only a whole grant clears.
+    pub slack: usize,
+    /// One for each question.
+    pub answers: Vec<bool>,
+    /// The room of `ship.presence` that the identity may be in, named by the query and the key of its row.
+    pub room: Option<String>,
+    /// A new token can give the user this access, so no commit tells since when they have had it.
+    pub reads_claims: bool,
+}
+
+impl Grant {
+    /// About the memory that the fanout needs to route by it.
+    pub fn size_bytes(&self) -> usize {
+        self.scope.size_bytes()
+            + self.dependencies.iter().map(|dependency| dependency.guard.size_bytes()).sum::<usize>()
+    }
+}

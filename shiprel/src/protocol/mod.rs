@@ -1,0 +1,4 @@
+//! What the extension, the fanout and the client send each other.
+
+pub mod digest;
+pub mod rpc;
