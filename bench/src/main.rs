@@ -4,6 +4,7 @@ mod bare;
 mod cases;
 mod client;
 mod process;
+mod rename;
 mod report;
 mod samples;
 mod stack;

@@ -18,6 +18,8 @@ pub struct Figure {
     /// The worst figure that meets every target of the case.
     #[serde(skip)]
     target: Option<f64>,
+    #[serde(skip)]
+    is_charted: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -34,12 +36,17 @@ pub enum Unit {
 
 impl Figure {
     pub fn new(name: impl Into<String>, ship: f64, unit: Unit) -> Self {
-        Self { name: name.into(), ship, zero: None, floor: None, unit, target: None }
+        Self { name: name.into(), ship, zero: None, floor: None, unit, target: None, is_charted: true }
     }
 
     /// A time in milliseconds whose target is a multiple of its floor.
     pub fn against_floor(name: String, ship: f64, floor: f64, times_floor: f64) -> Self {
         Self::new(name, ship, Unit::Milliseconds).beside(floor).no_worse_than(floor * times_floor)
+    }
+
+    /// Keeps it off the chart, since its clock starts later than a user's would.
+    pub fn uncharted(self) -> Self {
+        Self { is_charted: false, ..self }
     }
 
     pub fn beside(self, floor: f64) -> Self {
@@ -68,7 +75,7 @@ pub fn print_heading() {
 }
 
 pub fn print(figure: &Figure) {
-    let Figure { ref name, ship, zero, floor, unit, target } = *figure;
+    let Figure { ref name, ship, zero, floor, unit, target, .. } = *figure;
     let digits = if unit == Unit::PerSecond { 0 } else { 2 };
     let cell = |value: Option<f64>| value.map_or(" ".repeat(12), |value| format!("{value:>12.digits$}"));
     let result = match target.map(|target| figure.times_worse(ship, target)) {
@@ -94,6 +101,7 @@ pub fn write(figures: &[Figure], folder: &Path) -> anyhow::Result<()> {
 fn chart(figures: &[Figure]) -> Result<String, std::fmt::Error> {
     let leads: Vec<_> = figures
         .iter()
+        .filter(|figure| figure.is_charted)
         .filter_map(|figure| Some((&figure.name, figure.times_worse(figure.zero?, figure.ship))))
         .collect();
     let (height, width_of) = (60 + 26 * leads.len(), |times: f64| (140.0 * times.log10()).max(0.0));

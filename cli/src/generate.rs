@@ -3,14 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
-use serde::de::DeserializeOwned;
+use anyhow::Context;
 use ship_client::File;
 use ship_fanout::Database;
-use shiprel::manifest::Manifest;
-use tokio_postgres::error::SqlState;
 
-use crate::test::files::{model_of, simulated_client};
+use crate::declarations::{manifest_of, model_of};
+use crate::simulated_client::simulated_client;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -45,21 +43,6 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 /// The client for the database's current declarations.
 pub async fn client_of(database: &Database, parts: &ship_client::Options) -> anyhow::Result<Vec<File>> {
     Ok(ship_client::generate(&manifest_of(&database.connect().await?).await?, parts)?)
-}
-
-pub async fn manifest_of(client: &tokio_postgres::Client) -> anyhow::Result<Manifest> {
-    declared(client, "SELECT ship.manifest()").await
-}
-
-/// Decodes the one value that `query` gives.
-pub async fn declared<T: DeserializeOwned>(client: &tokio_postgres::Client, query: &str) -> anyhow::Result<T> {
-    let row = match client.query_one(query, &[]).await {
-        Err(error) if error.code() == Some(&SqlState::INVALID_SCHEMA_NAME) => {
-            bail!("this database has no ship_sync extension: run CREATE EXTENSION ship_sync in it")
-        }
-        row => row.context("cannot read the declarations")?,
-    };
-    shiprel::format::decode(row.try_get(0)?).context("cannot read the declarations")
 }
 
 /// Leaves unchanged files alone, so that tools which watch the folder stay quiet.

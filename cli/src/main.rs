@@ -1,11 +1,13 @@
 //! The `ship` command.
 
+mod declarations;
 mod dev;
 mod doctor;
 mod environment;
 mod fanout;
 mod generate;
 mod signal;
+mod simulated_client;
 mod sync;
 mod test;
 mod token;

@@ -76,9 +76,9 @@ fn a_spliced_filter_is_the_old_one_but_for_the_dirty_keys() {
         let sets: Vec<_> = (0..4).map(|_| some()).collect();
         let mut filter = bind(&query).and(&bind(&rule(&sets[0])));
         for pair in sets.windows(2) {
-            let doubted = &(&pair[0] ^ &pair[1]) | &some();
+            let dirty = &(&pair[0] ^ &pair[1]) | &some();
             let whole = bind(&query).and(&bind(&rule(&pair[1])));
-            filter = filter.amended(0, &doubted, &Filter::among(0, &doubted).and(&whole));
+            filter = filter.spliced(0, &dirty, &Filter::among(0, &dirty).and(&whole));
             for row in VALUES.iter().flat_map(|a| VALUES.map(|b| [a.clone(), b])) {
                 assert_eq!(filter.matches(&row), whole.matches(&row), "seed {seed}");
             }

@@ -10,9 +10,9 @@ use tokio::task::JoinSet;
 use tokio::time::{interval, sleep};
 
 use super::variant::{FIRST_OTHER, Variant};
-use super::{Rename, fresh_title};
 use crate::bare::Bare;
 use crate::client::{Endpoint, Rows, Stream};
+use crate::rename::{Rename, fresh_title};
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
@@ -23,18 +23,30 @@ const ROUNDS: usize = 100;
 const PAUSE: Duration = Duration::from_millis(10);
 
 pub async fn beside_zero(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
-    let mut figures = Variant::each(async |variant| run(stack, variant, SUBSCRIBERS).await).await?;
+    let mut whole = None;
+    let each = Variant::each(async |variant| {
+        let (figure, samples) = measure(stack, variant, SUBSCRIBERS).await?;
+        whole.get_or_insert(samples.with_writes().median());
+        Ok(figure)
+    });
+    let mut figures = each.await?;
     let zero = Zero::run(stack, async |zero| {
         let (mut sockets, rename) = (zero_crowd(stack, zero).await?, Rename::in_table(&zero.sql, "items").await?);
         let mut samples = Samples::default();
         time_rounds(&mut sockets, 11, &mut samples, async |title| rename.to(title).await).await?;
-        Ok(samples.median())
+        Ok((samples.median(), samples.with_writes().median()))
     });
-    let first = figures.remove(0).against_zero(zero.await?, 100.0);
-    Ok([first].into_iter().chain(figures).collect())
+    let (after_commit, zero_whole) = zero.await?.unzip();
+    let whole = Figure::new("update_to_1k", whole.expect("there are variants"), Unit::Milliseconds);
+    let first = figures.remove(0).against_zero(after_commit, 100.0).uncharted();
+    Ok([whole.against_zero(zero_whole, 10.0), first].into_iter().chain(figures).collect())
 }
 
 pub async fn run(stack: &Stack, variant: Variant, count: usize) -> anyhow::Result<Figure> {
+    Ok(measure(stack, variant, count).await?.0)
+}
+
+async fn measure(stack: &Stack, variant: Variant, count: usize) -> anyhow::Result<(Figure, Samples)> {
     let (fanout, rename) = (variant.fanout(stack).await?, variant.rename(stack).await?);
     let (mut ship, mut floor) = (Samples::default(), Samples::default());
     // In turn, since a process may not have the sockets of both.
@@ -47,7 +59,8 @@ pub async fn run(stack: &Stack, variant: Variant, count: usize) -> anyhow::Resul
         time_rounds(&mut streams, ROUNDS / 4, &mut floor, async |title| bare.broadcast(title).await).await?;
     }
     fanout.stop().await?;
-    Ok(Figure::against_floor(variant.name(&format!("fanout_{}k", count / 1000)), ship.median(), floor.median(), 1.5))
+    let name = variant.name(&format!("fanout_{}k", count / 1000));
+    Ok((Figure::against_floor(name, ship.median(), floor.median(), 1.5), ship))
 }
 
 /// Of the service, with all those subscribers.
@@ -77,7 +90,7 @@ async fn time_rounds(
 ) -> anyhow::Result<()> {
     for _ in 0..rounds {
         let title = fresh_title();
-        samples.push_time(until_all_have(streams, &title, write(&title)).await?);
+        samples.push_after(until_all_have(streams, &title, write(&title)).await?);
     }
     Ok(())
 }
@@ -95,7 +108,7 @@ pub async fn under_churn(stack: &Stack, variant: Variant) -> anyhow::Result<Figu
     let (mut ship, mut floor) = (Samples::default(), Samples::default());
     let mut measure = async |samples: &mut Samples| {
         let title = fresh_title();
-        samples.push_time(until_all_have(&mut streams, &title, rename.to(&title)).await?);
+        samples.push_after(until_all_have(&mut streams, &title, rename.to(&title)).await?);
         anyhow::Ok(())
     };
     for _ in 0..4 {
@@ -141,22 +154,23 @@ async fn subscribe_all(
     rows: usize,
 ) -> anyhow::Result<Vec<Stream>> {
     let (users, query) = (stack.ids(-2, SUBSCRIBERS as i32).await?, variant.query(stack, 1).await?);
-    let joins = users.iter().cycle().take(count).map(|user| endpoint.subscribe(user, "reader", &query, rows));
-    iter(joins).buffer_unordered(SUBSCRIBERS).try_collect().await
+    let opening = users.iter().cycle().take(count).map(|user| endpoint.subscribe(user, "reader", &query, rows));
+    iter(opening).buffer_unordered(SUBSCRIBERS).try_collect().await
 }
 
-/// The time from the end of `write` to the title's arrival on the last stream.
+/// The time of `write`, and from its end to the title's arrival on the last stream.
 async fn until_all_have(
     streams: &mut Vec<impl Rows>,
     title: &str,
     write: impl Future<Output = anyhow::Result<()>>,
-) -> anyhow::Result<Duration> {
+) -> anyhow::Result<(Duration, Duration)> {
     let mut readers = JoinSet::new();
     for mut stream in streams.drain(..) {
         let title = title.to_owned();
         readers.spawn(async move { stream.until_title(&title).await.map(|_| (stream, Instant::now())) });
     }
     sleep(PAUSE).await;
+    let started = Instant::now();
     write.await?;
     let (written, mut longest) = (Instant::now(), Duration::ZERO);
     for reader in readers.join_all().await {
@@ -164,5 +178,5 @@ async fn until_all_have(
         longest = longest.max(arrived - written);
         streams.push(stream);
     }
-    Ok(longest)
+    Ok((written - started, longest))
 }

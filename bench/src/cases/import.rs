@@ -1,4 +1,4 @@
-//! `COPY` of 1,000,000 rows in import mode, until each of 100 subscribers has his project's share.
+//! `COPY` of 1,000,000 rows in import mode, until each of 100 subscribers has their project's share.
 //! The floor is the same `COPY` into the unsynced twin.
 
 use std::time::{Duration, Instant};

@@ -6,8 +6,8 @@ use anyhow::ensure;
 use tokio::time::sleep;
 
 use super::variant::Variant;
-use super::{Rename, fresh_title};
 use crate::client::Rows;
+use crate::rename::{Rename, fresh_title};
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
@@ -18,7 +18,7 @@ const WRITES: usize = 1000;
 /// Lets every process go to sleep between writes, as it would in use.
 const PAUSE: Duration = Duration::from_millis(2);
 
-/// From the UPDATE's return to the row's arrival.
+/// From the UPDATE's return to the row's arrival, and from its start.
 pub async fn commit_to_client(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
     let (fanout, rename) = (stack.fanout().await?, Rename::in_table(&stack.sql, "items").await?);
     let mut stream = fanout.endpoint.subscribe("1", "reader", &stack.items_of(1).await?, 100).await?;
@@ -31,11 +31,18 @@ pub async fn commit_to_client(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
         Ok(samples)
     });
     let zero = zero.await?;
-    let figure = |(name, percent)| {
-        let theirs = zero.as_ref().map(|samples| samples.percentile(percent));
-        Figure::new(name, samples.percentile(percent), Unit::Milliseconds).against_zero(theirs, 10.0)
+    let whole = (samples.with_writes(), zero.as_ref().map(Samples::with_writes));
+    let figure = |name, (ours, theirs): &(Samples, Option<Samples>), percent| {
+        let theirs = theirs.as_ref().map(|samples| samples.percentile(percent));
+        Figure::new(name, ours.percentile(percent), Unit::Milliseconds).against_zero(theirs, 10.0)
     };
-    Ok([("commit_to_client", 50), ("commit_to_client_p99", 99)].map(figure).into())
+    let after_commit = (samples, zero);
+    Ok(vec![
+        figure("update_to_client", &whole, 50),
+        figure("update_to_client_p99", &whole, 99),
+        figure("commit_to_client", &after_commit, 50).uncharted(),
+        figure("commit_to_client_p99", &after_commit, 99).uncharted(),
+    ])
 }
 
 /// The same beside 10,000 subscriptions to other topics. The floor is with none, before and after.
@@ -60,12 +67,12 @@ pub async fn beside_unrelated(stack: &Stack, variant: Variant) -> anyhow::Result
 pub async fn time_arrivals(rename: &Rename<'_>, stream: &mut impl Rows, samples: &mut Samples) -> anyhow::Result<()> {
     for round in 0..WARM_UP + WRITES {
         sleep(PAUSE).await;
-        let title = fresh_title();
+        let (title, started) = (fresh_title(), Instant::now());
         rename.to(&title).await?;
         let committed = Instant::now();
         stream.until_title(&title).await?;
         if round >= WARM_UP {
-            samples.push_time(committed.elapsed());
+            samples.push_after((committed - started, committed.elapsed()));
         }
     }
     Ok(())

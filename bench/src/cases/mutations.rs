@@ -50,7 +50,7 @@ async fn zero_client(stack: &Stack, zero: &Zero, project: i32) -> anyhow::Result
     let (started, mut settled, mut last) = (Instant::now(), 0, String::new());
     while started.elapsed() < ROUND || settled < socket.sent {
         while started.elapsed() < ROUND && socket.sent - settled < IN_FLIGHT {
-            last = super::fresh_title();
+            last = crate::rename::fresh_title();
             socket.rename(&items[(socket.sent % IN_FLIGHT) as usize], &last).await?;
         }
         settled = socket.next_commit(|_| {}).await?.unwrap_or(settled);

@@ -9,8 +9,8 @@ use tokio::runtime::{Builder, Handle};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::{Rename, fresh_title};
 use crate::client::{Endpoint, Rows};
+use crate::rename::{Rename, fresh_title};
 use crate::report::Figure;
 use crate::samples::Samples;
 use crate::stack::Stack;

@@ -10,9 +10,9 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, interval_at, sleep};
 
-use super::Rename;
 use super::latency::time_arrivals;
 use crate::client::{Endpoint, Query};
+use crate::rename::Rename;
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::{Fanout, Stack};

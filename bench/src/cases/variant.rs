@@ -3,8 +3,8 @@
 use futures_util::future::try_join_all;
 use serde_json::json;
 
-use super::Rename;
 use crate::client::{Endpoint, Query, Stream};
+use crate::rename::Rename;
 use crate::stack::{Fanout, Stack};
 
 /// The first of the crews, and of the workspaces, that the measured writes do not concern.
@@ -21,7 +21,7 @@ impl Variant {
     pub const FIRST: Self = Self { is_tracker: false, is_pinned: true };
 
     /// Runs a case on each variant.
-    pub async fn each<T>(case: impl AsyncFn(Self) -> anyhow::Result<T>) -> anyhow::Result<Vec<T>> {
+    pub async fn each<T>(mut case: impl AsyncFnMut(Self) -> anyhow::Result<T>) -> anyhow::Result<Vec<T>> {
         let mut results = Vec::new();
         for (is_tracker, is_pinned) in [(false, true), (false, false), (true, true), (true, false)] {
             results.push(case(Self { is_tracker, is_pinned }).await?);
@@ -65,7 +65,7 @@ impl Variant {
         try_join_all((FIRST_OTHER..FIRST_OTHER + count).map(subscribe)).await
     }
 
-    /// SQL that takes that member out of group `$1` if he is in it, and otherwise puts him back.
+    /// SQL that takes that member out of group `$1` if they are in it, and otherwise puts them back.
     pub fn toggle_member(self) -> &'static str {
         if self.is_tracker {
             "UPDATE members SET suspended = NOT suspended WHERE user_id = id(-3, $1)"

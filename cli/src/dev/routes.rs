@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 use tower_http::services::ServeDir;
 
 use super::overlay;
-use super::server::Settings;
+use super::settings::Settings;
 use crate::token::Signer;
 
 const TOKEN_PATH: &str = "/dev/token";

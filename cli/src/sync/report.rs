@@ -107,7 +107,7 @@ pub struct Slot {
 impl Report {
     pub async fn of(database: &Database) -> anyhow::Result<Self> {
         let client = database.connect().await?;
-        let mut report = Self::from(&crate::generate::manifest_of(&client).await?);
+        let mut report = Self::from(&crate::declarations::manifest_of(&client).await?);
         for row in client.query(include_str!("access.sql"), &[]).await.context("cannot read ship.access")? {
             let access = Access { role: row.get(2), routing: row.get(3), topic: row.get(4), depends_on: row.get(5) };
             if let Some(table) = report.tables.get_mut(&TableName { schema: row.get(0), name: row.get(1) }.to_string())

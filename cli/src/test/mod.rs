@@ -1,6 +1,5 @@
 //! `ship test`: the app's own schema under seeded simulation.
 
-pub mod files;
 mod limits;
 
 use std::io::{BufRead, BufReader, BufWriter, Write};
@@ -14,8 +13,10 @@ use shiprel::authority::model::Model;
 use shiprel::authority::{Authority, Hints};
 use tokio::process::Command;
 
+use crate::declarations::model_of;
 use crate::dev::{DevDatabase, Script};
 use crate::generate;
+use crate::simulated_client::{read_model, simulated_client};
 
 /// Apart from 1 and 2, so that a script can tell a broken law from a run that could not be made.
 const BROKEN: u8 = 3;
@@ -71,7 +72,7 @@ async fn simulate(options: Options) -> anyhow::Result<ExitCode> {
     }
 
     let folder = tempfile::Builder::new().prefix("ship-test-").tempdir()?;
-    let mut client = files::simulated_client(&model, &Default::default())?;
+    let mut client = simulated_client(&model, &Default::default())?;
     client.push(File { path: "test.js".into(), contents: include_str!("test.js").into() });
     generate::write(&client, folder.path())?;
     let mut node = Command::new("node");
@@ -92,12 +93,12 @@ async fn simulate(options: Options) -> anyhow::Result<ExitCode> {
 impl Options {
     async fn model(&self) -> anyhow::Result<Model> {
         let Some(schema) = &self.schema else {
-            return files::model_of(&self.database_url.as_ref().expect("clap requires one of the two").parse()?).await;
+            return model_of(&self.database_url.as_ref().expect("clap requires one of the two").parse()?).await;
         };
         let script = Script::read(schema)?;
         let mut database = DevDatabase::new(None, None)?;
         database.open(Some(&script)).await?;
-        files::model_of(&database.url().parse()?).await
+        model_of(&database.url().parse()?).await
     }
 }
 
@@ -106,7 +107,7 @@ fn serve() -> anyhow::Result<()> {
     let (mut input, mut output) = (BufReader::new(std::io::stdin()), BufWriter::new(std::io::stdout()));
     let mut line = String::new();
     input.read_line(&mut line)?;
-    let model = files::read_model(line.trim_end()).context("cannot read the model: run ship generate --sim again")?;
+    let model = read_model(line.trim_end()).context("cannot read the model: run ship generate --sim again")?;
     let hints = Hints::of(&model);
     let mut authority = Authority::new(&model, &hints);
     loop {

@@ -25,14 +25,14 @@ pub struct PartialResync {
 impl PartialResync {
     /// `old`, but for what `part` says. The old dependencies stay, since they guard all the other rows.
     pub fn apply(&self, old: &Grant, part: Grant) -> Grant {
-        let filter = old.scope.filter.amended(self.link_column, &self.values, &part.scope.filter);
+        let filter = old.scope.filter.spliced(self.link_column, &self.values, &part.scope.filter);
         let added = part
             .dependencies
             .into_iter()
             .filter(|dependency| !old.dependencies.contains(dependency))
             .collect::<Vec<_>>();
         let wear = 1 + added.iter().map(|dependency| dependency.guard.size()).sum::<usize>() + part.scope.filter.size();
-        let slack = if filter.is_ragged() { 0 } else { old.slack.saturating_sub(wear) };
+        let slack = if filter.has_too_many_terms() { 0 } else { old.slack.saturating_sub(wear) };
         let is_same = filter == old.scope.filter;
         let scope = if is_same { old.scope.clone() } else { Arc::new(Scope { filter, ..Scope::clone(&part.scope) }) };
         Grant {

@@ -32,12 +32,12 @@ impl Access {
 
     /// The row's own columns that decide who reads it.
     pub fn topic(&self) -> BTreeSet<&str> {
-        let asked = self
+        let checked = self
             .postgres_checks
             .iter()
             .flat_map(|postgres_check| &postgres_check.test.columns)
             .map(|(name, _)| name.as_str());
-        self.rule.columns().into_iter().chain(asked).collect()
+        self.rule.columns().into_iter().chain(checked).collect()
     }
 }
 

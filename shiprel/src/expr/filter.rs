@@ -43,8 +43,8 @@ impl Filter {
     }
 
     /// Like `matches`, given what is known of each Postgres check. Only those that can matter are looked up.
-    pub fn decide(&self, row: &[Value], asked: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
-        decide(&self.0, row, &mut |_| None).or_else(|| decide(&self.0, row, asked))
+    pub fn decide(&self, row: &[Value], answer: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
+        decide(&self.0, row, &mut |_| None).or_else(|| decide(&self.0, row, answer))
     }
 
     pub fn postgres_checks(&self) -> bool {
@@ -60,7 +60,7 @@ impl Filter {
     /// This filter, but as `part` says where `cell` is one of `values`. Those are the only rows that `part` matches.
     ///
     /// The values go into the lists that are there already where they can, which gives what binding anew would.
-    pub fn amended(&self, cell: usize, values: &BTreeSet<Value>, part: &Self) -> Self {
+    pub fn spliced(&self, cell: usize, values: &BTreeSet<Value>, part: &Self) -> Self {
         let given = |expr: &Expr, is_listed: bool| relist(expr, cell, &|_| Expr::Const(Value::Bool(is_listed)));
         let terms = if let Expr::Or(terms) = &self.0 { &terms[..] } else { std::slice::from_ref(&self.0) };
         // What a row must meet besides, for each term and then for each that is added, with the values that gain it.
@@ -83,7 +83,7 @@ impl Filter {
     }
 
     /// Whether partial resyncs have left it with too many terms to try on each row.
-    pub fn is_ragged(&self) -> bool {
+    pub fn has_too_many_terms(&self) -> bool {
         matches!(&self.0, Expr::Or(terms) if terms.len() > MAX_TERMS)
     }
 
@@ -156,11 +156,11 @@ impl From<Filter> for Expr {
     }
 }
 
-fn decide(expr: &Expr, row: &[Value], asked: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
+fn decide(expr: &Expr, row: &[Value], answer: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
     match expr {
-        Expr::PostgresCheck(postgres_check) => asked(*postgres_check),
-        Expr::And(terms) => settle(false, terms.iter().map(|term| decide(term, row, asked))),
-        Expr::Or(terms) => settle(true, terms.iter().map(|term| decide(term, row, asked))),
+        Expr::PostgresCheck(postgres_check) => answer(*postgres_check),
+        Expr::And(terms) => settle(false, terms.iter().map(|term| decide(term, row, answer))),
+        Expr::Or(terms) => settle(true, terms.iter().map(|term| decide(term, row, answer))),
         _ => Some(expr.truth(row) == Some(true)),
     }
 }

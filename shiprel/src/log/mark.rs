@@ -7,7 +7,7 @@ use super::note::Person;
 use crate::Value;
 use crate::value::json;
 
-/// It only says where to look: whoever follows one compares what he finds.
+/// It only says where to look: whoever follows a mark compares what they find.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mark(pub i64);
 

@@ -33,7 +33,7 @@ struct Touch {
 pub struct Contest {
     /// Someone else has written to the row.
     pub is_touched: bool,
-    /// The fields that he assigned, to whatever value.
+    /// The fields that they assigned, to whatever value.
     pub fields: Columns,
     /// The columns that triggers change as the row is edited, such as the time of the last edit.
     pub drifting: Columns,

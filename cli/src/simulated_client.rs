@@ -1,11 +1,8 @@
 //! What a generated client gains with `--sim`. Its `index.js` imports none of it.
 
 use ship_client::File;
-use ship_fanout::Database;
 use shiprel::authority::model::Model;
 use shiprel::format;
-
-use crate::generate::declared;
 
 const HEADER: &str = "// Written by `ship generate --sim`, for tests in Node.\n";
 
@@ -33,10 +30,6 @@ pub fn simulated_client(model: &Model, parts: &ship_client::Options) -> anyhow::
         .chain(own)
         .chain(ship_client::runtime("sim"))
         .collect())
-}
-
-pub async fn model_of(database: &Database) -> anyhow::Result<Model> {
-    declared(&database.connect().await?, "SELECT ship.model()").await
 }
 
 /// Reads the text in `sim-model.js`.
