@@ -19,6 +19,7 @@ test-extension: setup
 	scripts/test-extension $(TESTS)
 
 test-node: setup-test extension ship
+	scripts/build-client
 	scripts/cargo build --package shiprel --example verdicts
 	scripts/test-node $(TESTS)
 

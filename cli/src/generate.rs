@@ -47,6 +47,7 @@ pub async fn client_of(database: &Database, parts: &ship_client::Options) -> any
 
 /// Leaves unchanged files alone, so that tools which watch the folder stay quiet.
 pub fn write(files: &[File], folder: &Path) -> anyhow::Result<()> {
+    ship_client::remove_stale(files, folder).with_context(|| format!("cannot clean {}", folder.display()))?;
     for file in files {
         let path = folder.join(&file.path);
         if fs::read_to_string(&path).is_ok_and(|existing| existing == file.contents) {

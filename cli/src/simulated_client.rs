@@ -25,11 +25,10 @@ pub fn simulated_client(model: &Model, parts: &ship_client::Options) -> anyhow::
     let encoded = format!("export const model = \"{}\";\n", const_hex::encode(format::encode(model)));
     let own = [("sim.js", ENTRY), ("sim.d.ts", TYPES), ("sim-model.js", &encoded)];
     let own = own.into_iter().map(|(path, code)| File { path: path.into(), contents: format!("{HEADER}{code}") });
-    Ok(ship_client::generate(&model.manifest, parts)?
-        .into_iter()
-        .chain(own)
-        .chain(ship_client::runtime("sim"))
-        .collect())
+    let mut files = ship_client::generate(&model.manifest, parts)?;
+    files.extend(own.chain(ship_client::runtime("sim")));
+    ship_client::add_imports(&mut files);
+    Ok(files)
 }
 
 /// Reads the text in `sim-model.js`.

@@ -1,17 +1,20 @@
-import type { Options } from "./api.js";
-import { facade } from "./facade.js";
-import { history } from "./history.js";
-import type { Host } from "./host.js";
-import { inspector } from "./inspect.js";
-import { opsOf, type Step } from "./inverse.js";
-import { keeper } from "./keeper.js";
-import type { Schema } from "./schema.js";
-import { TabSession } from "./tab-session.js";
+import type { Options } from "./api/client.js";
+import { ClientCore } from "./core/client-core.js";
+import { facade } from "./core/facade.js";
+import type { ClientSchema } from "./core/internals.js";
+import { inspector } from "./features/inspect.js";
+import { storageApi } from "./features/pins.js";
+import { opsOf } from "./features/undo/inverse.js";
+import { undoApi } from "./features/undo/stacks.js";
+import type { Host } from "./host/host.js";
+import type { UndoStep } from "./schema/schema.js";
+import { TabSession } from "./tabs/tab-session.js";
 
 /** The whole client: with a disk and other tabs, where the host has them. */
-export function createClient(schema: Schema, options: Options, host: Host) {
-  const whole = { ...schema, opsOf: (steps: readonly Step[]) => opsOf(schema, steps) };
-  const { api, inside } = facade(whole, options, host, { session: (context) => new TabSession(context).start() });
-  const storage = keeper(schema, inside);
-  return Object.assign(api, { history: history(schema, inside), storage, inspect: inspector(inside, storage) });
+export function createClient(schema: ClientSchema, options: Options, host: Host) {
+  const withUndo = { ...schema, opsOf: (steps: readonly UndoStep[]) => opsOf(schema, steps) };
+  const core = new ClientCore(withUndo, options, host, { session: (context) => new TabSession(context).start() });
+  const db = facade(schema, core);
+  const storage = storageApi(schema, core);
+  return Object.assign(db, { history: undoApi(schema, core), storage, inspect: inspector(core, storage) });
 }

@@ -1,7 +1,8 @@
-import { diskStorage } from "./disk.js";
-import type { Host } from "./host.js";
-import { memoryStorage, type Storage } from "./storage.js";
-import { report, webHost } from "./web.js";
+import type { Host } from "./host/host.js";
+import { report, webHost } from "./host/web.js";
+import { diskStorage } from "./storage/indexeddb/storage.js";
+import { memoryStorage } from "./storage/memory.js";
+import type { Storage } from "./storage/store.js";
 
 /** The host with the best storage that the platform has. `build` names the generated client. */
 export function platformHost(url: string, durable = true, build = ""): Host {

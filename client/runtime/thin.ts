@@ -1,12 +1,15 @@
-import type { Options } from "./api.js";
-import { facade, type Untyped } from "./facade.js";
-import type { Schema } from "./schema.js";
-import { Session } from "./session.js";
-import { memoryStorage } from "./storage.js";
-import { webHost } from "./web.js";
+import type { Options } from "./api/client.js";
+import { ClientCore } from "./core/client-core.js";
+import { facade } from "./core/facade.js";
+import type { ClientSchema, Untyped } from "./core/internals.js";
+import type { ClientMode } from "./core/session-manager.js";
+import { webHost } from "./host/web.js";
+import { Session } from "./session/session.js";
+import { memoryStorage } from "./storage/memory.js";
 
 /** The client of `--thin`, which has no disk and knows of no other tab. A write that waited in it would not outlast a reload, so none does. */
-export function createThinClient(schema: Schema, options: Options): Untyped {
+export function createThinClient(schema: ClientSchema, options: Options): Untyped {
   const host = webHost(options.url, memoryStorage);
-  return facade(schema, options, host, { session: (context) => new Session(context).start(), onlineOnly: true }).api;
+  const mode: ClientMode = { session: (context) => new Session(context).start(), onlineOnly: true };
+  return facade(schema, new ClientCore(schema, options, host, mode));
 }

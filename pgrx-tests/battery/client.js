@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { USER } from "./types.js";
 
 const NOW = "2027-01-31T09:30:00.000000Z";
-const PARTS = ["call", "decoder", "prediction", "sorted", "states"];
+const PARTS = ["schema/call", "replica/decoder", "replica/prediction", "replica/sorted", "api/states"];
 const always = () => true;
 
 /** Every client runs on the first one's copy of the runtime, which Node then has to compile only once. */

@@ -13,7 +13,7 @@ test("in Chromium", async (t) => {
     const page = await (await Device.start(t, browser, url)).blank();
     for (const [at, { name, expected }] of STORE_CONTRACT.entries()) {
       const result = await page.evaluate(async (at) => {
-        const { diskStorage } = await import("/sync/runtime/disk.js");
+        const { diskStorage } = await import("/sync/runtime/storage/indexeddb/storage.js");
         const { STORE_CONTRACT } = await import("/support/store-contract.js");
         return STORE_CONTRACT[at].run(diskStorage(`server ${at}`, reportError));
       }, at);

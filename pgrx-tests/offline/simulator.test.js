@@ -15,25 +15,30 @@ const RARE_SEEDS = { depot: 24_832, tracker: 2504 };
 
 /** Each is the laws that may report it, a file of the runtime, and a text in that with what replaces it. */
 const FAULTS = {
-  "a request shows as saved": [[1], "prediction.js", 'state: isRequest ? "pending"', 'state: isRequest ? "saving"'],
-  "an increment is not predicted": [[1], "prediction.js", "increment(next, op.table, change.add, 1)", "void 0"],
-  "a guess takes a row away": [[3], "prediction.js", "held: stays && !selected", "held: false"],
+  "a request shows as saved": [
+    [1],
+    "replica/prediction.js",
+    'state: isRequest ? "pending"',
+    'state: isRequest ? "saving"',
+  ],
+  "an increment is not predicted": [[1], "replica/prediction.js", "increment(next, op.table, change.add, 1)", "void 0"],
+  "a guess takes a row away": [[3], "replica/prediction.js", "held: stays && !selected", "held: false"],
   "an overlay goes before its rows come": [
     [2, 4],
-    "streamer.js",
-    "const folded = holdings.fold(",
-    "holdings.fold([], head, applied, refused); this.context.owner.publish(); const folded = holdings.fold(",
+    "session/streamer.js",
+    "const folded = cache.fold(",
+    "cache.fold([], head, applied, refused); this.context.owner.publish(); const folded = cache.fold(",
   ],
   "a write made offline is dropped": [
     [1, 5],
-    "streamer.js",
+    "session/streamer.js",
     "this.outbox.add(draft, ops);",
     'if (this.connection.state !== "lost") this.outbox.add(draft, ops);',
   ],
 };
 
-test("the command of docs/simulation.md passes on Punchlist, and a seed replays", async () => {
-  const [, ...command] = blocks("simulation.md", "sh")[0].trim().split(" ");
+test("the command of docs/guides/simulation.md passes on Punchlist, and a seed replays", async () => {
+  const [, ...command] = blocks("guides/simulation.md", "sh")[0].trim().split(" ");
   const cwd = join(ROOT, "examples/punchlist");
   const printed = await run(SHIP, command, { cwd });
   assert.match(printed, /^The laws hold in seeds 1 to 60\./);

@@ -45,7 +45,7 @@ test("tabs in Chromium", async (t) => {
   await story("the disk refuses a leader that has not heard of its successor", async (device) => {
     const page = await device.blank();
     const outcome = await page.evaluate(async () => {
-      const { diskStorage } = await import("/sync/runtime/disk.js");
+      const { diskStorage } = await import("/sync/runtime/storage/indexeddb/storage.js");
       const open = () => diskStorage("server", reportError).open("ana");
       const [old, next] = [await open(), await open()];
       const save = (store, client) => store.saveQueue({ client, settled: 0, records: [] }, []);

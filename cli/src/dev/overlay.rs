@@ -22,6 +22,6 @@ pub fn add(files: &mut Vec<File>) -> anyhow::Result<()> {
     ensure!(index.contents.contains(HOST), "this client has no network that --offline can cut");
     let contents = std::mem::replace(&mut index.contents, INDEX.into()).replace(HOST, "\"./runtime/dev/platform.js\"");
     files.push(File { path: "client.js".into(), contents });
-    files.extend(ship_client::runtime("dev"));
+    ship_client::add_imports(files);
     Ok(())
 }

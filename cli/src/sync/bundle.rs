@@ -7,15 +7,15 @@ use anyhow::{Context, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
-use ship_client::Options;
+use ship_client::{File, Options};
 use shiprel::Manifest;
 use tokio::process::Command;
 
 const BUNDLER: &str = "esbuild@0.28.2";
 const CONNECT: &str = "export { connect, Entry, Live, Synced, inc, set } from \"./index.js\";";
 const ELEMENTS: &str = "export * from \"./elements.js\";";
-const ROOMS: &str = "export { rooms } from \"./runtime/presence/room.js\";";
-const TEXT: &str = "export { documents } from \"./runtime/collab/desk.js\"; import \"./runtime/editor/index.js\";";
+const ROOMS: &str = "export { rooms } from \"./runtime/features/presence/room.js\";";
+const TEXT: &str = "export { documents } from \"./runtime/features/text/open-documents.js\";\nimport \"./runtime/features/editor/index.js\";";
 const WITHOUT_TEXT: &str = "without_text";
 /// The bundles that are no use alone, each with the one that it adds to.
 const ADDITIONS: [(&str, &str); 2] = [("presence", "core"), ("text", WITHOUT_TEXT)];
@@ -40,23 +40,23 @@ pub async fn receipt(manifest: &Manifest) -> anyhow::Result<Vec<Bundle>> {
         Some(("thin", "Queries and writes, in memory", &nothing, &thin, CONNECT.to_owned())),
         Some(("elements", "All of elements.js", &nothing, &full, ELEMENTS.to_owned())),
         Some(("react", "All of react.js, without React", &nothing, &full, "export * from \"./react.js\";".to_owned())),
-        Some(("presence", "What rooms add to the core", &nothing, &full, [CONNECT, ROOMS].concat())),
-        Some((WITHOUT_TEXT, "", &nothing, &full, [CONNECT, ROOMS, ELEMENTS].concat())),
+        Some(("presence", "What rooms add to the core", &nothing, &full, [CONNECT, ROOMS].join("\n"))),
+        Some((WITHOUT_TEXT, "", &nothing, &full, [CONNECT, ROOMS, ELEMENTS].join("\n"))),
         Some((
             "text",
             "What documents and editor.js add to those",
             &nothing,
             &full,
-            [CONNECT, ROOMS, ELEMENTS, TEXT].concat(),
+            [CONNECT, ROOMS, ELEMENTS, TEXT].join("\n"),
         )),
     ];
     let folder = tempfile::Builder::new().prefix("ship-bundle-").tempdir()?;
     let (mut entries, out) = (Vec::new(), folder.path().join("out"));
     for (name, _, manifest, options, entry) in parts.iter().flatten() {
         let (client, mut files) = (folder.path().join(name), ship_client::generate(manifest, options)?);
-        files.extend(["presence", "collab", "editor"].into_iter().flat_map(ship_client::runtime));
+        files.push(File { path: "entry.js".into(), contents: entry.clone() });
+        ship_client::add_imports(&mut files);
         crate::generate::write(&files, &client)?;
-        std::fs::write(client.join("entry.js"), entry)?;
         entries.push(format!("{name}={}", client.join("entry.js").display()));
     }
     minify(&entries, &out).await?;

@@ -1,5 +1,5 @@
-import type { Readable } from "../api.js";
-import type { Host } from "../host.js";
+import type { Readable } from "../api/client.js";
+import type { Host } from "../host/host.js";
 
 const KEY = "ship-dev airplane";
 const PROBLEM = "airplane mode is on";

@@ -1,6 +1,6 @@
-import type { Client, DeadLetter, Inspection, Write } from "../api.js";
-import { type Html, html } from "../elements/html.js";
-import { render } from "../elements/render.js";
+import type { Client, DeadLetter, Inspection, Write } from "../api/client.js";
+import { type Html, html } from "../features/elements/html.js";
+import { render } from "../features/elements/render.js";
 import { airplane } from "./airplane.js";
 import { STYLE } from "./style.js";
 
@@ -10,7 +10,7 @@ type Database = Client<unknown, unknown, unknown, unknown>;
 const REFRESH_MS = 250;
 const MOST_ROWS = 100;
 
-/** Shows the airplane switch and the insides of `db` in a corner of the page, until `db` is closed. */
+/** Shows the airplane switch and the cores of `db` in a corner of the page, until `db` is closed. */
 export function withOverlay(db: Database): Database {
   const host = document.createElement("ship-dev");
   const root = host.attachShadow({ mode: "open" });

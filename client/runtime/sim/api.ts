@@ -1,4 +1,4 @@
-import type { DeadLetter, Readable } from "../api.js";
+import type { DeadLetter, Readable } from "../api/client.js";
 
 /** Runs the generated client in a simulated world, and checks the laws at every step. */
 export interface Simulator<Database> {

@@ -1,4 +1,4 @@
-import type { Cancel } from "../host.js";
+import type { Cancel } from "../host/host.js";
 
 export interface Event {
   readonly at: number;

@@ -1,8 +1,9 @@
 // One query's entries, against those that the laws call for.
 
-import type { Step } from "../includes.js";
-import type { Query, Row, Table } from "../schema.js";
-import type { Entry } from "../states.js";
+import type { Entry } from "../api/states.js";
+import type { Step } from "../features/includes.js";
+import type { IncludingQuery } from "../replica/view.js";
+import type { Row, Table } from "../schema/schema.js";
 import { encode, isSame, keyOf } from "./values.js";
 
 /** See `Verdict` in `shiprel::authority`. */
@@ -39,7 +40,7 @@ const LAWS = {
   open: 1,
 };
 
-export function faultIn(query: Query, data: Data, scopes: Scopes, hasOverlays: boolean): Fault | undefined {
+export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, hasOverlays: boolean): Fault | undefined {
   const steps = (query.includes?.steps ?? []) as readonly Step[];
 
   /** `due` has the rows of that scope which belong in this list. */

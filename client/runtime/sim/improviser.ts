@@ -1,5 +1,5 @@
-import type { Row } from "../schema.js";
-import { CallFailed, InvalidArgument } from "../states.js";
+import { CallFailed, InvalidArgument } from "../api/states.js";
+import type { Row } from "../schema/schema.js";
 import type { SimTab } from "./tab.js";
 import { encode, revive } from "./values.js";
 import type { World } from "./world.js";

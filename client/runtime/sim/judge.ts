@@ -1,4 +1,5 @@
-import type { Query, Row } from "../schema.js";
+import type { IncludingQuery } from "../replica/view.js";
+import type { Row } from "../schema/schema.js";
 import { type Expected, type Fault, faultIn, type Scopes } from "./comparison.js";
 import { encode, isSame, keyOf, revive } from "./values.js";
 import type { Frame } from "./witness.js";
@@ -47,7 +48,7 @@ export class Judge {
       this.#judged.set(frame, expected);
       world.tally.add("frames");
       for (const [at, { call, data }] of frame.shown.entries()) {
-        const [query, scopes] = [world.schema.queries[call.name] as Query, expected[at] as Scopes];
+        const [query, scopes] = [world.schema.queries[call.name] as IncludingQuery, expected[at] as Scopes];
         if (scopes[0]?.rows.size) world.tally.add(`shown ${call.name}`);
         const fault = faultIn(query, data, scopes, frame.overlays.length > 0) ?? this.#faultInChange(frame, at, query);
         if (!fault) continue;
@@ -70,7 +71,7 @@ export class Judge {
       this.#world.ask<Answer>(request).then(([rows, queries]) => {
         for (const row of rows) this.#rows.push(revive(row));
         return queries.map((scopes, at) => {
-          const query = this.#world.schema.queries[shown[at]?.call.name as string] as Query;
+          const query = this.#world.schema.queries[shown[at]?.call.name as string] as IncludingQuery;
           return scopes.map(([table, verdicts], step) => {
             const { key } = (query.includes?.steps[step - 1]?.query ?? query).table;
             return { table, rows: this.#byKey(key, verdicts) };
@@ -91,7 +92,7 @@ export class Judge {
   }
 
   /** Law 1, as a write's own commit folds: its row is `corrected` exactly if Postgres stored something else. */
-  #faultInChange(frame: Frame, at: number, { table }: Query): Fault | undefined {
+  #faultInChange(frame: Frame, at: number, { table }: IncludingQuery): Fault | undefined {
     const { before, shown } = frame;
     if (!before || frame.saves !== before.saves + 1 || frame.commit === before.commit) return undefined;
     const earlier = this.#judged.get(before)?.[before.shown.findIndex(({ call }) => call === shown[at]?.call)]?.[0];

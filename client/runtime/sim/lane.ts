@@ -1,9 +1,11 @@
 // A model of what a browser gives the tabs of one user: a disk, a lock and a channel.
 
-import { type Cells, isLater } from "../protocol.js";
-import type { RowId } from "../schema.js";
-import type { ChangedRows, Numbering, SavedQueue, SavedRecord, SavedReplica, SavedScope, Store } from "../storage.js";
-import type { Lead, Message, Submitted, Tabs } from "../tabs.js";
+import { type Cells, isLater } from "../protocol/wire.js";
+import type { RowId } from "../schema/schema.js";
+import type { Numbering, SavedQueue, SavedRecord, SavedReplica, SavedScope } from "../storage/records.js";
+import type { ChangedRows, Store } from "../storage/store.js";
+import type { Lead, Submitted, Tabs } from "../storage/tab-group.js";
+import type { Message } from "../tabs/messages.js";
 
 /** When things happen for one tab. Each of the first two keeps the order of its calls. */
 export interface Pace {

@@ -1,8 +1,8 @@
 // Law 5: every write that was made, and what became of it.
 
-import type { Write, WriteList } from "../api.js";
-import type { Refusal } from "../protocol.js";
-import type { SavedQueue, SavedWrite } from "../storage.js";
+import type { Write, WriteList } from "../api/client.js";
+import type { Refusal } from "../protocol/wire.js";
+import type { SavedQueue, SavedWrite } from "../storage/records.js";
 import type { SimTab } from "./tab.js";
 import { encode } from "./values.js";
 import type { World } from "./world.js";

@@ -1,4 +1,4 @@
-import type { Access, Cancel, ResponseListener } from "../host.js";
+import type { Access, Cancel, ResponseListener } from "../host/host.js";
 import type { Fault } from "./api.js";
 import { inOrder } from "./clock.js";
 import type { Decision, Made } from "./ledger.js";

@@ -1,4 +1,4 @@
-import type { Schema } from "../schema.js";
+import type { ClientSchema } from "../core/internals.js";
 import { airplane, SCHEDULE_NAMES } from "./airplane.js";
 import type { Seeded, Simulator } from "./api.js";
 import { Authority } from "./authority.js";
@@ -7,7 +7,7 @@ import { Tally } from "./tally.js";
 import { World } from "./world.js";
 
 /** `SyncSim`. `model` is what the authority needs to know of the schema. */
-export function simulator(schema: Schema, model: string): Simulator<Db> {
+export function simulator(schema: ClientSchema, model: string): Simulator<Db> {
   async function run<T>(story: (world: World) => Promise<T>, { seed = 1 }: Seeded = {}): Promise<T> {
     if (seed !== seed >>> 0) throw new RangeError(`the seed must be an integer from 0 to ${2 ** 32 - 1}`);
     const authority = new Authority(model);

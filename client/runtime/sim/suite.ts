@@ -1,6 +1,6 @@
 // What `ship test` runs.
 
-import type { Schema } from "../schema.js";
+import type { ClientSchema } from "../core/internals.js";
 import { airplane, SCHEDULE_NAMES } from "./airplane.js";
 import { Authority } from "./authority.js";
 import { storm } from "./storm.js";
@@ -26,7 +26,11 @@ export interface Verdict {
   readonly violation?: LawViolation;
 }
 
-export async function suite(schema: Schema, model: string, { first, count, trace = false }: Plan): Promise<Verdict> {
+export async function suite(
+  schema: ClientSchema,
+  model: string,
+  { first, count, trace = false }: Plan,
+): Promise<Verdict> {
   const authority = new Authority(model);
   const tally = new Tally();
   const traces: string[] = [];
@@ -68,7 +72,7 @@ export async function suite(schema: Schema, model: string, { first, count, trace
   }
 }
 
-function summary(schema: Schema, tally: Tally, first: number, count: number): string {
+function summary(schema: ClientSchema, tally: Tally, first: number, count: number): string {
   const figure = (number: number) => number.toLocaleString("en-US");
   const counted = (name: string) => figure(tally.get(name));
   const sum = (group: string) => figure(tally.within(group).reduce((total, [, number]) => total + number, 0));

@@ -1,7 +1,7 @@
-import type { DeadLetter, Readable, Write } from "../api.js";
+import type { DeadLetter, Readable, Write } from "../api/client.js";
 import { createClient } from "../client.js";
-import { type Inside, insides } from "../facade.js";
-import type { Cancel, Host } from "../host.js";
+import { type Core, cores } from "../core/internals.js";
+import type { Cancel, Host } from "../host/host.js";
 import type { Tab } from "./api.js";
 import { inOrder } from "./clock.js";
 import type { SimDevice } from "./device.js";
@@ -47,7 +47,7 @@ export class SimTab implements Tab<Db> {
     };
     const options = { url: "", token: () => world.network.token(device.user), onDeadLetter };
     this.db = createClient(world.schema, options, this.#host());
-    const inside = insides.get(this.db) as Inside;
+    const inside = cores.get(this.db) as Core;
     this.witness = new Witness(world, this, inside);
     inside.observers.add({
       made: (write) => this.#made(write),

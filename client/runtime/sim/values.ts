@@ -1,7 +1,7 @@
 // An app's values on their way to and from the authority, with none of the client's own codecs.
 
-import type { Row } from "../schema.js";
-import { hex } from "../text.js";
+import type { Row } from "../schema/schema.js";
+import { hex } from "../values/text.js";
 
 export function encode(value: unknown): string {
   return JSON.stringify(value, (_, part) => {

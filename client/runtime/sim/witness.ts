@@ -1,7 +1,7 @@
-import type { Write, WriteList } from "../api.js";
-import type { Call } from "../call.js";
-import type { Inside } from "../facade.js";
-import type { Result } from "../holdings.js";
+import type { Write, WriteList } from "../api/client.js";
+import type { Core } from "../core/internals.js";
+import type { Result } from "../replica/query-cache.js";
+import type { Call } from "../schema/call.js";
 import type { Made } from "./ledger.js";
 import type { SimTab } from "./tab.js";
 import type { World } from "./world.js";
@@ -30,14 +30,14 @@ export class Witness {
   last: Frame | undefined;
   readonly #world: World;
   readonly #tab: SimTab;
-  readonly #inside: Inside;
+  readonly #core: Core;
   /** The tab's own writes that it has not been seen to end. */
   readonly #open = new Set<Made>();
 
-  constructor(world: World, tab: SimTab, inside: Inside) {
+  constructor(world: World, tab: SimTab, inside: Core) {
     this.#world = world;
     this.#tab = tab;
-    this.#inside = inside;
+    this.#core = inside;
     inside.publisher.readable(() => ({})).subscribe(() => this.look(true));
   }
 
@@ -53,33 +53,33 @@ export class Witness {
 
   /** Whether it has nothing left to fetch or to send. */
   get isCurrent(): boolean {
-    const { watches } = this.#inside;
+    const { activeQueries } = this.#core;
     const isDone = (result: Result) =>
       result.state === "success" || (result.state === "failure" && result.failure.code === "query_refused");
-    const hasSession = this.#inside.session() !== undefined;
+    const hasSession = this.#core.session !== undefined;
     return (
       hasSession &&
       !this.#tab.db.writes.get().queued.length &&
-      watches.calls().every((call) => isDone(watches.get(call)))
+      activeQueries.calls().every((call) => isDone(activeQueries.get(call)))
     );
   }
 
   get results(): Result[] {
-    return this.#inside.watches.calls().map((call) => this.#inside.watches.get(call));
+    return this.#core.activeQueries.calls().map((call) => this.#core.activeQueries.get(call));
   }
 
   /** Without `isPublishing`, a step has ended, and the subscribers must have been told of all that changed in it. */
   look(isPublishing: boolean): void {
     const [world, tab, before] = [this.#world, this.#tab, this.last];
-    const holdings = this.#inside.session()?.holdings;
-    if (!holdings || !tab.isAwake) return;
-    const { watches } = this.#inside;
+    const cache = this.#core.session?.cache;
+    if (!cache || !tab.isAwake) return;
+    const { activeQueries } = this.#core;
     const shown: Frame["shown"][number][] = [];
-    for (const call of watches.calls()) {
-      const result = watches.get(call);
+    for (const call of activeQueries.calls()) {
+      const result = activeQueries.get(call);
       if ("data" in result) shown.push({ call, data: result.data });
     }
-    const commit = holdings.head ? Number.parseInt(holdings.head.cursor, 16) : 0;
+    const commit = cache.head ? Number.parseInt(cache.head.cursor, 16) : 0;
     const list = tab.db.writes.get();
     const isSame =
       shown.length === before?.shown.length && shown.every(({ data }, at) => data === before.shown[at]?.data);
@@ -90,13 +90,13 @@ export class Witness {
       write.kind === "lost" ? [] : { made: world.ledger.find(write), kind: write.kind, hasFailed: true },
     );
     const overlays = [...queued.filter(({ made }) => !(made.decision && made.decision.commit <= commit)), ...ended];
-    const held = holdings.scopes().flatMap(({ call, layout }) => (layout ? call.json : []));
+    const held = cache.scopes().flatMap(({ call, layout }) => (layout ? call.json : []));
     const saves = tab.seat?.saves ?? 0;
     const names = (writes: Frame["overlays"]) => writes.map(({ made }) => `#${made.serial}`).join(" ") || "none";
     if (commit !== before?.commit || list !== before.list) {
       world.log?.(`${tab.name} is at commit ${commit}; queued: ${names(queued)}; failed: ${names(ended)}`, tab);
     }
-    const user = holdings.user as string;
+    const user = cache.user as string;
     this.last = { tab, user, commit, held, list, overlays, shown, saves, before, place: world.trace.length };
     world.judge.add(this.last);
 

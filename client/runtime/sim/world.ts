@@ -1,5 +1,6 @@
 import { nextTick } from "node:process";
-import type { Row, Schema } from "../schema.js";
+import type { ClientSchema } from "../core/internals.js";
+import type { Row } from "../schema/schema.js";
 import type { Fault, Sim, Sql } from "./api.js";
 import type { Authority } from "./authority.js";
 import { Clock } from "./clock.js";
@@ -18,7 +19,7 @@ const PATIENCE_MS = 600_000;
 const FRAMES_PER_BATCH = 256;
 
 export interface Setting {
-  readonly schema: Schema;
+  readonly schema: ClientSchema;
   readonly authority: Authority;
   readonly seed: number;
   readonly tally: Tally;
@@ -28,7 +29,7 @@ export interface Setting {
 
 /** One run. Every delay and fault in it comes from the seed. */
 export class World implements Sim<Db> {
-  readonly schema: Schema;
+  readonly schema: ClientSchema;
   readonly tally: Tally;
   readonly random: Random;
   readonly clock = new Clock();

@@ -1,6 +1,6 @@
 // The simulator's model of a browser, driven by hand: the test decides when each tab gets to run.
 
-import { Lane, Seat } from "../../dist/sim/lane.js";
+import { Lane, Seat } from "../../compiled/runtime/sim/lane.js";
 import { FakeHost, tick } from "./host.js";
 import { World } from "./world.js";
 

@@ -1,6 +1,6 @@
 // A host whose network and clock the test drives by hand.
 
-import { memoryStorage } from "../../dist/storage.js";
+import { memoryStorage } from "../../compiled/runtime/storage/memory.js";
 
 /** Lets every promise that is ready run. No time passes. */
 export const tick = () => new Promise(setImmediate);

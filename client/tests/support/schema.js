@@ -1,6 +1,8 @@
 // A schema in the form that the generator writes.
 
-import * as sql from "../../dist/sql.js";
+import { includes } from "../../compiled/runtime/features/includes.js";
+import { fetched, server } from "../../compiled/runtime/features/server-calls.js";
+import * as sql from "../../compiled/runtime/values/sql.js";
 
 const status = sql.enumeration(["open", "blocked", "done"]);
 const items = { columns: { id: sql.integer, title: sql.varchar(20), status, count: sql.integer }, key: ["id"] };
@@ -24,7 +26,7 @@ export const schema = {
     all_items,
     chained: {
       ...all_items,
-      includes: sql.includes(items, [{ path: "count", name: "count", on: [["count", "id"]], query: all_items }]),
+      includes: includes(items, [{ path: "count", name: "count", on: [["count", "id"]], query: all_items }]),
     },
     items_in: {
       params: { status: { type: status } },
@@ -60,8 +62,8 @@ export const schema = {
       undo: { by: "refit" },
     },
     sign: { ...mutation("accepted", { id }, (args) => update(args, { set: { title: "Signed" } })), onlineOnly: true },
-    recount: sql.server({ params: {}, columns: [["total", sql.bigint]], scalar: true }),
+    recount: server({ params: {}, columns: [["total", sql.bigint]], scalar: true }),
   },
-  fetches: { titles: sql.fetched({ params: {}, columns: [["title", sql.text]], many: true }) },
+  fetches: { titles: fetched({ params: {}, columns: [["title", sql.text]], many: true }) },
   patches: {},
 };

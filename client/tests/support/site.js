@@ -14,7 +14,7 @@ export async function site(t, files) {
   const server = createServer((request, response) => {
     const { pathname } = new URL(request.url, "http://localhost");
     const [, compiled] = /^\/sync\/runtime\/(.+)/.exec(pathname) ?? [];
-    const file = compiled ? readFileSync(join(ROOT, "client/dist", compiled), "utf8") : files[pathname];
+    const file = compiled ? readFileSync(join(ROOT, "client/compiled/runtime", compiled), "utf8") : files[pathname];
     const { body, status = body === undefined ? 404 : 200, headers } = file?.call?.(null, request) ?? { body: file };
     const type = TYPES[extname(pathname)] ?? "text/html; charset=utf-8";
     response.writeHead(status, { "content-type": type, "cache-control": "no-cache", ...headers }).end(body);

@@ -1,7 +1,7 @@
 // One client on a fake host, with the words that its tests' stories need.
 
 import assert from "node:assert/strict";
-import { createClient } from "../../dist/client.js";
+import { createClient } from "../../compiled/runtime/client.js";
 import { FakeHost, tick, tokenFor } from "./host.js";
 import { COLUMNS, schema } from "./schema.js";
 

@@ -1,4 +1,0 @@
-// `ship dev --offline` serves an index that takes its host from here.
-import { platformHost as realHost } from "../platform.js";
-import { withAirplane } from "./airplane.js";
-export const platformHost = (...given) => withAirplane(realHost(...given));

@@ -1,2 +1,0 @@
-// What a page and the worker say to each other.
-export {};

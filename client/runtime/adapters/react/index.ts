@@ -1,0 +1,49 @@
+import { useMemo, useSyncExternalStore } from "react";
+import type { Readable, Status, WriteList } from "../../api/client.js";
+import type { Live } from "../../api/live.js";
+import type { Synced } from "../../api/states.js";
+
+export { type DraftProps, useDraft } from "./draft.js";
+
+const IDLE: Synced<never> = { state: "idle" };
+const LOADING: Synced<never> = { state: "loading" };
+const NO_WRITES: WriteList = { queued: [], failed: [], dead: [] };
+const CONNECTING: Status = { connection: "connecting", reload: false };
+const SKIPPED: Live<never> = { get: () => IDLE, subscribe: () => () => {} };
+
+/**
+ * Follows one of `db.query`. The arguments are compared by value, so they may be written in place. With `null` for
+ * them, nothing is asked and the state is `idle`.
+ */
+export function useQuery<Args extends readonly [unknown?], T>(
+  query: (...args: Args) => Live<T>,
+  ...args: NoInfer<{ [At in keyof Args]: Args[At] | null }>
+): Synced<T> {
+  const key = JSON.stringify(args, (_, value) => (/^(bigint|number)$/.test(typeof value) ? String(value) : value));
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the key stands for the arguments
+  const source = useMemo(() => (args[0] === null ? SKIPPED : query(...(args as Args))), [query, key]);
+  return useLive(source);
+}
+
+/** Follows a query or a derived value, which must be the same object from one render to the next. */
+export function useLive<T>(source: Live<T>): Synced<T> {
+  const get = useMemo(
+    () => () => {
+      const value = source.get();
+      // React subscribes only after it has rendered.
+      return value.state === "idle" && source !== SKIPPED ? LOADING : value;
+    },
+    [source],
+  );
+  return useSyncExternalStore(source.subscribe, get, get);
+}
+
+/** A server knows nothing of this browser's queue, so it renders an empty one. */
+export function useWrites(db: { readonly writes: Readable<WriteList> }): WriteList {
+  return useSyncExternalStore(db.writes.subscribe, db.writes.get, () => NO_WRITES);
+}
+
+/** A server renders `connecting`. */
+export function useStatus(db: { readonly status: Readable<Status> }): Status {
+  return useSyncExternalStore(db.status.subscribe, db.status.get, () => CONNECTING);
+}

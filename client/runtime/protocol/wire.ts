@@ -1,0 +1,97 @@
+// The messages of docs/protocol.md.
+
+import type { Failure } from "../api/states.js";
+import type { Cell } from "../values/type.js";
+
+export type Cells = readonly Cell[];
+
+/** How one query's rows are laid out. */
+export interface Layout {
+  readonly tag: string;
+  readonly columns: readonly string[];
+  readonly key: readonly number[];
+}
+
+export interface ScopeEvent extends Layout {
+  readonly query: number;
+  readonly buckets: number;
+  readonly clear: readonly number[];
+}
+
+export interface RowsEvent {
+  readonly query: number;
+  readonly remove?: readonly Cells[];
+  readonly put?: readonly Cells[];
+}
+
+export interface CommitEvent {
+  readonly cursor: string;
+  readonly stream?: string;
+  readonly settled?: number;
+  readonly refusals?: readonly Refusal[];
+  readonly results?: readonly { readonly n: number; readonly rows: readonly Cells[] }[];
+}
+
+export interface Refusal {
+  readonly n: number;
+  readonly sqlstate: string;
+  readonly message: string;
+  readonly constraint?: string | null;
+}
+
+export interface ServerError extends Failure {
+  readonly query?: number;
+  readonly settled?: number;
+}
+
+export const CONTRACT_CHANGED = "SY001";
+
+export const MAX_WRITES_PER_REQUEST = 500;
+/** A write that is larger than this travels alone. */
+export const MAX_REQUEST_BYTES = 1_000_000;
+export const MAX_WRITE_BYTES = 4_194_304;
+export const MAX_OP_BYTES = 262_144;
+
+export function parseObject(json: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(json);
+    return typeof value === "object" && value ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The error in a response's body or an `error` event. A proxy may answer with anything. */
+export function parseError(body: string, status: number): ServerError {
+  const { error } = (parseObject(body) ?? {}) as { readonly error?: ServerError };
+  if (typeof error?.code === "string" && typeof error.message === "string") return error;
+  const code = status === 401 ? "bad_token" : status === 413 ? "too_large" : "unavailable";
+  return { code, message: `the server answered with status ${status}` };
+}
+
+/** Joins two JSON objects as text, since parsing an argument could round it. */
+export function splice(first: string, second: string): string {
+  return `${first.slice(0, -1)},${second.slice(1)}`;
+}
+
+export function isTokenError({ code }: Failure): boolean {
+  return code === "bad_token" || code === "token_expired";
+}
+
+/** Whether sending the same request again is pointless. */
+export function isRejection({ code }: Failure): boolean {
+  return code === "bad_request" || code === "too_large" || code === "query_refused";
+}
+
+/** Whether a failure shows that the server has been deployed since this code was generated. */
+export function isOutdated({ code, sqlstate }: Failure): boolean {
+  const isUndeclared = code === "query_refused" && (sqlstate === "42883" || sqlstate === "42704");
+  return isUndeclared || code === "reload_required" || code === "contract_changed" || code === "schema_changed";
+}
+
+/** Commit times may be a little out of order, and a restore takes positions back, so it takes both to compare. */
+export function isLater(cursor: string, other: string | undefined): boolean {
+  const parts = (text = "") => text.split("-").map((hex) => Number.parseInt(hex, 16) || 0);
+  const [[seq = 0, time = 0], [otherSeq = 0, otherTime = 0]] = [parts(cursor), parts(other)];
+  return Math.abs(time - otherTime) > 1e6 ? time > otherTime : seq > otherSeq;
+}

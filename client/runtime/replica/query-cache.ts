@@ -1,0 +1,219 @@
+import type { Eviction } from "../api/client.js";
+import type { Failure, Synced } from "../api/states.js";
+import type { Connection } from "../protocol/connection.js";
+import { isLater } from "../protocol/wire.js";
+import type { Call } from "../schema/call.js";
+import type { Query, Schema } from "../schema/schema.js";
+import {
+  asEvents,
+  confirmedCells,
+  type Head,
+  isIncluded,
+  type SavedReplica,
+  type SavedSnapshot,
+  type Seed,
+} from "../storage/records.js";
+import type { ChangedRows, Store } from "../storage/store.js";
+import type { Intent } from "./prediction.js";
+import { type Changes, Replica } from "./replica.js";
+import type { Scope } from "./scope.js";
+import { View } from "./view.js";
+
+export type Result = Synced<ReturnType<View["data"]>>;
+
+export interface QueryCacheOwner {
+  report(error: unknown): void;
+  lostAccess(): void;
+}
+
+/** The queries that a user's client holds, all at one cursor, and their copy in the store. */
+export class QueryCache {
+  readonly replica = new Replica();
+  /** By the JSON of the call, as the views are. */
+  refused = new Map<string, Failure>();
+  head: Head | undefined;
+  readonly user: string | null;
+  readonly #schema: Schema;
+  readonly #views = new Map<string, View>();
+  readonly #scopes = new Map<Scope, View>();
+  /** Rows from a server's snapshot or from the store, until a query takes them. */
+  readonly #seeds: Map<string, Seed>;
+  #store: Store | undefined;
+  #owner: QueryCacheOwner | undefined;
+
+  constructor(schema: Schema, user: string | null, snapshot?: SavedSnapshot) {
+    this.user = user;
+    this.head = snapshot?.head;
+    this.#schema = schema;
+    this.#seeds = new Map(snapshot?.seeds);
+  }
+
+  /** Whether the rows are still those that a server rendered. */
+  get isFirstPaint(): boolean {
+    return this.head?.client === "";
+  }
+
+  isPainted({ json }: Call): boolean {
+    return this.isFirstPaint && this.#seeds.has(json);
+  }
+
+  attach(store: Store, owner: QueryCacheOwner): void {
+    this.#store = store;
+    this.#owner = owner;
+    this.take(store.takeReplica());
+  }
+
+  /** Of the stored rows and those that are held, the later are shown, and the others save fetching. */
+  take(stored: SavedReplica | undefined): void {
+    const { scopes = [], ...head } = stored ?? {};
+    const calls = this.views().map(({ call }) => call);
+    const isShown = "cursor" in head && !(this.head && isLater(this.head.cursor, head.cursor as string));
+    const { cursor } = head as Head;
+    if (isShown) {
+      for (const { call, layout, rows } of this.scopes()) {
+        if (layout) this.#seeds.set(call.json, { layout, rows, cursor: (this.head as Head).cursor });
+      }
+      for (const view of this.views()) this.#drop(view);
+      this.head = head as Head;
+    }
+    for (const scope of scopes) {
+      const { call, layout, rows } = scope;
+      if (!layout) continue;
+      if (isShown || !this.#seeds.has(call.json)) this.#seeds.set(call.json, { layout, rows, cursor });
+      if (isIncluded(scope)) continue;
+      if (Object.hasOwn(this.#schema.queries, call.name)) calls.push(call);
+      else this.#store?.evicted?.(call, "schema_changed", rows.size);
+    }
+    for (const call of calls) this.want(call);
+    for (const scope of this.scopes()) this.#takeHint(scope);
+  }
+
+  views(): View[] {
+    return [...this.#views.values()];
+  }
+
+  scopes(): Scope[] {
+    return [...this.#scopes.keys()];
+  }
+
+  /** How many confirmed rows of its own a query has. */
+  count({ json }: Call): number {
+    const view = this.#views.get(json);
+    return view ? confirmedCells(view.scopes[0]).length : 0;
+  }
+
+  prepare({ json }: Call): void {
+    this.#views.get(json)?.scopes[0].prepare();
+  }
+
+  want(call: Call): void {
+    if (this.#views.has(call.json)) return;
+    const view = this.#sow(call) ?? this.#newView(call);
+    this.#views.set(call.json, view);
+    for (const scope of view.scopes) {
+      this.#scopes.set(scope, view);
+      this.#takeHint(scope);
+    }
+  }
+
+  /** Returns whether the query was held. */
+  release(call: Call, failure?: Failure): boolean {
+    const view = this.#views.get(call.json);
+    this.refused.delete(call.json);
+    if (!view) return false;
+    const reason = !failure ? "unused" : failure.code === "schema_changed" ? failure.code : "refused";
+    if (view.isLoaded) this.#evicted(call, reason, this.count(call));
+    this.#drop(view);
+    this.#save(new Map());
+    return true;
+  }
+
+  refuse(scope: Scope, failure: Failure): void {
+    const view = this.#scopes.get(scope);
+    if (!view) return;
+    this.release(view.call, failure);
+    this.refused.set(view.call.json, failure);
+  }
+
+  result({ json }: Call, connection: Connection): Result {
+    const view = this.#views.get(json);
+    if (!view?.isLoaded) {
+      const failure = this.refused.get(json) ?? (connection.state === "lost" && connection.failure);
+      return failure ? { state: "failure", failure } : { state: "loading" };
+    }
+    const data = view.data();
+    const as_of = this.head?.asOf ?? 0;
+    switch (connection.state) {
+      case "live":
+        return { state: "success", data, as_of };
+      case "catching_up":
+        return this.isFirstPaint ? { state: "success", data, as_of } : { state: "refreshing", data };
+      case "lost":
+        return { state: "stale", data, as_of, failure: connection.failure };
+    }
+  }
+
+  /** Folds one commit, and returns the changes that were to scopes still held. */
+  fold(changes: Changes, head: Head, applied?: readonly Intent[], refused?: readonly Intent[]): Changes {
+    const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
+    // A query's own scope gets another tag when the user's access to it changes.
+    const isRetagged = ({ scopes: [own] }: View) =>
+      own.layout && wanted.get(own)?.some((event) => "tag" in event && event.tag !== own.layout?.tag);
+    const retagged = [...new Set(Array.from(wanted.keys(), (scope) => this.#scopes.get(scope) as View))].filter(
+      isRetagged,
+    );
+    const before = retagged.map(({ call }) => [call, this.count(call)] as const);
+    const { changed, unreadable } = this.replica.fold(wanted, applied, refused);
+    for (const [call, rows] of before) {
+      const lost = rows - this.count(call);
+      this.#evicted(call, "access", lost);
+      if (lost > 0) this.#owner?.lostAccess();
+    }
+    this.head = head;
+    this.#save(changed);
+    for (const [scope, message] of unreadable) this.refuse(scope, { code: "schema_changed", message });
+    return wanted;
+  }
+
+  #newView(call: Call): View {
+    return new View(call, this.#schema.queries[call.name] as Query, this.user, this.replica);
+  }
+
+  /** A query with its rows, if all of them are at hand as of the cursor, and this code can read them. */
+  #sow(call: Call): View | undefined {
+    const own = this.#seeds.get(call.json);
+    if (!own || own.cursor !== this.head?.cursor) return undefined;
+    const view = this.#newView(call);
+    const changes = view.scopes.flatMap((scope) => {
+      const seed = this.#seeds.get(scope.call.json);
+      return seed?.cursor === own.cursor ? [[scope, asEvents(seed)] as const] : [];
+    });
+    if (this.replica.fold(new Map(changes)).changed.size === view.scopes.length) return view;
+    this.#drop(view);
+    this.#seeds.delete(call.json);
+    this.#evicted(call, "schema_changed", own.rows.size);
+    return undefined;
+  }
+
+  #takeHint(scope: Scope): void {
+    if (!scope.layout) scope.hint ??= this.#seeds.get(scope.call.json);
+    this.#seeds.delete(scope.call.json);
+  }
+
+  #evicted(call: Call, reason: Eviction["reason"], rows: number): void {
+    if (rows > 0 && !this.isFirstPaint) this.#store?.evicted?.(call, reason, rows);
+  }
+
+  #drop({ call, scopes }: View): void {
+    this.#views.delete(call.json);
+    for (const scope of scopes) {
+      this.#scopes.delete(scope);
+      this.replica.drop(scope);
+    }
+  }
+
+  #save(changed: ChangedRows): void {
+    if (!this.head || this.isFirstPaint) return;
+    this.#store?.saveReplica({ ...this.head, scopes: this.scopes() }, changed).catch(this.#owner?.report);
+  }
+}

@@ -1,0 +1,214 @@
+import type { Entry } from "../api/states.js";
+import { bucketOf } from "../protocol/digest.js";
+import type { Cells, Layout, RowsEvent, ScopeEvent } from "../protocol/wire.js";
+import type { Call } from "../schema/call.js";
+import type { Query, Row, RowId } from "../schema/schema.js";
+import type { SavedRows } from "../storage/records.js";
+import { identical } from "../values/type.js";
+import { type Decoder, decoder } from "./decoder.js";
+import {
+  advance,
+  type Effect,
+  type Expectation,
+  isCorrected,
+  type Prediction,
+  type Selects,
+  toEntry,
+  unchanged,
+} from "./prediction.js";
+import { type Order, orderOf, type Place, patch, sort } from "./sorted.js";
+
+/** All that a scope knows of one row. */
+interface Slot extends Place<Entry<Row>> {
+  /** The row on the wire, if it is confirmed. Hashes are over this form, which a value does not always give back. */
+  cells: Cells | undefined;
+  /** It outlasts `cells` until the commit ends, so a row that is cleared and sent again keeps its identity. */
+  confirmed: Entry<Row> | undefined;
+  overlay: { readonly prediction: Prediction; readonly entry: Entry<Row> | undefined } | undefined;
+  outdated: boolean;
+}
+
+/** The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order. */
+export class Scope {
+  readonly call: Call;
+  readonly query: Query;
+  readonly rows = new Map<RowId, Slot>();
+  readonly selects: Selects;
+  /** Until the first rows arrive: older ones, of which the server need send only what differs. */
+  hint: SavedRows | undefined;
+  readonly #order: Order;
+  #decoder: Decoder | undefined;
+  #list: readonly Entry<Row>[] | undefined;
+  /** A copy of `#list`, for its next version to be made from. */
+  #spare: Entry<Row>[] | undefined;
+  /** The slots that may differ from `#list`. */
+  readonly #outdated: Slot[] = [];
+
+  constructor(call: Call, query: Query, user: string | null) {
+    this.call = call;
+    this.query = query;
+    this.#order = orderOf(query);
+    const inputs = { args: call.args, user };
+    this.selects = (row) => row !== undefined && query.where(row, inputs) === true;
+  }
+
+  /** There is none until the first rows have arrived. */
+  get layout(): Layout | undefined {
+    return this.#decoder?.layout;
+  }
+
+  confirmed(id: RowId): Row | undefined {
+    return this.rows.get(id)?.confirmed?.value;
+  }
+
+  entry(id: RowId): Entry<Row> | undefined {
+    const slot = this.rows.get(id);
+    return slot && shown(slot);
+  }
+
+  /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
+  fold(events: readonly (ScopeEvent | RowsEvent)[]): RowId[] | undefined {
+    const replaces = (event: ScopeEvent) => event.clear.length || !identical(this.layout?.columns, event.columns);
+    const changed = events.some((event) => "tag" in event && replaces(event)) ? undefined : ([] as RowId[]);
+    const cleared: RowId[] = [];
+    for (const event of events) {
+      if ("tag" in event) {
+        this.#rescope(event, cleared);
+        continue;
+      }
+      for (const id of event.remove?.map((this.#decoder as Decoder).idOfKey) ?? []) {
+        this.#clear(id, cleared);
+        changed?.push(id);
+      }
+      for (const cells of event.put ?? []) {
+        const id = this.#put(cells);
+        changed?.push(id);
+      }
+    }
+    for (const id of cleared) this.#sweep(id);
+    return changed;
+  }
+
+  /** Shows row `id` as `effects` leave it. Without a row of its own, the scope starts from `elsewhere`. */
+  predict(id: RowId, elsewhere: Row | undefined, effects: readonly Effect[]): void {
+    const own = this.confirmed(id);
+    if (effects.length) this.#show(id, unchanged(own ?? elsewhere, own !== undefined), effects);
+    else if (this.rows.get(id)?.overlay) {
+      this.#edit(id).overlay = undefined;
+      this.#sweep(id);
+    }
+  }
+
+  /** Puts one more effect on a row that `predict` has shown, at a cost that the length of the queue does not raise. */
+  extend(id: RowId, effect: Effect): boolean {
+    const prediction = this.rows.get(id)?.overlay?.prediction;
+    if (prediction) this.#show(id, prediction, [effect]);
+    return prediction !== undefined;
+  }
+
+  /** Marks a row whose write has settled, by whether it is as `expected`, and returns whether it is not. */
+  judge(id: RowId, expected: Expectation): boolean {
+    const value = this.confirmed(id);
+    if (!value) return false;
+    const slot = this.#edit(id);
+    const from = isCorrected(expected, value) && expected.row;
+    const predicted = slot.overlay?.entry?.value;
+    slot.confirmed = from
+      ? { state: "corrected", value, from }
+      : { state: "confirmed", value: predicted && identical(predicted, value) ? predicted : value };
+    return !!from;
+  }
+
+  /** The same array until a row changes. */
+  list(): readonly Entry<Row>[] {
+    if (this.#list) {
+      const slots = this.#outdated.splice(0);
+      for (const slot of slots) slot.outdated = false;
+      const before = this.#list;
+      this.#list = patch(before, slots, shown, this.#order, () => this.#spare ?? before.slice());
+      if (this.#list !== before) this.#spare = undefined;
+    } else {
+      const slots: Slot[] = [];
+      for (const slot of this.rows.values()) {
+        slot.listed = shown(slot);
+        if (slot.listed) slots.push(slot);
+      }
+      this.#list = sort(slots, this.#order);
+    }
+    return this.#list;
+  }
+
+  /** Copying a long list is most of what a write costs, and can be done before the write is made. */
+  prepare(): void {
+    this.#spare ??= this.#list?.slice();
+  }
+
+  #rescope({ tag, columns, key, buckets, clear }: ScopeEvent, cleared: RowId[]): void {
+    const previous = this.layout;
+    this.hint = undefined;
+    this.#decoder = decoder(this.query.table, { tag, columns, key });
+    const dropped = new Set(clear);
+    // A bucket can hash the same although its cells now belong to other columns.
+    const relaid = !identical(previous?.columns, columns);
+    if (!previous || (!dropped.size && !relaid)) return;
+    const kept: Cells[] = [];
+    for (const [id, { cells }] of this.rows) {
+      if (!cells) continue;
+      const drop = dropped.size === buckets || dropped.has(bucketOf(cells, previous.key, buckets));
+      if (drop || relaid) this.#clear(id, cleared);
+      if (relaid && !drop) kept.push(cells);
+    }
+    for (const cells of kept) this.#put(cells);
+  }
+
+  #clear(id: RowId, cleared: RowId[]): void {
+    this.#edit(id).cells = undefined;
+    cleared.push(id);
+  }
+
+  #sweep(id: RowId): void {
+    const slot = this.rows.get(id);
+    if (!slot || slot.cells) return;
+    slot.confirmed = undefined;
+    if (!slot.overlay) this.rows.delete(id);
+  }
+
+  #put(cells: Cells): RowId {
+    const { row, id: identify } = this.#decoder as Decoder;
+    const value = row(cells);
+    const id = identify(value);
+    const slot = this.#edit(id);
+    slot.cells = cells;
+    if (!slot.confirmed || !identical(slot.confirmed.value, value)) slot.confirmed = { state: "confirmed", value };
+    return id;
+  }
+
+  #show(id: RowId, start: Prediction, effects: readonly Effect[]): void {
+    const prediction = effects.reduce((before, effect) => advance(before, effect, this.selects), start);
+    const slot = this.#edit(id);
+    const old = shown(slot);
+    let entry = toEntry(prediction, this.selects);
+    if (old && entry && identical(old.value, entry.value)) {
+      entry = identical(old, entry) ? old : { ...entry, value: old.value };
+    }
+    slot.overlay = { prediction, entry };
+  }
+
+  /** The slot of a row that is about to change. */
+  #edit(id: RowId): Slot {
+    let slot = this.rows.get(id);
+    if (!slot) {
+      slot = { cells: undefined, confirmed: undefined, overlay: undefined, listed: undefined, at: 0, outdated: false };
+      this.rows.set(id, slot);
+    }
+    if (this.#list && !slot.outdated) {
+      slot.outdated = true;
+      this.#outdated.push(slot);
+    }
+    return slot;
+  }
+}
+
+function shown({ overlay, confirmed }: Slot): Entry<Row> | undefined {
+  return overlay ? overlay.entry : confirmed;
+}

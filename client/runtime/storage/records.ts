@@ -1,0 +1,99 @@
+// What is stored. These shapes are on users' disks, so a change to one needs a new version of its database.
+
+import type { Write } from "../api/client.js";
+import type { Failure } from "../api/states.js";
+import type { Cells, Layout, RowsEvent, ScopeEvent } from "../protocol/wire.js";
+import type { Call } from "../schema/call.js";
+import type { RowId, UndoStep } from "../schema/schema.js";
+
+/** Where the rows are. `settled` is the last write of `client` whose effects are in them. */
+export interface Head extends Numbering {
+  readonly cursor: string;
+  readonly asOf: number;
+}
+
+export interface SavedReplica extends Head {
+  readonly scopes: readonly SavedScope[];
+}
+
+export interface SavedRows {
+  readonly layout: Layout | undefined;
+  /** A row that is only predicted has no cells. */
+  readonly rows: ReadonlyMap<RowId, { readonly cells: Cells | undefined }>;
+}
+
+export interface SavedScope extends SavedRows {
+  readonly call: Call;
+}
+
+/** A scope's rows as they were at some cursor. */
+export interface Seed extends SavedRows {
+  readonly cursor: string;
+}
+
+/** Rows that a server rendered, by the JSON of their call. Its head names no client, since any write may be in them. */
+export interface SavedSnapshot {
+  readonly user: string | null;
+  readonly head: Head;
+  readonly seeds: readonly (readonly [string, Seed])[];
+}
+
+/** Whether a scope is a step of its query's includes. The JSON of any other ends with that of its arguments. */
+export function isIncluded({ call }: SavedScope): boolean {
+  return call.json.endsWith('"}');
+}
+
+export function confirmedCells({ rows }: SavedRows): Cells[] {
+  return Array.from(rows.values(), ({ cells }) => cells).filter((cells) => cells !== undefined);
+}
+
+/** The events that replace a scope's rows with these. */
+export function asEvents(saved: SavedRows): (ScopeEvent | RowsEvent)[] {
+  if (!saved.layout) return [];
+  return [
+    { ...saved.layout, query: 0, buckets: 1, clear: [0] },
+    { query: 0, put: confirmedCells(saved) },
+  ];
+}
+
+/** A name that the server counts writes under, and the last of them that the stream has settled. */
+export interface Numbering {
+  readonly client: string;
+  readonly settled: number;
+}
+
+export interface SavedQueue extends Numbering {
+  readonly records: readonly SavedRecord[];
+}
+
+/** A write. Those with no failure are numbered on from the queue's `settled`, in the order of their ids. */
+export interface SavedWrite extends Call {
+  readonly id: number;
+  /** Its name at the server, which a retry keeps. */
+  readonly ref: string;
+  /** Its name among tabs, where it may change ids. */
+  readonly key?: string;
+  /** A promise in the tab that made it waits for its end. */
+  readonly awaited?: boolean;
+  /** It could not wait for a connection. Once this is stored no tab will send it, so it can end. */
+  isGivenUp?: true;
+  readonly kind: Write["kind"];
+  /** What `now()` is predicted to be. */
+  readonly now: string;
+  /** The hash of what the mutation meant when it was called, apart from its kind. */
+  readonly contract: string | undefined;
+  /** What an undo or a redo is predicted to do. It is never sent. */
+  readonly steps?: readonly UndoStep[];
+  /** This write and those behind it may have been sent by another tab, so they keep that tab's numbers. */
+  readonly resumes?: Numbering;
+  readonly failure?: Failure;
+}
+
+export interface SavedLoss {
+  readonly id: number;
+  readonly kind: "lost";
+  readonly count: number;
+  readonly failure: Failure;
+}
+
+export type SavedRecord = SavedWrite | SavedLoss;

@@ -1,0 +1,20 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { compose, fromJson, toJson, transform } from "../../compiled/runtime/features/text/op.js";
+
+const vectors = JSON.parse(readFileSync(new URL("../../../shiprel/tests/text.json", import.meta.url)));
+
+test("ops compose as they do in Postgres", () => {
+  for (const [first, second, both] of vectors.composed) {
+    assert.deepEqual(toJson(compose(fromJson(first), fromJson(second))), both);
+  }
+});
+
+test("concurrent ops move past each other as they do in Postgres", () => {
+  for (const vector of vectors.concurrent) {
+    const [earlier, later] = [vector.earlier, vector.later].map(fromJson);
+    const [earlierPast, laterPast] = [transform(earlier, later, false), transform(later, earlier, true)].map(toJson);
+    assert.deepEqual({ ...vector, earlierPast, laterPast }, vector);
+  }
+});
