@@ -1,4 +1,5 @@
 //! What the extension, the fanout and the client send each other.
 
 pub mod digest;
+pub mod messages;
 pub mod rpc;
