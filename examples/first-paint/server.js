@@ -1,4 +1,4 @@
-// Renders one of Punchlist's projects, as Ana. See docs/first-paint.md.
+// Renders one of Punchlist's projects, as Ana. See docs/guides/first-paint.md.
 
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { buildSync } from "esbuild";
 import { chromium, Program, ROOT, scratchFolder, shipDev, tokenFor } from "../harness/index.js";
 
-const manual = readFileSync(join(ROOT, "docs/react.md"), "utf8");
+const manual = readFileSync(join(ROOT, "docs/guides/react.md"), "utf8");
 const block = (language) => manual.match(RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "s"))[1];
 
 const MISUSE = `

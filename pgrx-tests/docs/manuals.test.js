@@ -6,17 +6,17 @@ import { test } from "node:test";
 import { blocks, PUNCHLIST } from "../fixtures/pages.js";
 import { generateClient, run, SHIP, tokenFor, world } from "../harness/index.js";
 
-const [connecting, reading] = blocks("client.md", "js");
+const [connecting, reading] = blocks("reference/client.md", "js");
 const asInClientPage = (program) => [connecting, reading, program, "await db.close();"].join("\n");
 const PAGES = {
-  "client.md": String,
-  "simulation.md": String,
-  "history.md": asInClientPage,
-  "properties.md": asInClientPage,
-  "templates.md": asInClientPage,
-  "text.md": asInClientPage,
-  "trees.md": asInClientPage,
-  "undo.md": asInClientPage,
+  "reference/client.md": String,
+  "guides/simulation.md": String,
+  "guides/history.md": asInClientPage,
+  "guides/properties.md": asInClientPage,
+  "guides/templates.md": asInClientPage,
+  "guides/text.md": asInClientPage,
+  "guides/trees.md": asInClientPage,
+  "guides/undo.md": asInClientPage,
 };
 
 for (const [page, complete] of Object.entries(PAGES)) {

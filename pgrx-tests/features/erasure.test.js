@@ -1,4 +1,4 @@
-// PII in the log, on the schema of docs/erasure.md.
+// PII in the log, on the schema of docs/guides/erasure.md.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
@@ -6,7 +6,7 @@ import { liveQueryOf } from "../fixtures/index.js";
 import { blocks } from "../fixtures/pages.js";
 import { world } from "../harness/index.js";
 
-const [START, BLANK] = blocks("erasure.md", "sql");
+const [START, BLANK] = blocks("guides/erasure.md", "sql");
 const hex = (text) => Buffer.from(text).toString("hex");
 const job = (id, name, phone = "") => `INSERT INTO jobs VALUES ('${id}', 'ana', 'A job', '${name}', '${phone}');`;
 

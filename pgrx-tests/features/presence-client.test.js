@@ -134,10 +134,10 @@ test("presence in the generated client", async (t) => {
   });
 });
 
-test("the example in docs/presence.md runs, and a share link is in no room", async (t) => {
+test("the example in docs/guides/presence.md runs, and a share link is in no room", async (t) => {
   const read = (path) => readFileSync(join(ROOT, path), "utf8");
   const [sql, js] = ["sql", "js"].map(
-    (name) => read("docs/presence.md").match(RegExp(`\`\`\`${name}\n(.*?)\`\`\``, "s"))[1],
+    (name) => read("docs/guides/presence.md").match(RegExp(`\`\`\`${name}\n(.*?)\`\`\``, "s"))[1],
   );
   const made = await world(t, {
     schema: read("examples/punchlist/schema.sql") + read("examples/punchlist/seed.sql") + sql,

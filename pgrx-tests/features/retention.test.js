@@ -1,11 +1,11 @@
-// Windows, holds and pruning, on the schema of docs/retention.md.
+// Windows, holds and pruning, on the schema of docs/guides/retention.md.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { liveQueryOf } from "../fixtures/index.js";
 import { blocks } from "../fixtures/pages.js";
 import { world } from "../harness/index.js";
 
-const [START, HOLD, PRUNE, IMPORT] = blocks("retention.md", "sql");
+const [START, HOLD, PRUNE, IMPORT] = blocks("guides/retention.md", "sql");
 const RELEASE = "SELECT ship.drop_legal_hold('Acme v. Harbor')";
 const add = (table, body, days) => `INSERT INTO ${table} VALUES
   (gen_random_uuid(), 'ana', '${body}', ${days === undefined ? "NULL" : `now() - interval '${days} days'`});`;

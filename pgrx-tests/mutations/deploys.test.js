@@ -1,4 +1,4 @@
-// Writes that were queued before a deploy, with the schema and the changes of docs/deploys.md.
+// Writes that were queued before a deploy, with the schema and the changes of docs/guides/deploys.md.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { blocks } from "../fixtures/pages.js";
 import { generateClient, Program, SHIP, scratchFolder, tokenFor, Writer, world } from "../harness/index.js";
 
-const [START, REPLAY, MIGRATE, RENAME] = blocks("deploys.md", "sql");
+const [START, REPLAY, MIGRATE, RENAME] = blocks("guides/deploys.md", "sql");
 const part = "00000000-0000-0000-0000-000000000001";
 const ORIGIN = "https://app.example";
 const withoutKind = (hashes) => hashes.replace(/-(accepted|request|server)/g, "");

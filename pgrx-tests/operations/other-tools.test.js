@@ -11,7 +11,7 @@ const USED = `${CREWS}
   SELECT ship.retention(hot => '90 days'), ship.legal_hold('audit', '{stock}');
   UPDATE items SET notes = 'private';
   SELECT ship.mutate('rename_item', '{"id": "door", "title": "Paint door"}', 'a key');`;
-const [BACKUP_ROLE, OWN_SCHEMAS] = blocks("other-tools.md", "sql");
+const [BACKUP_ROLE, OWN_SCHEMAS] = blocks("guides/other-tools.md", "sql");
 const NOTES = "SELECT new_value FROM ship.changes('items', 'door'::text, 'notes')";
 const TITLE = "SELECT title FROM items WHERE id = 'door'";
 

@@ -1,4 +1,4 @@
-// Docs/install.md, by an ordinary user with nothing but the packages.
+// docs/start/install.md, by an ordinary user with nothing but the packages.
 import assert from "node:assert/strict";
 import { readdirSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -8,8 +8,8 @@ import { Cluster, freePort } from "../harness/cluster.js";
 import { copyOfBuild, ORDINARY_USER, Program, ROOT, run, SECRET, scratchFolder } from "../harness/index.js";
 import { BUILD } from "../harness/paths.js";
 
-const [PREPARE, DECLARE, REMOVE] = blocks("install.md", "sql");
-const [SERVE, SUBSCRIBE] = blocks("install.md", "sh");
+const [PREPARE, DECLARE, REMOVE] = blocks("start/install.md", "sql");
+const [SERVE, SUBSCRIBE] = blocks("start/install.md", "sh");
 
 test("the packages take an empty database to a synced row", async (t) => {
   const [debs, root, build] = [scratchFolder(), scratchFolder(), await copyOfBuild()];

@@ -9,10 +9,10 @@ import { Program, ROOT, scratchFolder, shipDev } from "../harness/index.js";
 
 const example = (page, language) => blocks(page, language)[0];
 
-test("the app of docs/view.md and docs/shell.md, under ship dev --offline", async (t) => {
+test("the app of docs/guides/elements.md and docs/guides/offline-shell.md, under ship dev --offline", async (t) => {
   const [app, out] = [scratchFolder(), scratchFolder()];
-  writeFileSync(join(app, "index.html"), example("view.md", "html"));
-  writeFileSync(join(app, "main.js"), example("view.md", "js") + example("shell.md", "js"));
+  writeFileSync(join(app, "index.html"), example("guides/elements.md", "html"));
+  writeFileSync(join(app, "main.js"), example("guides/elements.md", "js") + example("guides/offline-shell.md", "js"));
   const scripts = ["schema", "seed"].map((name) => `--${name}=${join(ROOT, "examples/punchlist", name)}.sql`);
   const [{ context, open, errors }, { url, database }] = await Promise.all([
     chromiumProfile(t),
@@ -63,9 +63,9 @@ test("the app of docs/view.md and docs/shell.md, under ship dev --offline", asyn
   assert.deepEqual(errors, []);
 });
 
-test("the editor of docs/text.md", async (t) => {
+test("the editor of docs/guides/text.md", async (t) => {
   const [app, punchlist] = [scratchFolder(), join(ROOT, "examples/punchlist")];
-  writeFileSync(join(app, "index.html"), example("text.md", "html"));
+  writeFileSync(join(app, "index.html"), example("guides/text.md", "html"));
   cpSync(join(punchlist, "app/db.js"), join(app, "db.js"));
   const scripts = ["schema", "seed"].map((name) => `--${name}=${join(punchlist, name)}.sql`);
   const [{ open }, { url, database }] = await Promise.all([

@@ -1,4 +1,4 @@
-// Docs/guide.md, step by step.
+// docs/start/existing-database.md, step by step.
 import assert from "node:assert/strict";
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -8,8 +8,8 @@ import { Cluster, freePort } from "../harness/cluster.js";
 import { chromium, Program, ROOT, run, scratchFolder } from "../harness/index.js";
 import { BUILD } from "../harness/paths.js";
 
-const [PREPARE, DECLARE] = blocks("guide.md", "sql");
-const [SETTINGS, SERVE, GENERATE, SHOW] = blocks("guide.md", "sh");
+const [PREPARE, DECLARE] = blocks("start/existing-database.md", "sql");
+const [SETTINGS, SERVE, GENERATE, SHOW] = blocks("start/existing-database.md", "sh");
 
 test("the guide takes an existing database to a synced React page", async (t) => {
   const cluster = await Cluster.start({ wal_level: undefined });
@@ -37,8 +37,8 @@ test("the guide takes an existing database to a synced React page", async (t) =>
   await shell(SERVE.replace(/(.*) &/, "exec $1")).printed(/reading the log/, "stderr");
 
   symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
-  writeFileSync(join(cwd, "index.html"), blocks("guide.md", "html")[0]);
-  writeFileSync(join(cwd, "main.tsx"), here(blocks("guide.md", "tsx")[0]));
+  writeFileSync(join(cwd, "index.html"), blocks("start/existing-database.md", "html")[0]);
+  writeFileSync(join(cwd, "main.tsx"), here(blocks("start/existing-database.md", "tsx")[0]));
   const check = "tsc --ignoreConfig --strict --noEmit --module preserve --target es2022 --jsx react-jsx main.tsx";
   await run("sh", ["-ec", GENERATE.replace(/^npm.*/, "") + check], { cwd, env });
   // With no terminal, esbuild would stop at once.
