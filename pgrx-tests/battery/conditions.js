@@ -1,4 +1,4 @@
-// Random conditions over the whole fragment that docs/sql.md allows.
+// Random conditions over the whole fragment that docs/reference/tables.md allows.
 
 import { arrayOf, constant, integer, quote, TYPES, text } from "./types.js";
 

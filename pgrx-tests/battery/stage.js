@@ -60,7 +60,7 @@ export class Stage {
     this.proofs = new Map(declared.map((proof) => [proof.name, proof]));
   }
 
-  /** Every function is within what docs/sql.md allows, so a refusal is a finding. Returns the others. */
+  /** Every function is within what docs/reference/tables.md allows, so a refusal is a finding. Returns the others. */
   async #declare(functions, tally) {
     const declared = [];
     for (const each of functions) {

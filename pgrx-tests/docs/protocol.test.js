@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { CREWS } from "../fixtures/index.js";
 import { Program, Replica, ROOT, run, tokenFor, world } from "../harness/index.js";
 
-const page = readFileSync(join(ROOT, "docs/protocol.md"), "utf8");
+const page = readFileSync(join(ROOT, "docs/reference/protocol.md"), "utf8");
 const examples = [...page.matchAll(/```sh\n(.*?)```\n\n```\w+\n(.*?)```/gs)].map(([, command, output]) => ({
   command,
   output,
@@ -18,7 +18,7 @@ const outline = (stream) =>
     Object.keys(JSON.parse(data)).sort(),
   ]);
 
-test("the curl examples of docs/protocol.md do what the page shows", async (t) => {
+test("the curl examples of docs/reference/protocol.md do what the page shows", async (t) => {
   assert.equal(examples.length, page.match(/^curl /gm).length, "each example is followed by its output");
   const [read, write, ...untested] = examples;
   assert.deepEqual(untested, []);

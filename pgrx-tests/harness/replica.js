@@ -6,7 +6,7 @@ import { sorted } from "./oracle.js";
 const ROWS_PER_BUCKET = 32;
 const hash = (value, seed) => xxHash32(JSON.stringify(value), seed);
 
-/** The reading half of docs/protocol.md, written from that page alone and sharing no code with the client. */
+/** The reading half of docs/reference/protocol.md, written from that page alone and sharing no code with the client. */
 export class Replica {
   cursor;
   settled = 0;

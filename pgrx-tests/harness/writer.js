@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { tokenFor } from "./tokens.js";
 import { poll } from "./wait.js";
 
-/** The writing half of docs/protocol.md: one client's numbered writes. */
+/** The writing half of docs/reference/protocol.md: one client's numbered writes. */
 export class Writer {
   client = randomUUID();
   /** The number of the last write. */

@@ -1,4 +1,4 @@
-// The differential battery. docs/testing.md says what a case is, and how to replay a seed or make a long run.
+// The differential battery. docs/internals/testing.md says what a case is, and how to replay a seed or make a long run.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";

@@ -1,5 +1,5 @@
 // Three nodes, 200 clients and a noisy user, while tables are locked and nodes, NATS and Postgres are killed.
-// docs/testing.md has the long run.
+// docs/internals/testing.md has the long run.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";

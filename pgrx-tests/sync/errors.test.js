@@ -1,4 +1,4 @@
-// Each bad request gets the code of docs/protocol.md and a message that names the cause, and changes nothing.
+// Each bad request gets the code of docs/reference/protocol.md and a message that names the cause, and changes nothing.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CREWS, ON_HAND, takePart } from "../fixtures/index.js";

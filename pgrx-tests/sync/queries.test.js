@@ -183,9 +183,9 @@ test("a predicate that no index serves gets the statement that mends it", async 
   assert.deepEqual(await advice("id = a OR notes = a"), []);
 });
 
-for (const page of ["queries", "security"]) {
-  test(`the SQL examples of docs/${page}.md run`, async (t) => {
-    const examples = blocks(`${page}.md`, "sql");
+for (const page of ["queries", "security", "troubleshooting"]) {
+  test(`the SQL examples of docs/reference/${page}.md run`, async (t) => {
+    const examples = blocks(`reference/${page}.md`, "sql");
     assert.ok(examples.length > 0);
     const { sql } = await world(t, { schema: read("examples/punchlist/schema.sql"), fanout: false });
     for (const example of examples) await sql(example);

@@ -1,11 +1,11 @@
-// Every example of docs/kinds.md has the kind that it claims.
+// Every example of docs/reference/mutations.md has the kind that it claims.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ROOT, world } from "../harness/index.js";
 
-const PAGE = readFileSync(join(ROOT, "docs/kinds.md"), "utf8");
+const PAGE = readFileSync(join(ROOT, "docs/reference/mutations.md"), "utf8");
 const [PARAMETERS] = PAGE.match(/^\(k uuid.*\)$/m);
 const PARTS = /^```sql\n(?<script>[^`]*)```$|^\| `(?<body>(?:INSERT|UPDATE|DELETE) .*?)` \| (?<kind>\w+) \|/gm;
 
