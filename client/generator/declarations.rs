@@ -24,7 +24,7 @@ pub fn module(manifest: &Manifest, tables: &Tables, is_thin: bool) -> Result<Str
     });
     let (part_types, parts) = features::declarations(&features::all(manifest, tables)?);
     Ok(format!(
-        include_str!("index.d.ts.in"),
+        include_str!("templates/index.d.ts.in"),
         client = if is_thin { "ThinClient" } else { "Client" },
         part_types = part_types,
         parts = parts,

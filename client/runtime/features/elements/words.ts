@@ -1,7 +1,7 @@
 import type { Write } from "../../api/client.js";
 import type { Entry, Failure } from "../../api/states.js";
 
-const changes = (count: number) => (count === 1 ? "1 change" : `${count} changes`);
+const changes = (count: number): string => (count === 1 ? "1 change" : `${count} changes`);
 
 /** All that the elements say. Assign to it before they are shown, to reword or translate them. */
 export const words = {
@@ -27,7 +27,7 @@ export const words = {
   reload: "Reload",
 
   write: ({ name }: Write): string => name.replaceAll("_", " ").replace(/^./u, (first) => first.toUpperCase()),
-  lostWrites: changes,
+  lostWrites: (count: number): string => changes(count),
   willSend: "Will be sent",
   willAsk: "Will be sent, and may be refused",
   more: (count: number): string => `and ${count} more`,
