@@ -51,6 +51,9 @@ fn compile(path: &Path, source: &str, is_public: bool) -> Vec<(&'static str, Str
     let parsed = Parser::new(&allocator, source, SourceType::ts().with_module(true)).parse();
     report(parsed.diagnostics);
     let (mut program, mut outputs) = (parsed.program, Vec::new());
+    // oxc would drop the comment that heads a file along with an `import type` that follows it.
+    let heading = source.split_inclusive('\n').take_while(|line| line.starts_with("//")).collect::<String>();
+    program.comments.retain(|comment| comment.span.start as usize >= heading.len());
     if is_public {
         let declared = IsolatedDeclarations::new(&allocator, Default::default()).build(&program);
         report(declared.diagnostics);
@@ -60,6 +63,6 @@ fn compile(path: &Path, source: &str, is_public: bool) -> Vec<(&'static str, Str
     let mut options = TransformOptions::default();
     options.typescript.only_remove_type_imports = true;
     report(Transformer::new(&allocator, path, &options).build_with_scoping(scoping, &mut program).diagnostics);
-    outputs.push(("js", printer().build(&program).code));
+    outputs.push(("js", heading + &printer().build(&program).code));
     outputs
 }

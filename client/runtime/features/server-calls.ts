@@ -2,11 +2,12 @@
 
 import { CallFailed } from "../api/states.js";
 import type { Core, Fetch } from "../core/internals.js";
-import { type Cells, isTokenError, parseObject } from "../protocol/wire.js";
+import type { Cell, FetchResponse } from "../protocol/messages.js";
+import { isTokenError, parseObject } from "../protocol/wire.js";
 import { bind } from "../schema/call.js";
 import type { Mutation, Outcome, Params, Waiter } from "../schema/schema.js";
 import { exchange } from "../transport/exchange.js";
-import type { Cell, Type } from "../values/type.js";
+import type { Type } from "../values/type.js";
 
 /** A function's parameters and result. One that returns `void` has no columns. */
 export interface Signature {
@@ -42,7 +43,7 @@ export function post(core: Core, body: string, waiter: Waiter, isRetry = false):
     end(error) {
       core.closers.delete(close);
       if (error && isTokenError(error) && !isRetry) return post(core, body, waiter, true);
-      const { rows } = (parseObject(answer) ?? {}) as { readonly rows?: readonly Cells[] };
+      const { rows } = (parseObject(answer) ?? {}) as Partial<FetchResponse>;
       waiter(error ?? rows ?? { code: "network", message: "the answer has no rows" });
     },
   });

@@ -1,4 +1,4 @@
-// The hashes of docs/protocol.md, by which a node tells what a replica lacks.
+// The hashes of docs/reference/protocol.md, by which a node tells what a replica lacks.
 
 import type { Cells } from "./wire.js";
 

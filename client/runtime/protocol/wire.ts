@@ -1,48 +1,19 @@
-// The messages of docs/protocol.md.
+// What goes with the messages of docs/reference/protocol.md. Their types are in `messages.d.ts`, which
+// `scripts/build-client` generates from shiprel.
 
 import type { Failure } from "../api/states.js";
-import type { Cell } from "../values/type.js";
+import type { ApiError, Cell, ErrorCode, ScopeEvent } from "./messages.js";
 
 export type Cells = readonly Cell[];
 
 /** How one query's rows are laid out. */
-export interface Layout {
-  readonly tag: string;
-  readonly columns: readonly string[];
-  readonly key: readonly number[];
-}
+export type Layout = Pick<ScopeEvent, "tag" | "columns" | "key">;
 
-export interface ScopeEvent extends Layout {
-  readonly query: number;
-  readonly buckets: number;
-  readonly clear: readonly number[];
-}
+/** Why a request failed, by the server's word or by the client's own. */
+export type ServerError = Failure & Pick<ApiError, "query" | "settled">;
 
-export interface RowsEvent {
-  readonly query: number;
-  readonly remove?: readonly Cells[];
-  readonly put?: readonly Cells[];
-}
-
-export interface CommitEvent {
-  readonly cursor: string;
-  readonly stream?: string;
-  readonly settled?: number;
-  readonly refusals?: readonly Refusal[];
-  readonly results?: readonly { readonly n: number; readonly rows: readonly Cells[] }[];
-}
-
-export interface Refusal {
-  readonly n: number;
-  readonly sqlstate: string;
-  readonly message: string;
-  readonly constraint?: string | null;
-}
-
-export interface ServerError extends Failure {
-  readonly query?: number;
-  readonly settled?: number;
-}
+/** The reader handles `unknown_stream` by itself. `tsc` requires `Failure` to have every other code. */
+type ReportedError = ApiError & { readonly code: Exclude<ErrorCode, "unknown_stream"> };
 
 export const CONTRACT_CHANGED = "SY001";
 
@@ -63,7 +34,7 @@ export function parseObject(json: string): object | undefined {
 
 /** The error in a response's body or an `error` event. A proxy may answer with anything. */
 export function parseError(body: string, status: number): ServerError {
-  const { error } = (parseObject(body) ?? {}) as { readonly error?: ServerError };
+  const { error } = (parseObject(body) ?? {}) as { readonly error?: ReportedError };
   if (typeof error?.code === "string" && typeof error.message === "string") return error;
   const code = status === 401 ? "bad_token" : status === 413 ? "too_large" : "unavailable";
   return { code, message: `the server answered with status ${status}` };

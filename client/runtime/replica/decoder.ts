@@ -1,6 +1,6 @@
+import type { Cell } from "../protocol/messages.js";
 import type { Cells, Layout } from "../protocol/wire.js";
 import { identifier, type Row, type RowId, type Table } from "../schema/schema.js";
-import type { Cell } from "../values/type.js";
 
 /** Reads rows by the server's layout, which may have columns that this client has never heard of. */
 export interface Decoder {

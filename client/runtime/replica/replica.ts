@@ -1,4 +1,4 @@
-import type { RowsEvent, ScopeEvent } from "../protocol/wire.js";
+import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
 import type { Row, RowId, Table } from "../schema/schema.js";
 import { identical } from "../values/type.js";
 import { type Effect, expectation, type Intent } from "./prediction.js";

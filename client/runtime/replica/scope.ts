@@ -1,6 +1,7 @@
 import type { Entry } from "../api/states.js";
 import { bucketOf } from "../protocol/digest.js";
-import type { Cells, Layout, RowsEvent, ScopeEvent } from "../protocol/wire.js";
+import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
+import type { Cells, Layout } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
 import type { Query, Row, RowId } from "../schema/schema.js";
 import type { SavedRows } from "../storage/records.js";

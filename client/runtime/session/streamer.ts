@@ -1,7 +1,7 @@
 import type { WriteList } from "../api/client.js";
 import type { Failure } from "../api/states.js";
 import type { Connection } from "../protocol/connection.js";
-import type { CommitEvent } from "../protocol/wire.js";
+import type { CommitEvent } from "../protocol/messages.js";
 import type { Changes } from "../replica/replica.js";
 import type { Call } from "../schema/call.js";
 import type { Outcome } from "../schema/schema.js";

@@ -1,7 +1,7 @@
 // Law 5: every write that was made, and what became of it.
 
+import type { RefusedWrite } from "../protocol/messages.js";
 import type { Write, WriteList } from "../api/client.js";
-import type { Refusal } from "../protocol/wire.js";
 import type { SavedQueue, SavedWrite } from "../storage/records.js";
 import type { SimTab } from "./tab.js";
 import { encode } from "./values.js";
@@ -25,7 +25,7 @@ export interface Made {
   isDismissed?: boolean;
 }
 
-export interface Decision extends Partial<Refusal> {
+export interface Decision extends Partial<RefusedWrite> {
   readonly n: number;
   readonly commit: number;
 }

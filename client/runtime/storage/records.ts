@@ -2,7 +2,8 @@
 
 import type { Write } from "../api/client.js";
 import type { Failure } from "../api/states.js";
-import type { Cells, Layout, RowsEvent, ScopeEvent } from "../protocol/wire.js";
+import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
+import type { Cells, Layout } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
 import type { RowId, UndoStep } from "../schema/schema.js";
 

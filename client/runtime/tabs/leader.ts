@@ -1,5 +1,5 @@
 import type { Failure } from "../api/states.js";
-import type { CommitEvent } from "../protocol/wire.js";
+import type { CommitEvent } from "../protocol/messages.js";
 import type { Changes } from "../replica/replica.js";
 import type { Context } from "../session/role.js";
 import { Streamer } from "../session/streamer.js";

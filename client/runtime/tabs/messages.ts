@@ -2,7 +2,7 @@
 
 import type { Failure } from "../api/states.js";
 import type { Connection } from "../protocol/connection.js";
-import type { RowsEvent, ScopeEvent } from "../protocol/wire.js";
+import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
 import type { Call } from "../schema/call.js";
 import type { Outcome } from "../schema/schema.js";
 import type { Head, Numbering, SavedRecord } from "../storage/records.js";

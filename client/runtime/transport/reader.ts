@@ -2,21 +2,21 @@ import type { Failure } from "../api/states.js";
 import type { Cancel } from "../host/host.js";
 import { CATCHING_UP } from "../protocol/connection.js";
 import { digest } from "../protocol/digest.js";
+import type {
+  Cell,
+  CommitEvent,
+  PresenceEvent,
+  QueriesRequest,
+  QueryRequest,
+  RowsEvent,
+  ScopeEvent,
+  StreamRequest,
+} from "../protocol/messages.js";
 import { eventParser } from "../protocol/sse.js";
-import {
-  type CommitEvent,
-  isRejection,
-  parseError,
-  parseObject,
-  type RowsEvent,
-  type ScopeEvent,
-  type ServerError,
-  splice,
-} from "../protocol/wire.js";
+import { isRejection, parseError, parseObject, type ServerError, splice } from "../protocol/wire.js";
 import type { Changes } from "../replica/replica.js";
 import type { Scope } from "../replica/scope.js";
 import { asEvents, confirmedCells } from "../storage/records.js";
-import type { Cell } from "../values/type.js";
 import { Backoff } from "./backoff.js";
 import { type Exchange, exchange, type Link } from "./exchange.js";
 
@@ -43,7 +43,7 @@ export interface ReaderOwner {
   commit(changes: Changes, commit: CommitEvent): void;
   refuse(scope: Scope, failure: Failure): void;
   /** A `presence` event, which is no part of a commit. */
-  heard(event: object, scopes: Numbered): void;
+  heard(event: PresenceEvent, scopes: Numbered): void;
   /** The stream is back after an outage. */
   recovered(): void;
   lost(failure: Failure): void;
@@ -176,7 +176,13 @@ export class Reader {
   }
 
   /** A request with these `fields`, and with `scopes` under the name `list`. */
-  #body(fields: object, { demotions }: Subscription, list: string, scopes: readonly Scope[], hashed: boolean): string {
+  #body(
+    fields: Partial<StreamRequest & QueriesRequest>,
+    { demotions }: Subscription,
+    list: "queries" | "add",
+    scopes: readonly Scope[],
+    hashed: boolean,
+  ): string {
     const start = JSON.stringify({ ...fields, corrections: demotions - this.#reported || undefined, [list]: [] });
     return `${start.slice(0, -2)}${scopes.map((scope) => wanted(scope, hashed))}]}`;
   }
@@ -261,5 +267,5 @@ function wanted(scope: Scope, hashed: boolean): string {
   if (!held.layout) return scope.call.json;
   // Without a tag the server reads the rows, and sends those that the hashes lack.
   const hashes = hashed || scope.hint ? digest(confirmedCells(held), held.layout.key) : undefined;
-  return splice(scope.call.json, JSON.stringify({ tag: scope.layout?.tag, hashes }));
+  return splice(scope.call.json, JSON.stringify({ tag: scope.layout?.tag, hashes } satisfies Partial<QueryRequest>));
 }

@@ -1,4 +1,5 @@
-import { type Cell, expected, identityOf, type Type, toJson } from "./type.js";
+import type { Cell } from "../protocol/messages.js";
+import { expected, identityOf, type Type, toJson } from "./type.js";
 
 type Items = readonly unknown[];
 

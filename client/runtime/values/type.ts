@@ -1,5 +1,4 @@
-/** A cell as it is on the wire. */
-export type Cell = null | boolean | number | string | readonly Cell[];
+import type { Cell } from "../protocol/messages.js";
 
 /** What the runtime knows of one Postgres type. No method is given a null. */
 export interface Type<T = unknown> {

@@ -1,6 +1,7 @@
 import type { DeadLetter, FailedWrite, WriteList } from "../api/client.js";
 import type { Failure } from "../api/states.js";
-import { CONTRACT_CHANGED, type CommitEvent } from "../protocol/wire.js";
+import type { CommitEvent } from "../protocol/messages.js";
+import { CONTRACT_CHANGED } from "../protocol/wire.js";
 import type { Replica } from "../replica/replica.js";
 import { bind, plan } from "../schema/call.js";
 import type { Outcome, Schema } from "../schema/schema.js";

@@ -1,4 +1,5 @@
 import type { Failure } from "../api/states.js";
+import type { MutateRequest, Settlement, WriteRequest } from "../protocol/messages.js";
 import {
   isRejection,
   MAX_REQUEST_BYTES,
@@ -51,12 +52,13 @@ export class Writer {
     const writes = this.#batch(first);
     if (!writes.length) return;
     const list = writes.map(({ json, ref: id, contract, kind }) =>
-      splice(json, JSON.stringify({ id, contract, kind })),
+      splice(json, JSON.stringify({ id, contract, kind } satisfies Partial<WriteRequest>)),
     );
+    const numbering: Omit<MutateRequest, "writes"> = { client, first, acknowledged };
     let answer = "";
     this.#inFlight = exchange(this.#link, {
       path: "v1/mutate",
-      body: `{"client":${JSON.stringify(client)},"first":${first},"acknowledged":${acknowledged},"writes":[${list}]}`,
+      body: splice(JSON.stringify(numbering), `{"writes":[${list}]}`),
       text: (chunk) => {
         answer += chunk;
       },
@@ -102,7 +104,7 @@ export class Writer {
   }
 
   #accept(answer: string, first: number): ServerError | undefined {
-    const { settled = 0 } = (parseObject(answer) ?? {}) as { readonly settled?: number };
+    const { settled = 0 } = (parseObject(answer) ?? {}) as Partial<Settlement>;
     return settled >= first ? this.#advance(settled) : { code: "network", message: "the answer settles nothing" };
   }
 

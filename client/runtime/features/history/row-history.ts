@@ -2,10 +2,10 @@
 
 import { CallFailed } from "../../api/states.js";
 import type { Core } from "../../core/internals.js";
+import type { Cell } from "../../protocol/messages.js";
 import { bindValues } from "../../schema/call.js";
 import { type Outcome, type Row, type Table, typeOf } from "../../schema/schema.js";
 import { timestamptz } from "../../values/datetime.js";
-import type { Cell } from "../../values/type.js";
 import { post } from "../server-calls.js";
 import type { ChangePage, Past, PastRow, RowHistory } from "./api.js";
 

@@ -1,3 +1,4 @@
+import type { PresenceRequest } from "../../protocol/messages.js";
 import { isRejection } from "../../protocol/wire.js";
 import { Backoff } from "../../transport/backoff.js";
 import { type Channel, type Exchange, exchange, type Link } from "../../transport/exchange.js";
@@ -63,7 +64,10 @@ export class Sender {
     if (String(states) === this.#sent) return;
     if (extra.length) this.#link.host.report(`presence: a browser shows at most ${MAX_STATES} peers of one user`);
     this.#sent = String(states);
-    const fields = JSON.stringify({ seat: this.seat, previous: this.#previous, n: ++this.#count });
+    const fields = JSON.stringify({ seat: this.seat, previous: this.#previous, n: ++this.#count } satisfies Omit<
+      PresenceRequest,
+      "states"
+    >);
     this.#request = exchange(this.#link, {
       path: "v1/presence",
       body: `${fields.slice(0, -1)},"states":[${states}]}`,

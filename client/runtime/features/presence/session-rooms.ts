@@ -1,22 +1,18 @@
 import type { Core } from "../../core/internals.js";
+import type { PresenceEvent } from "../../protocol/messages.js";
 import type { Call } from "../../schema/call.js";
-import type { Row } from "../../schema/schema.js";
 import type { Session } from "../../session/session.js";
 import type { GroupTabs } from "../../tabs/messages.js";
 import type { Numbered } from "../../transport/reader.js";
 import { identical } from "../../values/type.js";
 import { type OwnPeer, Sender } from "./sender.js";
 
-/** Without a state, it has gone. */
-export type SentPeer = readonly [user: string, id: string, state: Row | null];
+/** A user, an id and a state. Without a state, the peer has gone. */
+export type SentPeer = NonNullable<PresenceEvent["peers"]>[number];
 
-interface Changes {
-  /** These are all the peers of the room. */
-  readonly all?: true;
+interface Changes extends Pick<PresenceEvent, "all"> {
   readonly peers: readonly SentPeer[];
 }
-
-type PresenceEvent = { readonly seat: string } | ({ readonly query: number } & (Changes | { readonly full: true }));
 
 /** What tabs tell each other. Each keeps all of it, so any can lead next. */
 interface Note {
@@ -70,14 +66,13 @@ export class SessionRooms {
     this.#sender.send();
   }
 
-  heard(data: object, scopes: Numbered): void {
-    const event = data as PresenceEvent;
-    if ("seat" in event) {
+  heard(event: PresenceEvent, scopes: Numbered): void {
+    if (event.seat !== undefined) {
       this.#post({ seat: event.seat });
       this.#sender.attach(event.seat, scopes);
       return;
     }
-    const call = scopes.get(event.query)?.call;
+    const call = scopes.get(event.query as number)?.call;
     // The stream may have gained this room since its seat was named.
     if ("all" in event) this.#sender.send();
     if (call && "full" in event) this.#core.host.report(`${call.name}: the room is full, so a peer is not shown`);

@@ -1,8 +1,9 @@
 // A state on the wire is an object of cells, without its nulls.
 
+import type { Cell } from "../../protocol/messages.js";
 import { bindValues } from "../../schema/call.js";
 import type { Row } from "../../schema/schema.js";
-import { type Cell, type Type, toJson } from "../../values/type.js";
+import { type Type, toJson } from "../../values/type.js";
 
 export type Fields = Readonly<Record<string, Type>>;
 
