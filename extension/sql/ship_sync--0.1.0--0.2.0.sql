@@ -15,221 +15,15 @@ BEGIN
   END IF;
 END $$;
 
-DROP ROUTINE ship.lagging_text, ship.query;
+DROP ROUTINE ship.join, ship.lagging_text, ship.query;
 
 ALTER TABLE ship.log ALTER facts SET STATISTICS 0;
 
-CREATE OR REPLACE FUNCTION ship.via_writes(via ship.shorthands) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-  parent regclass := via.other;
-BEGIN
-  IF NOT has_any_column_privilege('ship_user', parent, 'UPDATE') OR via.relation IN (SELECT sidecar FROM ship.sidecars)
-    OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
-  THEN
-    RETURN 'none';
-  ELSIF EXISTS (
-    -- What a share link adds to reads does not count, since no write has one.
-    SELECT FROM pg_policy
-    WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_token_trash', 'ship_guest')
-  ) THEN
-    RETURN 'locking';
-  END IF;
-  RETURN CASE WHEN has_column_privilege('ship_user', parent, via.other_column, 'SELECT') AND (
-    SELECT count(*) = 1 AND bool_and(
-      polroles = ARRAY['ship_user'::regrole::oid]
-      AND regexp_replace(pg_get_expr(polqual, polrelid), 'SELECT (\S+\.)?id\s+FROM', 'SELECT id FROM')
-        = format('(%I = ANY (ARRAY( SELECT id FROM %s)))', via.other_column, roster))
-    FROM pg_policy JOIN ship.shorthands ON (relation, kind) = (parent, 'members') WHERE polrelid = parent
-  ) THEN 'listed' ELSE 'same' END;
-END $$;
+CREATE FUNCTION ship.confirmed() RETURNS bigint[]
+  LANGUAGE c AS 'MODULE_PATHNAME', 'confirmed_wrapper';
 
-CREATE OR REPLACE FUNCTION ship.start_over(system_identifier bigint) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  DELETE FROM ship.armed;
-  DELETE FROM ship.bindings;
-  DELETE FROM ship.dependencies;
-  DELETE FROM ship.needs;
-  DELETE FROM ship.layouts;
-  INSERT INTO ship.armed VALUES (system_identifier);
-  INSERT INTO ship.bindings SELECT purpose, name, function FROM ship.declared_functions WHERE function IS NOT NULL;
-  INSERT INTO ship.dependencies
-  SELECT purpose, function, function, false FROM ship.bindings
-  UNION ALL
-  SELECT 'table', relation, relation, false FROM ship.synced;
-
-  -- Logical replication copies rows, and not the sequences that numbered them.
-  PERFORM setval(counter, highest) FROM (VALUES
-    ('ship.log_id'::regclass, (SELECT max(id) FROM ship.log)), ('ship.shape_id', (SELECT max(id) FROM ship.shapes)),
-    ('ship.subject_id', (SELECT max(id) FROM ship.subjects)), ('ship.secret_id', (SELECT max(id) FROM ship.secrets))
-  ) numbered (counter, highest) WHERE highest > coalesce(pg_sequence_last_value(counter), 0);
-END $$;
-
-CREATE FUNCTION ship.unsealed(bytea) RETURNS bytea
-  STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unsealed_wrapper';
-
-CREATE FUNCTION ship.next_log_id() RETURNS bigint
-  SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-  RETURN (SELECT last_value + is_called::int FROM ship.log_id);
-
-CREATE FUNCTION ship.read_log(starts bigint[], ends bigint[]) RETURNS TABLE (id bigint, xid bigint, facts bytea)
-  STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
-BEGIN ATOMIC
-  SELECT log.id, log.xid::text::bigint, ship.unsealed(log.facts)
-  FROM unnest(starts, ends) wanted (first, past),
-    LATERAL (SELECT * FROM ship.log WHERE log.id >= first AND log.id < past OFFSET 0) log
-  ORDER BY max(log.id) OVER (PARTITION BY log.xid), log.id;
-
-END;
-
-CREATE FUNCTION ship.lagging_text(waits boolean) RETURNS TABLE (name text, key text, is_due boolean)
-  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'lagging_text_wrapper';
-
-CREATE OR REPLACE PROCEDURE ship.settle_text(only_paused boolean DEFAULT false, INOUT has_more boolean DEFAULT NULL)
-LANGUAGE plpgsql AS $$
-DECLARE
-  lagging record;
-BEGIN
-  has_more := false;
-  FOR lagging IN SELECT * FROM ship.lagging_text(NOT only_paused) LOOP
-    has_more := only_paused;
-    CONTINUE WHEN only_paused AND NOT lagging.is_due;
-    PERFORM ship.settle_document(lagging.name, lagging.key, false, NOT only_paused);
-    COMMIT;
-  END LOOP;
-END $$;
-
-ALTER TABLE ship.outcomes ALTER body SET STATISTICS 0;
-
-ALTER TABLE ship.keys ALTER result SET STATISTICS 0;
-
-CREATE FUNCTION ship.undo_default_privileges(catalog regclass, object oid) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-  target record;
-  defaults record;
-  grantee text;
-BEGIN
-  SELECT word || ' ' || identity AS name, code::"char", space, owner, items INTO STRICT target FROM (
-    SELECT 'TABLE', 'r', relnamespace, relowner, relacl FROM pg_class WHERE (tableoid, oid) = (catalog, object)
-    UNION ALL SELECT 'ROUTINE', 'f', pronamespace, proowner, proacl FROM pg_proc WHERE (tableoid, oid) = (catalog, object)
-    UNION ALL SELECT 'TYPE', 'T', typnamespace, typowner, typacl FROM pg_type WHERE (tableoid, oid) = (catalog, object)
-  ) held (word, code, space, owner, items), pg_identify_object(catalog, object, 0);
-  -- Those of any role count, since a restore makes an object as one role and gives it to another.
-  SELECT count(*) > 0 AS exist,
-    array_agg(item.grantee) FILTER (WHERE item.grantee NOT IN (defaclrole, target.owner)) AS grantees,
-    bool_or(defaclnamespace = 0 AND 0 NOT IN (SELECT (aclexplode(nullif(defaclacl, '{}'))).grantee)) AS close_to_public
-  INTO defaults FROM pg_default_acl LEFT JOIN aclexplode(nullif(defaclacl, '{}')) item ON true
-  WHERE defaclobjtype = target.code AND defaclnamespace IN (0, target.space);
-  IF NOT defaults.exist THEN
-    RETURN false;
-  END IF;
-
-  -- Functions and types are open to PUBLIC in any database.
-  FOR grantee IN
-    SELECT DISTINCT coalesce(nullif(role, 0)::regrole::text, 'PUBLIC') FROM unnest(defaults.grantees) role
-    WHERE role <> 0 OR target.code = 'r'
-  LOOP
-    EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', target.name, grantee);
-  END LOOP;
-  EXECUTE format('GRANT ALL ON %s TO %s', target.name, target.owner::regrole);
-  -- A grant by hand shows that somebody chose who may use it.
-  IF target.code <> 'r' AND defaults.close_to_public AND NOT EXISTS (
-    SELECT FROM aclexplode(nullif(target.items, '{}')) item WHERE item.grantee <> ALL (defaults.grantees || target.owner)
-  ) THEN
-    EXECUTE format('GRANT ALL ON %s TO PUBLIC', target.name);
-  END IF;
-  RETURN true;
-END $$;
-
-CREATE FUNCTION ship.settle_grants(target regclass) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  IF ship.undo_default_privileges('pg_class', target) THEN
-    PERFORM ship.write_policies(shorthand) FROM ship.shorthands shorthand WHERE relation = target;
-  END IF;
-  -- The policies of a document's table may be for any role. This one's subquery checks them, and the privileges.
-  IF EXISTS (SELECT FROM pg_policy WHERE (polrelid, polname) = (target, 'ship_text')) THEN
-    EXECUTE format('GRANT SELECT ON %s TO PUBLIC', target);
-  END IF;
-  IF target IN (SELECT sidecar FROM ship.sidecars) THEN
-    EXECUTE format('REVOKE INSERT, UPDATE, DELETE ON %s FROM ship_user', target);
-  END IF;
-END $$;
-
-CREATE FUNCTION ship.renew_memberships(view regclass) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  IF pg_relation_is_updatable(view, false) <> 0 THEN
-    EXECUTE format('CREATE OR REPLACE VIEW %s %s', view, (
-      SELECT ship.memberships_query(other, other_column, user_column) FROM ship.shorthands WHERE roster = view));
-  END IF;
-  IF ship.undo_default_privileges('pg_class', view) THEN
-    EXECUTE format('GRANT SELECT ON %s TO ship_user', view);
-  END IF;
-END $$;
-
-CREATE FUNCTION ship.unquoted(given text) RETURNS text IMMUTABLE
-  RETURN CASE WHEN given ~ '^"([^"]|"")+"$' THEN (parse_ident(given))[1] ELSE lower(given COLLATE "C") COLLATE "default" END;
-
-CREATE OR REPLACE FUNCTION ship.column_named(target regclass, given text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-  stored text := (
-    SELECT attname FROM pg_attribute
-    WHERE attrelid = target AND attnum > 0 AND NOT attisdropped AND attname::text IN (given, ship.unquoted(given))
-    ORDER BY attname::text = given DESC LIMIT 1);
-BEGIN
-  IF stored IS NULL THEN
-    RAISE undefined_column USING MESSAGE = format('column "%s" of table %s does not exist', given, target);
-  END IF;
-  RETURN stored;
-END $$;
-
-CREATE FUNCTION ship.memberships_query(list regclass, key text, holder text) RETURNS text LANGUAGE plpgsql AS $$
-BEGIN
-  RETURN format('WITH (security_barrier) AS SELECT %I AS id FROM %s, (SELECT) ship_read_only WHERE %s',
-    key, list, ship.is_caller(list, holder));
-END $$;
-
-CREATE OR REPLACE FUNCTION ship.add_members(target regclass, list regclass, given text) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  holder text := ship.column_named(list, given);
-  keys ship.single_foreign_keys[] := ARRAY(
-    SELECT key FROM ship.single_foreign_keys key
-    WHERE (child, parent) = (list, target) AND child <> parent AND child_column <> holder);
-  key ship.single_foreign_keys := keys[1];
-  home regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = list);
-  stem text := (SELECT relname FROM pg_class WHERE oid = target);
-  view text;
-  attempt integer := 0;
-BEGIN
-  IF cardinality(keys) <> 1 THEN
-    RAISE invalid_foreign_key USING MESSAGE = format('table %s cannot list the members of %s', list, target),
-      DETAIL = format('It needs exactly one single-column foreign key to that table, and has %s.', cardinality(keys));
-  END IF;
-  IF (SELECT relforcerowsecurity FROM pg_class WHERE oid = list) THEN
-    RAISE feature_not_supported USING MESSAGE = format('the members list %s forces row security on its owner', list),
-      DETAIL = 'Memberships are read with the rights of that owner.',
-      HINT = format('Write the policies yourself, or run ALTER TABLE %s NO FORCE ROW LEVEL SECURITY.', list);
-  END IF;
-  IF EXISTS (
-    SELECT FROM ship.shorthands WHERE (relation, kind, own_column, other, other_column, user_column)
-      = (target, 'members', key.parent_column, list, key.child_column, holder)
-  ) THEN
-    RETURN;
-  END IF;
-  PERFORM ship.drop_shorthand(target, 'members');
-
-  WHILE octet_length(stem) > 40 LOOP
-    stem := left(stem, -1);
-  END LOOP;
-  LOOP
-    view := format('%s.%I', home, concat('ship_', stem, '_memberships', nullif(attempt, 0)));
-    EXIT WHEN to_regclass(view) IS NULL;
-    attempt := attempt + 1;
-  END LOOP;
-  EXECUTE format('CREATE VIEW %s %s', view, ship.memberships_query(list, key.child_column, holder));
-  PERFORM ship.undo_default_privileges('pg_class', view::regclass);
-  EXECUTE format('COMMENT ON VIEW %s IS %L', view, 'Made by ship.sync: what the caller is a member of');
-  INSERT INTO ship.shorthands (relation, kind, own_column, other, other_column, user_column, roster)
-  VALUES (target, 'members', key.parent_column, list, key.child_column, holder, view::regclass);
-END $$;
+CREATE FUNCTION ship.stay_asynchronous() RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'stay_asynchronous_wrapper';
 
 CREATE FUNCTION ship.types_within(target regclass, columns text[]) RETURNS SETOF pg_type STABLE ROWS 2 LANGUAGE plpgsql AS $$
 BEGIN
@@ -303,26 +97,161 @@ BEGIN
   END IF;
 END $$;
 
-ALTER TABLE ship.windows REPLICA IDENTITY FULL;
+CREATE FUNCTION ship.unquoted(given text) RETURNS text IMMUTABLE
+  RETURN CASE WHEN given ~ '^"([^"]|"")+"$' THEN (parse_ident(given))[1] ELSE lower(given COLLATE "C") COLLATE "default" END;
 
-ALTER TABLE ship.holds REPLICA IDENTITY FULL;
+CREATE OR REPLACE FUNCTION ship.column_named(target regclass, given text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  stored text := (
+    SELECT attname FROM pg_attribute
+    WHERE attrelid = target AND attnum > 0 AND NOT attisdropped AND attname::text IN (given, ship.unquoted(given))
+    ORDER BY attname::text = given DESC LIMIT 1);
+BEGIN
+  IF stored IS NULL THEN
+    RAISE undefined_column USING MESSAGE = format('column "%s" of table %s does not exist', given, target);
+  END IF;
+  RETURN stored;
+END $$;
 
-CREATE FUNCTION ship.confirmed() RETURNS bigint[]
-  LANGUAGE c AS 'MODULE_PATHNAME', 'confirmed_wrapper';
+CREATE FUNCTION ship.memberships_query(list regclass, key text, holder text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN format('WITH (security_barrier) AS SELECT %I AS id FROM %s, (SELECT) ship_read_only WHERE %s',
+    key, list, ship.is_caller(list, holder));
+END $$;
 
-CREATE FUNCTION ship.stay_asynchronous() RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'stay_asynchronous_wrapper';
+CREATE OR REPLACE FUNCTION ship.add_members(target regclass, list regclass, given text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  holder text := ship.column_named(list, given);
+  keys ship.single_foreign_keys[] := ARRAY(
+    SELECT key FROM ship.single_foreign_keys key
+    WHERE (child, parent) = (list, target) AND child <> parent AND child_column <> holder);
+  key ship.single_foreign_keys := keys[1];
+  home regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = list);
+  stem text := (SELECT relname FROM pg_class WHERE oid = target);
+  view text;
+  attempt integer := 0;
+BEGIN
+  IF cardinality(keys) <> 1 THEN
+    RAISE invalid_foreign_key USING MESSAGE = format('table %s cannot list the members of %s', list, target),
+      DETAIL = format('It needs exactly one single-column foreign key to that table, and has %s.', cardinality(keys));
+  END IF;
+  IF (SELECT relforcerowsecurity FROM pg_class WHERE oid = list) THEN
+    RAISE feature_not_supported USING MESSAGE = format('the members list %s forces row security on its owner', list),
+      DETAIL = 'Memberships are read with the rights of that owner.',
+      HINT = format('Write the policies yourself, or run ALTER TABLE %s NO FORCE ROW LEVEL SECURITY.', list);
+  END IF;
+  IF EXISTS (
+    SELECT FROM ship.shorthands WHERE (relation, kind, own_column, other, other_column, user_column)
+      = (target, 'members', key.parent_column, list, key.child_column, holder)
+  ) THEN
+    RETURN;
+  END IF;
+  PERFORM ship.drop_shorthand(target, 'members');
 
-CREATE FUNCTION ship.query(function text, security_definer boolean DEFAULT false) RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'query_wrapper';
+  WHILE octet_length(stem) > 40 LOOP
+    stem := left(stem, -1);
+  END LOOP;
+  LOOP
+    view := format('%s.%I', home, concat('ship_', stem, '_memberships', nullif(attempt, 0)));
+    EXIT WHEN to_regclass(view) IS NULL;
+    attempt := attempt + 1;
+  END LOOP;
+  EXECUTE format('CREATE VIEW %s %s', view, ship.memberships_query(list, key.child_column, holder));
+  PERFORM ship.undo_default_privileges('pg_class', view::regclass);
+  EXECUTE format('COMMENT ON VIEW %s IS %L', view, 'Made by ship.sync: what the caller is a member of');
+  INSERT INTO ship.shorthands (relation, kind, own_column, other, other_column, user_column, roster)
+  VALUES (target, 'members', key.parent_column, list, key.child_column, holder, view::regclass);
+END $$;
 
-COMMENT ON FUNCTION ship.query IS 'Lets clients run a read-only function once, on request';
+CREATE OR REPLACE FUNCTION ship.via_writes(via ship.shorthands) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  parent regclass := via.other;
+BEGIN
+  IF NOT has_any_column_privilege('ship_user', parent, 'UPDATE') OR via.relation IN (SELECT sidecar FROM ship.sidecars)
+    OR NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = parent AND polpermissive AND polcmd IN ('*', 'w'))
+  THEN
+    RETURN 'none';
+  ELSIF EXISTS (
+    -- What a share link adds to reads does not count, since no write has one.
+    SELECT FROM pg_policy
+    WHERE polrelid = parent AND polcmd IN ('r', 'w') AND polname NOT IN ('ship_token', 'ship_token_trash', 'ship_guest')
+  ) THEN
+    RETURN 'locking';
+  END IF;
+  RETURN CASE WHEN has_column_privilege('ship_user', parent, via.other_column, 'SELECT') AND (
+    SELECT count(*) = 1 AND bool_and(
+      polroles = ARRAY['ship_user'::regrole::oid]
+      AND regexp_replace(pg_get_expr(polqual, polrelid), 'SELECT (\S+\.)?id\s+FROM', 'SELECT id FROM')
+        = format('(%I = ANY (ARRAY( SELECT id FROM %s)))', via.other_column, roster))
+    FROM pg_policy JOIN ship.shorthands ON (relation, kind) = (parent, 'members') WHERE polrelid = parent
+  ) THEN 'listed' ELSE 'same' END;
+END $$;
 
-CREATE OR REPLACE VIEW ship.queries WITH (security_barrier) AS
-SELECT name, function::regprocedure::text AS function, purpose = 'live' AS is_live,
-  ARRAY(SELECT jsonb_array_elements_text(options -> 'include')) AS include,
-  (options ->> 'security_definer')::boolean IS TRUE AS security_definer
-FROM ship.declared_functions WHERE purpose IN ('live', 'query') AND ship.may_inspect(current_user, owner);
+CREATE OR REPLACE FUNCTION ship.write_policies(shorthand ship.shorthands) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  target regclass := shorthand.relation;
+  policy text := 'ship_' || shorthand.kind;
+  mode text := CASE shorthand.kind
+    WHEN 'public' THEN 'none' WHEN 'token' THEN 'none' WHEN 'via' THEN ship.via_writes(shorthand) ELSE 'same' END;
+  among constant text := '%I = ANY (ARRAY(SELECT id FROM %s))';
+  is_shared boolean := shorthand.kind = 'token';
+  rule text;
+BEGIN
+  PERFORM ship.drop_policies(shorthand);
+  CASE shorthand.kind
+    WHEN 'public' THEN
+      rule := 'ship.user_id() IS NOT NULL';
+    WHEN 'owner' THEN
+      rule := ship.is_caller(target, shorthand.own_column);
+    WHEN 'token' THEN
+      rule := ship.is_presented(target, shorthand.own_column);
+    WHEN 'members' THEN
+      rule := format(among, shorthand.own_column, shorthand.roster);
+      EXECUTE format('ALTER VIEW %s OWNER TO %s', shorthand.roster,
+        (SELECT relowner::regrole FROM pg_class WHERE oid = shorthand.other));
+      EXECUTE format('GRANT SELECT ON %s TO ship_user', shorthand.roster);
+      EXECUTE format('CREATE POLICY %I ON %s FOR SELECT TO ship_user USING (%s)',
+        (SELECT relname FROM pg_class WHERE oid = shorthand.roster), shorthand.other,
+        format(among, shorthand.other_column, shorthand.roster));
+      PERFORM ship.open_table(shorthand.other, false);
+    WHEN 'via' THEN
+      is_shared := EXISTS (SELECT FROM ship.shares(shorthand.other));
+      UPDATE ship.shorthands SET (writes, is_under_token) = (mode, is_shared) WHERE (relation, kind) = (target, 'via');
+      -- A user has few memberships, and a list of them lets a read use an index. Further down
+      -- they may have any number of parents, and a write must not have to list them.
+      rule := CASE mode
+        WHEN 'listed' THEN format(among, shorthand.own_column,
+          (SELECT roster FROM ship.shorthands WHERE (relation, kind) = (shorthand.other, 'members')))
+        ELSE ship.has_parent(shorthand) END;
+      -- Owning a row would be enough to put it under anybody's parent.
+      IF EXISTS (SELECT FROM ship.shorthands WHERE (relation, kind) = (target, 'owner')) THEN
+        EXECUTE format('CREATE POLICY ship_via_parent ON %s AS RESTRICTIVE TO ship_user WITH CHECK (%I IS NULL OR %s)',
+          target, shorthand.own_column, rule);
+      END IF;
+      -- A link would show a signed-in holder who the members are.
+      IF is_shared AND ship.is_members_list(target) THEN
+        rule := 'ship.share_token() IS NULL AND ' || rule;
+      END IF;
+  END CASE;
+
+  -- Whoever could write a members list could add himself to it.
+  IF ship.is_members_list(target) THEN
+    mode := 'none';
+  END IF;
+  EXECUTE format('CREATE POLICY %I ON %s FOR %s TO ship_user USING (%s)',
+    policy, target, CASE WHEN mode IN ('same', 'listed') THEN 'ALL' ELSE 'SELECT' END, rule);
+  IF mode = 'locking' THEN
+    EXECUTE format('
+      CREATE POLICY ship_via_insert ON %1$s FOR INSERT TO ship_user WITH CHECK (%2$s);
+      CREATE POLICY ship_via_update ON %1$s FOR UPDATE TO ship_user USING (%2$s);
+      CREATE POLICY ship_via_delete ON %1$s FOR DELETE TO ship_user USING (%2$s)',
+      target, ship.has_parent(shorthand, locks => true));
+  END IF;
+  PERFORM ship.open_table(target, mode <> 'none');
+  IF is_shared OR shorthand.is_under_token THEN
+    PERFORM ship.write_guest_policies(target);
+  END IF;
+END $$;
 
 CREATE FUNCTION ship.withhold_token(target regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
@@ -389,6 +318,80 @@ BEGIN
     EXECUTE format('REVOKE SELECT ON %s FROM ship_guest', target);
   END IF;
 END $$;
+
+CREATE FUNCTION ship.undo_default_privileges(catalog regclass, object oid) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  target record;
+  defaults record;
+  grantee text;
+BEGIN
+  SELECT word || ' ' || identity AS name, code::"char", space, owner, items INTO STRICT target FROM (
+    SELECT 'TABLE', 'r', relnamespace, relowner, relacl FROM pg_class WHERE (tableoid, oid) = (catalog, object)
+    UNION ALL SELECT 'ROUTINE', 'f', pronamespace, proowner, proacl FROM pg_proc WHERE (tableoid, oid) = (catalog, object)
+    UNION ALL SELECT 'TYPE', 'T', typnamespace, typowner, typacl FROM pg_type WHERE (tableoid, oid) = (catalog, object)
+  ) held (word, code, space, owner, items), pg_identify_object(catalog, object, 0);
+  -- Those of any role count, since a restore makes an object as one role and gives it to another.
+  SELECT count(*) > 0 AS exist,
+    array_agg(item.grantee) FILTER (WHERE item.grantee NOT IN (defaclrole, target.owner)) AS grantees,
+    bool_or(defaclnamespace = 0 AND 0 NOT IN (SELECT (aclexplode(nullif(defaclacl, '{}'))).grantee)) AS close_to_public
+  INTO defaults FROM pg_default_acl LEFT JOIN aclexplode(nullif(defaclacl, '{}')) item ON true
+  WHERE defaclobjtype = target.code AND defaclnamespace IN (0, target.space);
+  IF NOT defaults.exist THEN
+    RETURN false;
+  END IF;
+
+  -- Functions and types are open to PUBLIC in any database.
+  FOR grantee IN
+    SELECT DISTINCT coalesce(nullif(role, 0)::regrole::text, 'PUBLIC') FROM unnest(defaults.grantees) role
+    WHERE role <> 0 OR target.code = 'r'
+  LOOP
+    EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', target.name, grantee);
+  END LOOP;
+  EXECUTE format('GRANT ALL ON %s TO %s', target.name, target.owner::regrole);
+  -- A grant by hand shows that somebody chose who may use it.
+  IF target.code <> 'r' AND defaults.close_to_public AND NOT EXISTS (
+    SELECT FROM aclexplode(nullif(target.items, '{}')) item WHERE item.grantee <> ALL (defaults.grantees || target.owner)
+  ) THEN
+    EXECUTE format('GRANT ALL ON %s TO PUBLIC', target.name);
+  END IF;
+  RETURN true;
+END $$;
+
+CREATE FUNCTION ship.settle_grants(target regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF ship.undo_default_privileges('pg_class', target) THEN
+    PERFORM ship.write_policies(shorthand) FROM ship.shorthands shorthand WHERE relation = target;
+  END IF;
+  -- The policies of a document's table may be for any role. This one's subquery checks them, and the privileges.
+  IF EXISTS (SELECT FROM pg_policy WHERE (polrelid, polname) = (target, 'ship_text')) THEN
+    EXECUTE format('GRANT SELECT ON %s TO PUBLIC', target);
+  END IF;
+  IF target IN (SELECT sidecar FROM ship.sidecars) THEN
+    EXECUTE format('REVOKE INSERT, UPDATE, DELETE ON %s FROM ship_user', target);
+  END IF;
+END $$;
+
+CREATE FUNCTION ship.renew_memberships(view regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF pg_relation_is_updatable(view, false) <> 0 THEN
+    EXECUTE format('CREATE OR REPLACE VIEW %s %s', view, (
+      SELECT ship.memberships_query(other, other_column, user_column) FROM ship.shorthands WHERE roster = view));
+  END IF;
+  IF ship.undo_default_privileges('pg_class', view) THEN
+    EXECUTE format('GRANT SELECT ON %s TO ship_user', view);
+  END IF;
+END $$;
+
+CREATE FUNCTION ship.query(function text, security_definer boolean DEFAULT false) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'query_wrapper';
+
+COMMENT ON FUNCTION ship.query IS 'Lets clients run a read-only function once, on request';
+
+CREATE OR REPLACE VIEW ship.queries WITH (security_barrier) AS
+SELECT name, function::regprocedure::text AS function, purpose = 'live' AS is_live,
+  ARRAY(SELECT jsonb_array_elements_text(options -> 'include')) AS include,
+  (options ->> 'security_definer')::boolean IS TRUE AS security_definer
+FROM ship.declared_functions WHERE purpose IN ('live', 'query') AND ship.may_inspect(current_user, owner);
 
 CREATE TABLE ship.vouched (
   relation   regclass REFERENCES ship.synced ON DELETE CASCADE,
@@ -464,6 +467,74 @@ BEGIN
   UPDATE ship.synced SET format = 2 WHERE format = 1;
   RETURN FOUND;
 END $$;
+
+CREATE OR REPLACE FUNCTION ship.start_over(system_identifier bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM ship.armed;
+  DELETE FROM ship.bindings;
+  DELETE FROM ship.dependencies;
+  DELETE FROM ship.needs;
+  DELETE FROM ship.layouts;
+  INSERT INTO ship.armed VALUES (system_identifier);
+  INSERT INTO ship.bindings SELECT purpose, name, function FROM ship.declared_functions WHERE function IS NOT NULL;
+  INSERT INTO ship.dependencies
+  SELECT purpose, function, function, false FROM ship.bindings
+  UNION ALL
+  SELECT 'table', relation, relation, false FROM ship.synced;
+
+  -- Logical replication copies rows, and not the sequences that numbered them.
+  PERFORM setval(counter, highest) FROM (VALUES
+    ('ship.log_id'::regclass, (SELECT max(id) FROM ship.log)), ('ship.shape_id', (SELECT max(id) FROM ship.shapes)),
+    ('ship.subject_id', (SELECT max(id) FROM ship.subjects)), ('ship.secret_id', (SELECT max(id) FROM ship.secrets))
+  ) numbered (counter, highest) WHERE highest > coalesce(pg_sequence_last_value(counter), 0);
+END $$;
+
+ALTER TABLE ship.outcomes ALTER body SET STATISTICS 0;
+
+ALTER TABLE ship.keys ALTER result SET STATISTICS 0;
+
+CREATE FUNCTION ship.resync(bytea) RETURNS bytea
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'resync_wrapper';
+
+CREATE FUNCTION ship.unsealed(bytea) RETURNS bytea
+  STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unsealed_wrapper';
+
+CREATE FUNCTION ship.next_log_id() RETURNS bigint
+  SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+  RETURN (SELECT last_value + is_called::int FROM ship.log_id);
+
+CREATE FUNCTION ship.read_log(starts bigint[], ends bigint[]) RETURNS TABLE (id bigint, xid bigint, facts bytea)
+  STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off
+BEGIN ATOMIC
+  SELECT log.id, log.xid::text::bigint, ship.unsealed(log.facts)
+  FROM unnest(starts, ends) wanted (first, past),
+    LATERAL (SELECT * FROM ship.log WHERE log.id >= first AND log.id < past OFFSET 0) log
+  ORDER BY max(log.id) OVER (PARTITION BY log.xid), log.id;
+
+END;
+
+CREATE FUNCTION ship.lagging_text(waits boolean) RETURNS TABLE (name text, key text, is_due boolean)
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'lagging_text_wrapper';
+
+CREATE OR REPLACE PROCEDURE ship.settle_text(only_paused boolean DEFAULT false, INOUT has_more boolean DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+DECLARE
+  lagging record;
+BEGIN
+  has_more := false;
+  FOR lagging IN SELECT * FROM ship.lagging_text(NOT only_paused) LOOP
+    has_more := only_paused;
+    CONTINUE WHEN only_paused AND NOT lagging.is_due;
+    PERFORM ship.settle_document(lagging.name, lagging.key, false, NOT only_paused);
+    COMMIT;
+  END LOOP;
+END $$;
+
+ALTER TABLE ship.windows REPLICA IDENTITY FULL;
+
+ALTER TABLE ship.holds REPLICA IDENTITY FULL;
+
+COMMENT ON FUNCTION ship.shred IS 'Shreds a subject''s keys as this transaction commits, though their rows stay';
 
 CREATE UNLOGGED TABLE ship.bus (channel text NOT NULL);
 
@@ -604,7 +675,7 @@ GRANT EXECUTE ON ROUTINE
 TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
-  ship.apply, ship.join, ship.rows, ship.fetch, ship.barrier, ship.arm, ship.publish, ship.is_published,
+  ship.apply, ship.resync, ship.rows, ship.fetch, ship.barrier, ship.arm, ship.publish, ship.is_published,
   ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
   ship.next_log_id, ship.read_log
 TO ship_fanout;

@@ -1,65 +1,42 @@
 //! The `ship_sync` extension: compiles declarations, applies mutations and captures every write.
+//!
+//! The folders are layers, and each imports only from those before it. `layers.json` has the order:
+//!
+//! 1. `pg`: safe forms of Postgres's facilities.
+//! 2. `catalog`: tables, functions, types and declarations, as they are defined.
+//! 3. `hooks`: where the layers below `features` call into it.
+//! 4. `compile`: declarations into plans.
+//! 5. `log` and `request`: a transaction's facts, and a call's identity, arguments and result.
+//! 6. `capture`, `write` and `read`: the trigger, and what the fanout calls.
+//! 7. `declare` and `ddl`: storing declarations, and keeping them true.
+//! 8. `features`: what only some schemas use.
 
-mod args;
-mod cache;
 mod capture;
-mod codec;
+mod catalog;
 mod compile;
-mod deadline;
+mod ddl;
 mod declare;
-mod erasure;
-mod fork;
-mod history;
-mod identity;
+mod features;
+mod hooks;
+mod install;
 mod log;
-mod orders;
 mod pg;
-mod plan;
-mod polling;
-mod pre_request;
 mod read;
-mod replica;
-mod result;
-mod retention;
-mod standby;
-mod stored;
-mod text;
-mod trail;
+mod request;
 mod transaction;
-mod tree;
-mod undo;
 mod write;
 
-use std::ffi::CString;
+use pgrx::pg_guard;
 
-use pgrx::{PgSqlErrorCode, extension_sql_file, pg_guard};
-
-use crate::pg::error::raise;
+use crate::pg::cache;
 
 pgrx::pg_module_magic!();
 
-extension_sql_file!("../../sql/log.sql", name = "log", bootstrap);
-extension_sql_file!("../../sql/writes.sql", name = "writes");
-extension_sql_file!("../../sql/fanout.sql", name = "fanout");
-extension_sql_file!("../../sql/status.sql", name = "status", requires = ["presence"]);
-extension_sql_file!("../../sql/rights.sql", name = "rights", finalize);
-
 #[pg_guard]
 pub extern "C-unwind" fn _PG_init() {
+    hooks::register(features::ALL);
     cache::register_callbacks();
     transaction::register_callbacks();
-}
-
-/// Reads an argument from the fanout.
-fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> T {
-    shiprel::format::decode(bytes)
-        .unwrap_or_else(|error| raise(PgSqlErrorCode::ERRCODE_PROTOCOL_VIOLATION, error.to_string(), None))
-}
-
-fn c_text(text: &str) -> CString {
-    CString::new(text).unwrap_or_else(|_| {
-        raise(PgSqlErrorCode::ERRCODE_CHARACTER_NOT_IN_REPERTOIRE, "text cannot hold a NUL character".to_owned(), None)
-    })
 }
 
 /// What `cargo pgrx test` asks of an extension.

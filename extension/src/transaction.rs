@@ -5,9 +5,14 @@ use std::ffi::c_void;
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, SubXactEvent, XactEvent};
 
+use crate::capture;
+use crate::declare::declaring;
+use crate::declare::review::recheck;
+use crate::features::erasure;
+use crate::log::{self, standby};
+use crate::pg::deferred::Deferred;
 use crate::pg::memory;
-use crate::pg::session::{is_installed, read_write};
-use crate::{capture, declare, erasure, log, orders, standby};
+use crate::pg::session::read_write;
 
 /// Registers for good: pgrx's own callbacks are not cleared on `PREPARE TRANSACTION`.
 pub fn register_callbacks() {
@@ -20,12 +25,10 @@ pub fn register_callbacks() {
 
 /// Each step may leave work for those after it.
 fn before_commit() {
-    declare::recheck::before_commit();
+    declaring::before_commit();
     capture::partitions::before_commit();
     log::finish();
-    if !orders::is_empty() && is_installed() {
-        erasure::finish();
-    }
+    erasure::before_commit();
 }
 
 /// Only the events before the commit may fail: a panic in any other restarts the cluster.
@@ -35,10 +38,11 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _argument: *m
         _ if memory::is_exhausted() => {}
         XactEvent::XACT_EVENT_PRE_COMMIT | XactEvent::XACT_EVENT_PRE_PREPARE => read_write(before_commit),
         _ => {
-            declare::recheck::clear();
+            recheck::clear();
             log::clear();
             standby::clear();
-            drop(orders::take());
+            capture::actions::ACTIONS.with(Deferred::clear);
+            erasure::actions::ACTIONS.with(Deferred::clear);
         }
     }
 }
@@ -55,7 +59,8 @@ unsafe extern "C-unwind" fn on_subtransaction(
         SubXactEvent::SUBXACT_EVENT_START_SUB => log::begin_subtransaction(),
         SubXactEvent::SUBXACT_EVENT_COMMIT_SUB => log::commit_subtransaction(),
         SubXactEvent::SUBXACT_EVENT_ABORT_SUB => {
-            orders::revoke(child);
+            capture::actions::ACTIONS.with(|all| all.roll_back(child));
+            erasure::actions::ACTIONS.with(|all| all.roll_back(child));
             log::abort_subtransaction();
         }
         _ => {}

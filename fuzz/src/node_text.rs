@@ -1,6 +1,6 @@
 //! Postgres's text for an analysed tree. What is read is written back to Postgres, and must mean the same.
 
-#[path = "../../extension/src/compile/tree/text.rs"]
+#[path = "../../extension/src/compile/ast/text.rs"]
 mod text;
 
 use self::text::Field;

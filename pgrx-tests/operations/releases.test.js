@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { read } from "../fixtures/pages.js";
 import { ROOT, world } from "../harness/index.js";
 import { checkEverything } from "../releases/checks.js";
+import { releasedScript } from "../releases/script.js";
 
 const VERSIONS = readdirSync(join(ROOT, "sql/released")).flatMap((name) => name.match(/--(.+)\.sql$/)?.[1] ?? []);
 
@@ -35,7 +36,7 @@ for (const version of VERSIONS) {
         await value("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"),
         `ship_sync--${version}.sql`,
       ];
-      writeFileSync(join(folder, "extension", `${script}.new`), read(`sql/released/${script}`), { mode: 0o644 });
+      writeFileSync(join(folder, "extension", `${script}.new`), releasedScript(script), { mode: 0o644 });
       renameSync(join(folder, "extension", `${script}.new`), join(folder, "extension", script));
       // Today's library must not see the old tables being filled, since the old one did that.
       const old = dump.replace(/^(CREATE EXTENSION .*);$/m, `$1 VERSION '${version}';\n${eventTriggers("DISABLE")}`);

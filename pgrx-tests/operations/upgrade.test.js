@@ -7,6 +7,7 @@ import { test } from "node:test";
 import { CREWS, ON_HAND, takePart } from "../fixtures/index.js";
 import { read } from "../fixtures/pages.js";
 import { ROOT, Writer, world } from "../harness/index.js";
+import { releasedScript } from "../releases/script.js";
 
 const CATALOG = read("pgrx-tests/fixtures/catalog.sql");
 const RELEASED = readdirSync(join(ROOT, "sql/released")).filter((name) => name.endsWith(".sql"));
@@ -52,7 +53,7 @@ test("the gates of an upgrade", async (t) => {
     for (const name of RELEASED) {
       // Under another name, so that a change without a new version shows too.
       const from = name.slice("ship_sync--".length, -".sql".length);
-      install(t, `ship_sync--was${from}.sql`, read(`sql/released/${name}`));
+      install(t, `ship_sync--was${from}.sql`, releasedScript(name));
       install(t, `ship_sync--was${from}--${from}.sql`, "");
       assert.deepEqual(await differencesAfterUpdate(t, `was${from}`), []);
     }

@@ -1,5 +1,8 @@
-//! The trigger that turns row changes into facts.
+//! The trigger that turns row changes into facts, with their authors.
 
+pub mod actions;
+mod annotator;
+pub mod author;
 pub mod partitions;
 #[cfg(feature = "pg18")]
 mod virtual_columns;
@@ -9,12 +12,15 @@ use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgSqlErrorCode, PgTupleDesc, name_data_to_str, pg_extern};
 use shiprel::log::fact::{Fact, Part, Seal, ShapeId, Version};
 
-use crate::cache::{Cache, cache};
-use crate::codec::{Allowance, Deformed, RowReader};
-use crate::orders::{self, Order};
+use self::actions::Action;
+use self::annotator::Annotator;
+use crate::catalog::shape::Shape;
+use crate::catalog::subscriber;
+use crate::log;
+use crate::pg::cache::{Cache, cache};
+use crate::pg::codec::row::{Deformed, RowReader};
+use crate::pg::codec::size::Allowance;
 use crate::pg::error::raise;
-use crate::trail::{Tracer, author};
-use crate::{compile, log, replica};
 
 cache!(static CAPTURES: Cache<Oid, Option<Capture>>);
 
@@ -27,7 +33,7 @@ struct Capture {
     virtual_columns: Option<virtual_columns::VirtualColumns>,
     /// For a partition: the table that it belongs to.
     root: Option<Oid>,
-    tracer: Tracer,
+    annotator: Annotator,
 }
 
 #[pg_extern(sql = false)]
@@ -42,15 +48,15 @@ fn capture(fcinfo: pg_sys::FunctionCallInfo) {
         let relation = &*trigger.tg_relation;
         let capture = CAPTURES.with(|all| all.get(relation.rd_id, || (Capture::of(relation), vec![relation.rd_id])));
         if let Some(capture) = &*capture
-            && !orders::has(&Order::Import(capture.shape))
+            && !Action::Import(capture.shape).is_deferred()
         {
             if log::has_moved(relation.rd_id, file_of(relation)) {
                 log::record(&Fact::Reset(capture.shape));
             }
             if let Some(root) = capture.root {
-                orders::give(Order::CheckPartition { partition: relation.rd_id, root, shape: capture.shape });
+                Action::CheckPartition { partition: relation.rd_id, root, shape: capture.shape }.defer();
             }
-            capture.tracer.record(&capture.fact(trigger), trigger);
+            capture.annotator.record(&capture.fact(trigger), trigger);
         }
     }
 }
@@ -58,7 +64,7 @@ fn capture(fcinfo: pg_sys::FunctionCallInfo) {
 impl Capture {
     /// Matches columns by name, since a partition may have them in another order.
     fn of(relation: &pg_sys::RelationData) -> Option<Self> {
-        let shape = compile::shape(relation.rd_id).filter(|_| !replica::is_applying_log())?;
+        let shape = Shape::of(relation.rd_id).filter(|_| !subscriber::is_applying_log())?;
         // SAFETY: the relation is open.
         let description = unsafe { PgTupleDesc::from_pg_unchecked(relation.rd_att) };
         let positions = shape.columns.iter().map(|name| {
@@ -73,7 +79,7 @@ impl Capture {
         let is_array = |attribute: &pg_sys::FormData_pg_attribute| unsafe { pg_sys::get_base_element_type(attribute.atttypid) } != Oid::INVALID;
         let arrays = positions.iter().filter(|position| description.get(**position).is_some_and(is_array));
         let arrays = arrays.copied().collect();
-        let tracer = Tracer::new(relation.rd_id, &shape, &description, &positions);
+        let annotator = Annotator::new(relation.rd_id, &shape, &description, &positions);
         Some(Self {
             shape: shape.id,
             #[cfg(feature = "pg18")]
@@ -81,7 +87,7 @@ impl Capture {
             reader: RowReader::new(&description, positions.into_iter()),
             arrays,
             root: partitions::root_of(relation.rd_id),
-            tracer,
+            annotator,
         })
     }
 
@@ -95,7 +101,7 @@ impl Capture {
         (Version { file: relation.rd_id.into(), block, offset }, values)
     }
 
-    /// A fact does not keep where an array's subscripts start, and a policy that is asked about the
+    /// A fact does not keep where an array's subscripts start, and a policy that Postgres checks for the
     /// row may depend on that. Hardly any start elsewhere than at one.
     fn has_shifted_array(&self, tuple: &Deformed) -> bool {
         // SAFETY: these attributes are arrays, whose header is followed by their dimensions and then their bounds.

@@ -3,8 +3,8 @@
 use pgrx::pg_sys::{self, Datum};
 use pgrx::{PgMemoryContexts, PgTupleDesc};
 
-use crate::codec::Deformed;
-use crate::pg::error::in_subtransaction;
+use crate::pg::catch::in_subtransaction;
+use crate::pg::codec::row::Deformed;
 
 /// The expressions of some of one relation's columns.
 pub struct VirtualColumns {

@@ -5,10 +5,11 @@ mod tests {
     use pgrx::pg_sys::Oid;
     use pgrx::{Spi, pg_test};
     use shiprel::expr::Comparison;
-    use shiprel::manifest::{Kind, Mutation, SortTerm, Type};
+    use shiprel::manifest::{Kind, Mutation, SortTerm};
+    use shiprel::value::Type;
     use shiprel::{Expr, Manifest, Value, format};
 
-    use crate::pg::error::in_subtransaction;
+    use crate::pg::catch::in_subtransaction;
     use crate::pg::statement::Statement;
 
     /// Parameters, body, and a part of the reason why it is a request. None means accepted.
@@ -276,13 +277,13 @@ mod tests {
         assert_eq!(order, [term("mood", true, true), term("english", false, true), term("sort_key", false, false)]);
     }
 
-    /// A missing guard would still be correct, but would make every subscriber join again at each change.
+    /// A missing guard would still be correct, but would make every subscriber resync at each change.
     #[pg_test]
     fn the_shorthands_compile_to_guarded_watches() {
         set_up();
         Spi::run("CREATE FUNCTION f() RETURNS SETOF pins LANGUAGE sql AS 'TABLE pins'; SELECT ship.live('f')").unwrap();
         let role = Spi::get_one::<Oid>("SELECT 'ship_user'::regrole::oid").unwrap().unwrap();
-        let access = crate::compile::live_query("f", None, role).access;
+        let access = crate::compile::query::live_query("f", None, role).access;
 
         let among = |column: &str, set| Expr::AnyOf(Expr::Column(column.into()).into(), Expr::Set(set).into());
         let watches: Vec<Vec<_>> = (access.sets.iter())

@@ -7,12 +7,14 @@ use pgrx::{PgLogLevel, PgSqlErrorCode};
 use shiprel::access::Access;
 use shiprel::{Expr, Value, manifest};
 
-use super::access::{self, role_name};
-use super::catalog::{Attribute, Catalog, Table};
-use super::hierarchy;
-use super::patterns::Pattern;
-use super::problem::{Outcome, Problem, unsupported};
-use super::select::{Id, oids, select};
+use super::access;
+use crate::catalog::Catalog;
+use crate::catalog::roles::{readers, role_name};
+use crate::catalog::table::{Attribute, Table};
+use crate::hooks;
+use crate::pg::oid::oids;
+use crate::pg::problem::{Outcome, Problem, unsupported};
+use crate::pg::select::select;
 
 /// The columns that access rules read, by the oid of their table.
 pub type Needs = BTreeMap<u32, BTreeSet<String>>;
@@ -20,8 +22,7 @@ pub type Needs = BTreeMap<u32, BTreeSet<String>>;
 /// Checks a table's declaration, for each role that may come to subscribe to it.
 pub fn needs(catalog: &Catalog, table: &Table) -> Outcome<Needs> {
     check(catalog, table).map_err(|problem| problem.within(format!("table \"{}\" cannot sync", table.name)))?;
-    hierarchy::check(catalog, table)?;
-    Pattern::of(table.oid.0).iter().try_for_each(|pattern| pattern.check(catalog, table))?;
+    hooks::features().try_for_each(|feature| feature.check_table(catalog, table))?;
     let (mut needs, mut refused, mut served) = (Needs::new(), Vec::new(), 0);
     let readers = readers(table.oid.0);
     let is_granted = readers.iter().any(|reader| reader.may_select);
@@ -103,7 +104,7 @@ fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {
         table.oid.0
     ));
     token_indexes.into_iter().for_each(|index| catalog.depend_on(index));
-    super::history::allow_sql(catalog, table)?;
+
     check_options(catalog, table)
 }
 
@@ -138,28 +139,4 @@ fn check_options(catalog: &Catalog, table: &Table) -> Outcome<()> {
         Some(Expr::Const(Value::Null)) => Ok(()),
         _ => refuse("soft_delete", name, "is not null in a new row", meaning),
     }
-}
-
-#[derive(serde::Deserialize)]
-pub struct Reader {
-    pub role: Id,
-    /// It is `ship_user`.
-    pub is_default: bool,
-    pub may_select: bool,
-}
-
-/// The roles that row security binds, among `ship_user` and those that the table's grants and policies name.
-pub fn readers(table: Oid) -> Vec<Reader> {
-    select!(
-        "SELECT json_build_object('role', role.oid, 'is_default', rolname = 'ship_user',
-           'may_select', has_any_column_privilege(role.oid, $1, 'SELECT'))
-         FROM pg_roles role, pg_class class
-         WHERE class.oid = $1 AND (rolname = 'ship_user' OR (
-           NOT rolsuper AND NOT rolbypassrls AND NOT pg_has_role(role.oid, relowner, 'USAGE') AND role.oid IN (
-             SELECT (aclexplode(relacl)).grantee
-             UNION SELECT (aclexplode(attacl)).grantee FROM pg_attribute WHERE attrelid = $1
-             UNION SELECT unnest(polroles) FROM pg_policy WHERE polrelid = $1)))
-         ORDER BY rolname",
-        table
-    )
 }

@@ -1,25 +1,16 @@
 //! Deriving all that is not dumped from the declarations, after a restore, a move or an update.
 
-use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
+use pgrx::{PgSqlErrorCode, pg_sys};
 
-use super::review::Review;
-use super::{exclusively, mutations, patterns};
-use crate::compile::problem::Problem;
-use crate::compile::select::{holds, oids, perform, select};
-use crate::{cache, replica};
-
-#[pg_extern(sql = false)]
-fn arm() {
-    ensure_armed();
-}
-
-/// Takes no lock and writes nothing if the declarations are armed already.
-pub fn ensure_armed() {
-    let is_declared = || holds(select!("SELECT to_json(EXISTS (TABLE ship.synced) OR EXISTS (TABLE ship.functions))"));
-    if !is_armed() && is_declared() {
-        exclusively(|| Ok(()));
-    }
-}
+use super::review::scope::Review;
+use super::review::{demotion, or_warn};
+use crate::catalog::subscriber;
+use crate::hooks::{self, Feature};
+use crate::log;
+use crate::pg::cache;
+use crate::pg::oid::oids;
+use crate::pg::problem::Problem;
+use crate::pg::select::{change, holds, perform, select};
 
 /// 0.1.0 stored the cluster's identifier alone.
 pub fn is_armed() -> bool {
@@ -33,7 +24,7 @@ pub fn is_armed() -> bool {
 /// Readies the derived rows for a change to declarations, or says why there can be none.
 pub fn prepare() {
     check_version();
-    if replica::is_subscriber() {
+    if subscriber::is_subscriber() {
         unready("this database is still a subscriber of another's ship.log")
             .hint("Once the move is complete, disable or drop the subscription.")
             .raise();
@@ -46,10 +37,25 @@ pub fn prepare() {
         return;
     }
     perform!("SELECT ship.start_over($1)", database_identifier());
-    patterns::renew();
+    renew_generated();
     let everything = oids(select!("SELECT to_json(object) FROM ship.dependencies"));
-    if mutations::allowing_demotion(|| Review::of(everything).lenient().run()).unwrap_or(true) {
-        cache::redeclared();
+    if demotion::allowing_demotion(|| Review::of(everything).lenient().run()).unwrap_or(true) {
+        log::redeclared();
+    }
+}
+
+/// Makes what an earlier version or a restore has left in users' schemas the same as what its declarations would make now.
+fn renew_generated() {
+    let catalog_changes = cache::invalidations();
+    for view in oids(select!("SELECT to_json(roster::oid) FROM ship.shorthands WHERE roster IS NOT NULL")) {
+        or_warn(|| {
+            perform!("SELECT ship.renew_memberships($1)", view);
+            Ok(())
+        });
+    }
+    hooks::features().for_each(Feature::renew);
+    if holds(change!("SELECT to_json(ship.carry_vouches_over())")) || cache::invalidations() != catalog_changes {
+        log::redeclared();
     }
 }
 

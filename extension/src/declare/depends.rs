@@ -3,21 +3,20 @@
 use std::collections::BTreeSet;
 
 use pgrx::pg_sys::Oid;
-use pgrx::{JsonB, PgSqlErrorCode, extension_sql_file, pg_extern};
+use pgrx::{JsonB, PgSqlErrorCode, pg_extern};
 use serde_json::json;
 
-use super::functions::owned_function;
-use super::review::Review;
-use super::{exclusively, required};
-use crate::cache;
-use crate::compile::access::{self, role_name};
-use crate::compile::catalog::Catalog;
-use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::{change, holds, oids, perform, select};
-use crate::compile::table::readers;
+use super::arguments::{owned_function, required};
+use super::declaring::exclusively;
+use super::review::scope::Review;
+use crate::catalog::Catalog;
+use crate::catalog::roles::{readers, role_name};
+use crate::compile::access;
+use crate::log;
+use crate::pg::oid::oids;
+use crate::pg::problem::{Outcome, Problem, or_raise};
+use crate::pg::select::{change, holds, perform, select};
 use crate::pg::session::current_role;
-
-extension_sql_file!("../../../sql/depends.sql", name = "depends", requires = ["declarations"]);
 
 #[pg_extern(sql = false)]
 fn depends(function: Option<&str>, tables: Option<Vec<Option<Oid>>>) {
@@ -72,7 +71,7 @@ fn review(function: Oid) -> Outcome<()> {
     ));
     objects.push(function);
     Review::of(objects).run()?;
-    cache::redeclared();
+    log::redeclared();
     Ok(())
 }
 

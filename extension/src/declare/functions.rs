@@ -1,22 +1,18 @@
 //! What declaring a function takes, whatever it is for.
 
-use std::rc::Rc;
-
+use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use pgrx::spi::quote_literal;
-use pgrx::{PgSqlErrorCode, extension_sql_file};
 use shiprel::Value;
 
+use super::arguments::owned_function;
+use super::declaring::exclusively;
 use super::review::check_function;
-use super::{check_owner, exclusively, look_up, required};
-use crate::cache;
-use crate::compile::catalog::{Catalog, Function};
-use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::{change, holds, perform, select};
-use crate::compile::signature::{Declaration, Purpose};
+use crate::catalog::declaration::{Declaration, Purpose};
+use crate::log;
+use crate::pg::problem::{Outcome, Problem, or_raise};
+use crate::pg::select::{change, holds, perform, select};
 use crate::pg::statement::Statement;
-
-extension_sql_file!("../../../sql/functions.sql", name = "functions", requires = ["declarations"]);
 
 /// Stores and checks a declaration. `advise` then gets to warn about it.
 pub fn declare(
@@ -55,7 +51,7 @@ pub fn declare(
         );
         check_function(purpose, oid)?;
         advise(&Declaration::find(purpose, name)?)?;
-        cache::redeclared();
+        log::redeclared();
         Ok(())
     });
 }
@@ -72,25 +68,12 @@ pub fn undeclare(purpose: Purpose, function: Option<&str>) {
         ));
         if was_declared {
             check_function(purpose, function.oid.0)?;
-            cache::redeclared();
+            log::redeclared();
         } else {
             pgrx::notice!("function \"{}\" is not a {}, skipping", function.name, purpose.noun());
         }
         Ok(())
     });
-}
-
-pub fn owned_function(name: Option<&str>) -> Outcome<Rc<Function>> {
-    let name = required(name, "function").trim();
-    let oid = look_up(name, if name.ends_with(')') { "regprocedure" } else { "regproc" });
-    // Those types also read any number, and a dash.
-    if !holds(select!("SELECT to_json(pronamespace <> pg_my_temp_schema()) FROM pg_proc WHERE oid = $1", oid)) {
-        let message = format!("function \"{name}\" does not exist, or is temporary");
-        return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_FUNCTION, message));
-    }
-    let function = Catalog::default().function(oid);
-    check_owner("function", &function.name, function.owner.0)?;
-    Ok(function)
 }
 
 fn check_name_is_free(purpose: Purpose, name: &str, function: Oid) -> Outcome<()> {

@@ -2,21 +2,22 @@
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
-use shiprel::manifest::{Collab, Template};
 use shiprel::{Manifest, format};
 
-use super::ensure_armed;
+use super::declaring::ensure_armed;
 use super::review::contained;
-use crate::compile::call::Callable;
-use crate::compile::catalog::Catalog;
-use crate::compile::live::Live;
-use crate::compile::migration::Migration;
-use crate::compile::mutation::Proved;
-use crate::compile::patterns::{Kind, Pattern};
-use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::{Id, holds, select};
-use crate::compile::signature::{Declaration, Purpose};
-use crate::compile::{history, patch, table, template};
+use crate::catalog::Catalog;
+use crate::catalog::declaration::{Declaration, Purpose};
+use crate::compile::function::call::Callable;
+use crate::compile::mutation::migration::Migration;
+use crate::compile::mutation::patch;
+use crate::compile::mutation::proved::Proved;
+use crate::compile::query::live::Live;
+use crate::compile::table;
+use crate::hooks;
+use crate::pg::oid::Id;
+use crate::pg::problem::{Outcome, Problem, or_raise};
+use crate::pg::select::{holds, select};
 use crate::pg::session::current_role;
 
 #[pg_extern(sql = false)]
@@ -75,21 +76,7 @@ fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outco
     table::needs(catalog, &table)?;
     let described = table::manifest(catalog, &table)?;
     manifest.tables.push(shiprel::manifest::Table { patch: patch::manifest(catalog, &table)?, ..described });
-    manifest.histories.extend(history::is_declared(relation).then(|| table.table_name()));
-    for pattern in Pattern::of(relation) {
-        match pattern.kind {
-            Kind::Properties => manifest.bags.push(pattern.bag(&table)),
-            Kind::Collab => {
-                let column = pattern.given.concat();
-                manifest.collabs.push(Collab { name: pattern.name, table: table.table_name(), column });
-            }
-            Kind::Template => {
-                let expansion = template::expansion(catalog, &pattern, &template::steps(catalog, &pattern)?).ok();
-                manifest.templates.push(Template { name: pattern.name, expansion });
-            }
-        }
-    }
-    Ok(())
+    hooks::features().try_for_each(|feature| feature.describe_table(catalog, &table, manifest))
 }
 
 fn add_function(manifest: &mut Manifest, catalog: &Catalog, purpose: Purpose, name: &str) -> Outcome<()> {

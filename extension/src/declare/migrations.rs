@@ -2,21 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use pgrx::{PgSqlErrorCode, extension_sql_file, pg_extern};
+use pgrx::{PgSqlErrorCode, pg_extern};
 use serde_json::json;
 use shiprel::manifest::contract::Contract;
 
-use super::functions::{declare, owned_function, undeclare};
-use super::{check_owner, required};
-use crate::compile::catalog::Catalog;
-use crate::compile::mutation::Proved;
-use crate::compile::patch;
-use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::select;
-use crate::compile::signature::{Declaration, Purpose};
-use crate::plan::PATCH_PREFIX;
-
-extension_sql_file!("../../../sql/migrations.sql", name = "migrations", requires = ["functions"]);
+use super::arguments::{check_owner, owned_function, required};
+use super::functions::{declare, undeclare};
+use crate::catalog::Catalog;
+use crate::catalog::declaration::{Declaration, Purpose};
+use crate::compile::mutation::patch;
+use crate::compile::mutation::plan::PATCH_PREFIX;
+use crate::compile::mutation::proved::Proved;
+use crate::pg::problem::{Outcome, Problem, or_raise};
+use crate::pg::select::select;
 
 #[pg_extern(sql = false)]
 fn migrate(function: Option<&str>, contracts: Option<Vec<Option<String>>>, mutation: Option<&str>) {

@@ -1,27 +1,24 @@
 //! `ship.mutation`, its inverse and its view.
 
-mod demotion;
-pub mod vouch;
-
 use pgrx::pg_sys::Oid;
-use pgrx::{JsonB, PgLogLevel, PgSqlErrorCode, extension_sql_file, pg_extern};
+use pgrx::{JsonB, PgLogLevel, PgSqlErrorCode, pg_extern};
 use serde_json::json;
 use shiprel::manifest::contract::Contract;
 use shiprel::manifest::{Kind, Undo};
 
-pub use self::demotion::{allowing_demotion, check_patches, follow_dropped_indexes};
-use super::functions::{declare, owned_function, undeclare};
+use super::arguments::owned_function;
+use super::functions::{declare, undeclare};
 use super::migrations::hashes;
-use crate::compile::catalog::Catalog;
-use crate::compile::mutation::Proved;
-use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::{Id, holds, perform, select};
-use crate::compile::signature::{Declaration, Purpose};
-use crate::compile::{patch, table};
+use crate::catalog::Catalog;
+use crate::catalog::declaration::{Declaration, Purpose};
+use crate::compile::mutation::patch;
+use crate::compile::mutation::plan::PATCH_PREFIX;
+use crate::compile::mutation::proved::Proved;
+use crate::compile::table;
+use crate::pg::oid::Id;
+use crate::pg::problem::{Outcome, Problem, or_raise};
+use crate::pg::select::{holds, select};
 use crate::pg::session::current_role;
-use crate::plan::PATCH_PREFIX;
-
-extension_sql_file!("../../../sql/mutations.sql", name = "mutations", requires = ["functions"]);
 
 #[pg_extern(sql = false)]
 fn mutation(
@@ -71,25 +68,6 @@ fn drop_mutation(function: Option<&str>) {
             .hint("Declare that one with another undo first.")
             .raise();
     }
-}
-
-/// Verifies a declaration, and returns the tables that it writes. If it names no kind, this
-/// remembers the provable one, so as to tell when DDL weakens it.
-pub fn check(catalog: &Catalog, declaration: &Declaration) -> Outcome<Vec<Oid>> {
-    let proved = Proved::of(catalog, declaration)?.verified()?;
-    let (name, kind) = (declaration.name.as_str(), proved.kind());
-    if declaration.option::<String>("kind").is_none() && proved.previous != Some(kind) {
-        if proved.previous.is_some_and(|previous| previous < kind) {
-            demotion::demote(name, |code, message| proved.explain(code, message))?;
-        }
-        perform!(
-            "UPDATE ship.functions SET options = options || jsonb_build_object('proved', $2)
-             WHERE (purpose, name) = ('mutation', $1)",
-            name,
-            kind.name()
-        );
-    }
-    Ok(proved.targets())
 }
 
 fn advise(declaration: &Declaration, declared: Option<Kind>) -> Outcome<()> {

@@ -1,24 +1,21 @@
 //! `ship.sync` and its inverse.
 
-mod links;
-
 use std::rc::Rc;
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
 
-use super::mutations::{follow_dropped_indexes, vouch};
-use super::review::Review;
-use super::{check_owner, exclusively, look_up, required};
-use crate::cache;
-use crate::compile::catalog::{Catalog, Table};
-use crate::compile::problem::{Outcome, Problem, or_raise};
-use crate::compile::select::{change, holds, oids, perform, select};
-use crate::compile::table::readers;
+use super::arguments::{Names, look_up, named_columns, owned_table, required};
+use super::declaring::exclusively;
+use super::review::links;
+use super::review::scope::Review;
+use crate::catalog::roles::readers;
+use crate::catalog::table::Table;
+use crate::pg::oid::oids;
+use crate::pg::problem::{Outcome, Problem, or_raise};
+use crate::pg::select::{change, holds, perform, select};
 use crate::pg::session::current_role;
-
-/// A list of columns, as people type them.
-pub type Names = Option<Vec<Option<String>>>;
+use crate::{hooks, log};
 
 #[pg_extern(sql = false)]
 #[allow(clippy::too_many_arguments, reason = "these are the named parameters of the SQL function")]
@@ -68,7 +65,7 @@ fn sync(
         );
         links::check_listed(relation, listed).map_err(refusal)?;
         Review::of(changed).with_table(relation).run()?;
-        cache::redeclared();
+        log::redeclared();
         Ok(())
     });
 }
@@ -78,7 +75,7 @@ fn unsync(table: Option<Oid>) {
     let table = or_raise(owned_table(required(table, "table")));
     let relation = table.oid.0;
     exclusively(|| {
-        super::retention::check_unsyncable(&table)?;
+        hooks::features().try_for_each(|feature| feature.check_unsync(&table))?;
         if !holds(change!("DELETE FROM ship.synced WHERE relation = $1 RETURNING to_json(true)", relation)) {
             pgrx::notice!("table \"{}\" does not sync, skipping", table.name);
             return Ok(());
@@ -100,33 +97,9 @@ fn unsync(table: Option<Oid>) {
             return Err(in_use(user));
         }
         Review::of(oids(change!("SELECT to_json(ship.clear_shorthands($1)::oid)", relation))).run()?;
-        cache::redeclared();
+        log::redeclared();
         Ok(())
     });
-}
-
-/// Checks all that depends on a table, one of whose declarations has changed.
-pub fn review(relation: Oid) -> Outcome<()> {
-    Review::of(vec![relation]).run()?;
-    cache::redeclared();
-    Ok(())
-}
-
-/// The first step of a table's review: follows what has changed in its links and its triggers.
-pub fn follow(catalog: &Catalog, relation: Oid) {
-    links::follow(relation);
-    vouch::follow(catalog, relation);
-    follow_dropped_indexes(relation);
-}
-
-pub fn owned_table(relation: Oid) -> Outcome<Rc<Table>> {
-    if !holds(select!("SELECT to_json(true) FROM pg_class WHERE oid = $1", relation)) {
-        let message = format!("table with OID {} does not exist", u32::from(relation));
-        return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_TABLE, message));
-    }
-    let table = Catalog::default().table(relation);
-    check_owner("table", &table.name, table.owner.0)?;
-    Ok(table)
 }
 
 /// The table and the column of `[schema.]table.column`.
@@ -144,22 +117,12 @@ fn members_list(members: &str) -> Outcome<(Rc<Table>, String)> {
     Ok((list, column))
 }
 
-/// Lets `ship_user` name the tables of a shorthand, where the caller could grant that himself.
+/// Lets `ship_user` name the tables of a shorthand, where the caller could grant that too.
 fn grant_schemas(relation: Oid) -> Outcome<()> {
     let refused: Vec<String> = change!("SELECT to_json(ship.open_schemas($1, $2)::text)", relation, current_role());
     let Some(schema) = refused.first() else { return Ok(()) };
     Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, format!("ship_user may not use schema {schema}"))
         .hint(format!("Have its owner run GRANT USAGE ON SCHEMA {schema} TO ship_user.")))
-}
-
-pub fn named_columns(relation: Oid, given: Vec<Option<String>>, parameter: &str) -> Vec<String> {
-    let given: Vec<_> = given.into_iter().map(|name| required(name, parameter)).collect();
-    change!(
-        "WITH named AS MATERIALIZED (SELECT ship.column_named($1, given) AS name FROM unnest($2) given)
-         SELECT to_json(attname) FROM pg_attribute WHERE attrelid = $1 AND attname IN (TABLE named) ORDER BY attnum",
-        relation,
-        given
-    )
 }
 
 /// Those that `ship_user` may select, or else those that every other reader may.

@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo};
 
-use super::error::catch;
+use super::catch::catch;
 
 /// Exports `$symbol` for `CREATE FUNCTION`. `$body` is an `unsafe fn(FunctionCallInfo) -> Option<Datum>`.
 macro_rules! entry {

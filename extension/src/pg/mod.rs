@@ -1,7 +1,16 @@
-//! Safe forms of the Postgres facilities that pgrx leaves raw.
+//! Safe forms of the Postgres facilities that pgrx leaves raw. Nothing here knows of declarations.
 
+pub mod cache;
+pub mod catch;
+pub mod codec;
+pub mod convert;
+pub mod deadline;
+pub mod deferred;
 pub mod entry;
 pub mod error;
 pub mod memory;
+pub mod oid;
+pub mod problem;
+pub mod select;
 pub mod session;
 pub mod statement;

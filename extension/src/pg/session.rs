@@ -6,6 +6,10 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Oid};
 
+/// The settings that say who makes a request.
+pub const CLAIMS: &CStr = c"request.jwt.claims";
+pub const SHARE: &CStr = c"request.share_token";
+
 pub fn current_role() -> Oid {
     // SAFETY: a plain read of the backend's state.
     unsafe { pg_sys::GetUserId() }
@@ -37,8 +41,8 @@ pub fn as_table_owner<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
     as_role_with(owner, pg_sys::SECURITY_NOFORCE_RLS, work)
 }
 
-/// The same for upkeep that he did not ask for. As under `VACUUM`, his code can leave nothing in the session.
-pub fn as_keeper<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
+/// The same for upkeep that the owner did not ask for. As under `VACUUM`, the owner's code can leave nothing in the session.
+pub fn as_restricted_owner<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
     let flags = pg_sys::SECURITY_NOFORCE_RLS | pg_sys::SECURITY_RESTRICTED_OPERATION;
     as_role_with(owner, flags, || with_settings(&[], work))
 }

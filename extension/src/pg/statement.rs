@@ -8,9 +8,10 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Datum, Oid};
 use shiprel::Row;
 
+use super::codec::row::RowReader;
+use super::codec::size::Allowance;
 use super::error::raise;
 use super::memory;
-use crate::codec::{Allowance, RowReader};
 
 /// Of all the rows that one execution returns. A cursor's rows are limited only one by one.
 const MAX_RESULT_BYTES: usize = 256 << 20;

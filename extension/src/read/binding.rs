@@ -8,16 +8,17 @@ use shiprel::expr::{Filter, SetId};
 use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
-use super::dirty_keys::Part;
+use super::dirty_keys::DirtyPart;
 use super::keyed::{Keyed, values_in};
 use super::prepared::Prepared;
 use super::search::Values;
 use super::sets::Lister;
-use crate::args::Input;
-use crate::identity;
+use crate::catalog::shape::Shape;
+use crate::compile::query::plan::LiveQuery;
 use crate::pg::error::raise;
 use crate::pg::statement::Argument;
-use crate::plan::{LiveQuery, Shape};
+use crate::request::arguments::Input;
+use crate::request::identity;
 
 pub struct Binding {
     pub inputs: Inputs,
@@ -28,28 +29,28 @@ pub struct Binding {
     own_demand: Demand,
     /// The sets that lack a member, and were narrowed to the parents that its row has now, if it has a row.
     pub lacking: Vec<SetId>,
-    /// If the sets were narrowed to the parents of the query's rows: trips when one of those has another.
-    pub strays: Option<Dependency>,
+    /// If the sets were narrowed to the parents of the query's rows: a change that gives one of those another.
+    pub moved_rows: Option<Dependency>,
     /// Whether the sets that only guards name were read.
     pub is_guarded: bool,
 }
 
 impl Binding {
     /// With a `part`, it is as if the query had no other rows.
-    pub fn read(query: &Prepared, datums: &[Argument], part: Option<&Part>, lister: &mut Lister) -> Self {
+    pub fn read(query: &Prepared, datums: &[Argument], part: Option<&DirtyPart>, lister: &mut Lister) -> Self {
         let LiveQuery { predicate, shape, access, .. } = &query.plan;
         let mut inputs = Inputs { arguments: query.signature.values(datums), sets: vec![None; access.sets.len()] };
         for (id, _) in access.sets.iter().enumerate().filter(|(_, set)| set.reads_arguments) {
             inputs.sets[id] = Some(match part {
-                Some(part) => Rc::new(query.sets.keys_among(id, datums, &part.doubted[id])),
+                Some(part) => Rc::new(query.sets.keys_among(id, datums, &part.dirty[id])),
                 None => lister.whole(&query.sets, id, datums),
             });
         }
         let mut wanted = inputs.bind(predicate, shape);
-        if let Some(Part { partial_resync, .. }) = part {
+        if let Some(DirtyPart { partial_resync, .. }) = part {
             wanted = wanted.and(&Filter::among(partial_resync.link_column, &partial_resync.values));
         }
-        // Any other query is amended only if its first grant watches all of the sets that change.
+        // Any other query has partial resyncs only if its first grant watches all of the sets that change.
         let is_guarded = part.is_none() || query.is_included();
         let keyed = is_guarded.then(|| Keyed::read(query, &wanted)).flatten();
         let mut demand = Demand::new(&access.sets);
@@ -60,13 +61,13 @@ impl Binding {
         if keyed.as_ref().is_some_and(|keyed| keyed.finds_none) {
             wanted = Filter::NONE;
         }
-        let (own_demand, strays) = (demand.clone(), keyed.map(|keyed| keyed.strays));
-        let mut binding = Self { inputs, wanted, demand, own_demand, lacking: Vec::new(), strays, is_guarded };
+        let (own_demand, moved_rows) = (demand.clone(), keyed.map(|keyed| keyed.moved_rows));
+        let mut binding = Self { inputs, wanted, demand, own_demand, lacking: Vec::new(), moved_rows, is_guarded };
         binding.read_access(query, lister);
         binding
     }
 
-    /// Fills in the rule. A scope's tag reaches the client, so it must not depend on a row that he may not read.
+    /// Fills in the rule. A scope's tag reaches the client, so it must not depend on a row that the user may not read.
     pub fn fill_rule(&self, input: &Expr, shape: &Shape) -> Expr {
         match (input, self.inputs.fill(input, shape)) {
             (Expr::Set(set), Expr::Const(Value::Array(mut members))) if let Some(own) = self.own_demand.of(*set) => {

@@ -4,12 +4,13 @@ use shiprel::access::{Dependency, Scope, SetName, Watch};
 use shiprel::expr::{Filter, SetId};
 
 use super::binding::Binding;
-use super::dirty_keys::Part;
+use super::dirty_keys::DirtyPart;
 use super::prepared::Prepared;
-use crate::plan::{Descent, LiveQuery};
+use crate::compile::access::descent::Descent;
+use crate::compile::query::plan::LiveQuery;
 
-/// Those of a `part` are for adding to the dependencies of the grant that it amends.
-pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scope) -> Vec<Dependency> {
+/// Those of a `part` are for adding to the dependencies of the grant that it is spliced into.
+pub fn of(query: &Prepared, binding: &Binding, part: Option<&DirtyPart>, scope: &Scope) -> Vec<Dependency> {
     let (LiveQuery { access, watched, .. }, Binding { inputs, demand, .. }) = (&query.plan, binding);
     let dependency = |watch: &Watch, set: Option<SetId>, guard| {
         let of = &watched[&watch.relation];
@@ -19,11 +20,11 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scop
         Dependency { shape: of.id, cells, guard, yields }
     };
 
-    let mut all = Vec::from_iter(binding.strays.clone());
-    let of_asks =
+    let mut all = Vec::from_iter(binding.moved_rows.clone());
+    let of_checks =
         access.postgres_checks.iter().flat_map(|postgres_check| &postgres_check.watches).map(|watch| (watch, None));
     let of_sets = access.sets.iter().enumerate().flat_map(|(id, set)| set.watches.iter().map(move |it| (it, Some(id))));
-    for (watch, set) in of_asks.chain(of_sets).filter(|_| binding.is_guarded) {
+    for (watch, set) in of_checks.chain(of_sets).filter(|_| binding.is_guarded) {
         let of = &watched[&watch.relation];
         let pins = watch.yields.as_ref().zip(set.and_then(|set| demand.of(set)));
         let guard = match pins.map(|(column, pins)| Filter::among(of.cell(column), pins)) {
@@ -37,22 +38,23 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&Part>, scope: &Scop
     // The old guards lack what the sets have gained.
     if let Some((part, tracer)) = part.zip(query.tracer.as_ref()) {
         for Descent { from, into, watch, column, .. } in &tracer.lineage.descents {
-            let (set, values) = (&access.sets[*into], &part.doubted[from[0]]);
+            let (set, values) = (&access.sets[*into], &part.dirty[from[0]]);
             let watch = &set.watches[*watch];
             all.push(dependency(watch, Some(*into), Filter::among(watched[&watch.relation].cell(column), values)));
         }
     }
-    all.retain(|wire| wire.guard != Filter::NONE);
+    all.retain(|dependency| dependency.guard != Filter::NONE);
     all
 }
 
-/// The name under which a set's values may be doubted one by one.
+/// The name under which a set's values may become dirty one by one.
 ///
 /// A set that was narrowed rests on the rows that were found. A partial resync finds those anew for an include. Any other
 /// query that narrows its parents has few, and is granted again whole.
-fn name_of(query: &Prepared, binding: &Binding, part: Option<&Part>, set: SetId) -> Option<SetName> {
+fn name_of(query: &Prepared, binding: &Binding, part: Option<&DirtyPart>, set: SetId) -> Option<SetName> {
     let lineage = &query.tracer.as_ref()?.lineage;
-    let is_whole =
-        || binding.strays.is_none() && lineage.tied.iter().chain([&set]).all(|&set| binding.demand.of(set).is_none());
+    let is_whole = || {
+        binding.moved_rows.is_none() && lineage.linked.iter().chain([&set]).all(|&set| binding.demand.of(set).is_none())
+    };
     lineage.names[set].filter(|_| query.is_included() || part.is_some() || is_whole())
 }

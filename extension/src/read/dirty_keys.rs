@@ -3,9 +3,10 @@
 use shiprel::access::{DirtyKeys, MAX_DIRTY_KEYS, PartialResync};
 
 use super::search::{Search, Values};
-use crate::args::Signature;
+use crate::catalog::shape::Shape;
+use crate::compile::access::descent::Lineage;
 use crate::pg::statement::Argument;
-use crate::plan::{Lineage, Shape};
+use crate::request::arguments::Signature;
 
 /// With more rows under its dirty keys, a scope is read again whole.
 const MAX_PARTIAL_RESYNC_BYTES: usize = 1 << 20;
@@ -19,10 +20,10 @@ pub struct Tracer {
     rows: Search,
 }
 
-/// The part of a query that is in doubt.
-pub struct Part {
+/// The part of a query that is dirty.
+pub struct DirtyPart {
     /// For each set, the values that may have changed.
-    pub doubted: Vec<Values>,
+    pub dirty: Vec<Values>,
     pub partial_resync: PartialResync,
 }
 
@@ -32,47 +33,47 @@ impl Tracer {
         Self { descents, rows: Search::after(signature.types(), &lineage.rows), lineage }
     }
 
-    /// Nothing, if the dirty keys are total, are about another plan or reach too far. The rows are taken off `room_bytes`.
+    /// Nothing, if the dirty keys are total, are about another plan or reach too far. The rows are taken off `budget_bytes`.
     pub fn trace(
         &self,
         dirty_keys: &DirtyKeys,
         shape: &Shape,
         arguments: &[Argument],
-        room_bytes: &mut usize,
-    ) -> Option<Part> {
-        let Lineage { link_column, tied, names, descents, .. } = &self.lineage;
-        let mut doubted = vec![Values::new(); names.len()];
+        budget_bytes: &mut usize,
+    ) -> Option<DirtyPart> {
+        let Lineage { link_column, linked, names, descents, .. } = &self.lineage;
+        let mut dirty = vec![Values::new(); names.len()];
         let DirtyKeys::Values(dirty_keys) = dirty_keys else { return None };
         for (name, values) in dirty_keys {
-            doubted[names.iter().position(|known| *known == Some(*name))?].clone_from(values);
+            dirty[names.iter().position(|known| *known == Some(*name))?].clone_from(values);
         }
         for (descent, search) in descents.iter().zip(&self.descents) {
-            let values = pool(&mut doubted, &descent.from);
+            let values = pool(&mut dirty, &descent.from);
             if !values.is_empty() {
                 let found = search.read([&values]);
                 (found.len() <= MAX_DIRTY_KEYS).then_some(())?;
-                doubted[descent.into].extend(found.into_iter().flatten().filter(|value| !value.is_null()));
+                dirty[descent.into].extend(found.into_iter().flatten().filter(|value| !value.is_null()));
             }
         }
-        let values = pool(&mut doubted, tied);
-        let allowed_bytes = MAX_PARTIAL_RESYNC_BYTES.min(*room_bytes);
+        let values = pool(&mut dirty, linked);
+        let allowed_bytes = MAX_PARTIAL_RESYNC_BYTES.min(*budget_bytes);
         let mut left_bytes = allowed_bytes;
         let rows = if values.is_empty() {
             Some(Vec::new())
         } else {
             self.rows.read_within(arguments, &values, &mut left_bytes)
         };
-        *room_bytes -= allowed_bytes - left_bytes;
-        Some(Part {
-            doubted,
+        *budget_bytes -= allowed_bytes - left_bytes;
+        Some(DirtyPart {
+            dirty,
             partial_resync: PartialResync { link_column: shape.cell(link_column), values, rows: rows? },
         })
     }
 }
 
 /// Sets that one column is looked for in share their dirty keys, so that what is watched for that value is found anew.
-fn pool(doubted: &mut [Values], sets: &[usize]) -> Values {
-    let values: Values = sets.iter().flat_map(|&set| &doubted[set]).cloned().collect();
-    sets.iter().for_each(|&set| doubted[set].clone_from(&values));
+fn pool(dirty: &mut [Values], sets: &[usize]) -> Values {
+    let values: Values = sets.iter().flat_map(|&set| &dirty[set]).cloned().collect();
+    sets.iter().for_each(|&set| dirty[set].clone_from(&values));
     values
 }

@@ -8,18 +8,21 @@ use shiprel::format;
 use shiprel::log::fact::Refusal;
 use shiprel::protocol::rpc::{Call, Fetch};
 
-use crate::args::Signature;
-use crate::cache::{Cache, cache};
-use crate::deadline::{self, Stopped};
+use crate::compile::query;
+use crate::hooks;
+use crate::pg::cache::{Cache, cache};
+use crate::pg::convert::decode;
+use crate::pg::deadline::{self, Stopped};
 use crate::pg::session::{current_role, set_local, with_search_path};
 use crate::pg::statement::Statement;
-use crate::{compile, history, identity, result};
+use crate::request::arguments::Signature;
+use crate::request::{identity, result};
 
 cache!(static FETCHES: Cache<(String, Oid), (Signature, Statement, CString)>);
 
 #[pg_extern(sql = false)]
 fn fetch(fetch: &[u8]) -> Vec<u8> {
-    let Fetch { identity, call, limits } = crate::decode(fetch);
+    let Fetch { identity, call, limits } = decode(fetch);
     set_local(c"transaction_read_only", c"on");
     let rows = deadline::within(limits.time_ms, || identity::assume(&identity, || run(&call, limits.size_bytes)));
     identity::reset_session();
@@ -30,11 +33,11 @@ fn fetch(fetch: &[u8]) -> Vec<u8> {
 }
 
 fn run(call: &Call, limit_bytes: usize) -> String {
-    if call.name == history::FETCH {
-        return history::fetch(&call.args);
+    if let Some(builtin) = hooks::features().find_map(|feature| feature.builtin_fetch(&call.name)) {
+        return builtin(&call.args);
     }
     let prepare = || {
-        let plan = compile::fetch(&call.name);
+        let plan = query::fetch(&call.name);
         let signature = Signature::new(&call.name, plan.parameters);
         let statement = Statement::new(&plan.sql, signature.types());
         ((signature, statement, plan.search_path), Vec::new())

@@ -10,29 +10,30 @@ use shiprel::value::json;
 use shiprel::{Expr, Value, format};
 
 use super::binding::Binding;
-use super::dirty_keys::Part;
-use super::prepared::{Prepared, Test};
+use super::dirty_keys::DirtyPart;
+use super::postgres_check::Test;
+use super::prepared::Prepared;
 use super::sets::Lister;
 use super::{dependencies, snapshot};
+use crate::compile::query::plan::LiveQuery;
 use crate::pg::statement::Argument;
-use crate::plan::LiveQuery;
 
 const LEAST_SLACK: usize = 256;
-/// A query that pins more topics than this has them asked one by one, as rows bring them.
+/// A query that pins more topics than this has Postgres check them one by one, as rows bring them.
 const MAX_PINNED_TOPICS: usize = 256;
 
-/// Serves the queries of one join, as its identity.
+/// Serves the queries of one resync, as its identity.
 pub struct Grantor<'a> {
     identity: &'a Identity,
     lister: Lister,
     /// What is left for the rows of partial resyncs.
-    room_bytes: &'a mut usize,
+    budget_bytes: &'a mut usize,
     pub is_link_matched: bool,
 }
 
 impl<'a> Grantor<'a> {
-    pub fn new(identity: &'a Identity, room_bytes: &'a mut usize) -> Self {
-        Self { identity, lister: Lister::default(), room_bytes, is_link_matched: false }
+    pub fn new(identity: &'a Identity, budget_bytes: &'a mut usize) -> Self {
+        Self { identity, lister: Lister::default(), budget_bytes, is_link_matched: false }
     }
 
     pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<PartialResync>) {
@@ -40,7 +41,7 @@ impl<'a> Grantor<'a> {
         query.lock();
         let datums = query.signature.parse(&subscription.call.args);
         if let (Some(Inquiry::DirtyKeys(dirty_keys)), Some(tracer)) = (inquiry, &query.tracer)
-            && let Some(part) = tracer.trace(dirty_keys, &query.plan.shape, &datums, self.room_bytes)
+            && let Some(part) = tracer.trace(dirty_keys, &query.plan.shape, &datums, self.budget_bytes)
             && let grant = self.grant(&subscription.call.name, &query, &datums, Some(&part))
             && grant.scope.postgres_checks.is_none()
         {
@@ -58,7 +59,7 @@ impl<'a> Grantor<'a> {
         (grant, None)
     }
 
-    fn grant(&mut self, name: &str, query: &Prepared, datums: &[Argument], part: Option<&Part>) -> Grant {
+    fn grant(&mut self, name: &str, query: &Prepared, datums: &[Argument], part: Option<&DirtyPart>) -> Grant {
         let LiveQuery { predicate, shape, key, access, .. } = &query.plan;
         let binding = Binding::read(query, datums, part, &mut self.lister);
         let wanted = &binding.wanted;
@@ -70,7 +71,7 @@ impl<'a> Grantor<'a> {
             .collect();
         let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
             Expr::PostgresCheck(postgres_check) => {
-                asked_now(&query.postgres_checks[postgres_check], &topics[postgres_check], wanted)
+                checked_now(&query.postgres_checks[postgres_check], &topics[postgres_check], wanted)
                     .unwrap_or(Expr::PostgresCheck(postgres_check))
             }
             _ => binding.fill_rule(input, shape),
@@ -99,7 +100,7 @@ impl<'a> Grantor<'a> {
             Some(format!("{} {name}", json::array_text(key)))
         });
         // The larger a grant is, the more partial resyncs it takes for a whole one to be worth its cost.
-        let size = scope.filter.size() + dependencies.iter().map(|wire| wire.guard.size()).sum::<usize>();
+        let size = scope.filter.size() + dependencies.iter().map(|dependency| dependency.guard.size()).sum::<usize>();
         let dependencies = dependencies.into_iter().map(Arc::new).collect();
         Grant {
             scope: Arc::new(scope),
@@ -121,9 +122,9 @@ impl<'a> Grantor<'a> {
     }
 }
 
-/// If the query pins every cell that an ask reads, the topics for which it holds. The scope then
+/// If the query pins every cell that a Postgres check reads, the topics for which it holds. The scope then
 /// needs no more answers, and users who got the same ones share it.
-fn asked_now(test: &Test, cells: &[usize], wanted: &Filter) -> Option<Expr> {
+fn checked_now(test: &Test, cells: &[usize], wanted: &Filter) -> Option<Expr> {
     let mut topics = vec![Vec::new()];
     for &cell in cells {
         // A policy can tell 1.0 from 1.00, and a pin admits both.

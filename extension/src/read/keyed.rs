@@ -6,13 +6,13 @@ use shiprel::expr::Filter;
 
 use super::prepared::Prepared;
 use super::search::Values;
-use crate::plan::LiveQuery;
+use crate::compile::query::plan::LiveQuery;
 
 pub struct Keyed {
     /// Those that the rows have now.
     pub topics: Filter,
-    /// Trips when one of the keys has a row that those sets do not speak of.
-    pub strays: Dependency,
+    /// A change that gives one of the keys a row that those sets do not speak of.
+    pub moved_rows: Dependency,
     /// The caller may read none of the rows. Whether there are any must not show.
     pub finds_none: bool,
 }
@@ -35,7 +35,7 @@ impl Keyed {
         let cells = access.topic().into_iter().chain([key[0].as_str()]).map(|column| shape.cell(column)).collect();
         Some(Self {
             topics,
-            strays: Dependency { shape: shape.id, cells: Some(cells), guard, yields: None },
+            moved_rows: Dependency { shape: shape.id, cells: Some(cells), guard, yields: None },
             finds_none,
         })
     }

@@ -5,12 +5,10 @@ mod dependencies;
 mod dirty_keys;
 mod fetch;
 mod grant;
-mod join;
 mod keyed;
+pub mod postgres_check;
 mod prepared;
+mod resync;
 mod search;
-mod sets;
+pub mod sets;
 mod snapshot;
-
-pub use prepared::Test;
-pub use sets::{Lister, Sets};

@@ -4,20 +4,19 @@ use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid};
-use serde_json::value::RawValue;
 use shiprel::protocol::rpc::Subscription;
-use shiprel::{Value, access};
 
 use super::dirty_keys::Tracer;
+use super::postgres_check::Test;
 use super::search::Search;
 use super::sets::Sets;
-use crate::args::{Input, Signature};
-use crate::cache::{Cache, cache};
-use crate::compile;
+use crate::compile::query;
+use crate::compile::query::plan::LiveQuery;
+use crate::pg::cache::{Cache, cache};
 use crate::pg::error::raise;
 use crate::pg::session::current_role;
 use crate::pg::statement::Statement;
-use crate::plan::LiveQuery;
+use crate::request::arguments::Signature;
 
 cache!(static QUERIES: Cache<(String, Option<String>, Oid), Prepared>);
 
@@ -38,7 +37,7 @@ impl Prepared {
     pub fn of(Subscription { call, include }: &Subscription) -> Rc<Self> {
         let role = current_role();
         let prepare = || {
-            let mut plan = compile::live_query(&call.name, include.as_deref(), role);
+            let mut plan = query::live_query(&call.name, include.as_deref(), role);
             let signature = Signature::new(&call.name, std::mem::take(&mut plan.parameters));
             let topics = plan.indexed_topics.iter().map(|(_, array)| *array);
             let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
@@ -55,7 +54,7 @@ impl Prepared {
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
     }
 
-    /// Locks its table without waiting. An error while its rows are read would end the transaction for every join.
+    /// Locks its table without waiting. An error while its rows are read would end the transaction for every resync.
     pub fn lock(&self) {
         let LiveQuery { shape, watched, .. } = &self.plan;
         let (table, _) = watched.iter().find(|(_, other)| other.id == shape.id).expect("it watches its own table");
@@ -73,26 +72,4 @@ impl Prepared {
 
 pub fn refuse_locked() -> ! {
     raise(PgSqlErrorCode::ERRCODE_LOCK_NOT_AVAILABLE, "a table of the query is locked".to_owned(), None)
-}
-
-pub struct Test {
-    statement: Statement,
-    inputs: Vec<Input>,
-}
-
-impl Test {
-    pub fn new(test: &access::Test) -> Self {
-        let types: Vec<Oid> = test.columns.iter().map(|(_, type_oid)| Oid::from(*type_oid)).collect();
-        Self {
-            inputs: types.iter().copied().map(Input::of_cell).collect(),
-            statement: Statement::new(&test.sql, types),
-        }
-    }
-
-    /// `topic` is the JSON array of the columns' values.
-    pub fn holds(&self, topic: &str) -> bool {
-        let cells: Vec<&RawValue> = serde_json::from_str(topic).expect("shiprel wrote this array");
-        let arguments: Vec<_> = self.inputs.iter().zip(cells).map(|(input, cell)| input.cell(cell.get())).collect();
-        self.statement.read(&arguments) == [[Value::Bool(true)]]
-    }
 }

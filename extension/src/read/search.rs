@@ -7,9 +7,9 @@ use shiprel::access::{self, Lookup};
 use shiprel::value::json;
 use shiprel::{Row, Value};
 
-use crate::args::Input;
 use crate::pg::session::as_table_owner;
 use crate::pg::statement::{Argument, Statement};
+use crate::request::arguments::Input;
 
 pub type Values = BTreeSet<Value>;
 
@@ -46,21 +46,21 @@ impl Search {
         self.run(|| self.statement.read(&self.with(arguments, arrays)))
     }
 
-    /// Nothing, if the rows take more than `room_bytes`. What was read is taken off that.
-    pub fn read_within(&self, arguments: &[Argument], values: &Values, room_bytes: &mut usize) -> Option<Vec<Row>> {
+    /// Nothing, if the rows take more than `budget_bytes`. What was read is taken off that.
+    pub fn read_within(&self, arguments: &[Argument], values: &Values, budget_bytes: &mut usize) -> Option<Vec<Row>> {
         let (mut rows, mut has_more) = (Vec::new(), true);
         self.run(|| {
             let cursor = self.statement.open(&self.with(arguments, [values]), true);
-            while has_more && *room_bytes > 0 {
+            while has_more && *budget_bytes > 0 {
                 let take = |row: Row| {
-                    *room_bytes = room_bytes.saturating_sub(row.iter().map(Value::size_bytes).sum());
+                    *budget_bytes = budget_bytes.saturating_sub(row.iter().map(Value::size_bytes).sum());
                     rows.push(row);
                 };
                 has_more = cursor.fetch(ROWS_PER_FETCH, take) == u64::from(ROWS_PER_FETCH);
             }
             cursor.close();
         });
-        (*room_bytes > 0).then_some(rows)
+        (*budget_bytes > 0).then_some(rows)
     }
 
     fn run<T>(&self, work: impl FnOnce() -> T) -> T {

@@ -8,12 +8,12 @@ use shiprel::access::{Lookup, Set};
 use shiprel::expr::SetId;
 use shiprel::value::json;
 
-use super::prepared::Test;
+use super::postgres_check::Test;
 use super::search::{Search, Values};
-use crate::args::Signature;
-use crate::c_text;
+use crate::pg::convert::c_text;
 use crate::pg::session::{as_role, with_search_path, with_settings};
 use crate::pg::statement::{Argument, Statement};
+use crate::request::arguments::Signature;
 
 /// The statements of each set of one rule.
 pub struct Sets(Vec<Members>);

@@ -10,18 +10,19 @@ use shiprel::value::json;
 
 use super::prepared::Prepared;
 use super::search::as_array;
-use crate::args::Input;
-use crate::identity;
+use crate::pg::convert::decode;
 use crate::pg::error::raise;
 use crate::pg::memory::Appender;
 use crate::pg::session::with_settings;
 use crate::pg::statement::{Argument, Cursor};
-use crate::result::{FETCH_BYTES, next_count};
+use crate::request::arguments::Input;
+use crate::request::identity;
+use crate::request::result::{FETCH_BYTES, next_count};
 
 /// Each chunk is sent as it is made, so neither side waits for the other or holds them all.
 #[pg_extern(sql = false)]
 fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
-    let Read { identity, query, filter, limit_bytes } = crate::decode(read);
+    let Read { identity, query, filter, limit_bytes } = decode(read);
     let mut cursor = Some(identity::assume(&identity, || {
         let prepared = Prepared::of(&query);
         open(&prepared, &prepared.signature.parse(&query.call.args), &filter)

@@ -1,5 +1,6 @@
 //! A client's counter and outcomes, which make its writes apply once and in order.
 
+use sha2::{Digest, Sha256};
 use shiprel::Value;
 use shiprel::log::fact::{Outcome, Refusal};
 use shiprel::protocol::rpc::{Call, MAX_UNACKNOWLEDGED_BYTES, Progress};
@@ -44,7 +45,7 @@ impl<'a> Counter<'a> {
         Some(*earlier == mark(call))
     }
 
-    /// Every join of the client carries what it has not acknowledged, so that has a limit.
+    /// Every resync of the client carries what it has not acknowledged, so that has a limit.
     pub fn is_full(&self) -> bool {
         self.held_bytes > MAX_UNACKNOWLEDGED_BYTES
     }
@@ -91,7 +92,7 @@ pub fn progress(user: &str, client: &str) -> Progress {
 }
 
 fn mark(call: &Call) -> Mark {
-    let [a, b, c, d, ..] = super::digest(call);
+    let [a, b, c, d, ..] = digest(call);
     [a, b, c, d]
 }
 
@@ -137,3 +138,8 @@ own_statement!(fn outcomes_now(user: &str, client: &str, first: i64) -> write = 
 own_statement!(fn outcomes_in_snapshot(user: &str, client: &str, first: i64) -> read = OUTCOMES);
 own_statement!(fn forget_outcomes(user: &str, client: &str, last: i64) -> write =
     of_client!("DELETE FROM ship.outcomes", "AND n OPERATOR(pg_catalog.<=) $3 RETURNING bytes"));
+
+/// Tells a repeat of a call from another call under the same key. It is stored.
+pub fn digest(call: &Call) -> [u8; 32] {
+    Sha256::new().chain_update(&call.name).chain_update([0]).chain_update(&call.args).finalize().into()
+}

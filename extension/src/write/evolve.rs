@@ -9,16 +9,16 @@ use shiprel::log::fact::Refusal;
 use shiprel::manifest::contract::MAX_MIGRATIONS;
 use shiprel::protocol::rpc::{CONTRACT_CHANGED, Call, Path, Write};
 
-use super::patch;
 use super::prepared::Prepared;
-use crate::args::Signature;
-use crate::cache::{Cache, cache};
-use crate::compile::catalog::Catalog;
-use crate::compile::migration::Migration;
-use crate::compile::problem::or_raise;
+use super::{patch, plans};
+use crate::catalog::Catalog;
+use crate::compile::mutation::migration::Migration;
+use crate::compile::mutation::plan::PATCH_PREFIX;
+use crate::pg::cache::{Cache, cache};
+use crate::pg::problem::or_raise;
 use crate::pg::session::with_search_path;
 use crate::pg::statement::Statement;
-use crate::plan::PATCH_PREFIX;
+use crate::request::arguments::Signature;
 
 cache!(static STEPS: Cache<(), FxHashMap<String, Rc<Step>>>);
 
@@ -32,7 +32,7 @@ pub struct Admitted<'a> {
 /// The contract is compared with the plan's own, so no migration can come between the check and the write.
 pub fn admit(Write { call, contract, .. }: &Write) -> Result<Admitted<'_>, Refusal> {
     let Some(contract) = contract else {
-        let (mutation, args) = super::prepare(call);
+        let (mutation, args) = plans::prepare(call);
         return Ok(Admitted { mutation, args, path: Path::Current });
     };
     let migrated = || {
@@ -50,8 +50,8 @@ pub fn admit(Write { call, contract, .. }: &Write) -> Result<Admitted<'_>, Refus
 /// The call's plan, if that takes the call as it is.
 fn unchanged<'a>(call: &'a Call, contract: &str) -> Option<Admitted<'a>> {
     let (mutation, args) = match call.name.starts_with(PATCH_PREFIX) {
-        true => patch::has_fields(&call.name, contract).then(|| super::prepare(call))?,
-        false => (super::find(&call.name)?, Cow::Borrowed(&*call.args)),
+        true => patch::has_fields(&call.name, contract).then(|| plans::prepare(call))?,
+        false => (plans::find(&call.name)?, Cow::Borrowed(&*call.args)),
     };
     let path = match &mutation.terms {
         terms if terms.contract == contract => Path::Current,

@@ -5,25 +5,26 @@ use std::time::Instant;
 use pgrx::{PgSqlErrorCode, pg_extern, pg_sys};
 use shiprel::format;
 use shiprel::log::fact::{Fact, Outcome, Receipt, Refusal, is_transient};
-use shiprel::log::note::Turn;
 use shiprel::manifest::Kind;
 use shiprel::protocol::rpc::{Applied, Batch, Group, Path, Stop, Verdict, Write};
 
 use super::counter::Counter;
 use super::evolve::{self, Admitted};
 use super::prepared::Spelling;
-use crate::deadline::{self, Stopped};
+use crate::hooks::{self, Caller};
+use crate::log::{self, standby};
+use crate::pg::convert::{c_text, decode};
+use crate::pg::deadline::{self, Stopped};
 use crate::pg::error::raise;
 use crate::pg::session::{drop_temporary_tables, set_local};
-use crate::undo::{self, Caller};
-use crate::{c_text, identity, log, standby, text};
+use crate::request::identity;
 
 /// The call ends once it has this much of refusals and results to return.
 const MAX_OUTCOMES_BYTES: usize = 1 << 20;
 
 #[pg_extern(sql = false)]
 fn apply(group: &[u8]) -> Vec<u8> {
-    let group: Group = crate::decode(group);
+    let group: Group = decode(group);
     // SAFETY: a plain read of the transaction's state.
     if unsafe { pg_sys::IsTransactionBlock() || pg_sys::IsSubTransaction() } {
         let message = "ship.apply must be a transaction by itself".to_owned();
@@ -127,18 +128,12 @@ fn attempt(group: &Group, batch: &Batch, write: &Write, ran: &mut Ran) -> Result
 }
 
 fn run(group: &Group, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, Stop> {
-    if let Some(turn) = Turn::named(&write.call.name) {
-        // It may be large, and may call a `server` mutation.
-        if !group.is_alone {
+    if let Some(builtin) = hooks::builtin_write(&write.call.name) {
+        if builtin.must_be_alone && !group.is_alone {
             return Err(Stop::MustBeAlone);
         }
         ran.verdict.ran_as = Some(Kind::Request);
-        undo::run(turn, &write.call.args, Caller::Client);
-        return Ok(None);
-    }
-    if write.call.name == shiprel::text::WRITE {
-        ran.verdict.ran_as = Some(Kind::Request);
-        text::apply(&write.call.args, Caller::Client);
+        (builtin.run)(&write.call, Caller::Client);
         return Ok(None);
     }
     let Admitted { mutation, args, path } = match evolve::admit(write) {

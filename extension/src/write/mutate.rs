@@ -5,19 +5,21 @@ use pgrx::{IntoDatum, PgSqlErrorCode, pg_getarg, pg_getarg_datum};
 use sha2::{Digest, Sha256};
 use shiprel::Value;
 use shiprel::log::fact::{Fact, Receipt};
-use shiprel::log::note::Turn;
 use shiprel::protocol::rpc::Call;
 
+use super::counter::digest;
+use super::plans::prepare;
 use super::prepared::Spelling;
-use crate::codec::Codec;
-use crate::compile::select::perform;
-use crate::identity::user_id;
+use super::session;
+use crate::capture::author::person;
+use crate::hooks::{self, Caller};
+use crate::log;
+use crate::pg::codec::datum::Codec;
 use crate::pg::entry::entry;
 use crate::pg::error::raise;
+use crate::pg::select::perform;
 use crate::pg::statement::own_statement;
-use crate::trail::author::person;
-use crate::undo::{self, Caller, session};
-use crate::{log, text};
+use crate::request::identity::user_id;
 
 const MAX_KEY_BYTES: usize = 256;
 
@@ -25,13 +27,10 @@ const MAX_KEY_BYTES: usize = 256;
 fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     let user = user_id().unwrap_or_default();
     let apply = || {
-        let result = if let Some(turn) = Turn::named(&call.name) {
-            Some(undo::run(turn, &call.args, Caller::Sql).to_string())
-        } else if call.name == shiprel::text::WRITE {
-            text::apply(&call.args, Caller::Sql);
-            None
+        let result = if let Some(builtin) = hooks::builtin_write(&call.name) {
+            (builtin.run)(call, Caller::Sql)
         } else {
-            let (mutation, args) = super::prepare(call);
+            let (mutation, args) = prepare(call);
             mutation.write(Some(session::begin(key)), &args, Spelling::Sql)
         };
         log::record(&Fact::Receipt(Receipt {
@@ -48,7 +47,7 @@ fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
         raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message, None);
     }
     let role = person().role;
-    let (digest, hashed) = (super::digest(call), Sha256::digest(key));
+    let (digest, hashed) = (digest(call), Sha256::digest(key));
     // This waits for a transaction that is using the key now.
     if let [Value::Text(place)] = &insert_key(&role, &user, &hashed, &digest).concat()[..] {
         // Finding the row by its key would lock a page of the index, and `SERIALIZABLE` callers of other keys would fail.

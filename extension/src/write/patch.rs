@@ -13,12 +13,12 @@ use shiprel::manifest::contract::{Contract, column_order};
 use shiprel::protocol::rpc::Call;
 
 use super::prepared::Prepared;
-use crate::cache::{Cache, cache};
-use crate::compile;
-use crate::compile::problem::{Outcome, or_raise};
+use crate::compile::mutation;
+use crate::compile::mutation::plan::{Edit, PATCH_PREFIX, Patchable};
+use crate::pg::cache::{Cache, cache};
 use crate::pg::error::raise;
+use crate::pg::problem::{Outcome, or_raise};
 use crate::pg::session::current_role;
-use crate::plan::{Edit, PATCH_PREFIX, Patchable};
 
 /// Callers choose the fields, and there are exponentially many sets of them.
 const MAX_PLANS_PER_TABLE: usize = 64;
@@ -34,7 +34,7 @@ struct Plans {
 
 impl Plans {
     fn of(name: &str) -> Outcome<(Self, Vec<Oid>)> {
-        compile::patchable(name).map(|(table, relations)| (Self { table, by_fields: RefCell::default() }, relations))
+        mutation::patchable(name).map(|(table, relations)| (Self { table, by_fields: RefCell::default() }, relations))
     }
 }
 
@@ -78,7 +78,7 @@ pub fn prepare(call: &Call) -> (Rc<Prepared>, String) {
     let edits: Vec<_> = set.keys().map(edit(false)).chain(inc.keys().map(edit(true))).collect();
     let known = plans.by_fields.borrow().get(&edits).cloned();
     let prepared = known.unwrap_or_else(|| {
-        let prepared = Rc::new(Prepared::new(name, compile::patch(name, &edits)));
+        let prepared = Rc::new(Prepared::new(name, mutation::patch_plan(name, &edits)));
         let mut by_fields = plans.by_fields.borrow_mut();
         if by_fields.len() >= MAX_PLANS_PER_TABLE {
             by_fields.clear();

@@ -8,13 +8,13 @@ use shiprel::Value;
 use shiprel::log::note::{Reversal, Turn, Write};
 use shiprel::manifest::{Op, Undo};
 
-use crate::args::Signature;
+use crate::capture::author::{self, Purpose};
+use crate::compile::mutation::plan::{self, Body, Mutation, Terms};
 use crate::pg::error::raise;
 use crate::pg::session::{with_search_path, with_settings};
 use crate::pg::statement::{Argument, Statement};
-use crate::plan::{self, Body, Mutation, Terms};
-use crate::result;
-use crate::trail::author::{self, Purpose};
+use crate::request::arguments::Signature;
+use crate::request::result;
 
 /// A result is stored and logged, so it stays as small as a row of the log.
 const MAX_RESULT_BYTES: usize = 256 << 10;

@@ -24,7 +24,7 @@ use crate::pool::{TIME_SLICE, Watch, millis};
 
 /// An open transaction can leave half a record flushed, so the wait for the log is short unless that has done harm.
 const PATIENCE: Duration = Duration::from_millis(10);
-const JOIN: &str = "SELECT pg_current_snapshot()::text, (pg_current_wal_insert_lsn() - '0/0')::int8, ship.join($1)";
+const JOIN: &str = "SELECT pg_current_snapshot()::text, (pg_current_wal_insert_lsn() - '0/0')::int8, ship.resync($1)";
 
 /// What Postgres said to one ticket.
 pub struct Answer {

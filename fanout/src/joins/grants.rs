@@ -56,7 +56,7 @@ impl Granted {
             let number = query.map(|query| query.number);
             match refusal {
                 Some(refusal) => Unanswered::Refused(number, refusal),
-                None => late(query.map_or("ship.join", |query| &query.subscription.call.name))
+                None => late(query.map_or("ship.resync", |query| &query.subscription.call.name))
                     .map_or(Unanswered::Slow, |refusal| Unanswered::Failed(refusal_of(number, refusal))),
             }
         })?;

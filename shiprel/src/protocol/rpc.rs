@@ -193,7 +193,7 @@ pub enum Stop {
     Reused,
 }
 
-/// `ship.join` takes [`Limits`] and a list of these, and returns a [`Resynced`] or a [`ResyncRefusal`] for each that it
+/// `ship.resync` takes [`Limits`] and a list of these, and returns a [`Resynced`] or a [`ResyncRefusal`] for each that it
 /// reached. It begins no other once they have together used up the time, or a part of the size.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Resync {

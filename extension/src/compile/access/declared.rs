@@ -6,13 +6,13 @@ use shiprel::Value;
 use shiprel::access::Watch;
 
 use super::{Compiler, Rights};
-use crate::compile::analyzer::constant;
-use crate::compile::catalog::Function;
-use crate::compile::problem::{Outcome, Problem};
-use crate::compile::select::{Id, oids, select};
-use crate::compile::tree::Node;
-use crate::identity::{CLAIMS, SHARE};
-use crate::pg::session::own_table;
+use crate::catalog::function::Function;
+use crate::compile::ast::analyzer::constant;
+use crate::compile::ast::{FuncExpr, Node};
+use crate::pg::oid::{Id, oids};
+use crate::pg::problem::{Outcome, Problem};
+use crate::pg::select::select;
+use crate::pg::session::{CLAIMS, SHARE, own_table};
 
 /// What a table depends on, in place of the functions and views that its access may turn on but we cannot name.
 pub fn unseen_code() -> Oid {
@@ -71,8 +71,8 @@ impl Compiler<'_> {
 }
 
 /// Whether a call reads a setting that does not come straight from the request.
-pub(super) fn reads_derived_setting(function: &Function, call: &Node) -> bool {
-    let name = || call.list("args").first().and_then(|name| constant(name)).map(|name| name.value);
+pub fn reads_derived_setting(function: &Function, call: &Node) -> bool {
+    let name = || Some(constant(call.get::<FuncExpr>()?.arguments().first()?)?.value);
     let is_given =
         |name: &str| [CLAIMS, SHARE].iter().any(|given| given.to_bytes().eq_ignore_ascii_case(name.as_bytes()));
     function.is_builtin

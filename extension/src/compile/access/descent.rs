@@ -8,9 +8,33 @@ use shiprel::access::{Access, MAX_DIRTY_KEYS, Search, Set, SetName, Watch, uses}
 use shiprel::expr::SetId;
 
 use super::lookup::{array_type, as_owner, in_arrays};
-use crate::compile::catalog::Catalog;
-use crate::compile::live::Source;
-use crate::plan::{Descent, Lineage, Shape};
+use super::source::Source;
+use crate::catalog::Catalog;
+use crate::catalog::shape::Shape;
+
+/// How a change to a few members of a query's sets reaches its rows. Its searches run past row security, since what the
+/// caller has just lost matters too.
+pub struct Lineage {
+    /// The link column, which points from the rows to their parents, and the sets that it is looked for in.
+    pub link_column: String,
+    pub linked: Vec<SetId>,
+    /// For each set, its name, if a member of it matters to no rows but those under it.
+    pub names: Vec<Option<SetName>>,
+    /// From the top down.
+    pub descents: Vec<Descent>,
+    /// Takes the arguments and then values of the link column, and selects every cell of the shape.
+    pub rows: Search,
+}
+
+/// One watch of set `into`, whose guard looks for `column` in other sets.
+pub struct Descent {
+    pub from: Vec<SetId>,
+    pub into: SetId,
+    pub watch: usize,
+    pub column: String,
+    /// Takes values of that column, and selects what their rows yield.
+    pub search: Search,
+}
 
 /// `rows` has the query's own conditions, and `predicate` those with the sets of its includes.
 pub fn lineage(
@@ -23,21 +47,21 @@ pub fn lineage(
 ) -> Option<Lineage> {
     let own = [uses(predicate), uses(&access.rule)].concat();
     let has_parents = |set: SetId| access.sets[set].watches.iter().any(|watch| watch.yields.is_some());
-    let ties = own.iter().filter_map(|&(set, column)| Some((set, column.filter(|_| has_parents(set))?)));
-    let (_, link_column) = ties.max_by_key(|&(set, _)| (access.sets[set].reads_arguments, set))?;
+    let links = own.iter().filter_map(|&(set, column)| Some((set, column.filter(|_| has_parents(set))?)));
+    let (_, link_column) = links.max_by_key(|&(set, _)| (access.sets[set].reads_arguments, set))?;
 
-    // A set is confined if each of its values matters only to the rows that have it, down to the tie.
+    // A set is confined if each of its values matters only to the rows that have it, down to the link column.
     let mut is_confined = vec![true; access.sets.len()];
     own.iter().for_each(|&(set, column)| is_confined[set] &= column == Some(link_column));
     for watch in access.postgres_checks.iter().flat_map(|postgres_check| &postgres_check.watches) {
         uses(&watch.guard).into_iter().for_each(|(set, _)| is_confined[set] = false);
     }
     let descents = descents(catalog, access, &mut is_confined);
-    let can_amend = |(set, is_confined): (&Set, &bool)| {
+    let can_resync_partly = |(set, is_confined): (&Set, &bool)| {
         let has_one_column = set.watches.last().is_some_and(|own| own.yields.is_some());
         !set.reads_arguments || (*is_confined && has_one_column && set.among.is_some())
     };
-    access.sets.iter().zip(&is_confined).all(can_amend).then_some(())?;
+    access.sets.iter().zip(&is_confined).all(can_resync_partly).then_some(())?;
 
     let mut under = rows.clone();
     under.conditions.push(in_arrays(&[rows.table.named(link_column)], parameters + 1));
@@ -46,7 +70,7 @@ pub fn lineage(
     let first = u64::from_be_bytes(*plan.first_chunk()?);
     Some(Lineage {
         link_column: link_column.to_owned(),
-        tied: own.iter().filter(|(_, column)| *column == Some(link_column)).map(|(set, _)| *set).collect(),
+        linked: own.iter().filter(|(_, column)| *column == Some(link_column)).map(|(set, _)| *set).collect(),
         names: is_confined.into_iter().zip(0..).map(|(is, set)| is.then_some(SetName(first ^ set))).collect(),
         descents,
         rows: as_owner(&rows.table, under.select(&cells), rows.table.named(link_column))?,

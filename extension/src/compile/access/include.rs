@@ -4,16 +4,27 @@ use pgrx::pg_sys::Oid;
 use shiprel::Expr;
 use shiprel::access::{Access, Search, Set, Watch};
 use shiprel::log::fact::RelationId;
+use shiprel::manifest::Include;
 
 use super::lookup::array_type;
 use super::rule::any_of;
+use super::source::Source;
 use super::{Compiler, check_bound};
-use crate::compile::catalog::Catalog;
-use crate::compile::live::{Live, Source};
-use crate::compile::problem::Outcome;
+use crate::catalog::Catalog;
+use crate::pg::problem::Outcome;
+
+/// What a live query reads, before row security.
+pub struct Sources<'a> {
+    pub own: &'a Source,
+    pub includes: &'a [Include],
+    /// One for each of the includes.
+    pub included: &'a [Source],
+    /// How many the query has.
+    pub parameters: usize,
+}
 
 /// The rows of one step of a query's includes, or else its own, and what `role` may read of them.
-pub fn source(catalog: &Catalog, live: &Live, step: Option<usize>, role: Oid) -> Outcome<(Source, Access)> {
+pub fn source(catalog: &Catalog, live: &Sources, step: Option<usize>, role: Oid) -> Outcome<(Source, Access)> {
     let mut compiler = Compiler::new(catalog, &live.own.table, role);
     let (source, _) = compiler.source(live, step)?;
     let rule = compiler.rule(&source.table)?;
@@ -24,9 +35,9 @@ pub fn source(catalog: &Catalog, live: &Live, step: Option<usize>, role: Oid) ->
 
 impl Compiler<'_> {
     /// The rows twice: in SQL that lists each step's keys first, and in SQL that can look a few rows up from below.
-    fn source(&mut self, live: &Live, step: Option<usize>) -> Outcome<(Source, Source)> {
+    fn source(&mut self, live: &Sources, step: Option<usize>) -> Outcome<(Source, Source)> {
         let Some(step) = step else { return Ok((live.own.clone(), live.own.clone())) };
-        let (include, mut source) = (&live.query.includes[step], live.included[step].clone());
+        let (include, mut source) = (&live.includes[step], live.included[step].clone());
         let (earlier, earlier_from_below) = self.source(live, include.parent)?;
         let mut from_below = source.clone();
         check_bound(&earlier.table, self.caller.user)?;
@@ -51,7 +62,7 @@ impl Compiler<'_> {
         });
 
         // A key of several columns has a set for each. That can admit a row that no key names, but
-        // only one that the caller may read, and the client ties rows by the whole key.
+        // only one that the caller may read, and the client links rows by the whole key.
         let mut terms = vec![source.predicate];
         for (ours, theirs) in &include.on {
             let (ours, link_column) = (earlier.table.named(ours), &source.table.named(theirs).sql);
@@ -62,7 +73,7 @@ impl Compiler<'_> {
                 sql: format!(
                     "SELECT ship_key.value FROM pg_catalog.unnest(${}) ship_key (value),
                        LATERAL ({keys} AND ship_row.{} = ship_key.value LIMIT 1) found",
-                    live.parameters.len() + 1,
+                    live.parameters + 1,
                     ours.sql
                 ),
                 arrays: vec![array.into()],

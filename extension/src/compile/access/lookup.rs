@@ -7,21 +7,20 @@ use shiprel::access::{Lookup, Search, Set};
 use shiprel::expr::SetId;
 
 use super::Compiler;
-use crate::compile::catalog::{Attribute, Table};
-use crate::compile::select::{holds, select};
-use crate::compile::tree::Node;
+use crate::catalog::table::{Attribute, Table};
+use crate::compile::ast::{Query, RelationEntry, Var};
+use crate::pg::select::{holds, select};
 
 impl Compiler<'_> {
     /// For the set that `query` lists, if its members are the values of an indexed column.
-    pub(super) fn lookup(&self, query: &Node, set: &Set) -> Option<Lookup> {
+    pub(super) fn lookup(&self, query: &Query, set: &Set) -> Option<Lookup> {
         let watch = set.watches.iter().find(|watch| watch.yields.is_some())?;
-        let entries = query.list("rtable");
-        let entry = entries[query.targets()[0].int("varno") as usize - 1];
-        let table = self.catalog.table(entry.relation()?);
-        let is_whole_table = table.kind != 'v' && entry.has("inh") && !entry.has("tablesample");
+        let entry = query.entry(query.targets()[0].get::<Var>()?.place()).get::<RelationEntry>()?;
+        let table = self.catalog.table(entry.relation());
+        let is_whole_table = table.kind != 'v' && entry.has_descendants() && entry.sample().is_none();
         let member = table.named(watch.yields.as_deref().filter(|_| is_whole_table)?);
         let lookup = self.searches(&table, member, &watch.guard)?;
-        let sift = (entries.len() > 1 || !query.conditions().is_empty()).then(|| Search {
+        let sift = (query.range_table().len() > 1 || !query.conditions().is_empty()).then(|| Search {
             sql: format!("SELECT member FROM ({}) members (member) WHERE member = ANY ($1)", set.sql),
             ..lookup.by_member.clone()
         });

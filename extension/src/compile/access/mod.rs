@@ -1,6 +1,6 @@
 //! A table's row security, for one role, as a rule over the row's columns and over sets.
 //!
-//! `rule` finds that form, `ask` handles what has none, and `watch` finds every write that can
+//! `rule` finds that form, `postgres_check` handles what has none, and `watch` finds every write that can
 //! change an answer. `lookup` finds how to read a set by an index, and `descent` how far a change to one
 //! member reaches.
 
@@ -10,6 +10,7 @@ pub mod include;
 pub mod lookup;
 mod postgres_check;
 mod rule;
+pub mod source;
 mod steady;
 mod watch;
 
@@ -20,11 +21,14 @@ use shiprel::Expr;
 use shiprel::access::{Access, PostgresCheck, Set};
 use shiprel::expr::SetId;
 
-use super::analyzer::default_search_path;
-use super::catalog::{Catalog, Function, Table};
-use super::problem::{Outcome, Problem};
-use super::select::{holds, select};
-use super::tree::Node;
+use super::ast::analyzer::default_search_path;
+use super::ast::{CaseValue, FuncExpr, NamedArgument, Node, ParamRef, Query, Var};
+use crate::catalog::Catalog;
+use crate::catalog::function::Function;
+use crate::catalog::roles::{has_rights_of, role_name};
+use crate::catalog::table::Table;
+use crate::pg::problem::{Outcome, Problem};
+use crate::pg::select::{holds, select};
 use crate::pg::session::current_role;
 
 /// How many policies, views and functions may lie one inside another.
@@ -46,11 +50,6 @@ fn check_bound(table: &Table, role: Oid) -> Outcome<()> {
             .hint("Sync as a role that owns nothing, and enable row level security on the table."));
     }
     Ok(())
-}
-
-pub fn role_name(role: Oid) -> String {
-    let names: Vec<String> = select!("SELECT to_json(pg_get_userbyid($1))", role);
-    names.concat()
 }
 
 struct Compiler<'a> {
@@ -112,7 +111,7 @@ impl<'a> Compiler<'a> {
     fn finish(mut self, table: &Table) -> Outcome<Access> {
         check_bound(table, self.caller.user)?;
         let mut postgres_checks = Vec::new();
-        let rule = postgres_check::replace_postgres_checks(&self.rule(table)?, &mut |postgres_check| {
+        let rule = replace_postgres_checks(&self.rule(table)?, &mut |postgres_check| {
             postgres_checks.push(self.postgres_checks[postgres_check].clone());
             Expr::PostgresCheck(postgres_checks.len() - 1)
         });
@@ -127,33 +126,32 @@ impl<'a> Compiler<'a> {
     }
 
     /// The statements of a function that `user` runs.
-    fn body(&self, function: &Function, user: Oid, search_path: &str) -> Outcome<Vec<Node>> {
+    fn body(&self, function: &Function, user: Oid, search_path: &str) -> Outcome<Vec<Query>> {
         // Analysing a literal can run a domain's CHECK. Whoever declares a table can name any role
         // as its reader, so then that happens with the rights of the lesser author and not the reader's.
-        let analyst = match function.owner.0 {
+        let parsing_role = match function.owner.0 {
             _ if user != self.caller.user || user == current_role() => user,
             author if has_rights_of(author, self.owner) => self.owner,
             author => author,
         };
-        function.body(analyst, search_path)
+        function.body(parsing_role, search_path)
     }
 
     /// The statements that a call runs, with the arguments filled in that are the same everywhere.
     /// That lets `is_member(team_id, auth.uid())` be narrowed as well as `is_member(team_id)` is.
-    fn body_of_call(&self, call: &Node, rights: &Rights) -> Outcome<Vec<Node>> {
-        let function = self.catalog.function(call.oid("funcid"));
-        let (inner, arguments) = (rights.inside(&function), call.list("args"));
+    fn body_of_call(&self, call: &FuncExpr, rights: &Rights) -> Outcome<Vec<Query>> {
+        let function = self.catalog.function(call.function());
+        let (inner, arguments) = (rights.inside(&function), call.arguments());
         let is_fixed = |argument: &&Node| {
-            let is_closed = !["VAR", "PARAM", "NAMEDARGEXPR", "CASETESTEXPR"].iter().any(|tag| argument.contains(tag));
+            let is_open = |node: &Node| {
+                node.is::<Var>() || node.is::<ParamRef>() || node.is::<NamedArgument>() || node.is::<CaseValue>()
+            };
+            let is_closed = !argument.descendants().into_iter().any(is_open);
             is_closed && inner.is_callers && [rights, &inner].iter().all(|at| self.is_same_for_all(argument, at, 0))
         };
         let fixed: Vec<_> = arguments.into_iter().map(|argument| Some(argument).filter(is_fixed)).collect();
-        let fill = |node: &Node| fixed.get(node.parameter()?).copied().flatten().cloned();
-        Ok(self
-            .body(&function, inner.user, &inner.search_path)?
-            .iter()
-            .map(|statement| statement.replacing(&fill))
-            .collect())
+        let body = self.body(&function, inner.user, &inner.search_path)?;
+        Ok(body.iter().map(|statement| statement.with_parameters(&fixed)).collect())
     }
 
     fn inside<T>(&mut self, object: Oid, role: Oid, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
@@ -206,6 +204,9 @@ fn is_bound(table: &Table, role: Oid) -> bool {
         && holds(select!("SELECT to_json(NOT rolsuper AND NOT rolbypassrls) FROM pg_roles WHERE oid = $1", role))
 }
 
-pub fn has_rights_of(role: Oid, other: Oid) -> bool {
-    role == other || holds(select!("SELECT to_json(pg_has_role($1, $2, 'USAGE'))", role, other))
+fn replace_postgres_checks(rule: &Expr, replace: &mut impl FnMut(usize) -> Expr) -> Expr {
+    match rule {
+        Expr::PostgresCheck(postgres_check) => replace(*postgres_check),
+        other => other.map_children(|child| replace_postgres_checks(child, replace)),
+    }
 }

@@ -6,19 +6,20 @@ use shiprel::access::{CandidateTest, PostgresCheck, Set, Test};
 use shiprel::expr::Comparison;
 
 use super::Compiler;
-use super::rule::{any_of, ignores_row, of_row, without_idle_bounds};
-use crate::compile::analyzer::{expression_sql, query_sql, type_of};
-use crate::compile::catalog::Table;
-use crate::compile::problem::Outcome;
-use crate::compile::scalar::Scalars;
-use crate::compile::select::{Id, select};
-use crate::compile::tree::Node;
+use super::rule::{any_of, ignores_row, of_row};
+use crate::catalog::table::Table;
+use crate::compile::ast::analyzer::{expression_sql, query_sql, type_of};
+use crate::compile::ast::{FuncExpr, NamedArgument, Node, NodeKind, Relabel};
+use crate::compile::expr::scalar::Scalars;
+use crate::pg::oid::Id;
+use crate::pg::problem::Outcome;
+use crate::pg::select::select;
 
 impl Compiler<'_> {
     pub(super) fn postgres_check(&mut self, condition: &Node, table: &Table) -> Outcome<Expr> {
         let (mut found, mut watches) = (Vec::new(), Vec::new());
         self.watch(condition, &self.caller.clone(), &mut found)?;
-        // An ask has the watches of all those that it leads to, so repeats would multiply with each level.
+        // A check has the watches of all those that it leads to, so repeats would multiply with each level.
         for watch in found {
             if !watches.contains(&watch) {
                 watches.push(watch);
@@ -36,7 +37,7 @@ impl Compiler<'_> {
 
     /// The condition over a row that is made of parameters.
     fn test(&self, condition: &Node, table: &Table) -> Outcome<Test> {
-        let numbers: Vec<_> = condition.vars(0).iter().map(|var| var.int("varattno")).collect();
+        let numbers = condition.column_numbers();
         numbers.iter().filter(|number| **number != 0).try_for_each(|number| table.column(*number).map(drop))?;
         let (mut columns, mut fields) = (Vec::new(), Vec::new());
         for column in table.columns.iter().filter(|column| numbers.contains(&column.number) || numbers.contains(&0)) {
@@ -63,36 +64,35 @@ impl Compiler<'_> {
     fn candidate_test(&self, condition: &Node, table: &Table, test: &Test) -> Option<(Expr, String, CandidateTest)> {
         let ([var], (call, is_bare)) = (&condition.vars(0)[..], self.call_within(condition)?) else { return None };
         let scalars = Scalars::over(self.catalog, table, 1);
-        (!call.contains("NAMEDARGEXPR")).then_some(())?;
-        let position = call.list("args").iter().position(|argument| !ignores_row(argument))?;
-        let argument = call.list("args")[position];
+        (!call.contains::<NamedArgument>()).then_some(())?;
+        let position = call.arguments().iter().position(|argument| !ignores_row(argument))?;
+        let argument = call.arguments()[position];
         let own = of_row(scalars, argument).ok().filter(|own| matches!(own, Expr::Column(_)))?;
 
-        let function = self.catalog.function(call.oid("funcid"));
+        let function = self.catalog.function(call.function());
         let rights = self.caller.inside(&function);
         let is_followed =
             function.language == "sql" && !function.returns_set && self.declared_reads(&function).is_none();
         let body = (is_followed && rights.is_callers).then(|| self.body_of_call(call, &self.caller).ok())??;
         let [statement] = &body[..] else { return None };
         // With no row, a query gives null and EXISTS gives false.
-        let query = match statement.targets()[..] {
-            [found] if is_bare && !statement.has("rtable") && is_exists(found) => found.child("subselect"),
-            _ => statement,
+        let exists = match statement.targets()[..] {
+            [found] if is_bare && statement.range_table().is_empty() => found.subquery(SubLinkType::EXISTS_SUBLINK),
+            _ => None,
         };
-        let query = without_idle_bounds(query);
+        let query = exists.unwrap_or(statement).without_idle_bounds();
 
         // The other terms must not read our column, nor any other parameter that is still unknown.
-        let (ties, rest): (Vec<_>, Vec<_>) =
-            query.conditions().into_iter().partition(|term| !term.parameters().is_empty());
-        let [link_column] = ties[..] else { return None };
-        let is_tie = link_column.tag() == "OPEXPR" && query.is_plain_select() && query.has("rtable");
-        let (left, how, right) = is_tie.then(|| scalars.operands(link_column).ok())??;
-        let (ours, theirs) = if left.parameters().is_empty() { (right, left) } else { (left, right) };
+        let (links, rest): (Vec<_>, Vec<_>) = query.conditions().into_iter().partition(|term| term.has_parameters());
+        let [link] = links[..] else { return None };
+        let link = link.get().filter(|_| query.is_plain_select() && !query.range_table().is_empty())?;
+        let (left, how, right) = scalars.operands(link).ok()?;
+        let (ours, theirs) = if left.has_parameters() { (left, right) } else { (right, left) };
         let members = query.listing(theirs, &rest);
-        let [stored, passed, listed] = [*var, ours, theirs].map(|node| self.catalog.type_of(type_of(node), -1));
+        let [stored, passed, listed] = [var, ours, theirs].map(|node| self.catalog.type_of(type_of(node), -1));
         let is_sound = how == Comparison::Eq
             && ours.parameter() == Some(position)
-            && members.parameters().is_empty()
+            && !members.has_parameters()
             && (stored == passed && passed == listed)
             && (rights.user != self.caller.user || self.check_nameable(&members).is_ok());
         let candidate_test =
@@ -102,33 +102,19 @@ impl Compiler<'_> {
 
     /// The call in a condition that is not true when the call gives null, and whether the call is
     /// all there is to it.
-    fn call_within<'a>(&self, condition: &'a Node) -> Option<(&'a Node, bool)> {
-        let operands = match condition.tag() {
-            "FUNCEXPR" => return Some((condition, true)),
-            "NULLTEST" if condition.is("nulltesttype", NullTestType::IS_NOT_NULL) => condition.list("arg"),
-            "OPEXPR" if self.catalog.function(condition.oid("opfuncid")).is_strict => condition.list("args"),
-            "SCALARARRAYOPEXPR"
-                if condition.has("useOr") && self.catalog.function(condition.oid("opfuncid")).is_strict =>
-            {
-                condition.list("args")
-            }
+    fn call_within<'a>(&self, condition: &'a Node) -> Option<(&'a FuncExpr, bool)> {
+        let is_strict = |function| self.catalog.function(function).is_strict;
+        let operands = match condition.kind() {
+            NodeKind::FuncExpr(call) => return Some((call, true)),
+            NodeKind::NullTest(test) if test.test() == NullTestType::IS_NOT_NULL => vec![test.operand()],
+            NodeKind::OpExpr(test) if is_strict(test.function()) => test.arguments(),
+            NodeKind::ScalarArrayOp(test) if test.is_any() && is_strict(test.function()) => test.arguments(),
             _ => return None,
         };
         let mut operand = operands.into_iter().find(|operand| !ignores_row(operand))?;
-        while operand.tag() == "RELABELTYPE" {
-            operand = operand.child("arg");
+        while let Some(cast) = operand.get::<Relabel>() {
+            operand = cast.operand();
         }
-        (operand.tag() == "FUNCEXPR").then_some((operand, false))
-    }
-}
-
-fn is_exists(node: &Node) -> bool {
-    node.tag() == "SUBLINK" && node.is("subLinkType", SubLinkType::EXISTS_SUBLINK)
-}
-
-pub(super) fn replace_postgres_checks(rule: &Expr, replace: &mut impl FnMut(usize) -> Expr) -> Expr {
-    match rule {
-        Expr::PostgresCheck(postgres_check) => replace(*postgres_check),
-        other => other.map_children(|child| replace_postgres_checks(child, replace)),
+        Some((operand.get()?, false))
     }
 }

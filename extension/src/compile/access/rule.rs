@@ -1,16 +1,17 @@
 //! Splits a policy into what depends on the row, and sets that depend on the caller.
 
 use pgrx::pg_sys::{ParamKind, SubLinkType};
+use shiprel::Expr;
 use shiprel::access::Set;
 use shiprel::expr::Comparison;
-use shiprel::{Expr, Value};
 
+use super::steady::clock;
 use super::{Compiler, read_policies};
-use crate::compile::analyzer::{constant, expression_sql, query_sql};
-use crate::compile::catalog::Table;
-use crate::compile::problem::{Outcome, Problem, unsupported};
-use crate::compile::scalar::{Scalars, not, not_if};
-use crate::compile::tree::{Field, Node};
+use crate::catalog::table::Table;
+use crate::compile::ast::analyzer::{constant, expression_sql, query_sql};
+use crate::compile::ast::{BoolExpr, BoolOp, Node, NodeKind, ParamRef, Query, Relabel, SubLink};
+use crate::compile::expr::scalar::{Scalars, not, not_if};
+use crate::pg::problem::{Outcome, Problem, unsupported};
 
 /// Where in a policy a condition stands.
 #[derive(Clone, Copy)]
@@ -44,13 +45,12 @@ impl Compiler<'_> {
         Ok(if all.len() > 1 { Expr::And(all) } else { all.remove(0) })
     }
 
-    /// What has no set form is asked. Under a `NOT` that is left to the whole negation, so that an
+    /// What has no set form is a Postgres check. Under a `NOT` that is left to the whole negation, so that an
     /// answer is only ever true or not.
     fn condition(&mut self, node: &Node, place: Place) -> Outcome<Expr> {
+        let is_junction = node.get::<BoolExpr>().is_some_and(|logic| logic.operation() != BoolOp::Not);
         match self.in_set_form(node, place) {
-            Err(_) if !place.is_negated && !matches!(node.word("boolop"), "and" | "or") => {
-                self.postgres_check(node, place.table)
-            }
+            Err(_) if !place.is_negated && !is_junction => self.postgres_check(node, place.table),
             outcome => outcome,
         }
     }
@@ -64,19 +64,19 @@ impl Compiler<'_> {
         }
         let scalars = Scalars::over(self.catalog, place.table, 1);
         let is_outside = |side: &Node| ignores_row(side) && constant(side).is_none();
-        match node.tag() {
-            "BOOLEXPR" => {
-                let place = Place { is_negated: place.is_negated || node.word("boolop") == "not", ..place };
-                let terms = node.list("args").into_iter().map(|term| self.condition(term, place));
+        match node.kind() {
+            NodeKind::BoolExpr(logic) => {
+                let place = Place { is_negated: place.is_negated || logic.operation() == BoolOp::Not, ..place };
+                let terms = logic.terms().into_iter().map(|term| self.condition(term, place));
                 let mut terms = terms.collect::<Outcome<Vec<_>>>()?;
-                Ok(match node.word("boolop") {
-                    "and" => Expr::And(terms),
-                    "or" => Expr::Or(terms),
-                    _ => not(terms.remove(0)),
+                Ok(match logic.operation() {
+                    BoolOp::And => Expr::And(terms),
+                    BoolOp::Or => Expr::Or(terms),
+                    BoolOp::Not => not(terms.remove(0)),
                 })
             }
-            "OPEXPR" if node.list("args").into_iter().any(is_outside) => {
-                let (left, how, right) = scalars.operands(node)?;
+            NodeKind::OpExpr(test) if test.arguments().into_iter().any(is_outside) => {
+                let (left, how, right) = scalars.operands(test)?;
                 let (own, value) = if is_outside(left) { (right, left) } else { (left, right) };
                 if !matches!(how, Comparison::Eq | Comparison::Ne) {
                     unsupported!("it orders a column against a value that is not a constant");
@@ -84,58 +84,62 @@ impl Compiler<'_> {
                 let member = any_of(of_row(scalars, own)?, self.value_set(value, place, |value| value)?);
                 Ok(not_if(how == Comparison::Ne, member))
             }
-            "SCALARARRAYOPEXPR" if is_outside(node.list("args")[1]) => {
-                let (needle, array, is_negated) = scalars.membership(node)?;
+            NodeKind::ScalarArrayOp(test) if is_outside(test.arguments()[1]) => {
+                let (needle, array, is_negated) = scalars.membership(test)?;
                 let place = Place { is_negated: place.is_negated || is_negated, ..place };
-                let set = if array.tag() == "SUBLINK" && array.is("subLinkType", SubLinkType::ARRAY_SUBLINK) {
-                    self.query_set(array.child("subselect"), place, |query| query)?
+                let set = if let Some(query) = array.subquery(SubLinkType::ARRAY_SUBLINK) {
+                    self.query_set(query, place, |query| query)?
                 } else {
                     // A null array gives the answers of an array that holds a null.
                     self.value_set(array, place, |array| format!("pg_catalog.unnest(COALESCE({array}, '{{NULL}}'))"))?
                 };
                 Ok(not_if(is_negated, any_of(of_row(scalars, needle)?, set)))
             }
-            "SUBLINK" if node.is("subLinkType", SubLinkType::ANY_SUBLINK) => self.among(node, place),
-            "SUBLINK" if node.is("subLinkType", SubLinkType::EXISTS_SUBLINK) => {
-                self.exists(node.child("subselect"), place)
+            NodeKind::SubLink(link) if link.link_type() == SubLinkType::ANY_SUBLINK => self.among(link, place),
+            NodeKind::SubLink(link) if link.link_type() == SubLinkType::EXISTS_SUBLINK => {
+                self.exists(link.query(), place)
             }
             _ => of_row(scalars, node),
         }
     }
 
     /// `column IN (SELECT …)`.
-    fn among(&mut self, sublink: &Node, place: Place) -> Outcome<Expr> {
+    fn among(&mut self, sublink: &SubLink, place: Place) -> Outcome<Expr> {
         let scalars = Scalars::over(self.catalog, place.table, 1);
-        let (test, query) = (sublink.child("testexpr"), sublink.child("subselect"));
-        if test.tag() != "OPEXPR" || !ignores_row(query) {
+        let query = sublink.query();
+        let Some(test) = sublink.test().and_then(Node::get).filter(|_| ignores_row(query)) else {
             unsupported!("its IN compares several columns, or has a subquery that reads the row");
-        }
+        };
         let (own, how, mut member) = scalars.operands(test)?;
-        while member.tag() == "RELABELTYPE" && scalars.keeps_value(member) {
-            member = member.child("arg");
+        while let Some(cast) = member.get::<Relabel>().filter(|cast| scalars.keeps_value(cast)) {
+            member = cast.operand();
         }
-        if how != Comparison::Eq || member.tag() != "PARAM" || !member.is("paramkind", ParamKind::PARAM_SUBLINK) {
+        let is_listed = member.get::<ParamRef>().is_some_and(|param| param.source() == ParamKind::PARAM_SUBLINK);
+        if how != Comparison::Eq || !is_listed {
             unsupported!("it compares a column with a subquery otherwise than by equality within one type");
         }
         Ok(any_of(of_row(scalars, own)?, self.query_set(query, place, |query| query)?))
     }
 
     /// `EXISTS (SELECT … WHERE theirs = own AND rest)`, which is `own IN (SELECT theirs … WHERE rest)`.
-    fn exists(&mut self, query: &Node, place: Place) -> Outcome<Expr> {
-        let query = &without_idle_bounds(query);
-        let (ties, rest): (Vec<_>, Vec<_>) = query.conditions().into_iter().partition(|term| !term.vars(1).is_empty());
+    fn exists(&mut self, query: &Query, place: Place) -> Outcome<Expr> {
+        let query = query.without_idle_bounds();
+        let (links, rest): (Vec<_>, Vec<_>) = query.conditions().into_iter().partition(|term| !term.vars(1).is_empty());
         let scalars = Scalars::over(self.catalog, place.table, 1);
-        let untied = || Problem::unsupported("its EXISTS is not tied to the row by one equality");
-        let (left, how, right) = match ties[..] {
-            [link_column] if link_column.tag() == "OPEXPR" && query.is_plain_select() => {
-                scalars.operands(link_column)?
+        let unlinked = || Problem::unsupported("its EXISTS is not tied to the row by one equality");
+        let (left, how, right) = match links[..] {
+            [link]
+                if let Some(link) = link.get()
+                    && query.is_plain_select() =>
+            {
+                scalars.operands(link)?
             }
-            _ => return Err(untied()),
+            _ => return Err(unlinked()),
         };
         let (own, theirs) = if left.vars(1).is_empty() { (right, left) } else { (left, right) };
         let members = query.listing(theirs, &rest);
         if how != Comparison::Eq || !own.vars(0).is_empty() || !ignores_row(&members) {
-            return Err(untied());
+            return Err(unlinked());
         }
         let own = of_row(scalars.one_level_down(), own)?;
         if !place.is_negated {
@@ -155,7 +159,7 @@ impl Compiler<'_> {
         Ok(Expr::Set(self.add_set(Set { sql, watches, ..Set::default() })))
     }
 
-    fn query_set(&mut self, query: &Node, place: Place, wrap: impl FnOnce(String) -> String) -> Outcome<Expr> {
+    fn query_set(&mut self, query: &Query, place: Place, wrap: impl FnOnce(String) -> String) -> Outcome<Expr> {
         let mut watches = Vec::new();
         self.watch_query(query, &self.caller.clone(), (!place.is_negated).then_some(0), &mut watches)?;
         self.check_nameable(query)?;
@@ -164,27 +168,19 @@ impl Compiler<'_> {
     }
 }
 
-/// `LIMIT 1` and `OFFSET 0` do not change whether a query has rows.
-pub(super) fn without_idle_bounds(query: &Node) -> Node {
-    [("limitCount", 1), ("limitOffset", 0)].into_iter().fold(query.clone(), |query, (field, idle)| {
-        let is_idle = query.get(field).and_then(constant).is_some_and(|bound| bound.value == Value::BigInt(idle));
-        if is_idle { query.with(field, Field::Absent) } else { query }
-    })
-}
-
-pub(super) fn ignores_row(node: &Node) -> bool {
+pub fn ignores_row(node: &Node) -> bool {
     node.vars(0).is_empty()
 }
 
-pub(super) fn any_of(needle: Expr, set: Expr) -> Expr {
+pub fn any_of(needle: Expr, set: Expr) -> Expr {
     Expr::AnyOf(needle.into(), set.into())
 }
 
 /// An expression over nothing but the row's columns and constants.
-pub(super) fn of_row(scalars: Scalars, node: &Node) -> Outcome<Expr> {
+pub fn of_row(scalars: Scalars, node: &Node) -> Outcome<Expr> {
     let expr = scalars.translate(node)?;
     if expr.contains(|part| *part == Expr::Now) {
-        return Err(super::steady::clock());
+        return Err(clock());
     }
     if expr.contains(|part| matches!(part, Expr::Caller(_) | Expr::Param(_))) {
         unsupported!("it compares the caller with the row otherwise than by equality with a column");

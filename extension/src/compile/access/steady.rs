@@ -5,11 +5,14 @@ use pgrx::pg_sys::{Oid, SQLValueFunctionOp};
 use pgrx::spi::quote_identifier;
 use shiprel::value::Type;
 
-use super::{Compiler, Rights, role_name};
-use crate::compile::catalog::{Catalog, Function, is_builtin};
-use crate::compile::problem::{Outcome, Problem, unsupported};
-use crate::compile::select::select;
-use crate::compile::tree::Node;
+use super::{Compiler, Rights};
+use crate::catalog::Catalog;
+use crate::catalog::function::Function;
+use crate::catalog::roles::role_name;
+use crate::compile::ast::{Entry, Node, NodeKind, RelationEntry, SqlValueFunction};
+use crate::pg::oid::is_builtin;
+use crate::pg::problem::{Outcome, Problem, unsupported};
+use crate::pg::select::select;
 
 /// Built-in functions that are marked STABLE only because they read settings or print values.
 const STEADY: [&str; 18] = [
@@ -92,22 +95,24 @@ pub fn check_node(catalog: &Catalog, node: &Node) -> Outcome<()> {
     // Each function's depth has a limit, and the walk goes through many.
     // SAFETY: it only compares the stack pointer, and raises an error.
     unsafe { pgrx::pg_sys::check_stack_depth() };
-    let is_time = |field| {
-        let ty = catalog.type_of(node.oid(field), -1);
+    let is_time = |type_oid| {
+        let ty = catalog.type_of(type_oid, -1);
         let element = if let Type::Array(element) = &ty { element } else { &ty };
         matches!(element, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz)
     };
-    match node.tag() {
-        "SQLVALUEFUNCTION" if node.int("op") < SQLValueFunctionOp::SVFOP_CURRENT_ROLE.into() => Err(clock()),
+    match node.kind() {
+        NodeKind::SqlValueFunction(call) if call.operation() < SQLValueFunctionOp::SVFOP_CURRENT_ROLE => Err(clock()),
         // The text may be 'now'.
-        "COERCEVIAIO" if is_time("resulttype") => Err(clock()),
-        "TABLESAMPLECLAUSE" | "NEXTVALUEEXPR" => unsupported!("it samples a table or draws from a sequence"; REMEDY),
-        "ROWCOMPAREEXPR" if !node.numbers("opnos").into_iter().all(|oid| is_builtin(Oid::from(oid as u32))) => {
+        NodeKind::CastViaText(cast) if is_time(cast.type_oid()) => Err(clock()),
+        NodeKind::TableSample(_) | NodeKind::NextValue(_) => {
+            unsupported!("it samples a table or draws from a sequence"; REMEDY)
+        }
+        NodeKind::RowCompare(test) if !test.operators().0.into_iter().all(|oid| is_builtin(Oid::from(oid as u32))) => {
             unsupported!("it compares rows with an operator that is not built in")
         }
-        "CONST" => {
+        NodeKind::Const(constant) => {
             // The SQL of a set spells an enum's label, so a rename must reach us.
-            catalog.type_of(node.oid("consttype"), -1);
+            catalog.type_of(constant.type_oid(), -1);
             Ok(())
         }
         _ => Ok(()),
@@ -124,7 +129,11 @@ impl Compiler<'_> {
                     [&rights.search_path, &self.caller.search_path].map(|path| self.body(&function, rights.user, path));
                 let ([Ok(body), Ok(callers)], Ok(defaults)) = (parts, function.defaults()) else { return false };
                 body == callers
-                    && body.iter().chain(&defaults).all(|part| self.is_same_for_all(part, rights, calls + 1))
+                    && body
+                        .iter()
+                        .map(|statement| &**statement)
+                        .chain(&defaults)
+                        .all(|part| self.is_same_for_all(part, rights, calls + 1))
             };
             self.declared_reads(&function).is_none()
                 && is_builtin_steady(&function)
@@ -133,19 +142,16 @@ impl Compiler<'_> {
         let nodes = value.descendants();
         nodes.len() <= MAX_NODES
             && nodes.iter().all(|node| {
-                !matches!(node.tag(), "RANGETBLENTRY" | "SQLVALUEFUNCTION")
-                    && ["funcid", "opfuncid"].iter().all(|field| !node.has(field) || is_same_call(node.oid(field)))
+                !node.is::<Entry>()
+                    && !node.is::<SqlValueFunction>()
+                    && node.called_plain_function().is_none_or(is_same_call)
             })
     }
 
     /// A policy holds its objects by oid, but a set is SQL text, so the caller must be able to name them.
     pub(super) fn check_nameable(&self, node: &Node) -> Outcome<()> {
-        let named = |fields: &[&str]| -> Vec<Oid> {
-            let nodes = node.descendants();
-            let oids = nodes
-                .iter()
-                .flat_map(|node| fields.iter().filter(|field| node.has(field)).map(|field| node.oid(field)));
-            oids.filter(|oid| !is_builtin(*oid)).collect()
+        let named = |object: fn(&Node) -> Option<Oid>| -> Vec<Oid> {
+            node.descendants().into_iter().filter_map(object).filter(|oid| !is_builtin(*oid)).collect()
         };
         let lacking: Vec<String> = select!(
             "SELECT to_json(format('USAGE ON SCHEMA %s', space::regnamespace)) FROM (
@@ -157,9 +163,9 @@ impl Compiler<'_> {
              SELECT to_json(format('EXECUTE ON FUNCTION %s', function::regprocedure)) FROM unnest($3) function
              WHERE NOT has_function_privilege($1, function, 'EXECUTE')",
             self.caller.user,
-            named(&["relid"]),
-            named(&["funcid", "opfuncid"]),
-            named(&["consttype", "resulttype"]),
+            named(|node| node.get().map(RelationEntry::relation)),
+            named(Node::called_plain_function),
+            named(Node::named_type),
         );
         let Some(privilege) = lacking.first() else { return Ok(()) };
         let role = role_name(self.caller.user);

@@ -1,7 +1,7 @@
 //! Finds every table that some part of a policy reads, and narrows which of its changes matter.
 //!
 //! The walk itself misses nothing: it enters every node, view, function and policy. Guards and
-//! `yields` only narrow, so each is left out wherever there is doubt.
+//! `yields` only narrow, so each is left out wherever it may be wrong.
 
 use std::collections::BTreeSet;
 
@@ -12,21 +12,20 @@ use shiprel::expr::Comparison;
 use shiprel::log::fact::RelationId;
 
 use super::declared::reads_derived_setting;
-use super::postgres_check::replace_postgres_checks;
 use super::rule::{any_of, of_row};
 use super::steady::{check_node, is_builtin_steady};
-use super::{Compiler, Rights, is_bound, read_policies};
-use crate::compile::analyzer::expression_sql;
-use crate::compile::caller::caller_type;
-use crate::compile::catalog::Table;
-use crate::compile::problem::{Outcome, unsupported};
-use crate::compile::scalar::Scalars;
-use crate::compile::tree::Node;
+use super::{Compiler, Rights, is_bound, read_policies, replace_postgres_checks};
+use crate::catalog::table::Table;
+use crate::compile::ast::analyzer::expression_sql;
+use crate::compile::ast::{Node, ParamRef, Query, RelationEntry, Var};
+use crate::compile::expr::caller::caller_type;
+use crate::compile::expr::scalar::Scalars;
+use crate::pg::problem::{Outcome, unsupported};
 
 /// One place where a query reads a table or a view.
 struct Occurrence<'a> {
-    query: &'a Node,
-    entry: &'a Node,
+    query: &'a Query,
+    entry: &'a RelationEntry,
     /// Its place in the range table, from one.
     place: i64,
     /// The number of the column whose values the set lists, if they come from here.
@@ -35,17 +34,15 @@ struct Occurrence<'a> {
 
 impl Compiler<'_> {
     pub(super) fn watch(&mut self, node: &Node, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
-        if node.tag() == "QUERY" {
-            return self.watch_query(node, rights, None, into);
+        if let Some(query) = node.get() {
+            return self.watch_query(query, rights, None, into);
         }
         check_node(self.catalog, node)?;
         let has_read_claims = self.reads_claims;
         // Operands first, since the clock is a better reason than the comparison that it is in.
         node.children().into_iter().try_for_each(|child| self.watch(child, rights, into))?;
-        for field in ["funcid", "opfuncid", "aggfnoid", "winfnoid"] {
-            if node.has(field) {
-                self.watch_function(node, node.oid(field), rights, into)?;
-            }
+        if let Some(function) = node.called_function() {
+            self.watch_function(node, function, rights, into)?;
         }
         // Taking the user's id out of the claims reads no other claim.
         if self.reads_claims && !has_read_claims && caller_type(self.catalog, node).is_some() {
@@ -57,24 +54,25 @@ impl Compiler<'_> {
     /// `members` is the position of the query's column that a set lists, if it lists one.
     pub(super) fn watch_query(
         &mut self,
-        query: &Node,
+        query: &Query,
         rights: &Rights,
         members: Option<usize>,
         into: &mut Vec<Watch>,
     ) -> Outcome<()> {
-        if !query.is("commandType", CmdType::CMD_SELECT) || query.has("rowMarks") {
+        if query.command() != CmdType::CMD_SELECT || !query.row_locks().is_empty() {
             unsupported!("it writes or locks rows");
         }
         let is_filter = query.is_plain_select() && query.inner_conditions().is_some();
         let member = members.filter(|_| is_filter).and_then(|position| query.targets().get(position).copied());
-        let member = member.filter(|member| member.tag() == "VAR" && member.int("varlevelsup") == 0);
-        for (place, entry) in (1..).zip(query.list("rtable")) {
-            let Some(table) = entry.relation().map(|relation| self.catalog.table(relation)) else { continue };
-            let yields = member.filter(|var| var.int("varno") == place).map(|var| var.int("varattno"));
+        let member = member.and_then(Node::get::<Var>).filter(|var| var.levels_up() == 0);
+        for (place, entry) in (1..).zip(query.range_table()) {
+            let Some(entry) = entry.get::<RelationEntry>() else { continue };
+            let table = self.catalog.table(entry.relation());
+            let yields = member.filter(|var| var.place() == place).map(Var::number);
             let occurrence = Occurrence { query, entry, place, yields: yields.filter(|number| *number > 0) };
             match table.kind {
                 // Before Postgres 16, a view's query lists the view itself as OLD and NEW.
-                'v' if !entry.has("inFromCl") => {}
+                'v' if !entry.is_in_from_clause() => {}
                 'v' => self.watch_view(&table, occurrence.yields, rights, into)?,
                 _ => self.watch_table(&table, &occurrence, rights, into)?,
             }
@@ -83,7 +81,7 @@ impl Compiler<'_> {
     }
 
     fn watch_view(&mut self, view: &Table, yields: Option<i64>, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
-        let query = Node::read(view.definition.as_deref().expect("a view has a query"))?;
+        let query = Query::read(view.definition.as_deref().expect("a view has a query"))?;
         let reader = if view.is_invoker_view { rights.user } else { view.owner.0 };
         let (rights, members) = (Rights { reader, ..rights.clone() }, yields.map(|number| number as usize - 1));
         self.inside(view.oid.0, reader, |compiler| compiler.watch_query(&query, &rights, members, into))
@@ -95,7 +93,7 @@ impl Compiler<'_> {
         let mut guards = Vec::new();
         if is_bound(table, rights.reader) {
             let role = self.caller.user;
-            // Sets are run as the caller, so they can stand only for a rule that is applied to him.
+            // Sets are run as the caller, so they can stand only for a rule that is applied to the caller.
             let is_callers = rights.is_callers
                 && (rights.user, rights.reader) == (role, role)
                 && rights.search_path == self.caller.search_path;
@@ -126,8 +124,8 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    /// A guard may admit too much, so what must be asked counts as true in it. The numbers of the
-    /// columns that those asks read go into `numbers`, and their watches into `into`.
+    /// A guard may admit too much, so a Postgres check counts as true in it. The numbers of the
+    /// columns that those checks read go into `numbers`, and their watches into `into`.
     pub(super) fn as_guard(&self, rule: &Expr, table: &Table, numbers: &mut Vec<i64>, into: &mut Vec<Watch>) -> Expr {
         replace_postgres_checks(rule, &mut |postgres_check| {
             numbers.extend(
@@ -142,7 +140,7 @@ impl Compiler<'_> {
     fn watch_policies(&mut self, table: &Table, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<Vec<i64>> {
         let mut numbers = Vec::new();
         for policy in read_policies(table, rights.reader)? {
-            numbers.extend(policy.condition.vars(0).iter().map(|var| var.int("varattno")));
+            numbers.extend(policy.condition.column_numbers());
             self.inside(table.oid.0, rights.reader, |compiler| compiler.watch(&policy.condition, rights, into))
                 .map_err(|problem| {
                     problem.within(format!("it depends on policy \"{}\" on table \"{}\"", policy.name, table.name))
@@ -179,7 +177,7 @@ impl Compiler<'_> {
             function.defaults()?.iter().try_for_each(|default| compiler.watch(default, rights, into))?;
             let statements = match declared {
                 Some(_) => return compiler.watch_declared(&function, &inner, into),
-                None if call.tag() == "FUNCEXPR" => compiler.body_of_call(call, rights)?,
+                None if let Some(call) = call.get() => compiler.body_of_call(call, rights)?,
                 None => compiler.body(&function, inner.user, &inner.search_path)?,
             };
             statements.iter().try_for_each(|statement| compiler.watch(statement, &inner, into))
@@ -187,12 +185,12 @@ impl Compiler<'_> {
         self.inside(oid, inner.user, walk).map_err(|problem| problem.within(format!("it calls {}()", function.name)))
     }
 
-    /// `column = value` as a guard, where the caller can work out the same value for himself.
+    /// `column = value` as a guard, where the caller can work out the same value.
     fn equality(&mut self, scalars: Scalars, table: &Table, condition: &Node, rights: &Rights) -> Option<Expr> {
-        let (left, how, right) = (condition.tag() == "OPEXPR").then(|| scalars.operands(condition))?.ok()?;
-        let (own, value) = if left.contains("VAR") { (left, right) } else { (right, left) };
+        let (left, how, right) = scalars.operands(condition.get()?).ok()?;
+        let (own, value) = if left.contains::<Var>() { (left, right) } else { (right, left) };
         let own = of_row(scalars, own).ok().filter(|_| how == Comparison::Eq && rights.is_callers)?;
-        let is_closed = !value.contains("VAR") && !value.contains("PARAM");
+        let is_closed = !value.contains::<Var>() && !value.contains::<ParamRef>();
         (is_closed && self.is_same_for_all(value, rights, 0) && self.check_nameable(value).is_ok()).then(|| {
             let sql = format!("SELECT {}", expression_sql(value, table.oid.0));
             any_of(own, Expr::Set(self.add_set(Set { sql, ..Set::default() })))

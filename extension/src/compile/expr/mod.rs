@@ -1,0 +1,5 @@
+//! Postgres's analysed expressions as ShipRel's.
+
+pub mod caller;
+pub mod column;
+pub mod scalar;
