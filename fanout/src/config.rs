@@ -58,7 +58,7 @@ pub struct Config {
     #[arg(long, env = "SHIP_WRITE_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub write_connections: u16,
 
-    /// Connections for joins
+    /// Connections for resyncs
     #[arg(long, env = "SHIP_JOIN_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub join_connections: u16,
 
@@ -66,7 +66,7 @@ pub struct Config {
     #[arg(long, env = "SHIP_FETCH_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub fetch_connections: u16,
 
-    /// A stream with more than this unsent is paused, and joins again once it has drained
+    /// A stream with more than this unsent is paused, and resyncs once it has drained
     #[arg(long, env = "SHIP_STREAM_BYTES", default_value_t = 8 << 20)]
     pub stream_bytes: usize,
 

@@ -1,29 +1,21 @@
 //! The fanout: the log in and server-sent events out; POSTs in and one SQL call out.
+//!
+//! The [`engine`] decides. The rest feeds it from Postgres and from HTTP, and carries out what it asks.
 
-mod budget;
-mod checkup;
+mod auth;
+mod clock;
 mod config;
-mod database;
+pub mod engine;
 mod error;
-mod events;
 mod fair_queue;
-mod fetches;
 mod http;
 mod hub;
-mod joins;
-mod log;
 mod metrics;
-mod outbox;
 pub mod parsers;
-mod pool;
+mod postgres;
 mod presence;
-mod pruning;
-mod quota;
-mod settling;
-mod subscriber;
-mod tls;
-mod token;
-mod writes;
+mod replication;
+mod resync_queue;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -32,16 +24,16 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-pub use crate::checkup::Checkup;
+use crate::auth::Verifier;
+pub use crate::auth::secret_bytes;
 pub use crate::config::{Access, Config};
-pub use crate::database::Database;
+use crate::engine::Quotas;
 pub use crate::error::Error;
-use crate::fetches::Fetches;
+use crate::http::Node;
 use crate::hub::Hub;
-use crate::quota::Quotas;
-use crate::token::Verifier;
-pub use crate::token::secret_bytes;
-use crate::writes::Writes;
+pub use crate::postgres::{Checkup, Database};
+use crate::postgres::{Fetches, Writes, checkup, pruning, resyncs, text_settling};
+use crate::resync_queue::ResyncQueue;
 
 /// How long a node that stops waits for requests that are under way.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
@@ -56,17 +48,6 @@ pub struct Fanout {
     _tasks: JoinSet<()>,
 }
 
-/// What every request may use.
-struct Node {
-    config: Config,
-    verifier: Verifier,
-    hub: Arc<Hub>,
-    writes: Arc<Writes>,
-    presence: Arc<presence::Mailbox>,
-    fetches: Arc<Fetches>,
-    quotas: Arc<Quotas>,
-}
-
 impl Fanout {
     /// Fails if the settings or the database cannot work. Otherwise it starts reading the log.
     pub async fn bind(config: Config) -> Result<Self, Error> {
@@ -79,24 +60,24 @@ impl Fanout {
         }
         // Every stream is a socket, and the usual soft limit is 1,024.
         rlimit::increase_nofile_limit(u64::MAX).map_err(Error::OpenFiles)?;
-        let (listener, address) = http::listen(config.listen)?;
+        let (listener, address) = http::server::listen(config.listen)?;
         let (metrics_listener, metrics_address) = http::monitoring::listen(config.metrics_listen)?;
 
         let mut tasks = JoinSet::new();
-        let queue = joins::Queue::new(config.join_connections.into());
+        let queue = ResyncQueue::new(config.join_connections.into());
         let (notices, noticed) = tokio::sync::mpsc::unbounded_channel();
         let hub = Arc::new(Hub::new(&config, queue.clone(), notices));
         let presence = presence::start(&config, &database, hub.clone(), noticed, &mut tasks);
-        let quotas = Quotas::new(&config, hub.budget.node.clone());
-        tasks.spawn(quotas.clone().renew());
+        let quotas = Quotas::new(config.user_requests, config.guest_requests, hub.budget.node.clone());
+
         let writes = Writes::start(pooler.as_ref().unwrap_or(&database), &config, hub.metrics.clone(), &mut tasks);
-        joins::start(&database, &config, &hub, queue, &mut tasks);
+        resyncs::start(&database, &config, &hub, queue, &mut tasks);
         let fetches = Fetches::start(&database, &config, &hub.budget, &mut tasks);
-        tasks.spawn(settling::keep_settling(database.clone(), writes.typed.clone()));
+        tasks.spawn(text_settling::keep_settling(database.clone(), writes.typed.clone()));
         tasks.spawn(verifier.refresh_keys());
         tasks.spawn(pruning::keep_pruning(database.clone(), Duration::from_secs(config.prune_seconds.into())));
-        tasks.spawn(log::follow(database, config.clone(), hub.clone()));
-        tasks.spawn(hub.clone().sweep());
+        tasks.spawn(replication::follow(database, config.clone(), hub.clone()));
+        tasks.spawn(hub.clone().keep_time(quotas.clone()));
         tasks.spawn(http::monitoring::serve(metrics_listener, hub.clone()));
         let node = Arc::new(Node { config, verifier, hub, writes, presence, fetches, quotas });
         Ok(Self { listener, address, metrics_address, node, _tasks: tasks })
@@ -119,7 +100,7 @@ impl Fanout {
     /// Answers requests until `shutdown`, and then lets its clients go. Paths that are not the API's go to `extra`.
     pub async fn serve(self, extra: axum::Router, shutdown: impl Future<Output = ()>) {
         let (router, account) = (http::router(self.node.clone(), extra), self.node.hub.budget.node.child());
-        let closing = http::serve(self.listener, router, account, shutdown).await;
+        let closing = http::server::serve(self.listener, router, account, shutdown).await;
         self.node.hub.drain(Duration::from_secs(self.node.config.drain_seconds.into())).await;
         self.node.hub.interrupt("the fanout is stopping");
         _ = tokio::time::timeout(LAST_ANSWERS, closing.closed()).await;

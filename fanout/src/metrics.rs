@@ -9,7 +9,7 @@ use prometheus_client::registry::{Registry, Unit};
 use shiprel::manifest::Kind;
 use shiprel::protocol::rpc::{Path, Verdict};
 
-use crate::token::Caller;
+use crate::engine::Caller;
 
 /// The most corrections that one request can add, whatever it claims.
 const MAX_CORRECTIONS: u64 = 1000;
@@ -21,8 +21,8 @@ pub struct Metrics {
     writes: Counters<2>,
     demotions: Counters<1>,
     corrections: Counter,
-    pub joins: Counter,
-    pub amendments: Counter,
+    pub resyncs: Counter,
+    pub partial_resyncs: Counter,
     pub snapshots: Counter,
     pub lag: Histogram,
     pub retained_wal: Gauge,
@@ -39,16 +39,16 @@ impl Default for Metrics {
         registry.register("writes", "Writes that this node settled", writes.clone());
         registry.register("demotions", "Writes that did not keep the promise of their kind", demotions.clone());
         registry.register("corrections", "Predictions that clients report as corrected", corrections.clone());
-        let (joins, lag) = (Counter::default(), Histogram::new(exponential_buckets(0.000_25, 4.0, 10)));
+        let (resyncs, lag) = (Counter::default(), Histogram::new(exponential_buckets(0.000_25, 4.0, 10)));
         let [retained_wal, reading, streams, queued, memory] = [(); 5].map(|()| Gauge::default());
-        registry.register("joins", "Times that a stream was brought up to date", joins.clone());
-        let [amendments, snapshots] = [(); 2].map(|()| Counter::default());
+        registry.register("joins", "Times that a stream was brought up to date", resyncs.clone());
+        let [partial_resyncs, snapshots] = [(); 2].map(|()| Counter::default());
         registry.register(
             "amendments",
-            "Queries of which a join read only the rows under some parents",
-            amendments.clone(),
+            "Queries of which a resync read only the rows under some parents",
+            partial_resyncs.clone(),
         );
-        registry.register("snapshots", "Scopes that a join read whole", snapshots.clone());
+        registry.register("snapshots", "Scopes that a resync read whole", snapshots.clone());
         registry.register_with_unit(
             "commit_lag",
             "From a commit until every stream has it queued",
@@ -69,8 +69,8 @@ impl Default for Metrics {
             writes,
             demotions,
             corrections,
-            joins,
-            amendments,
+            resyncs,
+            partial_resyncs,
             snapshots,
             lag,
             retained_wal,
@@ -106,7 +106,7 @@ impl Metrics {
         self.demotions.get_or_create(&[("cause", cause)]).inc();
     }
 
-    /// A guest cannot write, and anybody can pass for one until his link is checked.
+    /// A guest cannot write, and anybody can pass for one until their link is checked.
     pub fn count_corrections(&self, caller: &Caller, claimed: u64) {
         self.corrections.inc_by(if caller.is_guest() { 0 } else { claimed.min(MAX_CORRECTIONS) });
     }

@@ -1,8 +1,8 @@
-//! What a returning client sends back: a cursor, a stream's name, a seat, and the hashes of its rows.
+//! What a returning client sends back: a cursor, a stream's name, a participant, and the hashes of its rows.
 
 use std::fmt::Display;
 
-use ship_fanout::parsers::{Cursor, SeatId, StreamName, Visibility};
+use ship_fanout::parsers::{Cursor, ParticipantId, StreamName, Visibility};
 use shiprel::protocol::digest::{Digest, RowHash};
 
 use crate::{Target, texts};
@@ -20,7 +20,7 @@ fn seeds() -> Vec<Vec<u8>> {
 
 fn check(bytes: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(bytes);
-    let age = Cursor::parse(text).map(Cursor::age);
+    let time = Cursor::parse(text).map(Cursor::timestamp);
     let digest = text.parse::<Digest>().map(|held| {
         let row = RowHash::new(bytes, bytes);
         let mut changed = held.clone();
@@ -30,8 +30,9 @@ fn check(bytes: &[u8]) -> bool {
         assert!(!changed.differences(&held).contains(&true));
     });
     let snapshot = text.parse::<Visibility>().map(|snapshot| assert!(!snapshot.sees(snapshot.xmax)));
-    let names = [round_trip(text, Cursor::parse), round_trip(text, StreamName::parse), round_trip(text, SeatId::parse)];
-    names.contains(&true) || age.is_some() || digest.is_ok() || snapshot.is_ok()
+    let names =
+        [round_trip(text, Cursor::parse), round_trip(text, StreamName::parse), round_trip(text, ParticipantId::parse)];
+    names.contains(&true) || time.is_some() || digest.is_ok() || snapshot.is_ok()
 }
 
 fn round_trip<T: Display>(text: &str, parse: fn(&str) -> Option<T>) -> bool {

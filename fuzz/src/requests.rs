@@ -33,5 +33,5 @@ fn check(bytes: &[u8]) -> bool {
         "stream" | "queries" | "mutate" | "fetch" | "presence" => parse_request(&part, body),
         _ => return false,
     };
-    outcome.inspect_err(|refusal| assert!(refusal.code.status().is_client_error(), "{refusal:?}")).is_ok()
+    outcome.inspect_err(|refusal| assert!((400..500).contains(&refusal.code.status()), "{refusal:?}")).is_ok()
 }

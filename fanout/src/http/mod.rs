@@ -1,31 +1,32 @@
-//! The endpoints of `docs/protocol.md`.
+//! The endpoints of `docs/reference/protocol.md`.
 
-mod answer;
 mod fetch;
 mod input;
 pub mod monitoring;
 mod mutate;
+mod node;
 mod presence;
 mod queries;
-mod server;
+mod response;
+pub mod server;
 mod stream;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
+use shiprel::protocol::messages::{ApiError, ErrorCode};
 use tower::ServiceExt;
 use tower_http::cors::CorsLayer;
 
-pub use self::server::{listen, serve};
-use crate::Node;
-use crate::error::{ApiError, Code};
+pub use self::node::Node;
+use self::response::ErrorResponse;
+use crate::engine::{CheckedChange, CheckedStream};
 
 const PROTOCOL: &str = "1";
 
@@ -57,12 +58,12 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
 /// Checks a body as its endpoint does, for a fuzzer.
 pub fn parse_request(endpoint: &str, body: &[u8]) -> Result<(), ApiError> {
     match endpoint {
-        "stream" => stream::parse(body).map(drop),
-        "queries" => queries::parse(body).map(drop),
+        "stream" => CheckedStream::parse(body).map(drop),
+        "queries" => CheckedChange::parse(body).map(drop),
         "mutate" => mutate::parse(body).map(drop),
         "fetch" => fetch::parse(body).map(drop),
         "presence" => presence::parse(body, String::new()).map(drop),
-        _ => Err(Code::NotFound.because(format!("there is no endpoint \"{endpoint}\""))),
+        _ => Err(ErrorCode::NotFound.because(format!("there is no endpoint \"{endpoint}\""))),
     }
 }
 
@@ -76,8 +77,10 @@ async fn fence(State(refusal): State<Router>, request: Request, next: Next) -> R
     next.run(request).await
 }
 
-async fn reload_required() -> ApiError {
-    Code::ReloadRequired.because(format!("this server speaks protocol v{PROTOCOL} only; load the app again"))
+async fn reload_required() -> ErrorResponse {
+    ErrorCode::ReloadRequired
+        .because(format!("this server speaks protocol v{PROTOCOL} only; load the app again"))
+        .into()
 }
 
 /// The reason can name hosts, roles and other databases, so only the operator's listener gives it.
@@ -88,22 +91,10 @@ async fn ready(State(node): State<Arc<Node>>) -> (StatusCode, &'static str) {
     }
 }
 
-async fn not_found(uri: Uri) -> ApiError {
-    Code::NotFound.because(format!("there is nothing at {}; try /v1/stream or /v1/mutate", uri.path()))
+async fn not_found(uri: Uri) -> ErrorResponse {
+    ErrorCode::NotFound.because(format!("there is nothing at {}; try /v1/stream or /v1/mutate", uri.path())).into()
 }
 
-async fn wrong_method(method: Method, uri: Uri) -> ApiError {
-    Code::WrongMethod.because(format!("{} does not take {method}", uri.path()))
-}
-
-fn json(body: impl Into<Body>) -> Response {
-    ([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], body.into()).into_response()
-}
-
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        let challenge =
-            (self.code.status() == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.code.status(), challenge, json(self.to_json())).into_response()
-    }
+async fn wrong_method(method: Method, uri: Uri) -> ErrorResponse {
+    ErrorCode::WrongMethod.because(format!("{} does not take {method}", uri.path())).into()
 }

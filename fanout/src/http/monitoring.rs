@@ -11,8 +11,9 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-use crate::Error;
-use crate::budget::Account;
+use super::server;
+use crate::engine::Account;
+use crate::error::Error;
 use crate::hub::Hub;
 use crate::metrics::Metrics;
 
@@ -22,9 +23,9 @@ const MEMORY_BYTES: usize = 16 << 20;
 
 /// With no address it takes the usual port on loopback, or any if another node has that one.
 pub fn listen(address: Option<SocketAddr>) -> Result<(TcpListener, SocketAddr), Error> {
-    match super::listen(address.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into())) {
+    match server::listen(address.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into())) {
         Err(Error::Listen { source, .. }) if address.is_none() && source.kind() == ErrorKind::AddrInUse => {
-            super::listen((Ipv4Addr::LOCALHOST, 0).into())
+            server::listen((Ipv4Addr::LOCALHOST, 0).into())
         }
         outcome => outcome,
     }
@@ -32,7 +33,7 @@ pub fn listen(address: Option<SocketAddr>) -> Result<(TcpListener, SocketAddr), 
 
 pub async fn serve(listener: TcpListener, hub: Arc<Hub>) {
     let router = Router::new().route("/metrics", get(metrics)).route("/readyz", get(ready)).with_state(hub);
-    super::serve(listener, router, Account::root(MEMORY_BYTES), std::future::pending()).await;
+    server::serve(listener, router, Account::root(MEMORY_BYTES), std::future::pending()).await;
 }
 
 async fn metrics(State(hub): State<Arc<Hub>>) -> impl IntoResponse {

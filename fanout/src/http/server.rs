@@ -12,14 +12,14 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use shiprel::protocol::messages::ApiError;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 
-use crate::Error;
-use crate::budget::{Account, Charge};
-use crate::error::ApiError;
+use crate::engine::{Account, Charge};
+use crate::error::Error;
 
 /// It also ends a kept-alive connection that sends nothing more.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);

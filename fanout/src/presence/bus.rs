@@ -11,7 +11,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::{Client, Notification};
 
-use crate::{Database, Error};
+use crate::error::Error;
+use crate::postgres::Database;
 
 /// A payload has less than 8,000 bytes, and each begins with whether more follows, and its number.
 const PIECE_BYTES: usize = 7900;

@@ -3,6 +3,7 @@
 //! A state can arrive before a revocation that was committed earlier has been streamed. So it waits until the log
 //! has been read as far as Postgres had flushed it, by when every stream that lost access is suspended.
 
+use crate::postgres::wal::flushed;
 use std::time::Duration;
 
 use deadpool_postgres::Pool;
@@ -10,8 +11,8 @@ use shiprel::format;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::log::flushed;
-use crate::{Database, Error};
+use crate::error::Error;
+use crate::postgres::Database;
 
 /// An open transaction can leave half a record flushed, which cannot be read until somebody commits.
 const PATIENCE: Duration = Duration::from_millis(100);

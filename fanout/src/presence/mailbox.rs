@@ -1,4 +1,4 @@
-//! What clients have posted since the last round: only the latest for each seat.
+//! What clients have posted since the last round: only the latest for each participant.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -6,25 +6,25 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use shiprel::protocol::messages::{ApiError, ErrorCode};
 use tokio::sync::Notify;
 
-use crate::budget::Charge;
-use crate::error::{ApiError, Code};
+use crate::engine::Charge;
 
 const MAX_POSTS_PER_SECOND: u32 = 100;
 
-/// A node, and one of its streams.
+/// A node, and one of its streams. The protocol calls it `seat`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct SeatId(pub u64, pub u64);
+pub struct ParticipantId(pub u64, pub u64);
 
-impl SeatId {
+impl ParticipantId {
     pub fn parse(text: &str) -> Option<Self> {
         let (node, stream) = text.split_once('-')?;
         Some(Self(u64::from_str_radix(node, 16).ok()?, u64::from_str_radix(stream, 16).ok()?))
     }
 }
 
-impl fmt::Display for SeatId {
+impl fmt::Display for ParticipantId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:x}-{:x}", self.0, self.1)
     }
@@ -35,19 +35,20 @@ impl fmt::Display for SeatId {
 pub struct Post {
     /// From the token.
     pub user: String,
-    pub seat: SeatId,
-    /// The seat of the stream that this one took over from.
-    pub previous: Option<SeatId>,
-    /// Of two posts to a seat, the one with the greater number counts.
+    #[serde(rename = "seat")]
+    pub participant: ParticipantId,
+    /// The participant of the stream that this one took over from.
+    pub previous: Option<ParticipantId>,
+    /// Of two posts to a participant, the one with the greater number counts.
     pub n: u64,
-    pub states: Vec<State>,
+    pub states: Vec<PeerState>,
     /// While it waits on the node that it was posted to.
     #[serde(skip)]
     pub _charge: Option<Charge>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct State {
+pub struct PeerState {
     /// The position of the room's query on the stream.
     pub query: usize,
     pub id: String,
@@ -63,8 +64,8 @@ pub struct Mailbox {
 
 #[derive(Default)]
 struct Waiting {
-    /// By user too, or a post to another's seat could displace its owner's.
-    posts: HashMap<(SeatId, String), Post>,
+    /// By user too, or a post to another's participant could displace its owner's.
+    posts: HashMap<(ParticipantId, String), Post>,
     /// Each user's posts in the second that began then.
     counts: HashMap<String, u32>,
     counted_since: Option<Instant>,
@@ -79,7 +80,9 @@ impl Mailbox {
         let count = waiting.counts.entry(post.user.clone()).or_default();
         *count += 1;
         if *count > MAX_POSTS_PER_SECOND {
-            return Err(Code::Busy.because(format!("a user may post presence {MAX_POSTS_PER_SECOND} times a second")));
+            return Err(
+                ErrorCode::Busy.because(format!("a user may post presence {MAX_POSTS_PER_SECOND} times a second"))
+            );
         }
         waiting.add(post);
         self.arrival.notify_one();
@@ -106,7 +109,7 @@ impl Mailbox {
 
 impl Waiting {
     fn add(&mut self, mut post: Post) {
-        let key = (post.seat, post.user.clone());
+        let key = (post.participant, post.user.clone());
         if let Some(mut other) = self.posts.remove(&key) {
             if other.n > post.n {
                 std::mem::swap(&mut other, &mut post);
@@ -119,7 +122,7 @@ impl Waiting {
 
 impl Post {
     pub fn size_bytes(&self) -> usize {
-        let states = self.states.iter().map(|state| size_of::<State>() + state.id.len() + state.json.len());
+        let states = self.states.iter().map(|state| size_of::<PeerState>() + state.id.len() + state.json.len());
         size_of::<Self>() + 2 * self.user.len() + states.sum::<usize>()
     }
 }

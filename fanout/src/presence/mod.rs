@@ -1,14 +1,14 @@
 //! Presence: who is in a room, and what each of them last said. It lives in memory alone.
 //!
-//! A stream whose queries name rooms is a seat. The node that has the stream decides what the seat shows and
-//! hears, from the grants of its join, and tells the other nodes what it shows.
+//! A stream whose queries name rooms is a participant. The node that has the stream decides what the participant shows and
+//! hears, from the grants of its resync, and tells the other nodes what it shows.
 
 mod bus;
 mod fence;
 mod mailbox;
 mod nodes;
+mod participants;
 mod rooms;
-mod seats;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,13 +19,14 @@ use tokio::time::{Instant, sleep_until};
 
 use self::bus::Heard;
 use self::fence::Fence;
-pub use self::mailbox::{Mailbox, Post, SeatId, State};
+pub use self::mailbox::{Mailbox, ParticipantId, PeerState, Post};
 use self::nodes::{News, Nodes};
+use self::participants::Participants;
 use self::rooms::Rooms;
-pub use self::seats::Notice;
-use self::seats::Seats;
+use crate::config::Config;
+use crate::engine::Notice;
 use crate::hub::Hub;
-use crate::{Config, Database};
+use crate::postgres::Database;
 
 /// What arrives meanwhile shares the next round, and its one question to Postgres.
 const ROUND: Duration = Duration::from_millis(10);
@@ -44,7 +45,7 @@ pub fn start(
     let mailbox = Arc::new(Mailbox::default());
     let presence = Presence {
         fence: Fence::new(database, hub.streamed()),
-        seats: Seats::new(node, liveness, hub),
+        participants: Participants::new(node, liveness, hub),
         nodes: Nodes::new(node, liveness, bus),
         rooms: Rooms::default(),
         mailbox: mailbox.clone(),
@@ -57,7 +58,7 @@ pub fn start(
 struct Presence {
     mailbox: Arc<Mailbox>,
     fence: Fence,
-    seats: Seats,
+    participants: Participants,
     rooms: Rooms,
     nodes: Nodes,
 }
@@ -68,7 +69,7 @@ impl Presence {
         loop {
             let mut heard = Vec::new();
             tokio::select! {
-                Some(notice) = notices.recv() => self.seats.note(notice, &mut self.rooms),
+                Some(notice) = notices.recv() => self.participants.note(notice, &mut self.rooms),
                 1.. = bus.recv_many(&mut heard, MAX_HEARD_PER_ROUND) => {}
                 () = self.mailbox.arrival() => {}
                 () = std::future::ready(()), if self.rooms.has_news() => {}
@@ -77,7 +78,7 @@ impl Presence {
             let began = Instant::now();
             heard.extend(std::iter::from_fn(|| bus.try_recv().ok()).take(MAX_HEARD_PER_ROUND));
             let mut posts = self.mailbox.take();
-            let is_needed = !self.seats.is_empty() && (!posts.is_empty() || !heard.is_empty());
+            let is_needed = !self.participants.is_empty() && (!posts.is_empty() || !heard.is_empty());
             if is_needed && let Err(error) = self.fence.pass().await {
                 tracing::warn!("presence is held back: {error}");
                 self.mailbox.put_back(std::mem::take(&mut posts));
@@ -86,50 +87,53 @@ impl Presence {
             }
             // After the fence, so that whoever has lost access is known to have.
             while let Ok(notice) = notices.try_recv() {
-                self.seats.note(notice, &mut self.rooms);
+                self.participants.note(notice, &mut self.rooms);
             }
-            self.nodes.take_part(!self.seats.is_empty(), &mut self.rooms);
+            self.nodes.take_part(!self.participants.is_empty(), &mut self.rooms);
             posts.into_iter().for_each(|post| self.posted(post));
             heard.into_iter().for_each(|heard| self.heard(heard));
             if self.nodes.is_listening {
-                self.seats.name();
+                self.participants.name();
             }
             if began >= next_sweep {
                 next_sweep = began + SWEEP;
-                self.seats.sweep(&mut self.rooms);
+                self.participants.sweep(&mut self.rooms);
                 self.nodes.sweep(&mut self.rooms);
             }
-            for seat in self.seats.publish(&mut self.rooms) {
-                self.nodes.tell(seat);
+            for participant in self.participants.publish(&mut self.rooms) {
+                self.nodes.tell(participant);
             }
             self.nodes.flush(&self.rooms);
-            self.rooms.send(&self.seats);
+            self.rooms.send(&self.participants);
             sleep_until(began + ROUND).await;
         }
     }
 
     fn posted(&mut self, post: Post) {
-        if !self.seats.is_here(post.seat) {
+        if !self.participants.is_here(post.participant) {
             return self.nodes.forward(post);
         }
-        let replaced = post.previous.filter(|previous| *previous != post.seat).map(|seat| (seat, post.user.clone()));
-        if self.seats.take(post)
-            && let Some((seat, user)) = replaced
+        let replaced = post
+            .previous
+            .filter(|previous| *previous != post.participant)
+            .map(|participant| (participant, post.user.clone()));
+        if self.participants.take(post)
+            && let Some((participant, user)) = replaced
         {
-            self.seats.retire(seat, &user, &mut self.rooms);
-            self.nodes.tell(News::Replaced { seat, user });
+            self.participants.retire(participant, &user, &mut self.rooms);
+            self.nodes.tell(News::Replaced { participant, user });
         }
     }
 
     fn heard(&mut self, heard: Heard) {
         if matches!(heard, Heard::Gap) {
-            self.seats.name_again();
+            self.participants.name_again();
         }
         for news in self.nodes.hear(heard, &mut self.rooms) {
             match news {
-                News::Shown { seat, shown } => self.rooms.show(seat, shown),
-                News::Replaced { seat, user } => self.seats.retire(seat, &user, &mut self.rooms),
-                News::Posted(post) if self.seats.is_here(post.seat) => self.posted(post),
+                News::Shown { participant, shown } => self.rooms.show(participant, shown),
+                News::Replaced { participant, user } => self.participants.retire(participant, &user, &mut self.rooms),
+                News::Posted(post) if self.participants.is_here(post.participant) => self.posted(post),
                 News::Posted(_) => {}
             }
         }

@@ -1,4 +1,4 @@
-//! What nodes say to each other. Each that has seats holds a copy of what all seats show.
+//! What nodes say to each other. Each that has participants holds a copy of what all participants show.
 //!
 //! A node that is alone only says that it is there, three times per liveness period.
 
@@ -8,21 +8,23 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::bus::{Bus, Heard};
-use super::mailbox::{Post, SeatId};
+use super::mailbox::{ParticipantId, Post};
 use super::rooms::{Rooms, Shown};
 
 #[derive(Serialize, Deserialize)]
 pub enum News {
     Shown {
-        seat: SeatId,
+        #[serde(rename = "seat")]
+        participant: ParticipantId,
         shown: Shown,
     },
-    /// The user has moved on from this seat, whose own node may be dead.
+    /// The user has moved on from this participant, whose own node may be dead.
     Replaced {
-        seat: SeatId,
+        #[serde(rename = "seat")]
+        participant: ParticipantId,
         user: String,
     },
-    /// It reached a node that does not have its seat.
+    /// It reached a node that does not have its participant.
     Posted(Post),
 }
 
@@ -30,10 +32,11 @@ pub enum News {
 struct Message {
     from: u64,
     /// A node with none only forwards posts, and needs to be told nothing.
-    has_seats: bool,
-    /// Asks every node for all that its seats show.
-    postgres_checks: bool,
-    /// It has all that the sender's seats show.
+    #[serde(rename = "has_seats")]
+    has_participants: bool,
+    /// Asks every node for all that its participants show.
+    asks: bool,
+    /// It has all that the sender's participants show.
     is_whole: bool,
     news: Vec<News>,
 }
@@ -41,7 +44,7 @@ struct Message {
 pub struct Nodes {
     bus: Bus,
     liveness: Duration,
-    /// When each of those with seats was last heard.
+    /// When each of those with participants was last heard.
     others: FxHashMap<u64, Instant>,
     next: Message,
     /// The next message goes out even if it has no news.
@@ -65,11 +68,11 @@ impl Nodes {
         }
     }
 
-    pub fn take_part(&mut self, has_seats: bool, rooms: &mut Rooms) {
-        if std::mem::replace(&mut self.next.has_seats, has_seats) == has_seats {
+    pub fn take_part(&mut self, has_participants: bool, rooms: &mut Rooms) {
+        if std::mem::replace(&mut self.next.has_participants, has_participants) == has_participants {
             return;
         }
-        if has_seats {
+        if has_participants {
             return self.start_over();
         }
         self.is_due |= !self.others.is_empty();
@@ -88,61 +91,62 @@ impl Nodes {
 
     pub fn hear(&mut self, heard: Heard, rooms: &mut Rooms) -> Vec<News> {
         self.is_listening = matches!(heard, Heard::Message(_));
-        if !self.next.has_seats {
+        if !self.next.has_participants {
             return Vec::new();
         }
         let Heard::Message(text) = heard else {
             self.start_over();
             return Vec::new();
         };
-        let Message { from, has_seats, postgres_checks, is_whole, news } = match serde_json::from_str::<Message>(&text)
-        {
+        let Message { from, has_participants, asks, is_whole, news } = match serde_json::from_str::<Message>(&text) {
             Ok(message) if message.from != self.next.from => message,
             _ => return Vec::new(),
         };
-        if has_seats {
+        if has_participants {
             let is_new = self.others.insert(from, Instant::now()).is_none();
-            self.next.postgres_checks |= is_new && !is_whole;
-            self.next.is_whole |= is_new || postgres_checks;
+            self.next.asks |= is_new && !is_whole;
+            self.next.is_whole |= is_new || asks;
             if is_whole {
                 let shown: FxHashMap<_, _> = news.iter().filter_map(News::shown).collect();
-                rooms.hide_node(from, |seat| !shown.contains_key(&seat));
+                rooms.hide_node(from, |participant| !shown.contains_key(&participant));
             }
         } else if self.others.remove(&from).is_some() {
             rooms.hide_node(from, |_| true);
         }
-        news.into_iter().filter(|news| has_seats || news.shown().is_none()).collect()
+        news.into_iter().filter(|news| has_participants || news.shown().is_none()).collect()
     }
 
     pub fn sweep(&mut self, rooms: &mut Rooms) {
         for (node, _) in self.others.extract_if(|_, heard_at| heard_at.elapsed() > self.liveness) {
             rooms.hide_node(node, |_| true);
         }
-        self.is_due |= self.next.has_seats && self.sent_at.elapsed() >= self.liveness / 3;
+        self.is_due |= self.next.has_participants && self.sent_at.elapsed() >= self.liveness / 3;
     }
 
     pub fn flush(&mut self, rooms: &Rooms) {
-        let Message { from, has_seats, postgres_checks, is_whole, .. } = self.next;
-        if !(std::mem::take(&mut self.is_due) || postgres_checks || is_whole || !self.next.news.is_empty()) {
+        let Message { from, has_participants, asks, is_whole, .. } = self.next;
+        if !(std::mem::take(&mut self.is_due) || asks || is_whole || !self.next.news.is_empty()) {
             return;
         }
-        let mut message = std::mem::replace(&mut self.next, Message { from, has_seats, ..Message::default() });
+        let mut message = std::mem::replace(&mut self.next, Message { from, has_participants, ..Message::default() });
         if is_whole {
-            message.news.extend(rooms.of_node(from).map(|(seat, shown)| News::Shown { seat, shown: shown.clone() }));
+            message.news.extend(
+                rooms.of_node(from).map(|(participant, shown)| News::Shown { participant, shown: shown.clone() }),
+            );
         }
         self.sent_at = Instant::now();
         if !self.bus.send(serde_json::to_string(&message).expect("these types have only text keys")) {
-            self.next.is_whole = has_seats;
+            self.next.is_whole = has_participants;
         }
     }
 
     fn start_over(&mut self) {
-        (self.next.postgres_checks, self.next.is_whole) = (true, true);
+        (self.next.asks, self.next.is_whole) = (true, true);
     }
 }
 
 impl News {
-    fn shown(&self) -> Option<(SeatId, &Shown)> {
-        if let Self::Shown { seat, shown } = self { Some((*seat, shown)) } else { None }
+    fn shown(&self) -> Option<(ParticipantId, &Shown)> {
+        if let Self::Shown { participant, shown } = self { Some((*participant, shown)) } else { None }
     }
 }

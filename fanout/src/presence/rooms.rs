@@ -3,21 +3,31 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::mailbox::SeatId;
-use super::seats::Seats;
-use crate::hub::Member;
+use super::mailbox::ParticipantId;
+use crate::engine::{Member, StreamId};
 
+const WHOLE_ROOM: &str = "\"all\":true,";
 const MAX_PEERS: usize = 256;
 const MAX_PEERS_PER_USER: usize = 16;
 /// The pause between two events of a room grows with its listeners, each of whom costs a write.
 const PAUSE_PER_LISTENER: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
-/// What one seat shows.
+/// The streams that a room's events go to.
+pub trait Listeners {
+    fn can_take(&self, id: StreamId) -> bool;
+    /// Counts an event that listeners share.
+    fn hold(&self, event: String) -> Bytes;
+    /// Sends each listener the end of an event, and notes whether it could take it.
+    fn send(&self, events: Vec<(Member, Bytes, &mut bool)>);
+}
+
+/// What one participant shows.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shown {
     pub user: String,
@@ -34,18 +44,18 @@ pub struct Peer {
 #[derive(Default)]
 pub struct Rooms {
     rooms: HashMap<String, Room>,
-    seats: FxHashMap<SeatId, Shown>,
+    participants: FxHashMap<ParticipantId, Shown>,
     /// Those with a change, or with a listener who is behind.
     due: HashSet<String>,
 }
 
-/// A user, and the id that one of his clients chose.
+/// A user, and the id that one of their clients chose.
 type PeerKey = (String, String);
 
 #[derive(Default)]
 struct Room {
-    /// While a client moves to a new stream, two seats show its peer. The last to change counts.
-    peers: BTreeMap<PeerKey, Vec<(SeatId, String)>>,
+    /// While a client moves to a new stream, two participants show its peer. The last to change counts.
+    peers: BTreeMap<PeerKey, Vec<(ParticipantId, String)>>,
     changed: BTreeSet<PeerKey>,
     /// With whether each has been sent every event so far.
     listeners: FxHashMap<Member, bool>,
@@ -53,12 +63,15 @@ struct Room {
 }
 
 impl Rooms {
-    pub fn shown(&self, seat: SeatId) -> Option<&Shown> {
-        self.seats.get(&seat)
+    pub fn shown(&self, participant: ParticipantId) -> Option<&Shown> {
+        self.participants.get(&participant)
     }
 
-    pub fn of_node(&self, node: u64) -> impl Iterator<Item = (SeatId, &Shown)> {
-        self.seats.iter().filter(move |(seat, _)| seat.0 == node).map(|(seat, shown)| (*seat, shown))
+    pub fn of_node(&self, node: u64) -> impl Iterator<Item = (ParticipantId, &Shown)> {
+        self.participants
+            .iter()
+            .filter(move |(participant, _)| participant.0 == node)
+            .map(|(participant, shown)| (*participant, shown))
     }
 
     /// The counts are of this user's peers that are about to come there, and to go.
@@ -70,23 +83,27 @@ impl Rooms {
             || (peers.len() + added < MAX_PEERS + leaving && own().count() + added < MAX_PEERS_PER_USER + leaving)
     }
 
-    /// Replaces what a seat shows.
-    pub fn show(&mut self, seat: SeatId, shown: Shown) {
-        let before = self.seats.remove(&seat).unwrap_or_default();
+    /// Replaces what a participant shows.
+    pub fn show(&mut self, participant: ParticipantId, shown: Shown) {
+        let before = self.participants.remove(&participant).unwrap_or_default();
         for peer in before.peers.iter().filter(|peer| !shown.peers.contains(peer)) {
-            self.change(&before.user, peer, |states| states.retain(|(other, _)| *other != seat));
+            self.change(&before.user, peer, |states| states.retain(|(other, _)| *other != participant));
         }
         for peer in shown.peers.iter().filter(|peer| !before.peers.contains(peer)) {
-            self.change(&shown.user, peer, |states| states.push((seat, peer.json.clone())));
+            self.change(&shown.user, peer, |states| states.push((participant, peer.json.clone())));
         }
         if !shown.peers.is_empty() {
-            self.seats.insert(seat, shown);
+            self.participants.insert(participant, shown);
         }
     }
 
-    pub fn hide_node(&mut self, node: u64, is_gone: impl Fn(SeatId) -> bool) {
-        let gone: Vec<_> = self.of_node(node).map(|(seat, _)| seat).filter(|seat| is_gone(*seat)).collect();
-        gone.into_iter().for_each(|seat| self.show(seat, Shown::default()));
+    pub fn hide_node(&mut self, node: u64, is_gone: impl Fn(ParticipantId) -> bool) {
+        let gone: Vec<_> = self
+            .of_node(node)
+            .map(|(participant, _)| participant)
+            .filter(|participant| is_gone(*participant))
+            .collect();
+        gone.into_iter().for_each(|participant| self.show(participant, Shown::default()));
     }
 
     /// The listener starts with the whole room.
@@ -103,7 +120,7 @@ impl Rooms {
     }
 
     /// Sends each room's changes, rendered once. A listener who has missed any gets the room as it is now.
-    pub fn send(&mut self, seats: &Seats) {
+    pub fn send(&mut self, participants: &impl Listeners) {
         let now = Instant::now();
         self.due.retain(|name| {
             let Some(room) = self.rooms.get_mut(name) else { return false };
@@ -116,16 +133,16 @@ impl Rooms {
             let (mut changes, mut all) = (None, None);
             let (listeners, peers) = (&mut room.listeners, &room.peers);
             let owed = listeners.iter_mut().filter(|(member, is_current)| {
-                (!**is_current || !changed.is_empty()) && (**is_current || seats.can_take(member.0))
+                (!**is_current || !changed.is_empty()) && (**is_current || participants.can_take(member.0))
             });
             let events = owed.map(|(member, is_current)| {
                 let event = match is_current {
-                    true => changes.get_or_insert_with(|| seats.hold(render(peers, "", changed.iter()))),
-                    false => all.get_or_insert_with(|| seats.hold(render(peers, "\"all\":true,", peers.keys()))),
+                    true => changes.get_or_insert_with(|| participants.hold(render(peers, "", changed.iter()))),
+                    false => all.get_or_insert_with(|| participants.hold(render(peers, WHOLE_ROOM, peers.keys()))),
                 };
                 (*member, event.clone(), is_current)
             });
-            seats.send(events.collect());
+            participants.send(events.collect());
             let is_behind = room.listeners.values().any(|is_current| !is_current);
             if room.listeners.is_empty() && room.peers.is_empty() {
                 self.rooms.remove(name);
@@ -134,7 +151,7 @@ impl Rooms {
         });
     }
 
-    fn change(&mut self, user: &str, peer: &Peer, edit: impl FnOnce(&mut Vec<(SeatId, String)>)) {
+    fn change(&mut self, user: &str, peer: &Peer, edit: impl FnOnce(&mut Vec<(ParticipantId, String)>)) {
         let (room, key) = (self.touch(&peer.room), (user.to_owned(), peer.id.clone()));
         let states = room.peers.entry(key.clone()).or_default();
         edit(states);
@@ -150,9 +167,14 @@ impl Rooms {
     }
 }
 
+/// The start of a `presence` event about a room.
+pub fn event_head(query: usize) -> Bytes {
+    format!("event: presence\ndata: {{\"query\":{query},").into()
+}
+
 /// The end of a `presence` event, which does not depend on the listener. A peer who has gone has a null state.
 fn render<'a>(
-    peers: &BTreeMap<PeerKey, Vec<(SeatId, String)>>,
+    peers: &BTreeMap<PeerKey, Vec<(ParticipantId, String)>>,
     fields: &str,
     keys: impl Iterator<Item = &'a PeerKey>,
 ) -> String {
@@ -161,4 +183,21 @@ fn render<'a>(
         format!("[{},{},{state}]", json!(key.0), json!(key.1))
     };
     format!("{fields}\"peers\":[{}]}}\n\n", keys.map(peer).collect::<Vec<_>>().join(","))
+}
+
+#[cfg(test)]
+mod tests {
+    use shiprel::protocol::messages::PresenceEvent;
+
+    use super::*;
+
+    #[test]
+    fn peers_that_are_written_by_hand_are_the_declared_event() {
+        let key = ("ana".to_owned(), "tab".to_owned());
+        let peers = BTreeMap::from([(key.clone(), vec![(ParticipantId(1, 2), r#"{"x":1}"#.to_owned())])]);
+        let text = [event_head(3), render(&peers, WHOLE_ROOM, peers.keys()).into()].concat();
+        let parsed = serde_json::from_slice(text.strip_prefix(b"event: presence\ndata: ").unwrap()).unwrap();
+        let peers = Some(vec![(key.0, key.1, json!({ "x": 1 }))]);
+        assert_eq!(PresenceEvent { query: Some(3), all: Some(true), peers, ..PresenceEvent::default() }, parsed);
+    }
 }

@@ -1,0 +1,36 @@
+//! The events that bring a stream up to one commit, in one step.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use shiprel::access::Grant;
+use shiprel::protocol::rpc::Progress;
+
+use super::snapshot::Rows;
+use crate::engine::output::delta::Delta;
+use crate::engine::position::{Commit, Cursor};
+
+pub struct Frame {
+    pub parts: Vec<Part>,
+    pub progress: Progress,
+    /// Whether `progress` may be news to the client.
+    pub has_receipts: bool,
+    /// Where its replays begin, and where it ends.
+    pub start: Option<Cursor>,
+    pub position: Cursor,
+}
+
+/// For one query: a start, and then some commits.
+pub struct Part {
+    pub grant: Arc<Grant>,
+    pub start: Start,
+    pub commits: Vec<Arc<Commit>>,
+}
+
+pub enum Start {
+    /// What the client holds.
+    Held,
+    Rows(Rows),
+    /// What the client holds, changed to fit the grant. A `scope` event gives its tag, if that is new.
+    Partial(Option<Bytes>, Delta),
+}

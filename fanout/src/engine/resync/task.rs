@@ -1,0 +1,110 @@
+//! One stream on its way through a resync.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use shiprel::access::DirtyKeys;
+use shiprel::protocol::messages::ErrorCode;
+
+use super::frame::Frame;
+use super::held::{Basis, Held};
+use crate::engine::limits::budget::Charge;
+use crate::engine::output::subscriber::Subscriber;
+use crate::engine::position::{Commit, Cursor};
+use crate::engine::replay_buffer::ReplayBuffer;
+use crate::engine::stream_id::StreamId;
+
+const MAX_DELAY_MS: u32 = 250;
+/// A stream whose queries take more than this shares no snapshot.
+const LARGE_BYTES: usize = 256 << 10;
+
+pub struct ResyncTask {
+    pub id: StreamId,
+    pub subscriber: Arc<Subscriber>,
+    /// One for each query.
+    pub held: Vec<Held>,
+    /// Where to replay from, for the queries that have a basis.
+    pub after: Option<Cursor>,
+    /// Nothing has been sent yet, so `held` is the client's own account.
+    pub is_first: bool,
+    /// What brings the client up to `after`, once its questions are answered.
+    pub owed: Option<Frame>,
+    /// How many resyncs in a row came to nothing.
+    pub retries: u32,
+    /// How many in a row met a lock.
+    pub lock_waits: u32,
+    /// Its grants take too long for others to wait.
+    pub is_slow: bool,
+    /// For its latest grants, until they have routes.
+    pub charge: Option<Charge>,
+}
+
+impl ResyncTask {
+    pub fn new(id: StreamId, subscriber: Arc<Subscriber>, held: Vec<Held>, after: Option<Cursor>) -> Self {
+        Self {
+            id,
+            subscriber,
+            held,
+            after,
+            is_first: true,
+            owed: None,
+            retries: 0,
+            lock_waits: 0,
+            is_slow: false,
+            charge: None,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.subscriber.outbox.has_ended()
+    }
+
+    /// Whether it may be read in one snapshot with others.
+    pub fn can_share(&self) -> bool {
+        !self.is_slow && self.held.iter().map(|held| held.query.size_bytes()).sum::<usize>() <= LARGE_BYTES
+    }
+
+    /// The pause before it is queued. A lock may be held for long, and what overtook it may stay invisible, as while a standby is away.
+    pub fn delay(&self) -> Duration {
+        let after_retries = if self.retries > 1 { self.retries.saturating_mul(2) } else { 0 };
+        let after_locks = if self.lock_waits > 0 { 2_u32.saturating_pow(self.lock_waits) } else { 0 };
+        Duration::from_millis(after_retries.max(after_locks).min(MAX_DELAY_MS).into())
+    }
+
+    /// The commits since its cursor, if they can be replayed.
+    pub fn replay<'a>(
+        &self,
+        buffer: &'a ReplayBuffer,
+    ) -> Option<impl Iterator<Item = &'a Arc<Commit>> + Clone + use<'a>> {
+        buffer.replay(self.after, self.held.len())
+    }
+
+    /// Its cursor, if this node brought the stream there.
+    pub fn resumes_from(&self) -> Option<Cursor> {
+        self.after.filter(|_| !self.is_first)
+    }
+
+    pub fn retried(self) -> Self {
+        Self { retries: self.retries.saturating_add(1), ..self }
+    }
+
+    /// Has this query granted and read whole, if it was to get a partial resync. Returns whether it was.
+    pub fn forget_dirty(&mut self, query: usize) -> bool {
+        let is_dirty =
+            |held: &Held| matches!(held.basis, Basis::Grant(_, DirtyKeys::Values(_))) && held.clean_grant().is_none();
+        let held = self.held.iter_mut().find(|held| held.query.number == query && is_dirty(held));
+        held.map(Held::forget_scope).is_some()
+    }
+
+    /// Falls back on hashes. If the client sent none, it is told to.
+    pub fn without_replay(mut self) -> Option<Self> {
+        let lacks_hashes = self.held.iter().any(|held| matches!(held.basis, Basis::Tag(_)) && held.digest.is_none());
+        if (lacks_hashes && self.is_first && self.owed.is_none()) || !self.subscriber.request.follows {
+            self.subscriber
+                .fail(&ErrorCode::CursorExpired.because("this node cannot replay from that cursor: send hashes"));
+            return None;
+        }
+        self.held.iter_mut().for_each(Held::forget_scope);
+        Some(Self { after: None, owed: None, ..self })
+    }
+}

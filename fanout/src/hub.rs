@@ -1,0 +1,146 @@
+//! Runs the engine in a real node: gives it one lock and a clock, and carries out what it asks.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use bytes::Bytes;
+use shiprel::protocol::messages::ApiError;
+use tokio::sync::{mpsc, watch};
+
+use crate::clock;
+use crate::config::Config;
+use crate::engine::{Action, Budget, Commit, Engine, LivePeriod, Notice, Quotas, Visibility};
+use crate::metrics::Metrics;
+use crate::resync_queue::ResyncQueue;
+
+/// A node that stops lets its streams go this far apart, unless that would take too long.
+const DRAIN_STEP: Duration = Duration::from_millis(10);
+
+pub struct Hub {
+    /// The lock puts all that happens to streams in commit order.
+    engine: Mutex<Engine>,
+    resyncs: ResyncQueue,
+    notices: mpsc::UnboundedSender<Notice>,
+    /// Whether the log is being read, or why not. It changes only under the lock.
+    status: watch::Sender<Result<(), String>>,
+    /// Every commit before this position in the WAL has been routed.
+    streamed: watch::Sender<u64>,
+    pub budget: Budget,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Hub {
+    pub fn new(config: &Config, resyncs: ResyncQueue, notices: mpsc::UnboundedSender<Notice>) -> Self {
+        let budget = Budget::new(config.memory_bytes);
+        Self {
+            engine: Mutex::new(Engine::new(budget.clone(), config.history_bytes, config.stream_bytes)),
+            resyncs,
+            notices,
+            status: watch::Sender::new(Err("starting".to_owned())),
+            streamed: watch::Sender::new(0),
+            budget,
+            metrics: Arc::default(),
+        }
+    }
+
+    pub fn engine(&self) -> LockedEngine<'_> {
+        // A panic left the routes in no known state, and a node that stops loses nothing.
+        LockedEngine { engine: self.engine.lock().unwrap_or_else(|_| std::process::abort()), hub: self }
+    }
+
+    pub fn status(&self) -> watch::Receiver<Result<(), String>> {
+        self.status.subscribe()
+    }
+
+    pub fn streamed(&self) -> watch::Receiver<u64> {
+        self.streamed.subscribe()
+    }
+
+    /// Call it after each commit, and whenever the log has been read further without one.
+    pub fn has_streamed(&self, position: u64) {
+        self.streamed.send_replace(position);
+    }
+
+    /// Every commit that `visibility` does not see will be streamed.
+    pub fn resume(&self, visibility: Visibility) {
+        let mut engine = self.engine();
+        engine.resume(visibility);
+        self.status.send_modify(|status| *status = Ok(()));
+    }
+
+    /// Commits may be missed from here on, so every stream ends.
+    pub fn interrupt(&self, reason: &str) {
+        let mut engine = self.engine();
+        self.status.send_modify(|status| *status = Err(reason.to_owned()));
+        self.has_streamed(0);
+        engine.interrupt();
+    }
+
+    pub fn commit(&self, commit: Commit) {
+        self.engine().commit(commit, clock::now());
+    }
+
+    /// Gives a function that sends one event, unless the live period is over. Rows wait for as long as it is held.
+    pub fn beside_rows(&self) -> impl Fn(LivePeriod, &[Bytes]) -> bool {
+        let (engine, now) = (self.engine(), clock::now());
+        move |period, pieces| engine.send_beside_rows(period, pieces, now)
+    }
+
+    pub async fn keep_time(self: Arc<Self>, quotas: Arc<Quotas>) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            quotas.renew();
+            self.engine().tick(clock::now());
+        }
+    }
+
+    /// Ends the streams one by one, in no order, so that the other nodes do not get all their clients at once.
+    pub async fn drain(&self, limit: Duration) {
+        let (ids, started) = (self.engine().stream_ids(), tokio::time::Instant::now());
+        let step = DRAIN_STEP.min(limit / ids.len().max(1) as u32);
+        for (id, turn) in ids.into_iter().zip(0..) {
+            tokio::time::sleep_until(started + step * turn).await;
+            self.engine().fail(id, &ApiError::stopping());
+        }
+    }
+
+    pub fn report(&self) -> String {
+        self.metrics.streams.set(self.engine().stream_count() as i64);
+        self.metrics.queued.set(self.budget.node.unsent_bytes() as i64);
+        self.metrics.memory.set(self.budget.node.used_bytes() as i64);
+        self.metrics.reading.set(self.status.borrow().is_ok().into());
+        self.metrics.to_text()
+    }
+}
+
+/// Carries out the engine's actions just before it lets go of the lock, which keeps them in order.
+pub struct LockedEngine<'a> {
+    engine: MutexGuard<'a, Engine>,
+    hub: &'a Hub,
+}
+
+impl Drop for LockedEngine<'_> {
+    fn drop(&mut self) {
+        for action in self.engine.take_actions() {
+            match action {
+                Action::Resync(task) => self.hub.resyncs.submit(*task),
+                Action::Notify(notice) => drop(self.hub.notices.send(notice)),
+            }
+        }
+    }
+}
+
+impl Deref for LockedEngine<'_> {
+    type Target = Engine;
+
+    fn deref(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+impl DerefMut for LockedEngine<'_> {
+    fn deref_mut(&mut self) -> &mut Engine {
+        &mut self.engine
+    }
+}

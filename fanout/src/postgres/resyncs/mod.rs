@@ -1,0 +1,103 @@
+//! Carries out the engine's resyncs: reads a snapshot, then commits a barrier.
+
+mod batch;
+
+mod rows;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use shiprel::format;
+use tokio::task::JoinSet;
+use tokio_postgres::IsolationLevel;
+
+use self::batch::Batch;
+use super::database::Database;
+use super::pool::Pool;
+use crate::config::Config;
+use crate::engine::{AnsweredBatch, Tick};
+use crate::error::Error;
+use crate::hub::Hub;
+use crate::resync_queue::ResyncQueue;
+
+/// The most resyncs that share a snapshot and a barrier.
+const MAX_BATCH: usize = 64;
+/// - A subquery in a policy is costed once per row though it runs hashed, and that would set off a
+///   compilation that takes longer than the query.
+/// - The node keeps the time, and refuses a query that passes it. The role's own limit would have it tried for ever.
+/// - A resync that meets a lock waits in the node and not on a connection, so it holds up no other resync and no migration.
+/// - A node that hangs in the middle of a resync does not hold its locks for good.
+const SETTINGS: &str = "SET jit = off; SET statement_timeout = 0; SET lock_timeout = '2ms';
+    SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'";
+/// The barrier may have to wait for another session that extends the log.
+const BARRIER: &str = "SELECT set_config('lock_timeout', '1s', true), ship.barrier($1)";
+
+struct Resyncs {
+    queue: ResyncQueue,
+    pool: Pool,
+    hub: Arc<Hub>,
+    statement_time: Duration,
+}
+
+/// Resyncs are admitted in turn, by one worker per connection.
+pub fn start(database: &Database, config: &Config, hub: &Arc<Hub>, queue: ResyncQueue, tasks: &mut JoinSet<()>) {
+    let workers = config.join_connections.into();
+    let pool = Pool::new(database, workers, SETTINGS);
+    let resyncs = Arc::new(Resyncs { queue, pool, hub: hub.clone(), statement_time: config.statement_time() });
+    for _ in 0..workers {
+        tasks.spawn(resyncs.clone().work());
+    }
+}
+
+enum Barrier {
+    Committed,
+    Unneeded,
+}
+
+impl Resyncs {
+    async fn work(self: Arc<Self>) {
+        let (hub, mut most) = (&*self.hub, MAX_BATCH);
+        loop {
+            let (mut tasks, turn) = self.queue.take(most).await;
+            tasks.retain(|task| !task.has_ended());
+            if tasks.is_empty() {
+                continue;
+            }
+            let (began, barrier, count) = (hub.engine().begin_resync(), uuid::Uuid::new_v4().as_u128(), tasks.len());
+            hub.metrics.resyncs.inc_by(count as u64);
+            let mut batch = Batch::new(hub, tasks, turn, self.statement_time);
+            let result = self.resync((began, barrier), &mut batch).await;
+            if !matches!(result, Ok(Barrier::Committed)) {
+                batch.answers.extend(hub.engine().abandon_resync(began, barrier));
+            }
+            // The grants of a resync that is put off are computed in vain.
+            most = (2 * if batch.put_off > 0 { count - batch.put_off } else { most }).clamp(2, MAX_BATCH);
+            if let Err(cause) = result {
+                batch.fail(|| cause.while_doing("run queries"));
+            }
+        }
+    }
+
+    async fn resync(&self, (began, barrier): (Tick, u128), batch: &mut Batch<'_>) -> Result<Barrier, Error> {
+        let mut connection = self.pool.get().await?;
+        let (client, watch) = connection.split();
+        let transaction =
+            client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
+        let (visibility, wal_end) = batch.read(&transaction, watch).await?;
+        // Dropping it queues the rollback ahead of the barrier, and saves a round trip.
+        drop(transaction);
+        if batch.answers.is_empty() {
+            return Ok(Barrier::Unneeded);
+        }
+        if watch.has_cancelled() {
+            drop(connection);
+            connection = self.pool.get().await?;
+        }
+        self.hub
+            .engine()
+            .expect(barrier, AnsweredBatch { began, visibility, wal_end, answers: std::mem::take(&mut batch.answers) });
+        let (client, _) = connection.split();
+        client.execute(&client.prepare_cached(BARRIER).await?, &[&format::encode(&barrier)]).await?;
+        Ok(Barrier::Committed)
+    }
+}
