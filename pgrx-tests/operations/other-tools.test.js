@@ -134,6 +134,7 @@ test("a backup needs no superuser", async (t) => {
   const name = new URL(database.url).pathname.slice(1);
   await sql(`
     CREATE ROLE keeper LOGIN PASSWORD '${cluster.password}'; ALTER DATABASE ${name} OWNER TO keeper;
+    GRANT SET ON PARAMETER ship.allow_demotion TO keeper;
     ${BACKUP_ROLE.replace("change me", cluster.password)}`);
   await cluster.psql(database, `SET ROLE keeper; ${USED.replace(/SELECT ship.mutate.*/, "RESET ROLE; $&")}`);
   const dump = (role, ...flags) => cluster.client("pg_dump", [...flags, cluster.url(name, role)]);
