@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 import { drained, failsWith, loaded, when } from "../../client/tests/support/live.js";
 import { ROOT, run, SHIP, scratchFolder, tokenFor, world } from "../harness/index.js";
 
-/** Gzipped. docs/benchmarks.md says where the bytes go. */
+/** Gzipped. docs/reference/benchmarks.md says where the bytes go. */
 const BUDGET_BYTES = { core: 28_500, thin: 17_500, text: 14_000 };
 
 const SEATS = `
@@ -27,11 +27,14 @@ test("an app whose writes are all requests", async (t) => {
     const { bundles } = JSON.parse(await ship("sync", "report", "--bundle", "--json"));
     const size = Object.fromEntries(bundles.map(({ name, gzipped_bytes }) => [name, gzipped_bytes]));
     assert.ok(size.thin < size.app_thin && size.app_thin < size.core && size.core < size.app, JSON.stringify(size));
-    const page = readFileSync(join(ROOT, "docs/benchmarks.md"), "utf8");
+    const page = readFileSync(join(ROOT, "docs/reference/benchmarks.md"), "utf8");
     for (const [name, budget] of Object.entries(BUDGET_BYTES)) {
       assert.ok(size[name] <= budget, `${name} has ${size[name]} bytes`);
       const stated = 1000 * page.match(RegExp(`\\| \`${name}\` \\| ([\\d.]+) KB`))[1];
-      assert.ok(Math.abs(stated - size[name]) < 300, `docs/benchmarks.md should say ${size[name]} bytes for ${name}`);
+      assert.ok(
+        Math.abs(stated - size[name]) < 300,
+        `docs/reference/benchmarks.md should say ${size[name]} bytes for ${name}`,
+      );
     }
   });
 

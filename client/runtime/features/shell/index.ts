@@ -68,7 +68,10 @@ function wanted({ name: url, initiatorType, responseStatus }: PerformanceResourc
   return [{ url, isRequired: isLocal && initiatorType === "script" && responseStatus !== 0 }];
 }
 
-async function register({ worker = new URL("../../service-worker.js", import.meta.url), scope = "/" }: ShellOptions) {
+async function register({
+  worker = new URL("../../../service-worker.js", import.meta.url),
+  scope = "/",
+}: ShellOptions) {
   try {
     return await navigator.serviceWorker.register(worker, { scope, type: "module", updateViaCache: "none" });
   } catch (cause) {
