@@ -33,7 +33,7 @@ function listed(title, page = PAGE) {
   );
 }
 
-const [variants] = found(source("fanout/src", /\.rs$/), /\benum Code \{(.*?)\}/gs);
+const [variants] = found(source("shiprel/src/protocol", /\.rs$/), /\benum ErrorCode \{(.*?)\}/gs);
 const PROTOCOL_CODES = sorted(
   found(variants, /^ +(\w+),/gm).map((name) => name.replace(/\B[A-Z]/g, "_$&").toLowerCase()),
 );
