@@ -20,7 +20,7 @@ test-extension: setup
 
 test-node: setup-test extension ship
 	scripts/build-client
-	scripts/cargo build --package shiprel --example verdicts
+	scripts/cargo build --package ship-simulator --example verdicts
 	scripts/test-node $(TESTS)
 
 test-postgres-18: setup-test ship

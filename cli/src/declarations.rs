@@ -3,8 +3,8 @@
 use anyhow::{Context, bail};
 use serde::de::DeserializeOwned;
 use ship_fanout::Database;
-use shiprel::authority::model::Model;
 use shiprel::manifest::Manifest;
+use shiprel::model::Model;
 use tokio_postgres::error::SqlState;
 
 pub async fn manifest_of(client: &tokio_postgres::Client) -> anyhow::Result<Manifest> {

@@ -1,8 +1,8 @@
 //! What a generated client gains with `--sim`. Its `index.js` imports none of it.
 
 use ship_client::File;
-use shiprel::authority::model::Model;
 use shiprel::format;
+use shiprel::model::Model;
 
 const HEADER: &str = "// Written by `ship generate --sim`, for tests in Node.\n";
 

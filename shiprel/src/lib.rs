@@ -3,13 +3,14 @@
 //! Nothing here does I/O or reads a clock.
 
 pub mod access;
-pub mod authority;
+
 pub mod expr;
 pub mod format;
 pub mod history;
 pub mod kinds;
 pub mod log;
 pub mod manifest;
+pub mod model;
 pub mod protocol;
 pub mod text;
 pub mod undo;

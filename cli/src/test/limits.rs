@@ -1,7 +1,7 @@
 //! What a simulation says nothing about.
 
-use shiprel::authority::model::{Model, Rule};
 use shiprel::manifest::Kind;
+use shiprel::model::{Model, Rule};
 
 /// A paragraph, or nothing if the model is the whole schema.
 pub fn of(Model { manifest, relations }: &Model) -> String {

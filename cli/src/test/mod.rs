@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use serde_json::json;
 use ship_client::File;
-use shiprel::authority::model::Model;
-use shiprel::authority::{Authority, Hints};
+use ship_simulator::{Hints, Server};
+use shiprel::model::Model;
 use tokio::process::Command;
 
 use crate::declarations::model_of;
@@ -30,7 +30,7 @@ pub struct Options {
 
     /// The database that holds the declarations. No row of it is read or written
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    #[arg(required_unless_present_any = ["schema", "authority"])]
+    #[arg(required_unless_present_any = ["schema", "model_server"])]
     database_url: Option<String>,
 
     /// The first seed, and without --seeds the only one
@@ -45,13 +45,13 @@ pub struct Options {
     #[arg(long, requires = "seed", conflicts_with = "seeds")]
     trace: bool,
 
-    /// Answer a simulator, on the standard streams
+    /// Play Postgres and the fanout for a simulator, on the standard streams
     #[arg(long, hide = true)]
-    authority: bool,
+    model_server: bool,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<ExitCode> {
-    if options.authority {
+    if options.model_server {
         return serve().map(|()| ExitCode::SUCCESS);
     }
     // Dropping the work stops a private Postgres and Node, and removes their folders.
@@ -109,13 +109,13 @@ fn serve() -> anyhow::Result<()> {
     input.read_line(&mut line)?;
     let model = read_model(line.trim_end()).context("cannot read the model: run ship generate --sim again")?;
     let hints = Hints::of(&model);
-    let mut authority = Authority::new(&model, &hints);
+    let mut server = Server::new(&model, &hints);
     loop {
         line.clear();
         if input.read_line(&mut line)? == 0 {
             return Ok(());
         }
-        writeln!(output, "{}", authority.answer(&line))?;
+        writeln!(output, "{}", server.answer(&line))?;
         if input.buffer().is_empty() {
             output.flush()?;
         }

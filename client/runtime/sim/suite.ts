@@ -1,14 +1,14 @@
 // What `ship test` runs.
 
 import type { ClientSchema } from "../core/internals.js";
-import { airplane, SCHEDULE_NAMES } from "./airplane.js";
-import { Authority } from "./authority.js";
-import { storm } from "./storm.js";
-import { Tally } from "./tally.js";
-import { LawViolation, shorten } from "./violation.js";
+import { Counters } from "./context/counters.js";
+import { ModelServer } from "./context/model-server.js";
+import { LawViolation, shorten } from "./context/violation.js";
+import { airplane, SCHEDULE_NAMES } from "./scenarios/airplane.js";
+import { chaos } from "./scenarios/chaos.js";
 import { World } from "./world.js";
 
-/** Worlds that run side by side share the round trips to the authority. */
+/** Worlds that run side by side share the round trips to the server. */
 const WORLDS = 32;
 /** Of this many seeds, one flies each schedule. It is prime, so that every function gets its turn in each. */
 const CYCLE = 29;
@@ -31,17 +31,17 @@ export async function suite(
   model: string,
   { first, count, trace = false }: Plan,
 ): Promise<Verdict> {
-  const authority = new Authority(model);
-  const tally = new Tally();
+  const server = new ModelServer(model);
+  const counters = new Counters();
   const traces: string[] = [];
   let [next, end] = [first, first + count];
 
   async function play(seed: number, isTraced: boolean): Promise<LawViolation | undefined> {
     const schedule = SCHEDULE_NAMES[seed % CYCLE];
-    const world = new World({ schema, authority, seed, tally, isTraced });
-    tally.add(schedule ? `flight ${schedule}` : "storms");
+    const world = new World({ schema, server, seed, counters, isTraced });
+    counters.add(schedule ? `flight ${schedule}` : "storms");
     const violation = await world
-      .tell(() => (schedule ? airplane(world, schedule) : storm(world)))
+      .tell(() => (schedule ? airplane(world, schedule) : chaos(world)))
       .catch((error) => {
         if (error instanceof LawViolation) return error;
         throw new Error(`seed ${seed} could not be simulated`, { cause: error });
@@ -60,7 +60,7 @@ export async function suite(
   try {
     await Promise.all(Array.from({ length: trace ? 1 : WORLDS }, work));
     const story = traces.map((line) => `${shorten(line)}\n`).join("");
-    if (end === first + count) return { text: story + summary(schema, tally, first, count) };
+    if (end === first + count) return { text: story + summary(schema, counters, first, count) };
     const violation = await play(end, true);
     if (!violation) throw new Error(`seed ${end} failed, and then passed: something in the client is not simulated`);
     return {
@@ -68,16 +68,16 @@ export async function suite(
       violation,
     };
   } finally {
-    await authority.close();
+    await server.close();
   }
 }
 
-function summary(schema: ClientSchema, tally: Tally, first: number, count: number): string {
+function summary(schema: ClientSchema, counters: Counters, first: number, count: number): string {
   const figure = (number: number) => number.toLocaleString("en-US");
-  const counted = (name: string) => figure(tally.get(name));
-  const sum = (group: string) => figure(tally.within(group).reduce((total, [, number]) => total + number, 0));
+  const counted = (name: string) => figure(counters.get(name));
+  const sum = (group: string) => figure(counters.within(group).reduce((total, [, number]) => total + number, 0));
   const listed = (group: string) =>
-    tally
+    counters
       .within(group)
       .map(([name, number]) => `${name} ${figure(number)}`)
       .join(", ") || "none";
@@ -95,8 +95,8 @@ function summary(schema: ClientSchema, tally: Tally, first: number, count: numbe
         ]
       : [];
   const idle = [
-    ...writes.filter((name) => !tally.get(`applied ${name}`)).map((name) => `  ${name}: no call applied`),
-    ...queries.filter((name) => !tally.get(`shown ${name}`)).map((name) => `  ${name}: it never had a row`),
+    ...writes.filter((name) => !counters.get(`applied ${name}`)).map((name) => `  ${name}: no call applied`),
+    ...queries.filter((name) => !counters.get(`shown ${name}`)).map((name) => `  ${name}: it never had a row`),
   ];
   return [
     `The laws hold in ${count === 1 ? `seed ${first}` : `seeds ${first} to ${first + count - 1}`}.`,

@@ -1,12 +1,12 @@
 // The simulator's model of a browser, driven by hand: the test decides when each tab gets to run.
 
-import { Lane, Seat } from "../../compiled/runtime/sim/lane.js";
+import { SimStore, TabGroup } from "../../compiled/runtime/sim/browser/tab-group.js";
 import { FakeHost, tick } from "./host.js";
 import { World } from "./world.js";
 
 export class FakeBrowser {
   tabs = [];
-  lane = new Lane();
+  group = new TabGroup();
   time = Date.UTC(2027, 0, 1);
   #opened = 0;
 
@@ -38,18 +38,18 @@ class FakeTab {
   frozen = false;
   tasks = [];
   #browser;
-  #seat;
+  #store;
 
   constructor(browser, serial) {
     this.#browser = browser;
-    this.#seat = new Seat(browser.lane, `tab${serial}`, {
+    this.#store = new SimStore(browser.group, `tab${serial}`, {
       later: (run) => this.tasks.push(run),
       disk: (run) => run(),
       copy: structuredClone,
       // So only the fence and the reports can stop a leader.
       hearsOfTheft: () => false,
     });
-    const storage = { open: () => this.#seat.open() };
+    const storage = { open: () => this.#store.open() };
     this.host = Object.assign(new FakeHost(serial), { now: () => browser.time, storage });
     this.world = new World(this.host);
     this.db = this.world.db;
@@ -58,6 +58,6 @@ class FakeTab {
 
   crash() {
     this.#browser.tabs = this.#browser.tabs.filter((tab) => tab !== this);
-    this.#seat.leave();
+    this.#store.leave();
   }
 }

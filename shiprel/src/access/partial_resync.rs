@@ -3,10 +3,11 @@
 //! One column, the link column, points from a scope's rows to their parents. A commit that adds, moves or removes a
 //! parent makes that key dirty. Postgres follows the dirty keys down to the link column, and grants only the rows under them.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 use serde::{Deserialize, Serialize};
 
 use super::{Grant, Scope};
@@ -53,7 +54,8 @@ impl PartialResync {
             let is_watched = |row: &Row| self.values.contains(&row[self.link_column]) || old.filter.matches(row);
             change.shape == new.shape && change.images().any(is_watched)
         };
-        let mut ends: HashMap<Row, [Option<&Row>; 2]> = HashMap::new();
+        // In a fixed order, so that a simulation replays.
+        let mut ends: IndexMap<Row, [Option<&Row>; 2]> = IndexMap::new();
         for effects in commits {
             let changes: Vec<_> = effects.changes.iter().filter(is_relevant).collect();
             for row in changes.iter().flat_map(|change| &change.old) {

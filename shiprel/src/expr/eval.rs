@@ -51,7 +51,7 @@ impl Expr {
 }
 
 /// The elements of `arrays` side by side, as `unnest` gives them.
-pub(crate) fn unnest<'a>(arrays: impl Iterator<Item = &'a Value>) -> Vec<Vec<&'a Value>> {
+pub fn unnest<'a>(arrays: impl Iterator<Item = &'a Value>) -> Vec<Vec<&'a Value>> {
     fn elements(value: &Value) -> Vec<&Value> {
         if let Value::Array(items) = value { items.iter().flat_map(elements).collect() } else { vec![value] }
     }

@@ -1,6 +1,6 @@
 //! Expressions over values: what they are made of, and how they are evaluated and simplified.
 
-pub(crate) mod eval;
+pub mod eval;
 mod expression;
 mod filter;
 

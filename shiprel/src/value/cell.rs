@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
+pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// One cell. The variant order is part of the log's format: only append.
 ///

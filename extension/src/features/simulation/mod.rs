@@ -3,8 +3,8 @@
 mod relations;
 
 use pgrx::pg_extern;
-use shiprel::authority::model::Model;
 use shiprel::format;
+use shiprel::model::Model;
 
 use crate::catalog::Catalog;
 use crate::declare::manifest::current;

@@ -5,9 +5,8 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 use shiprel::Expr;
-use shiprel::authority::call::Inputs;
-use shiprel::authority::model::{ForeignKey, OnDelete, Place, Relation, Rule, Tree};
 use shiprel::kinds::invariant::{Invariant, Nature};
+use shiprel::model::{ForeignKey, OnDelete, Place, Relation, Rule, Tree};
 
 use crate::catalog::Catalog;
 use crate::catalog::table::Table;
@@ -65,7 +64,7 @@ fn relation(catalog: &Catalog, tables: &[Rc<Table>], table: &Table, found: &Foun
             Nature::Check { holds: Some(holds), .. }
                 if !holds.contains(|it| matches!(it, Expr::Now | Expr::Caller(_))) =>
             {
-                relation.checks.push((name, Inputs::default().fill(&holds, &relation.columns)));
+                relation.checks.push((name, relation.over_cells(&holds)));
                 continue;
             }
             Nature::Unique { .. } if found.plain_uniques.contains(&name) => {

@@ -1,0 +1,145 @@
+//! What the laws say that a client must show. It shares no code with the client.
+
+use std::rc::Rc;
+
+use serde::Serialize;
+use shiprel::model::{Model, Relation, cells};
+use shiprel::{Expr, Row, Value};
+
+use crate::database::change::{Action, Change, Edit};
+use crate::database::query::Scope;
+
+/// A write that a client shows on its rows.
+pub struct Overlay {
+    pub is_request: bool,
+    pub has_failed: bool,
+    pub changes: Vec<Change>,
+}
+
+pub struct Expected {
+    pub row: Rc<Row>,
+    pub verdict: Verdict,
+    /// If one write touches the row: its position, and the columns in which another answer is a correction.
+    pub decided: Option<(usize, Vec<usize>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Confirmed,
+    Saving,
+    Pending,
+    /// Only a request says that it has left.
+    FilteredOut,
+    /// Its one write has failed, and the row is what that tried.
+    Attempted,
+    /// Some of its writes have failed, and the row is what the others leave.
+    Failed,
+    /// A write takes it out, or leaves it out.
+    Absent,
+    /// The laws allow more than one answer.
+    Open,
+}
+
+/// The rows of `scope` in its order. It has `confirmed`, and the client has `held` of that table in all its scopes.
+pub fn expect(
+    model: &Model,
+    scope: &Scope,
+    confirmed: &[Rc<Row>],
+    held: &[Rc<Row>],
+    overlays: &[Overlay],
+) -> Vec<Expected> {
+    let relation = &model.relations[scope.relation];
+    let mut touched: Vec<Touched> = Vec::new();
+    for (position, overlay) in overlays.iter().enumerate() {
+        for change in overlay.changes.iter().filter(|change| change.relation == scope.relation) {
+            match touched.iter_mut().find(|row| row.key == change.key) {
+                Some(row) => row.effects.push((position, overlay, change)),
+                None => touched.push(Touched { key: &change.key, effects: vec![(position, overlay, change)] }),
+            }
+        }
+    }
+    let has_key = |row: &Row, key: &[Value]| cells(row, &relation.key).eq(key);
+    let untouched = confirmed.iter().filter(|row| !touched.iter().any(|other| has_key(row, other.key)));
+    let mut all: Vec<_> =
+        untouched.map(|row| Expected { row: row.clone(), verdict: Verdict::Confirmed, decided: None }).collect();
+    for row in &touched {
+        let own = confirmed.iter().find(|other| has_key(other, row.key));
+        let base = own.or_else(|| held.iter().find(|other| has_key(other, row.key)));
+        all.extend(row.expected(relation, scope, base, own.is_some()));
+    }
+    all.sort_by(|a, b| scope.compare(model, &a.row, &b.row));
+    all
+}
+
+struct Touched<'a> {
+    key: &'a [Value],
+    effects: Vec<(usize, &'a Overlay, &'a Change)>,
+}
+
+impl Touched<'_> {
+    fn expected(
+        &self,
+        relation: &Relation,
+        scope: &Scope,
+        base: Option<&Rc<Row>>,
+        is_member: bool,
+    ) -> Option<Expected> {
+        let requests = self.effects.iter().filter(|(_, write, _)| write.is_request).count();
+        let has_failed = self.effects.iter().any(|(_, write, _)| write.has_failed);
+        let is_alone = self.effects.iter().all(|(position, ..)| *position == self.effects[0].0);
+        let (mut target, mut last, mut is_sure, mut columns) = (base.cloned(), base.cloned(), true, Vec::new());
+        for (_, _, change) in self.effects.iter().filter(|(_, write, _)| is_alone || !write.has_failed) {
+            match predict(relation, change, target.as_ref(), &mut columns) {
+                Some(next) => target = next,
+                None => is_sure = false,
+            }
+            last = target.clone().or(last);
+        }
+        let is_unchanged = target.as_ref().map(Rc::as_ptr) == base.map(Rc::as_ptr);
+        let is_selected = if is_unchanged { is_member } else { target.as_ref().is_some_and(|row| scope.selects(row)) };
+        let verdict = match () {
+            () if !is_sure => Verdict::Open,
+            () if has_failed && is_alone && (is_selected || is_member) => Verdict::Attempted,
+            () if has_failed && is_selected => Verdict::Failed,
+            () if has_failed => Verdict::Open,
+            () if is_selected && requests > 0 => Verdict::Pending,
+            () if is_selected => Verdict::Saving,
+            () if is_member && requests == self.effects.len() => Verdict::FilteredOut,
+            () if requests > 0 && self.effects.len() > 1 => Verdict::Open,
+            () => Verdict::Absent,
+        };
+        let keyed = || {
+            let mut row = vec![Value::Null; relation.columns.len()];
+            relation.key.iter().zip(self.key).for_each(|(at, value)| row[*at] = value.clone());
+            Rc::new(row)
+        };
+        let row = last.or_else(|| (verdict == Verdict::Open).then(keyed))?;
+        Some(Expected { row, verdict, decided: is_alone.then_some((self.effects[0].0, columns)) })
+    }
+}
+
+/// The row after `change` with no constraint in its way, unless a sum overflows. It adds to the `columns` that are written.
+fn predict(
+    relation: &Relation,
+    change: &Change,
+    row: Option<&Rc<Row>>,
+    columns: &mut Vec<usize>,
+) -> Option<Option<Rc<Row>>> {
+    // A client takes a guard on a column that it lacks to hold.
+    let is_hidden = |part: &Expr| matches!(part, Expr::Cell(at) if !relation.synced.contains(at));
+    let admits =
+        |edit: &Edit, row: &Row| edit.admits(row) || edit.guard.as_ref().is_some_and(|guard| guard.contains(is_hidden));
+    Some(match (&change.action, row) {
+        (Action::Insert { instead: Some(edit), .. } | Action::Update(edit), Some(row)) if admits(edit, row) => {
+            columns.extend(edit.fields.iter().map(|(at, _)| *at));
+            Some(edit.apply(relation, row).ok()?.into())
+        }
+        (Action::Insert { instead: None, row, unknown }, _) | (Action::Insert { row, unknown, .. }, None) => {
+            columns.extend((0..row.len()).filter(|at| !unknown.contains(at)));
+            Some(row.clone().into())
+        }
+        (Action::Delete(edit), Some(row)) if admits(edit, row) => None,
+        (_, row) => row.cloned(),
+    })
+}

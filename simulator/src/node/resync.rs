@@ -1,0 +1,37 @@
+//! Answers a batch of the engine's resyncs from the model database.
+
+use ship_fanout::engine::{
+    Answer, Engine, Found, Granted, ResyncTask, SnapshotBuilder, Unanswered, Visibility, Xid, inquiry_of,
+};
+
+use crate::database::log::Log;
+use crate::database::snapshot::Snapshot;
+
+pub fn answer_all(engine: &mut Engine, log: &Log, snapshot: &Snapshot, mut tasks: Vec<ResyncTask>) -> Vec<Answer> {
+    engine.review(&mut tasks);
+    let mut answers = Vec::new();
+    for task in tasks {
+        match read(log, snapshot, &task) {
+            Ok(granted) => answers.push(granted.into_answer(task)),
+            Err(why) => engine.turn_away(task, why),
+        }
+    }
+    answers
+}
+
+pub fn visibility(Snapshot { end, running, .. }: &Snapshot) -> Visibility {
+    Visibility::new(Xid(*end as u64), running.iter().map(|at| Xid(*at as u64)).collect())
+}
+
+fn read(log: &Log, snapshot: &Snapshot, task: &ResyncTask) -> Result<Granted, Unanswered> {
+    let mut granted = Granted::new(task, snapshot.resync(log, &inquiry_of(task)), |_| None)?;
+    let account = task.subscriber.account();
+    for (held, (grant, found)) in task.held.iter().zip(&mut granted.grants).filter(|(_, (_, found))| found.is_none()) {
+        let (mut builder, chunk) =
+            (SnapshotBuilder::new(account), snapshot.rows(task.subscriber.user(), &held.query.subscription));
+        builder.push(&grant.scope, &chunk).expect("it was encoded just now").map_err(Unanswered::Failed)?;
+        let rows = builder.finish().rows_for(held.query.number, &grant.scope, held.digest.as_deref(), account);
+        *found = Some(Found::Rows(rows.map_err(Unanswered::Failed)?));
+    }
+    Ok(granted)
+}
