@@ -1,4 +1,4 @@
-//! Operational transformation of text with marks. `client/runtime/collab/op.ts` answers the same vectors.
+//! Operational transformation of text with marks. `client/runtime/features/text/op.ts` answers the same vectors.
 //!
 //! Lengths count code points, so no op can split a character. A document is the op that inserts it.
 
