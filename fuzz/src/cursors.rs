@@ -5,7 +5,7 @@ use std::fmt::Display;
 use ship_fanout::parsers::{Cursor, ParticipantId, StreamName, Visibility};
 use shiprel::protocol::digest::{Digest, RowHash};
 
-use crate::{Target, texts};
+use crate::target::{Target, texts};
 
 pub const TARGET: Target = Target { name: "cursors", check, seeds };
 

@@ -6,7 +6,7 @@ use shiprel::log::commit::Collector;
 use shiprel::log::fact::{Fact, Outcome, Receipt, ShapeId, Version};
 use shiprel::value::json::write_value;
 
-use crate::Target;
+use crate::target::Target;
 
 pub const TARGET: Target = Target { name: "facts", check, seeds };
 

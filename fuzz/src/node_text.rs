@@ -4,7 +4,7 @@
 mod text;
 
 use self::text::Field;
-use crate::{Target, texts};
+use crate::target::{Target, texts};
 
 pub const TARGET: Target = Target { name: "node_text", check, seeds };
 

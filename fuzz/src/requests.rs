@@ -2,7 +2,7 @@
 
 use ship_fanout::parsers::{Claims, Jwk, Jws, parse_request};
 
-use crate::{Target, texts};
+use crate::target::{Target, texts};
 
 pub const TARGET: Target = Target { name: "requests", check, seeds };
 

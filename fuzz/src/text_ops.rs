@@ -2,7 +2,7 @@
 
 use shiprel::text::{Order, Part, TextOp};
 
-use crate::{Target, texts};
+use crate::target::{Target, texts};
 
 pub const TARGET: Target = Target { name: "text_ops", check, seeds };
 

@@ -41,6 +41,7 @@ pub enum Request<'a> {
     /// Commits something that no client asked for.
     OutsideCommit {
         access: bool,
+        user: Option<String>,
     },
     /// The row has the key, and for an update the new values.
     Sql {
@@ -140,9 +141,12 @@ impl<'m> World<'m> {
                 }
                 workload.as_ref().and_then(|each| each.write(&state, &user, now, generator))
             }
-            Request::OutsideCommit { access } => {
-                let change = if access { Workload::access } else { Workload::sql };
-                workload.as_ref().and_then(|each| change(each, log.state(), now, generator)).map(|(state, words)| {
+            Request::OutsideCommit { access, user } => {
+                let change = |each: &Workload<'m>| match access {
+                    true => each.access(log.state(), user.as_deref(), now, generator),
+                    false => each.sql(log.state(), now, generator),
+                };
+                workload.as_ref().and_then(change).map(|(state, words)| {
                     log.commit(state, now);
                     json!(words).to_string()
                 })

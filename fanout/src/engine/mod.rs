@@ -22,7 +22,7 @@ pub use self::limits::budget::{Account, Budget, Charge};
 pub use self::limits::caller::{Admitted, Caller};
 pub use self::limits::quota::Quotas;
 pub use self::output::events;
-pub use self::output::events::{HEARTBEAT, error};
+pub use self::output::events::HEARTBEAT;
 pub use self::output::subscriber::{Query, Subscriber};
 pub use self::position::{BadSnapshot, Commit, Cursor, Visibility, Xid};
 pub use self::replay_buffer::Tick;

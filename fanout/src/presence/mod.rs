@@ -1,7 +1,7 @@
 //! Presence: who is in a room, and what each of them last said. It lives in memory alone.
 //!
-//! A stream whose queries name rooms is a participant. The node that has the stream decides what the participant shows and
-//! hears, from the grants of its resync, and tells the other nodes what it shows.
+//! A stream whose queries name rooms is a participant. The node that has the stream decides what the participant shows
+//! and hears, from the grants of its resync, and tells the other nodes what it shows.
 
 mod bus;
 mod fence;

@@ -10,8 +10,8 @@ use std::io::{BufRead, Write};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use shiprel::authority::call::{Call, Inputs};
-use shiprel::authority::parse::{self, Json};
+use ship_simulator::database::call::{Call, Inputs};
+use ship_simulator::values::parse::{self, Json};
 use shiprel::manifest::Column;
 use shiprel::{Manifest, Row, Value, format};
 

@@ -1,8 +1,8 @@
 //! Which rows a query selects, and in what order.
 
-use shiprel::authority::call::Call;
-use shiprel::authority::parse::Json;
-use shiprel::authority::scope::compare;
+use ship_simulator::database::call::Call;
+use ship_simulator::database::query::compare;
+use ship_simulator::values::parse::Json;
 use shiprel::expr::Filter;
 use shiprel::{Expr, Value};
 

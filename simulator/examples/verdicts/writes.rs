@@ -1,8 +1,8 @@
 //! Which check a call breaks, and what its ops are.
 
 use serde_json::json;
-use shiprel::authority::call::{Call, Inputs};
-use shiprel::authority::parse::Json;
+use ship_simulator::database::call::{Call, Inputs};
+use ship_simulator::values::parse::Json;
 use shiprel::manifest::{Conflict, FieldOp, Op};
 use shiprel::value::json;
 use shiprel::{Expr, Value};

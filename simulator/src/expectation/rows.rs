@@ -119,7 +119,8 @@ impl Touched<'_> {
     }
 }
 
-/// The row after `change` with no constraint in its way, unless a sum overflows. It adds to the `columns` that are written.
+/// The row after `change` with no constraint in its way, unless a sum overflows. It adds to the `columns` that are
+/// written.
 fn predict(
     relation: &Relation,
     change: &Change,

@@ -36,6 +36,8 @@ pub struct Node<'m> {
     event_count: u64,
     /// The last commit that is on its way to the engine, and when it arrives.
     last_sent: (usize, i64),
+    /// The most that the log lags besides, in milliseconds.
+    lag_ms: i64,
     last_tick: i64,
     /// The resyncs that will share the next snapshot.
     waiting: Vec<ResyncTask>,
@@ -53,9 +55,10 @@ enum Event<'m> {
 
 impl<'m> Node<'m> {
     pub fn new(log: &Log<'m>, now: i64, mut rng: Rng) -> Self {
-        // Some nodes can replay only a few commits, and some suspend a stream that is behind at all.
+        // Some nodes can replay only a few commits, some suspend a stream that is behind at all, and some lag.
         let replay_bytes = if rng.u8(..4) == 0 { rng.usize(..4000) } else { AMPLE_BYTES };
         let stream_bytes = if rng.u8(..4) == 0 { 0 } else { AMPLE_BYTES };
+        let lag_ms = if rng.u8(..3) == 0 { 200 } else { 0 };
         let budget = Budget::new(AMPLE_BYTES);
         let quotas = Quotas::new(u32::MAX, u32::MAX, budget.node.clone());
         let mut engine = Engine::new(budget, replay_bytes, stream_bytes);
@@ -68,6 +71,7 @@ impl<'m> Node<'m> {
             events,
             event_count: 0,
             last_sent: (log.last(), now),
+            lag_ms,
             last_tick: now,
             waiting,
             sockets,
@@ -105,7 +109,8 @@ impl<'m> Node<'m> {
     /// Schedules what the log's new commits and the engine call for. Gives the time at which to `run` next.
     pub fn plan(&mut self, log: &Log, now: i64) -> Option<i64> {
         for commit in self.last_sent.0 + 1..=log.last() {
-            self.last_sent = (commit, self.last_sent.1.max(now + self.delay()));
+            let lag = self.delay() + self.rng.i64(0..=self.lag_ms) * MILLISECOND;
+            self.last_sent = (commit, self.last_sent.1.max(now + lag));
             self.schedule(self.last_sent.1, Event::StreamCommit(commit));
         }
         for action in Vec::from_iter(self.engine.take_actions()) {

@@ -120,12 +120,19 @@ impl<'m> Workload<'m> {
         commit(state, change, generator)
     }
 
-    /// A grant or a revocation, in the way that some table's rules allow.
-    pub fn access(&self, state: &State<'m>, now: i64, generator: &mut Generator) -> Option<(State<'m>, String)> {
+    /// A grant or a revocation for `user` or else for anyone, in the way that some table's rules allow.
+    pub fn access(
+        &self,
+        state: &State<'m>,
+        user: Option<&str>,
+        now: i64,
+        generator: &mut Generator,
+    ) -> Option<(State<'m>, String)> {
         let rules = self.relations.iter().flat_map(|at| state.relation(*at).rules.iter().map(move |rule| (*at, rule)));
         let (at, rule) =
             generator.rng.choice(Vec::from_iter(rules.filter(|(_, rule)| !matches!(rule, Rule::Public))))?;
-        let (user, row) = (*generator.pick(&generator.hints.users)?, generator.pick(state.tables[at].iter())?);
+        let user = user.or_else(|| generator.pick(&generator.hints.users).copied())?;
+        let row = generator.pick(state.tables[at].iter())?;
         let change = match rule {
             Rule::Public => return None,
             Rule::Owner { column } | Rule::Via { column, .. } => {

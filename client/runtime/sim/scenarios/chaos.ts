@@ -5,6 +5,7 @@ import type { World } from "../world.js";
 import { Workload } from "./workload.js";
 
 const ACTIONS = 40;
+const BURST = 6;
 const MOST_TABS = 3;
 /** Most actions fall among the packets and saves of the last. Some wait for timers. */
 const PAUSES_MS = [0, 3, 10, 10, 30, 30, 100, 100, 300, 300, 1000, 2000];
@@ -24,6 +25,14 @@ export async function chaos(world: World): Promise<void> {
     for (let count = 1 + random.below(3); count > 0; count--) await workload.subscribe(tab);
   }
 
+  /** Commits and new queries in quick succession, so that they fall within the resyncs that they cause. */
+  async function burst(tab: SimTab): Promise<void> {
+    for (let left = BURST; left > 0; left--) {
+      await (random.chance(0.2) ? workload.subscribe(tab) : workload.outsideCommit(random.chance(0.6), tab.user));
+      await world.wait(random.below(60));
+    }
+  }
+
   const work: Action[] = [
     [14, (tab) => workload.write(tab)],
     [2, (tab) => workload.retryOrDismiss(tab)],
@@ -35,6 +44,7 @@ export async function chaos(world: World): Promise<void> {
   ];
   const trouble: Action[] = [
     [2, () => workload.outsideCommit(true)],
+    [2, burst],
     [3, (_, device) => open(device)],
     [1, (tab) => tab.close()],
     [2, (tab) => tab.crash()],

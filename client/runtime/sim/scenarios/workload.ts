@@ -78,10 +78,10 @@ export class Workload {
     if (write) writes[random.chance(0.4) ? "retry" : "dismiss"](write.id);
   }
 
-  /** A commit from outside: with `access`, a grant or a revocation. */
-  async outsideCommit(access: boolean): Promise<void> {
+  /** A commit from outside: with `access`, a grant or a revocation, for `user` or else for anyone. */
+  async outsideCommit(access: boolean, user?: string): Promise<void> {
     const world = this.#world;
-    const words = await world.ask<string | null>(`{"outside_commit":{"access":${access}}}`);
+    const words = await world.ask<string | null>(JSON.stringify({ outside_commit: { access, user } }));
     if (!words) return;
     world.counters.add(access ? "changes of access" : "SQL writes");
     world.log?.(`commit ${world.commit}: ${words}`);

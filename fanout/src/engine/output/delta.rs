@@ -20,7 +20,8 @@ pub type Answers = HashMap<Question, bool>;
 pub struct Membership([bool; 2]);
 
 impl Membership {
-    /// Nothing, if the scope holds neither. With any `unanswered`, the scope's delta is incomplete and must not be sent.
+    /// Nothing, if the scope holds neither. With any `unanswered`, the scope's delta is incomplete and must not be
+    /// sent.
     pub fn of(scope: &Scope, answers: &Answers, change: &Change, unanswered: &mut Vec<Question>) -> Option<Self> {
         let holds = |row: &Option<Row>| {
             let asked = unanswered.len();

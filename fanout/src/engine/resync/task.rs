@@ -64,7 +64,8 @@ impl ResyncTask {
         !self.is_slow && self.held.iter().map(|held| held.query.size_bytes()).sum::<usize>() <= LARGE_BYTES
     }
 
-    /// The pause before it is queued. A lock may be held for long, and what overtook it may stay invisible, as while a standby is away.
+    /// The pause before it is queued. A lock may be held for long, and what overtook it may stay invisible, as while a
+    /// standby is away.
     pub fn delay(&self) -> Duration {
         let after_retries = if self.retries > 1 { self.retries.saturating_mul(2) } else { 0 };
         let after_locks = if self.lock_waits > 0 { 2_u32.saturating_pow(self.lock_waits) } else { 0 };

@@ -19,8 +19,8 @@ pub struct Index {
     families: FxHashMap<Family, Entry>,
 }
 
-/// A route, and those that partial resyncs have made of it. They share their place in the index, so a partial resync adds only
-/// its new values there.
+/// A route, and those that partial resyncs have made of it. They share their place in the index, so a partial resync
+/// adds only its new values there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Family(RouteId);
 

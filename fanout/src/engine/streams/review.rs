@@ -7,8 +7,8 @@ use crate::engine::replay_buffer::ReplayBuffer;
 use crate::engine::resync::held::Basis;
 use crate::engine::resync::task::ResyncTask;
 
-/// A partial resync comes to nothing if the log lags, or a dirty key is streamed before snapshots see it. After this many
-/// retries in a row, the queries that are dirty are read whole, and after twice as many, all of them.
+/// A partial resync comes to nothing if the log lags, or a dirty key is streamed before snapshots see it. After this
+/// many retries in a row, the queries that are dirty are read whole, and after twice as many, all of them.
 const MAX_RETRIES: u32 = 3;
 
 impl Streams {

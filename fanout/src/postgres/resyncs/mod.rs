@@ -25,7 +25,7 @@ const MAX_BATCH: usize = 64;
 /// - A subquery in a policy is costed once per row though it runs hashed, and that would set off a
 ///   compilation that takes longer than the query.
 /// - The node keeps the time, and refuses a query that passes it. The role's own limit would have it tried for ever.
-/// - A resync that meets a lock waits in the node and not on a connection, so it holds up no other resync and no migration.
+/// - A resync that meets a lock waits in the node and not on a connection, so it holds up no other and no migration.
 /// - A node that hangs in the middle of a resync does not hold its locks for good.
 const SETTINGS: &str = "SET jit = off; SET statement_timeout = 0; SET lock_timeout = '2ms';
     SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'";
