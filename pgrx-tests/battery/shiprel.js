@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { BUILD } from "../harness/paths.js";
 
-/** A conversation with shiprel/examples/verdicts, which ends by itself when its input does. */
+/** A conversation with simulator/examples/verdicts, which ends by itself when its input does. */
 export class ShipRel {
   #child = spawn(join(BUILD, "examples/verdicts"), { stdio: ["pipe", "pipe", "inherit"] });
   #lines = createInterface({ input: this.#child.stdout })[Symbol.asyncIterator]();
