@@ -15,7 +15,8 @@ use crate::pg::problem::Outcome;
 static FEATURES: OnceLock<&[&dyn Feature]> = OnceLock::new();
 
 pub trait Feature: Sync {
-    /// Whether what the feature has declared on a synced table still holds. DDL on what it reads through `catalog` calls it again.
+    /// Whether what the feature has declared on a synced table still holds. DDL on what it reads through `catalog`
+    /// calls it again.
     fn check_table(&self, _catalog: &Catalog, _table: &Table) -> Outcome<()> {
         Ok(())
     }
@@ -73,6 +74,7 @@ pub enum Caller {
     Sql,
 }
 
+/// Call it as the library loads.
 pub fn register(features: &'static [&'static dyn Feature]) {
     FEATURES.get_or_init(|| features);
 }

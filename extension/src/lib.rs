@@ -1,6 +1,6 @@
 //! The `ship_sync` extension: compiles declarations, applies mutations and captures every write.
 //!
-//! The folders are layers, and each imports only from those before it. `layers.json` has the order:
+//! The folders are layers, and each imports only from those before it. `layers.json` enforces the order:
 //!
 //! 1. `pg`: safe forms of Postgres's facilities.
 //! 2. `catalog`: tables, functions, types and declarations, as they are defined.
@@ -10,6 +10,8 @@
 //! 6. `capture`, `write` and `read`: the trigger, and what the fanout calls.
 //! 7. `declare` and `ddl`: storing declarations, and keeping them true.
 //! 8. `features`: what only some schemas use.
+//!
+//! Above them, `transaction.rs` acts as a transaction ends, and `install.rs` has the order of the files in `sql/`.
 
 mod capture;
 mod catalog;

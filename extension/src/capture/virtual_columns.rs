@@ -17,7 +17,8 @@ pub struct VirtualColumns {
 impl VirtualColumns {
     /// Nothing, if none of the attributes at `positions` is virtual.
     pub fn among(relation: &pg_sys::RelationData, positions: &[usize]) -> Option<Self> {
-        // SAFETY: the relation is open. All that is made here lives in the executor's memory, and points at nothing else.
+        // SAFETY: the relation is open. All that is made here lives in the executor's memory, and points at nothing
+        // else.
         unsafe {
             let description = PgTupleDesc::from_pg_unchecked(relation.rd_att);
             let is_virtual = |position: &usize| {
@@ -43,7 +44,8 @@ impl VirtualColumns {
         }
     }
 
-    /// Fills them in, in the current memory context. Postgres stores a row that an expression fails on, so the write goes on.
+    /// Fills them in, in the current memory context. Postgres stores a row that an expression fails on, so the write
+    /// goes on.
     pub fn computed(&self, mut tuple: Deformed) -> Deformed {
         // SAFETY: the slot has the tuple's attributes, and is emptied before those go.
         unsafe {

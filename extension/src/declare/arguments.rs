@@ -81,6 +81,7 @@ pub fn owned_function(name: Option<&str>) -> Outcome<Rc<Function>> {
     Ok(function)
 }
 
+/// A column's name, given as it is stored or as SQL would spell it.
 pub fn named(table: &Table, given: Option<&str>, argument: &str) -> String {
     let mut names: Vec<String> =
         change!("SELECT to_json(ship.column_named($1, $2))", table.oid.0, required(given, argument));

@@ -44,7 +44,8 @@ pub fn prepare() {
     }
 }
 
-/// Makes what an earlier version or a restore has left in users' schemas the same as what its declarations would make now.
+/// Makes what an earlier version or a restore has left in users' schemas the same as what its declarations would make
+/// now.
 fn renew_generated() {
     let catalog_changes = cache::invalidations();
     for view in oids(select!("SELECT to_json(roster::oid) FROM ship.shorthands WHERE roster IS NOT NULL")) {

@@ -36,12 +36,14 @@ pub fn ensure_armed() {
     }
 }
 
+/// Checks this transaction's declarations again, if another migration has committed since it began.
 pub fn before_commit() {
     if let Some(review) = recheck::take_outdated() {
         declaring(|| or_raise(publish(review, false)));
     }
 }
 
+/// Whether the running DDL is the extension's own.
 pub fn is_declaring() -> bool {
     IS_DECLARING.get()
 }

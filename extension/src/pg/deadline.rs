@@ -25,7 +25,8 @@ pub enum Stopped {
     Failed(Box<Failure>),
 }
 
-/// Runs `work` in a subtransaction, which is rolled back if it fails or takes longer than `limit_ms`. Calls do not nest.
+/// Runs `work` in a subtransaction, which is rolled back if it fails or takes longer than `limit_ms`. Calls do not
+/// nest.
 pub fn within<T>(limit_ms: u32, work: impl FnOnce() -> T) -> Result<T, Stopped> {
     let id = TIMEOUT.with(|id| *id);
     let outcome = in_subtransaction(|| {

@@ -6,7 +6,8 @@ use std::hash::Hash;
 use pgrx::pg_sys::{self, SubTransactionId};
 use rustc_hash::FxHashMap;
 
-/// A set of actions, each with the subtransaction that first added it. `transaction.rs` must tell it of rollbacks and ends.
+/// A set of actions, each with the subtransaction that first added it. `transaction.rs` must tell it of rollbacks and
+/// ends.
 pub struct Deferred<T>(RefCell<FxHashMap<T, SubTransactionId>>);
 
 impl<T> Default for Deferred<T> {

@@ -57,7 +57,8 @@ impl std::io::Write for Appender<'_> {
     }
 }
 
-/// Whether the session is ending inside an allocation. Our state may then be borrowed, so callbacks must leave it alone.
+/// Whether the session is ending inside an allocation. Our state may then be borrowed, so callbacks must leave it
+/// alone.
 pub fn is_exhausted() -> bool {
     IS_EXHAUSTED.load(Relaxed)
 }

@@ -41,7 +41,8 @@ pub fn as_table_owner<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
     as_role_with(owner, pg_sys::SECURITY_NOFORCE_RLS, work)
 }
 
-/// The same for upkeep that the owner did not ask for. As under `VACUUM`, the owner's code can leave nothing in the session.
+/// The same for upkeep that the owner did not ask for. As under `VACUUM`, the owner's code can leave nothing in the
+/// session.
 pub fn as_restricted_owner<T>(owner: Oid, work: impl FnOnce() -> T) -> T {
     let flags = pg_sys::SECURITY_NOFORCE_RLS | pg_sys::SECURITY_RESTRICTED_OPERATION;
     as_role_with(owner, flags, || with_settings(&[], work))

@@ -86,11 +86,7 @@ impl Binding {
             let known = inputs.bind(&inputs.known_part(&watch.guard), of);
             demand.add(&watch.guard, &|column| known.pins(of.cell(column)));
         };
-        access
-            .postgres_checks
-            .iter()
-            .flat_map(|postgres_check| &postgres_check.watches)
-            .for_each(|watch| guarded(demand, watch));
+        access.postgres_checks.iter().flat_map(|check| &check.watches).for_each(|watch| guarded(demand, watch));
 
         let mut read = Vec::new();
         for (id, set) in access.sets.iter().enumerate().rev() {
@@ -132,7 +128,8 @@ impl Inputs {
         Filter::bind(expr, &mut |input| self.fill(input, shape))
     }
 
-    /// Whether any of these sets has found a member in a table. One with no watches, such as the link itself, reads none.
+    /// Whether any of these sets has found a member in a table. One with no watches, such as the link itself, reads
+    /// none.
     pub fn has_members(&self, sets: &[Set]) -> bool {
         let has_members = |members: &Rc<Values>| members.iter().any(|member| !member.is_null());
         sets.iter().zip(&self.sets).any(|(set, read)| !set.watches.is_empty() && read.as_ref().is_some_and(has_members))

@@ -21,8 +21,7 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&DirtyPart>, scope: 
     };
 
     let mut all = Vec::from_iter(binding.moved_rows.clone());
-    let of_checks =
-        access.postgres_checks.iter().flat_map(|postgres_check| &postgres_check.watches).map(|watch| (watch, None));
+    let of_checks = access.postgres_checks.iter().flat_map(|check| &check.watches).map(|watch| (watch, None));
     let of_sets = access.sets.iter().enumerate().flat_map(|(id, set)| set.watches.iter().map(move |it| (it, Some(id))));
     for (watch, set) in of_checks.chain(of_sets).filter(|_| binding.is_guarded) {
         let of = &watched[&watch.relation];
@@ -49,8 +48,8 @@ pub fn of(query: &Prepared, binding: &Binding, part: Option<&DirtyPart>, scope: 
 
 /// The name under which a set's values may become dirty one by one.
 ///
-/// A set that was narrowed rests on the rows that were found. A partial resync finds those anew for an include. Any other
-/// query that narrows its parents has few, and is granted again whole.
+/// A set that was narrowed rests on the rows that were found. A partial resync finds those anew for an include. Any
+/// other query that narrows its parents has few, and is granted again whole.
 fn name_of(query: &Prepared, binding: &Binding, part: Option<&DirtyPart>, set: SetId) -> Option<SetName> {
     let lineage = &query.tracer.as_ref()?.lineage;
     let is_whole = || {

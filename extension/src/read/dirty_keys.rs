@@ -33,7 +33,8 @@ impl Tracer {
         Self { descents, rows: Search::after(signature.types(), &lineage.rows), lineage }
     }
 
-    /// Nothing, if the dirty keys are total, are about another plan or reach too far. The rows are taken off `budget_bytes`.
+    /// Nothing, if the dirty keys are total, are about another plan or reach too far. The rows are taken off
+    /// `budget_bytes`.
     pub fn trace(
         &self,
         dirty_keys: &DirtyKeys,

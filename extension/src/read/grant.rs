@@ -67,12 +67,11 @@ impl<'a> Grantor<'a> {
         let topics: Vec<Vec<_>> = access
             .postgres_checks
             .iter()
-            .map(|postgres_check| postgres_check.test.columns.iter().map(|(name, _)| shape.cell(name)).collect())
+            .map(|check| check.test.columns.iter().map(|(name, _)| shape.cell(name)).collect())
             .collect();
         let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
-            Expr::PostgresCheck(postgres_check) => {
-                checked_now(&query.postgres_checks[postgres_check], &topics[postgres_check], wanted)
-                    .unwrap_or(Expr::PostgresCheck(postgres_check))
+            Expr::PostgresCheck(check) => {
+                checked_now(&query.postgres_checks[check], &topics[check], wanted).unwrap_or(Expr::PostgresCheck(check))
             }
             _ => binding.fill_rule(input, shape),
         }));
@@ -113,11 +112,7 @@ impl<'a> Grantor<'a> {
     }
 
     fn context(&self, access: &Access) -> [u8; 32] {
-        let tests: Vec<_> = access
-            .postgres_checks
-            .iter()
-            .map(|postgres_check| (&postgres_check.test.columns, &postgres_check.test.sql))
-            .collect();
+        let tests: Vec<_> = access.postgres_checks.iter().map(|check| (&check.test.columns, &check.test.sql)).collect();
         Sha256::digest(format::encode(&(self.identity, tests))).into()
     }
 }

@@ -45,8 +45,7 @@ impl Prepared {
             let sets = Sets::new(&plan.access.sets, &signature);
             let by_key =
                 plan.access.by_key.as_ref().and_then(|it| Some((Search::new(&it.by_member), Search::by_key(it)?)));
-            let postgres_checks =
-                plan.access.postgres_checks.iter().map(|postgres_check| Test::new(&postgres_check.test)).collect();
+            let postgres_checks = plan.access.postgres_checks.iter().map(|check| Test::new(&check.test)).collect();
             let tracer = plan.lineage.take().map(|lineage| Tracer::new(lineage, &signature));
             let relations = plan.relations.clone();
             (Self { plan, signature, rows, room, sets, by_key, postgres_checks, tracer }, relations)

@@ -50,7 +50,8 @@ fn mutate(call: &Call, key: Option<&str>) -> Option<String> {
     let (digest, hashed) = (digest(call), Sha256::digest(key));
     // This waits for a transaction that is using the key now.
     if let [Value::Text(place)] = &insert_key(&role, &user, &hashed, &digest).concat()[..] {
-        // Finding the row by its key would lock a page of the index, and `SERIALIZABLE` callers of other keys would fail.
+        // Finding the row by its key would lock a page of the index, and `SERIALIZABLE` callers of other keys would
+        // fail.
         let store =
             |result: &String| perform!("UPDATE ship.keys SET result = $2 WHERE ctid = $1::tid", &**place, &**result);
         return apply().inspect(store);

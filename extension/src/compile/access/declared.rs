@@ -1,5 +1,7 @@
 //! What `ship.depends` says of functions whose bodies we cannot read.
 
+use std::ffi::CStr;
+
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::Value;
@@ -72,10 +74,19 @@ impl Compiler<'_> {
 
 /// Whether a call reads a setting that does not come straight from the request.
 pub fn reads_derived_setting(function: &Function, call: &Node) -> bool {
+    reads_setting_other_than(&[CLAIMS, SHARE], function, call)
+}
+
+/// Whether a call reads the token's claims, or a setting that may be derived from them.
+pub fn reads_claims(function: &Function, call: &Node) -> bool {
+    reads_setting_other_than(&[SHARE], function, call)
+}
+
+/// A name that is not a constant may be any.
+fn reads_setting_other_than(known: &[&CStr], function: &Function, call: &Node) -> bool {
     let name = || Some(constant(call.get::<FuncExpr>()?.arguments().first()?)?.value);
-    let is_given =
-        |name: &str| [CLAIMS, SHARE].iter().any(|given| given.to_bytes().eq_ignore_ascii_case(name.as_bytes()));
+    let is_known = |name: &str| known.iter().any(|known| known.to_bytes().eq_ignore_ascii_case(name.as_bytes()));
     function.is_builtin
         && function.name == "current_setting"
-        && !matches!(name(), Some(Value::Text(name)) if is_given(&name))
+        && !matches!(name(), Some(Value::Text(name)) if is_known(&name))
 }

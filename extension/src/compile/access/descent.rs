@@ -1,4 +1,4 @@
-//! Which rows of a scope can depend on one member of a set, for [partial resyncs](shiprel::access::partial_resync).
+//! Which rows of a scope can depend on one member of a set, for [partial resyncs](shiprel::access::PartialResync).
 
 use std::collections::BTreeMap;
 
@@ -53,7 +53,7 @@ pub fn lineage(
     // A set is confined if each of its values matters only to the rows that have it, down to the link column.
     let mut is_confined = vec![true; access.sets.len()];
     own.iter().for_each(|&(set, column)| is_confined[set] &= column == Some(link_column));
-    for watch in access.postgres_checks.iter().flat_map(|postgres_check| &postgres_check.watches) {
+    for watch in access.postgres_checks.iter().flat_map(|check| &check.watches) {
         uses(&watch.guard).into_iter().for_each(|(set, _)| is_confined[set] = false);
     }
     let descents = descents(catalog, access, &mut is_confined);

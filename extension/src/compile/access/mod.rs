@@ -111,8 +111,8 @@ impl<'a> Compiler<'a> {
     fn finish(mut self, table: &Table) -> Outcome<Access> {
         check_bound(table, self.caller.user)?;
         let mut postgres_checks = Vec::new();
-        let rule = replace_postgres_checks(&self.rule(table)?, &mut |postgres_check| {
-            postgres_checks.push(self.postgres_checks[postgres_check].clone());
+        let rule = replace_postgres_checks(&self.rule(table)?, &mut |check| {
+            postgres_checks.push(self.postgres_checks[check].clone());
             Expr::PostgresCheck(postgres_checks.len() - 1)
         });
         Ok(Access { rule, sets: self.sets, postgres_checks, by_key: None, reads_claims: self.reads_claims })
@@ -206,7 +206,7 @@ fn is_bound(table: &Table, role: Oid) -> bool {
 
 fn replace_postgres_checks(rule: &Expr, replace: &mut impl FnMut(usize) -> Expr) -> Expr {
     match rule {
-        Expr::PostgresCheck(postgres_check) => replace(*postgres_check),
+        Expr::PostgresCheck(check) => replace(*check),
         other => other.map_children(|child| replace_postgres_checks(child, replace)),
     }
 }

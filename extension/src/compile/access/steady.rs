@@ -41,7 +41,8 @@ const REMEDY: &str = "Keep what the policy needs in a table, and read it with a 
 
 /// How deep `is_same_for_all` follows functions before it says no.
 const MAX_CALLS: usize = 8;
-/// And how many nodes it takes a value to have. One that passes is copied into each use of its parameter, call after call.
+/// And how many nodes it takes a value to have. One that passes is copied into each use of its parameter, call after
+/// call.
 const MAX_NODES: usize = 256;
 
 pub fn clock() -> Problem {

@@ -11,7 +11,7 @@ use shiprel::access::{Set, Watch};
 use shiprel::expr::Comparison;
 use shiprel::log::fact::RelationId;
 
-use super::declared::reads_derived_setting;
+use super::declared::{reads_claims, reads_derived_setting};
 use super::rule::{any_of, of_row};
 use super::steady::{check_node, is_builtin_steady};
 use super::{Compiler, Rights, is_bound, read_policies, replace_postgres_checks};
@@ -127,11 +127,9 @@ impl Compiler<'_> {
     /// A guard may admit too much, so a Postgres check counts as true in it. The numbers of the
     /// columns that those checks read go into `numbers`, and their watches into `into`.
     pub(super) fn as_guard(&self, rule: &Expr, table: &Table, numbers: &mut Vec<i64>, into: &mut Vec<Watch>) -> Expr {
-        replace_postgres_checks(rule, &mut |postgres_check| {
-            numbers.extend(
-                self.postgres_checks[postgres_check].test.columns.iter().map(|(name, _)| table.named(name).number),
-            );
-            into.extend(self.postgres_checks[postgres_check].watches.iter().cloned());
+        replace_postgres_checks(rule, &mut |check| {
+            numbers.extend(self.postgres_checks[check].test.columns.iter().map(|(name, _)| table.named(name).number));
+            into.extend(self.postgres_checks[check].watches.iter().cloned());
             Expr::TRUE
         })
     }
@@ -166,7 +164,7 @@ impl Compiler<'_> {
     fn watch_function(&mut self, call: &Node, oid: Oid, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
         let function = self.catalog.function(oid);
         let (inner, declared) = (rights.inside(&function), self.declared_reads(&function));
-        self.reads_claims |= declared.is_some() || (function.is_builtin && function.name == "current_setting");
+        self.reads_claims |= declared.is_some() || reads_claims(&function, call);
         if declared.is_some() || reads_derived_setting(&function, call) {
             self.watch_settings(into)?;
         }

@@ -234,7 +234,7 @@ node_types! {
     }
 }
 
-/// The tags of [`NodeKind::Other`]: nodes that read no table and call no function by themselves, so that a walk needs
+/// The tags of [`NodeKind::Other`]: nodes that name no table and no function themselves, so that a walk needs
 /// only their children. Make sure of that before you add one.
 pub(super) const OTHER_TAGS: &[&str] = &[
     "ALIAS",

@@ -17,7 +17,8 @@ mod tests {
         Node::read_all(&Spi::get_one::<String>(sql).unwrap().unwrap()).unwrap()
     }
 
-    /// For each node of each tree, the text of the tree with that node changed in each of the ways that `changes` gives.
+    /// For each node of each tree, the text of the tree with that node changed in each of the ways that `changes`
+    /// gives.
     fn variants(trees: &[Node], mut changes: impl FnMut(&Node) -> Vec<Node>) -> Vec<String> {
         let mut all = Vec::new();
         for (tree, node) in trees.iter().flat_map(|tree| tree.descendants().into_iter().map(move |node| (tree, node))) {

@@ -38,9 +38,8 @@ pub fn on(catalog: &Catalog, live: &Live) -> Vec<Problem> {
     let postgres_checks = roles
         .filter_map(|reader| access::compile(catalog, table, reader.role.0).ok())
         .flat_map(|access| access.postgres_checks);
-    if let Some((column, _)) = postgres_checks
-        .flat_map(|postgres_check| postgres_check.test.columns)
-        .find(|(column, _)| !pins(predicate, column))
+    if let Some((column, _)) =
+        postgres_checks.flat_map(|check| check.test.columns).find(|(column, _)| !pins(predicate, column))
     {
         advice.push(
             warning(format!("live query \"{name}\" does not pin its topic"))

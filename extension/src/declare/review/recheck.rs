@@ -11,7 +11,8 @@ use crate::pg::select::{change, select};
 use crate::pg::session::is_installed;
 
 thread_local! {
-    /// The revision that the transaction's first check saw, and all that it has checked since, even if that was rolled back.
+    /// The revision that the transaction's first check saw, and all that it has checked since, even if that was rolled
+    /// back.
     static CHECKED: RefCell<Option<(i64, Review)>> = const { RefCell::new(None) };
 }
 

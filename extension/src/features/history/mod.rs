@@ -1,4 +1,4 @@
-//! A row's past, for whoever may read the row and its history.
+//! A row's history, for whoever may read the row and passes its guard.
 
 mod as_of;
 mod changes;

@@ -84,7 +84,7 @@ impl Plan {
             postgres_checks: access
                 .iter()
                 .flat_map(|access| &access.postgres_checks)
-                .map(|ask| Test::new(&ask.test))
+                .map(|check| Test::new(&check.test))
                 .collect(),
             access: access.map(|access| {
                 let topic = access.topic().into_iter().map(str::to_owned).collect();

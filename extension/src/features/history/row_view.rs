@@ -111,10 +111,9 @@ impl RowView {
                 check => check.clone(),
             })
         });
-        let mut answer = |postgres_check: usize| {
-            let read =
-                access.postgres_checks[postgres_check].test.columns.iter().map(|(column, _)| &cells[cell(column)]);
-            Some(self.plan.postgres_checks[postgres_check].holds(&json::array_text(read)))
+        let mut answer = |check: usize| {
+            let read = access.postgres_checks[check].test.columns.iter().map(|(column, _)| &cells[cell(column)]);
+            Some(self.plan.postgres_checks[check].holds(&json::array_text(read)))
         };
         filter.decide(&cells, &mut answer) == Some(true)
     }

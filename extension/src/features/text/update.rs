@@ -59,8 +59,8 @@ impl DocumentStore {
         rows.filter_map(|mut row| Some((row.pop()?.into_text()?, Self::spell(&row[0])))).collect()
     }
 
-    /// The op, to follow `edits`, of an update from `old` to `new`. The column had the first `seen` of them.
-    /// If that is unclear, the update counts as made on the column, since that deletes nothing that its author has not seen.
+    /// The op, to follow `edits`, of an update from `old` to `new`. The column had the first `seen` of them. If that is
+    /// unclear, the update counts as made on the column, since that deletes nothing that its author has not seen.
     pub(super) fn change(&self, key: Argument, edits: &[Edit], seen: usize, old: &str, new: &str) -> TextOp {
         let length = edits[..seen].last().map_or(0, |last| last.length);
         // The rows no longer have what was deleted since, and the column has.

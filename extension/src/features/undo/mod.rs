@@ -31,9 +31,9 @@ pub struct UndoRedo;
 
 impl Feature for UndoRedo {
     fn builtin_write(&self, name: &str) -> Option<BuiltinWrite> {
-        let run = |call: &Call, caller| Some(run(Turn::named(&call.name)?, &call.args, caller).to_string());
+        let apply = |call: &Call, caller| Some(run(Turn::named(&call.name)?, &call.args, caller).to_string());
         // It may be large, and may call a `server` mutation.
-        Turn::named(name).map(|_| BuiltinWrite { must_be_alone: true, run })
+        Turn::named(name).map(|_| BuiltinWrite { must_be_alone: true, run: apply })
     }
 }
 
