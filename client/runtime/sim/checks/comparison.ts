@@ -66,6 +66,8 @@ export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, hasOv
       seen.add(expected);
       if (!matches(entry, expected, table, own !== undefined)) {
         const words = `with ${spell(entry)} in place of ${expected.verdict} ${encode(expected.row)}`;
+        // The row has not vanished, so it is only in the wrong state.
+        if (expected.verdict === "filtered_out" && entry.state === "saving") return { law: 1, words };
         return { law: expected.verdict === "confirmed" && !isSettled(entry) ? 4 : LAWS[expected.verdict], words };
       }
       if (isPlaced(expected)) {
