@@ -10,9 +10,6 @@ const SCHEMAS = {
   tracker: read("examples/tracker/schema.sql") + read("examples/tracker/declarations.sql"),
 };
 
-/** In these a tab is frozen between reading the queue and reading the rows. */
-const RARE_SEEDS = { depot: 24_832, tracker: 2504 };
-
 /** Each is the laws that may report it, a file of the runtime, and a text in that with what replaces it. */
 const FAULTS = {
   "a request shows as saved": [
@@ -55,9 +52,8 @@ test("the command of docs/guides/simulation.md passes on Punchlist, and a seed r
 for (const [name, schema] of Object.entries(SCHEMAS)) {
   test(`laws 1 to 7 hold for the ${name}`, async (t) => {
     const { database } = await world(t, { schema, fanout: false });
-    for (const seeds of [`--seeds=${process.env.SEEDS ?? 400}`, `--seed=${RARE_SEEDS[name]}`]) {
-      assert.match(await run(SHIP, ["test", seeds], { env: { DATABASE_URL: database.url } }), /^The laws hold/);
-    }
+    const seeds = `--seeds=${process.env.SEEDS ?? 400}`;
+    assert.match(await run(SHIP, ["test", seeds], { env: { DATABASE_URL: database.url } }), /^The laws hold/);
   });
 }
 

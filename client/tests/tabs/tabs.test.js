@@ -113,6 +113,55 @@ test("law 5: a write that was being stored when its tab was deposed is queued on
   assert.deepEqual([follower.db.writes.get().queued.length, leader.all.entry(1).value.count], [1, 2]);
 });
 
+for (const moment of ["opens", "takes over"]) {
+  test(`law 4: a tab that is frozen at any step as it ${moment} shows each write once`, async () => {
+    for (let steps = 0; steps < 12; steps++) {
+      const browser = new FakeBrowser();
+      const wait = async (seconds) => {
+        for (let left = seconds; left; left--) await browser.second().then(() => browser.settle());
+      };
+      const first = browser.open();
+      await browser.settle();
+      await first.world.load([DOOR]);
+      const waiting = moment === "takes over" ? browser.open() : undefined;
+      await browser.settle();
+      first.db.mutate.restock({ id: 1 });
+      await wait(2);
+      first.crash();
+
+      const frozen = Object.assign(waiting ?? browser.open(), { frozen: true });
+      await tick();
+      for (let step = 0; step < steps; step++) await tick(frozen.tasks.shift()?.());
+      const other = browser.open();
+      await wait(7);
+      other.db.mutate.restock({ id: 1 });
+      await wait(1);
+      other.world.commit([{ put: [[1, "Door", "open", 3]] }], { cursor: "c2", settled: 2 });
+      await wait(2);
+
+      // It runs alone, and has yet to hear of the other tab.
+      let written = 0;
+      for (let step = 0; step < 6; step++) {
+        await tick(frozen.tasks.shift()?.());
+        const before = frozen.all.seen.at(-1).data?.[0].value.count;
+        if (!before) continue;
+        frozen.db.mutate.restock({ id: 1 });
+        written++;
+        await tick();
+        assert.equal(frozen.all.entry(1).value.count, before + 1, `after ${steps} steps`);
+      }
+      frozen.frozen = false;
+      await wait(2);
+      const counts = frozen.all.seen.flatMap(({ data = [] }) => data.map(({ value }) => value.count));
+      assert.deepEqual(
+        [counts, counts.at(-1)],
+        [counts.toSorted((a, b) => a - b), 3 + written],
+        `after ${steps} steps`,
+      );
+    }
+  });
+}
+
 test("law 2: a follower keeps its rows while a new leader has older ones", async () => {
   const { browser, leader, follower: behind } = await pair();
   const ahead = browser.open();
