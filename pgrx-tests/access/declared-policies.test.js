@@ -100,7 +100,7 @@ for (const [name, policies] of Object.entries(POLICIES)) {
     const seed = Number(process.env.SEED ?? Date.now() % 1e9);
     t.diagnostic(`SEED=${seed}`);
     const { sql, subscribe, settle } = await world(t, { schema: TABLES + ROWS + policies + DECLARED });
-    // One query each, so that a wide query's tripwire cannot hide what a narrow one's missed.
+    // One query each, so that a wide query's dependency cannot hide what a narrow one's missed.
     const subscribers = [
       await subscribe("ana", ["all_docs"]),
       await subscribe("ana", [{ name: "team_docs", args: { team: 1 } }]),

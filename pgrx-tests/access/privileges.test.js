@@ -22,7 +22,7 @@ for (const [who, grants] of Object.entries({
     const { sql } = await site.session(await login(site, grants));
     for (const table of ["log", "clients", "outcomes", "keys"])
       await assert.rejects(sql(`TABLE ship.${table}`), DENIED);
-    for (const name of ["apply", "join", "rows", "barrier"])
+    for (const name of ["apply", "resync", "rows", "barrier"])
       await assert.rejects(sql(`SELECT ship.${name}('')`), DENIED);
     const writable = await sql(`
       SELECT relname FROM pg_class WHERE relnamespace = 'ship'::regnamespace AND relkind = 'r'

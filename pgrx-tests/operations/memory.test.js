@@ -179,7 +179,7 @@ test("a huge row under a parent that comes and goes does not fail those who may 
   fanout.thaw();
   await settle(ana);
   assert.deepEqual([ana.column("id"), ana.errors], [["door", "roof"], []]);
-  assert.ok((await fanout.metric("ship_snapshots_total")) > 1, "the amendment met the row");
+  assert.ok((await fanout.metric("ship_snapshots_total")) > 1, "the partial resync met the row");
 });
 
 test("a query whose sets are too large is refused", async (t) => {

@@ -12,7 +12,7 @@ const COMMITS_PER_ROUND = 25;
 const ROUNDS_PER_POLICY = 4;
 
 const teamDocs = (team) => ({ name: "team_docs", args: { team } });
-// Mostly one query each, so that a wide query's tripwire cannot hide what a narrow one's missed.
+// Mostly one query each, so that a wide query's dependency cannot hide what a narrow one's missed.
 const STREAMS = [
   ["ana", ["all_docs"]],
   ["ana", [teamDocs(1)]],

@@ -45,7 +45,7 @@ for (const [what, query] of [
     assert.deepEqual(ana.starts, ["load", "replay"]);
   });
 
-  test(`${what} keeps its hashes through amendments, so a reset resends nothing`, async (t) => {
+  test(`${what} keeps its hashes through partial resyncs, so a reset resends nothing`, async (t) => {
     const { sql, subscribe, settle } = await world(t, { schema: SCHEMA + crowd(500) });
     const ana = await subscribe("ana", [query]);
     for (const up of ["1 WHERE id = 7", "9 WHERE id = -1"]) {
@@ -67,7 +67,7 @@ for (const [what, query] of [
     await sql("INSERT INTO cards VALUES (777002, 1); INSERT INTO remarks VALUES (777003, 777002)");
     await poll(
       async () => (await fanout.metric("ship_joins_total")) > joins,
-      () => "the tripwire that was left behind",
+      () => "the dependency that was left behind",
     );
     await settle(ana);
     assert.match(ana.bytes.slice(sent.length), /^event: commit\n.*"refusals".*\n\n$/);
@@ -88,7 +88,7 @@ test("law 6: a version that was written while its parent was out of reach is nev
   assertNeverSent(ana, "[777001");
 });
 
-test("past the limits of an amendment, the rows are read whole", async (t) => {
+test("past the limits of a partial resync, the rows are read whole", async (t) => {
   const wide = "ALTER TABLE remarks ADD body text; SELECT ship.sync('remarks', via => 'up');";
   const { sql, fanout, subscribe, settle } = await world(t, { schema: SCHEMA + wide });
   const ana = await subscribe("ana", [INCLUDED]);
@@ -104,7 +104,7 @@ test("past the limits of an amendment, the rows are read whole", async (t) => {
   }
 });
 
-test("the tripwires that amendments leave behind are cleared now and then", async (t) => {
+test("the dependencies that partial resyncs leave behind are cleared now and then", async (t) => {
   const { sql, fanout, subscribe, settle } = await world(t, { schema: SCHEMA });
   const ana = await subscribe("ana", [INCLUDED]);
   for (let round = 1; round <= 8; round++) {
@@ -115,7 +115,7 @@ test("the tripwires that amendments leave behind are cleared now and then", asyn
   assert.ok(snapshots > 1 && snapshots < 5, `${snapshots} snapshots`);
 });
 
-test("row security that is forced on the owner hides no lost row from an amendment", async (t) => {
+test("row security that is forced on the owner hides no lost row from a partial resync", async (t) => {
   const owned = `DO $$ BEGIN CREATE ROLE keeper; EXCEPTION WHEN duplicate_object THEN END $$;
     ${["cards", "remarks"].map((table) => `ALTER TABLE ${table} OWNER TO keeper, FORCE ROW LEVEL SECURITY;`).join("")}`;
   const { sql, fanout, subscribe, settle } = await world(t, { schema: SCHEMA + owned });
