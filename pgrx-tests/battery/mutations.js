@@ -47,7 +47,7 @@ class Body {
   #random;
   /** The parameters that have named a row, by table. */
   #keys = new Map();
-  /** A careful author leaves out the needless risks, so that his mutation is accepted, or misses by one rule. */
+  /** A careful author leaves out the needless risks, so that their mutation is accepted, or misses by one rule. */
   #isCareful;
 
   constructor(random, name) {

@@ -6,7 +6,7 @@ export class Situation {
   #keys;
   #memo = new Map();
 
-  /** `keys` lists, by table, the keys that he believes to exist. It gains those that he makes. */
+  /** `keys` lists, by table, the keys that the user believes to exist. It gains those that they make. */
   constructor(random, keys) {
     this.random = random;
     this.#keys = keys;

@@ -132,7 +132,7 @@ test("held rows take their columns' new names, and a query that loses one fails 
   await when(labels, ({ data }) => data[0].value.name === "still live");
 });
 
-test("a share link shows its rows to a guest, who cannot write, and to a user beside his own", async (t) => {
+test("a share link shows its rows to a guest, who cannot write, and to a user beside their own", async (t) => {
   const { connect, module, sql, value } = await liveWorld(t, CREWS);
   const share = await value("SELECT link FROM crews WHERE id = 1");
   const guest = connect(undefined, { share });

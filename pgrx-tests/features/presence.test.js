@@ -33,7 +33,7 @@ test("presence on one node", async (t) => {
     assertNeverSent(late.subscriber, "older");
   });
 
-  await t.test("law 6: an outsider neither sees nor is seen, from his own seat or another's", async (t) => {
+  await t.test("law 6: an outsider neither sees nor is seen, from their own stream or another's", async (t) => {
     const [id, ana, ben] = await room(t, "ana", "ben");
     const cy = new Attendee(await made.subscribe("cy", [viewers(id), viewers("quarry")]));
     await cy.show({ c: { item: "intruder" } });

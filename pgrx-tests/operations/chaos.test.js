@@ -17,7 +17,7 @@ const SECONDS = Number(process.env.SHIP_CHAOS_SECONDS ?? 0);
 const SEED = Number(process.env.SEED ?? 1);
 const [WRITERS, VISITORS, MB] = [180, 20, 1 << 20];
 
-// Each writer counts in a row of his own, which his crew reads. The visitors come and go in crew 0.
+// Each writer counts in a row of their own, which their crew reads. The visitors come and go in crew 0.
 const SCHEMA = `
   CREATE PUBLICATION everything FOR ALL TABLES;
   CREATE TABLE crews (id int PRIMARY KEY);

@@ -91,7 +91,7 @@ test("a revocation that is streamed but invisible keeps its user out", async (t)
   newcomer.open();
   ben.replica.add({ name: "my_stock" });
   ben.open();
-  // Joins that begin after Ben's, and end: his have had their chance.
+  // Resyncs that begin after Ben's, and end: Ben's have had their chance.
   await subscribe("cy", ["my_items"]);
   await subscribe("cy", ["my_stock"]);
 

@@ -74,7 +74,7 @@ for (const [how, declaration] of [
   });
 }
 
-test("an owner can put his row only under a parent that he reads", async (t) => {
+test("an owner can put their row only under a parent that they read", async (t) => {
   const schema = `${CREWS}
     CREATE TABLE remarks (id int PRIMARY KEY, author text, item_id text REFERENCES items);
     SELECT ship.sync('remarks', owner => 'author', via => 'item_id');`;
