@@ -72,6 +72,8 @@ export async function checkEverything(t, database, fanout, stored) {
     assert.deepEqual(note.runs(0, 3), [{ text: "Oak", marks: { bold: true } }]);
     note.replace(0, 0, "Red ");
     await saved(note);
+    // A stream can have a commit a moment before other sessions see it.
+    await database.reaches("SELECT ship.plain_text('items', 'notes', id('door')) LIKE 'Red %'");
     assert.equal(await plain("door"), "Red Oak. Three hinges 😀");
     const reader = new Subscriber(fanout, "ben", [{ name: "items_notes_edits_of", args: { row_id: id("door") } }]);
     t.after(() => reader.leave());
