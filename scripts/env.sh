@@ -38,7 +38,8 @@ use_unpacked() {
   done
 }
 use_unpacked
-[[ ! -d $tools/include ]] || export CPATH=${CPATH:+$CPATH:}$tools/include
+headers=${chosen%/*}/include
+[[ ! -d $headers ]] || export CPATH=${CPATH:+$CPATH:}$headers
 
 fail() {
   printf 'error: %s\n' "$*" >&2

@@ -146,7 +146,7 @@ BEGIN
       END IF;
   END CASE;
 
-  -- Whoever could write a members list could add himself to it.
+  -- Whoever could write a members list could add themselves to it.
   IF ship.is_members_list(target) THEN
     mode := 'none';
   END IF;

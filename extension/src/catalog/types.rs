@@ -99,7 +99,7 @@ pub fn is_comparable(left: &Type, right: &Type) -> bool {
     let is_text = |ty: &Type| matches!(ty, Type::Text(_)) || matches!(ty, Type::Other(name) if name == "name");
     match (left, right) {
         _ if is_text(left) => is_text(right),
-        (Type::Json | Type::Jsonb | Type::Interval | Type::Citext | Type::Array(_) | Type::Other(_), _) => false,
+        _ if !left.has_plain_equality() => false,
         (Type::SmallInt | Type::Int | Type::BigInt, other) => integer_range(other).is_some(),
         (Type::Real | Type::Float, other) => matches!(other, Type::Real | Type::Float),
         (Type::Numeric(_), other) => matches!(other, Type::Numeric(_)),

@@ -84,7 +84,7 @@ impl Judge<'_> {
     fn distinct<'e>(&mut self, key: impl Iterator<Item = &'e Expr>) {
         let array = |(name, part): (&String, &Expr)| {
             let column = self.table.columns.iter().find(|column| column.name == *name)?;
-            (matches!(part, Expr::Item(_)) && has_plain_equality(&column.ty)).then(|| self.change.origin(part))
+            (matches!(part, Expr::Item(_)) && column.ty.has_plain_equality()).then(|| self.change.origin(part))
         };
         let varying = self.table.key.iter().zip(key).filter(|(_, part)| has_item(part));
         match varying.map(array).collect::<Option<Vec<_>>>().filter(|arrays| !arrays.is_empty()) {
@@ -102,9 +102,4 @@ impl Judge<'_> {
 
 fn has_item(value: &Expr) -> bool {
     value.contains(|part| matches!(part, Expr::Item(_)))
-}
-
-/// Whether the client can tell when Postgres finds two values equal.
-fn has_plain_equality(ty: &Type) -> bool {
-    !matches!(ty, Type::Json | Type::Jsonb | Type::Interval | Type::Citext | Type::Array(_) | Type::Other(_))
 }

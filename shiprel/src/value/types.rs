@@ -38,6 +38,30 @@ pub enum Type {
     Other(String),
 }
 
+impl Type {
+    /// Whether ShipRel and the client can tell when Postgres finds two values equal.
+    pub fn has_plain_equality(&self) -> bool {
+        match self {
+            Self::Bool
+            | Self::SmallInt
+            | Self::Int
+            | Self::BigInt
+            | Self::Real
+            | Self::Float
+            | Self::Numeric(_)
+            | Self::Text(_)
+            | Self::Uuid
+            | Self::Date
+            | Self::Time
+            | Self::Timestamp
+            | Self::TimestampTz
+            | Self::Bytes
+            | Self::Enum { .. } => true,
+            Self::Json | Self::Jsonb | Self::Interval | Self::Citext | Self::Array(_) | Self::Other(_) => false,
+        }
+    }
+}
+
 impl fmt::Display for Type {
     /// Its name in SQL, without a length or a precision.
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
