@@ -1,5 +1,5 @@
 # Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
-.PHONY: dev test lint test-rust test-extension test-node test-postgres-18 build install deb freeze fuzz bench extension ship setup setup-test
+.PHONY: dev test lint test-rust test-extension test-node test-postgres-18 build install deb freeze fuzz bench extension ship client setup setup-test
 .NOTPARALLEL:
 
 PUNCHLIST = examples/punchlist
@@ -18,12 +18,11 @@ test-rust: setup
 test-extension: setup
 	scripts/test-extension $(TESTS)
 
-test-node: setup-test extension ship
-	scripts/build-client
+test-node: setup-test extension ship client
 	scripts/cargo build --package ship-simulator --example verdicts
 	scripts/test-node $(TESTS)
 
-test-postgres-18: setup-test ship
+test-postgres-18: setup-test ship client
 	scripts/test-postgres-18 $(TESTS)
 
 build: setup
@@ -38,13 +37,13 @@ install: $(if $(SUDO_USER),,build)
 deb: build
 	scripts/deb release target/deb
 
-freeze: setup-test extension ship
+freeze: setup-test extension ship client
 	scripts/freeze
 
 fuzz: setup
 	scripts/fuzz $(or $(SECONDS_EACH),600) $(TARGETS)
 
-bench: setup-test build
+bench: setup-test client build
 	$(if $(ZERO_NODE),scripts/zero)
 	target/release/ship-bench $(CASES)
 
@@ -53,6 +52,9 @@ extension: setup
 
 ship: setup
 	scripts/cargo build --package ship
+
+client: setup
+	scripts/build-client
 
 setup:
 	@scripts/setup build
