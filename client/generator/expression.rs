@@ -79,7 +79,7 @@ impl<'a> Names<'a> {
                 let types = arrays.iter().map(|array| element(array).map(|ty| types::runtime(&types::comparable(&ty))));
                 call("sql.distinct", [list(types.collect::<Result<Vec<_>, _>>()?), list(all(arrays)?)])
             }
-            Expr::Set(_) | Expr::PostgresCheck(_) | Expr::Cell(_) | Expr::OneOf(..) => {
+            Expr::Set(_) | Expr::PostgresCheck(_) | Expr::Related(_) | Expr::Cell(_) | Expr::OneOf(..) => {
                 return Err(Problem::ServerOnly);
             }
         })

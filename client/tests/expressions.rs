@@ -98,6 +98,9 @@ fn query(name: String, table: &Table, predicate: Expr) -> Query {
         order: Vec::new(),
         is_one: false,
         includes: Vec::new(),
+        related: Vec::new(),
+        limit: None,
+        projection: None,
     }
 }
 

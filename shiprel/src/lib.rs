@@ -15,6 +15,7 @@ pub mod protocol;
 pub mod text;
 pub mod undo;
 pub mod value;
+pub mod view;
 
 pub use expr::Expr;
 pub use manifest::Manifest;

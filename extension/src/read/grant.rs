@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use shiprel::access::{Access, Dependency, Grant, PartialResync, PostgresChecks, Scope};
+use shiprel::access::{Access, Delivery, Dependency, Grant, PartialResync, PostgresChecks, Scope};
 use shiprel::expr::Filter;
 use shiprel::protocol::rpc::{Identity, Inquiry, Questions, Subscription};
 use shiprel::value::json;
@@ -80,6 +80,7 @@ impl<'a> Grantor<'a> {
             postgres_checks: filter.postgres_checks().then(|| PostgresChecks { context: self.context(access), topics }),
             filter,
             columns: shape.columns[..shape.synced].to_vec(),
+            cells: None,
             key: key.iter().map(|name| shape.cell(name)).collect(),
         };
         if self.identity.is_guest() && !self.is_link_matched {
@@ -108,6 +109,8 @@ impl<'a> Grantor<'a> {
             answers: Vec::new(),
             room,
             reads_claims: query.plan.access.reads_claims,
+            expires: None,
+            delivery: Delivery::Scope,
         }
     }
 

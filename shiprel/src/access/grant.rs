@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dependency, Scope};
+use super::{Dependency, Refresh, Scope};
+use crate::view::Plan;
 
 /// Postgres's answer to one query of one identity.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +21,23 @@ pub struct Grant {
     pub room: Option<String>,
     /// A new token can give the user this access, so no commit tells since when they have had it.
     pub reads_claims: bool,
+    /// Present if it compares something with the clock. It holds for no commit from this time on, in microseconds
+    /// since 2000 by the database's clock.
+    pub expires: Option<i64>,
+    pub delivery: Delivery,
+}
+
+/// How a query's rows are kept current.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Delivery {
+    /// The scope's filter decides about each row. In the other cases it matches none, and the scope only says how the
+    /// rows are laid out.
+    #[default]
+    Scope,
+    /// The fanout keeps a [`View`](crate::view::View).
+    View(Arc<Plan>),
+    /// Postgres runs the query again.
+    Refresh(Arc<Refresh>),
 }
 
 impl Grant {

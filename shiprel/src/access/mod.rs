@@ -5,6 +5,7 @@ mod dependency;
 mod dirty_keys;
 mod grant;
 mod partial_resync;
+mod refresh;
 mod rule;
 mod scope;
 
@@ -13,5 +14,6 @@ pub use self::dependency::*;
 pub use self::dirty_keys::*;
 pub use self::grant::*;
 pub use self::partial_resync::*;
+pub use self::refresh::*;
 pub use self::rule::*;
 pub use self::scope::*;

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 use serde::{Deserialize, Serialize};
 
-use super::{Grant, Scope};
+use super::{Delivery, Grant, Scope};
 use crate::log::commit::{Change, Effects};
 use crate::{Row, Value};
 
@@ -43,6 +43,8 @@ impl PartialResync {
             answers: Vec::new(),
             room: None,
             reads_claims: old.reads_claims,
+            expires: old.expires.into_iter().chain(part.expires).min(),
+            delivery: Delivery::Scope,
         }
     }
 

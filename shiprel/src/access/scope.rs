@@ -14,9 +14,11 @@ pub struct Scope {
     pub shape: ShapeId,
     /// The query's predicate and the caller's access, together.
     pub filter: Filter,
-    /// The columns that sync. They are the first cells of the shape; the rest stay on the server.
+    /// The columns that travel. The other cells of the shape stay on the server.
     pub columns: Vec<String>,
-    /// The positions of the primary key.
+    /// The cell of each of those, unless they are the first cells of the shape.
+    pub cells: Option<Vec<usize>>,
+    /// The cells of the primary key.
     pub key: Vec<usize>,
     /// Present if the filter has conditions that only Postgres can decide.
     pub postgres_checks: Option<PostgresChecks>,

@@ -20,7 +20,8 @@ impl Expr {
             | Self::Caller(_)
             | Self::Now
             | Self::Set(_)
-            | Self::PostgresCheck(_) => truth(None),
+            | Self::PostgresCheck(_)
+            | Self::Related(_) => truth(None),
             Self::Array(items) => {
                 Cow::Owned(Value::Array(items.iter().map(|item| item.eval(row).into_owned()).collect()))
             }

@@ -45,6 +45,9 @@ pub enum Expr {
     /// Whether no two positions of these arrays, taken side by side, hold equal elements in them
     /// all. It appears only as a whole [`Check`](crate::manifest::Check), over parameters.
     Distinct(Vec<Expr>),
+    /// Whether the row has the related rows that its query's `related` asks for at this position. It is never unknown,
+    /// and appears under nothing but `And` and `Or`.
+    Related(usize),
 }
 
 /// A function of one text. Each gives null for null.
@@ -81,6 +84,7 @@ impl Expr {
             | Self::Now
             | Self::Set(_)
             | Self::PostgresCheck(_)
+            | Self::Related(_)
             | Self::Cell(_) => Vec::new(),
             Self::Array(items) | Self::And(items) | Self::Or(items) | Self::Distinct(items) => items.iter().collect(),
             Self::Compare(left, _, right) | Self::AnyOf(left, right) => vec![left, right],
@@ -106,6 +110,7 @@ impl Expr {
             | Self::Now
             | Self::Set(_)
             | Self::PostgresCheck(_)
+            | Self::Related(_)
             | Self::Cell(_) => self.clone(),
             Self::Array(items) => Self::Array(all(items)),
             Self::And(items) => Self::And(all(items)),

@@ -23,7 +23,7 @@ impl Filter {
     pub const NONE: Self = Self(Expr::FALSE);
 
     /// Fills in `predicate`. `input` turns each column into a `Cell`, and each parameter, caller
-    /// and set into a `Const`. It may leave a `PostgresCheck` as it is.
+    /// and set into a `Const`. It may leave a `PostgresCheck` or a `Related` as it is.
     pub fn bind(predicate: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Self {
         Self(fill(predicate, input))
     }
@@ -44,7 +44,26 @@ impl Filter {
 
     /// Like `matches`, given what is known of each Postgres check. Only those that can matter are looked up.
     pub fn decide(&self, row: &[Value], answer: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
+        self.decide_terms(row, &mut |term| if let Expr::PostgresCheck(check) = term { answer(*check) } else { None })
+    }
+
+    /// The same, given what is known of each `PostgresCheck` and each `Related`.
+    pub fn decide_terms(&self, row: &[Value], answer: &mut dyn FnMut(&Expr) -> Option<bool>) -> Option<bool> {
         decide(&self.0, row, &mut |_| None).or_else(|| decide(&self.0, row, answer))
+    }
+
+    /// Whether the row matches, or would if each `PostgresCheck` and each `Related` held.
+    pub fn may_match(&self, row: &[Value]) -> bool {
+        decide(&self.0, row, &mut |_| None) != Some(false)
+    }
+
+    /// The rows that [may match](Self::may_match).
+    pub fn loosened(&self) -> Self {
+        Self::bind(&self.0, &mut |_| Expr::TRUE)
+    }
+
+    pub fn expr(&self) -> &Expr {
+        &self.0
     }
 
     pub fn postgres_checks(&self) -> bool {
@@ -156,9 +175,9 @@ impl From<Filter> for Expr {
     }
 }
 
-fn decide(expr: &Expr, row: &[Value], answer: &mut dyn FnMut(usize) -> Option<bool>) -> Option<bool> {
+fn decide(expr: &Expr, row: &[Value], answer: &mut dyn FnMut(&Expr) -> Option<bool>) -> Option<bool> {
     match expr {
-        Expr::PostgresCheck(postgres_check) => answer(*postgres_check),
+        Expr::PostgresCheck(_) | Expr::Related(_) => answer(expr),
         Expr::And(terms) => settle(false, terms.iter().map(|term| decide(term, row, answer))),
         Expr::Or(terms) => settle(true, terms.iter().map(|term| decide(term, row, answer))),
         _ => Some(expr.truth(row) == Some(true)),
@@ -195,7 +214,8 @@ fn fill(expr: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Expr {
         | Expr::Caller(_)
         | Expr::Now
         | Expr::Set(_)
-        | Expr::PostgresCheck(_) => input(expr),
+        | Expr::PostgresCheck(_)
+        | Expr::Related(_) => input(expr),
         _ => simplify(expr.map_children(|child| fill(child, input))),
     }
 }
@@ -203,7 +223,7 @@ fn fill(expr: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Expr {
 /// Simplifies one node whose operands are already simple, keeping all three truth values.
 fn simplify(expr: Expr) -> Expr {
     if expr.children().iter().all(|child| matches!(child, Expr::Const(_)))
-        && !matches!(expr, Expr::Cell(_) | Expr::PostgresCheck(_))
+        && !matches!(expr, Expr::Cell(_) | Expr::PostgresCheck(_) | Expr::Related(_))
     {
         return Expr::Const(expr.eval(&[]).into_owned());
     }

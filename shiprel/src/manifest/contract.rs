@@ -166,7 +166,7 @@ impl Speller<'_> {
             Expr::Apply(Function::Length, _) => "length",
             Expr::Apply(Function::Trim, _) => "trim",
             Expr::Distinct(_) => "distinct",
-            Expr::Set(_) | Expr::PostgresCheck(_) | Expr::Cell(_) | Expr::OneOf(..) => "bound",
+            Expr::Set(_) | Expr::PostgresCheck(_) | Expr::Related(_) | Expr::Cell(_) | Expr::OneOf(..) => "bound",
         };
         self.all(head, expr.children())
     }

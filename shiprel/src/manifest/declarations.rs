@@ -1,14 +1,20 @@
 //! All that one database declares.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Bag, Collab, Fetch, Migration, Mutation, Query, Room, Table, TableName, Template};
+use super::{Aggregate, Bag, Collab, Fetch, Migration, Mutation, Query, Refreshed, Room, Table, TableName, Template};
 
 /// Every declaration of one database, each list sorted by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub tables: Vec<Table>,
     pub queries: Vec<Query>,
+    pub aggregates: Vec<Aggregate>,
+    pub refreshed: Vec<Refreshed>,
+    /// By the name of each live query, why it has its strategy.
+    pub reasons: BTreeMap<String, Vec<String>>,
     pub fetches: Vec<Fetch>,
     pub mutations: Vec<Mutation>,
     /// The tables that have history.

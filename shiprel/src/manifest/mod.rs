@@ -1,5 +1,6 @@
 //! What a database declares, as the generator sees it.
 
+mod aggregate;
 pub mod contract;
 mod declarations;
 pub mod extent;
@@ -10,6 +11,7 @@ mod query;
 mod signature;
 mod table;
 
+pub use self::aggregate::*;
 pub use self::declarations::*;
 pub use self::mutation::*;
 pub use self::name::*;

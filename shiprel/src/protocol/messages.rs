@@ -27,7 +27,7 @@ pub fn typescript() -> String {
     let requests = declarations![StreamRequest, QueryRequest, QueriesRequest, DeltasRequest, FetchRequest];
     let posts = declarations![MutateRequest, WriteRequest, PresenceRequest, PresenceState];
     let responses = declarations![Settlement, RefusedWrite, WriteResult, FetchResponse];
-    let events = declarations![ScopeEvent, RowsEvent, CommitEvent, PresenceEvent, Cell];
+    let events = declarations![ScopeEvent, RowsEvent, StateEvent, ResultState, CommitEvent, PresenceEvent, Cell];
     let errors = declarations![ErrorBody, ApiError, ErrorCode];
     [&requests[..], &posts, &responses, &events, &errors].concat().join("\n").replace("Array<", "ReadonlyArray<")
 }
@@ -68,6 +68,9 @@ pub struct QueryRequest<'a> {
     pub tag: Option<String>,
     #[cfg_attr(feature = "typescript", ts(optional))]
     pub hashes: Option<String>,
+    /// In `POST /v1/queries`: the number of a query that this one ends, and whose rows it starts from.
+    #[cfg_attr(feature = "typescript", ts(optional))]
+    pub replaces: Option<usize>,
 }
 
 /// The body of `POST /v1/queries`.
@@ -255,6 +258,26 @@ pub struct RowsEvent {
     pub remove: Option<Vec<Vec<Cell>>>,
     #[cfg_attr(feature = "typescript", ts(optional))]
     pub put: Option<Vec<Vec<Cell>>>,
+}
+
+/// Says how the result of a `refresh` query stands, from the next `commit` on.
+#[derive(Serialize)]
+#[cfg_attr(feature = "typescript", derive(TS))]
+pub struct StateEvent {
+    pub query: usize,
+    pub state: ResultState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(TS))]
+#[serde(rename_all = "snake_case")]
+pub enum ResultState {
+    /// It has every commit so far that could change it.
+    Current,
+    /// A commit may have changed it, and another result will come.
+    Refreshing,
+    /// The user may have lost access to a part of it, so it must not be shown. Another result will come.
+    Withdrawn,
 }
 
 /// Ends a frame: the client applies the events since the last `commit` in one step.

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::{DirtyKeys, Grant, PartialResync, Question};
 use crate::expr::Filter;
-use crate::log::fact::{Outcome, Receipt, Refusal};
+use crate::log::fact::{Outcome, Receipt, Refusal, ShapeId};
 use crate::manifest::Kind;
+use crate::view::Select;
+use crate::{Row, Value};
 
 /// A client whose refusals and results come to more than this must acknowledge some before it writes again.
 pub const MAX_UNACKNOWLEDGED_BYTES: i64 = 8 << 20;
@@ -247,4 +249,31 @@ impl Read {
     pub fn too_large(limit_bytes: usize) -> String {
         format!("the rows of one stream's queries may take up to {} MB", limit_bytes >> 20)
     }
+}
+
+/// `ship.read` takes [`Limits`] and a list of these, and returns a [`Found`] for each that it reached. It begins no other
+/// once they have together used up the time, or a part of the size.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reading {
+    /// Every row of a shape that has one of `values` in `cell`, past row security and with all its cells.
+    Lookup {
+        shape: ShapeId,
+        cell: usize,
+        values: Vec<Value>,
+        most_rows: usize,
+    },
+    Select {
+        identity: Identity,
+        call: Call,
+        select: Select,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Found {
+    Rows(Vec<Row>),
+    /// A lookup found too many rows, or cannot be made quickly.
+    Unknown,
+    /// A select failed. The refusal is absent if the time ran out.
+    Refused(Option<Refusal>),
 }

@@ -49,6 +49,7 @@ impl Snapshot<'_> {
         };
         let has_checks = !condition.topics.is_empty();
         let scope = access::Scope {
+            cells: None,
             shape: condition.shape.id,
             filter,
             columns: relation.synced.iter().map(|at| relation.columns[*at].name.clone()).collect(),
@@ -71,6 +72,8 @@ impl Snapshot<'_> {
                 answers,
                 room: None,
                 reads_claims: false,
+                expires: None,
+                delivery: access::Delivery::Scope,
             },
             partial,
         )

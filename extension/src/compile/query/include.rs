@@ -43,7 +43,18 @@ pub fn resolve(catalog: &Catalog, root: &Rc<Table>, paths: &[String]) -> Outcome
                 let path = parent.map_or(name.clone(), |parent| format!("{}.{name}", includes[parent].path));
                 let source = Source::new(catalog.table(other.0), Expr::TRUE, Vec::new());
                 let (table, predicate) = (source.table.table_name(), source.predicate.clone());
-                includes.push(Include { path, name, parent, table, on, is_many: is_backward, predicate });
+                includes.push(Include {
+                    path,
+                    name,
+                    parent,
+                    table,
+                    on,
+                    is_many: is_backward,
+                    predicate,
+                    related: Vec::new(),
+                    order: Vec::new(),
+                    limit: None,
+                });
                 sources.push(source);
             }
             parent = known.or(Some(includes.len() - 1));

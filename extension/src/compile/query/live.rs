@@ -89,7 +89,18 @@ impl Live {
         let (includes, included) =
             include::resolve(catalog, &table, &declaration.option::<Vec<_>>("include").unwrap_or_default())?;
         let (name, predicate) = (declaration.name.clone(), own.predicate.clone());
-        let query = manifest::Query { name, params, table: table.table_name(), predicate, order, is_one, includes };
+        let query = manifest::Query {
+            name,
+            params,
+            table: table.table_name(),
+            predicate,
+            related: Vec::new(),
+            order,
+            is_one,
+            includes,
+            limit: None,
+            projection: None,
+        };
         Ok(Self { query, parameters, own, included, room: room::of(catalog, declaration, is_one)? })
     }
 }

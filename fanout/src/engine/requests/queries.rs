@@ -57,7 +57,7 @@ pub struct CheckedQuery {
 }
 
 pub fn checked_queries(queries: List<QueryRequest<'_>, MAX_QUERIES>) -> Result<Vec<CheckedQuery>, ApiError> {
-    let check = |QueryRequest { name, args, include, tag, hashes }| {
+    let check = |QueryRequest { name, args, include, tag, hashes, .. }| {
         let digest = hashes.map(|hashes| hashes.parse::<Digest>()).transpose();
         let digest = digest.map_err(|error| ErrorCode::BadRequest.because(error.to_string()))?;
         let include = include.map(|path| fields::checked_name("include", path)).transpose()?;

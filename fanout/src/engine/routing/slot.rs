@@ -117,6 +117,8 @@ impl Routed {
             answers: Vec::new(),
             room: grant.room.clone(),
             reads_claims: grant.reads_claims,
+            expires: grant.expires,
+            delivery: grant.delivery.clone(),
         };
         Self { grant: Arc::new(grant), scope, dependencies }
     }
