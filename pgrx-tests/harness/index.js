@@ -2,7 +2,7 @@ export { chromium } from "./browser.js";
 export { shipDev } from "./dev.js";
 export { Fanout } from "./fanout.js";
 export { generateClient } from "./generated.js";
-export { oracle } from "./oracle.js";
+export { oracle, orderedOracle } from "./oracle.js";
 export { ROOT, SHIP } from "./paths.js";
 export { ORDINARY_USER, Program, run } from "./program.js";
 export { Replica } from "./replica.js";

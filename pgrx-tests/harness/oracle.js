@@ -22,7 +22,12 @@ const TO_WIRE = {
 export const WIRE_TYPES = { getTypeParser: (type) => TO_WIRE[type] ?? String };
 
 /** What a replica must hold: the rows that Postgres itself returns for the query's function, run as the user. */
-export async function oracle(database, user, { name, args = {} }) {
+export async function oracle(database, user, query) {
+  return sorted(await orderedOracle(database, user, query));
+}
+
+/** The same in the order that Postgres gives them. */
+export async function orderedOracle(database, user, { name, args = {} }) {
   const named = Object.keys(args).map((arg, index) => `${pg.escapeIdentifier(arg)} => $${index + 1}`);
   const schema = await database.value("SELECT pronamespace::regnamespace::text FROM pg_proc WHERE proname = $1", [
     name,
@@ -31,7 +36,7 @@ export async function oracle(database, user, { name, args = {} }) {
   const { rows } = await database.as(user, (client) =>
     client.query({ text, values: Object.values(args), types: WIRE_TYPES }),
   );
-  return sorted(rows);
+  return rows;
 }
 
 /** Rows in an order that depends on nothing but their contents. */

@@ -9,6 +9,8 @@ const hash = (value, seed) => xxHash32(JSON.stringify(value), seed);
 /** The reading half of docs/reference/protocol.md, written from that page alone and sharing no code with the client. */
 export class Replica {
   cursor;
+  /** How many `commit` events it has applied. Two can have one cursor. */
+  frames = 0;
   settled = 0;
   /** By write number. */
   refusals = new Map();
@@ -16,6 +18,8 @@ export class Replica {
   /** The open stream's name, and its scopes by number. */
   stream;
   numbered = [];
+  /** If set, it is called with the scope, the event's name and its fields, after each event is applied. */
+  onEvent;
 
   constructor(queries) {
     for (const query of queries) this.add(query);
@@ -25,12 +29,22 @@ export class Replica {
     this.scopes.push(new Scope(query));
   }
 
-  /** The body of a request that adds these queries to the open stream, and drops those with these numbers. */
+  /**
+   * The body of a request that adds these queries to the open stream, and drops those with these numbers.
+   * A query with `replaces` takes the place of the one with that number.
+   */
   change(queries, drop) {
     const [added, first] = [queries.map((query) => new Scope(query)), this.numbered.length];
-    this.scopes = [...this.scopes.filter((scope) => !drop.includes(this.numbered.indexOf(scope))), ...added];
+    this.scopes = this.scopes.filter((scope) => !drop.includes(this.numbered.indexOf(scope)));
+    const add = added.map((scope, index) => {
+      const { replaces } = queries[index];
+      scope.replaced = this.numbered[replaces];
+      const place = this.scopes.indexOf(scope.replaced);
+      this.scopes[place < 0 ? this.scopes.length : place] = scope;
+      return { ...scope.query, replaces };
+    });
     this.numbered.push(...added);
-    return { stream: this.stream, first, add: added.map(({ query }) => query), drop };
+    return { stream: this.stream, first, add, drop };
   }
 
   /** The `queries` of a request that resumes this replica. */
@@ -46,6 +60,7 @@ export class Replica {
   reader({ onCommit = () => {}, onError = assert.fail } = {}) {
     let aside = [];
     this.numbered = [...this.scopes];
+    for (const scope of this.scopes) scope.resume();
     const parser = createParser({
       onEvent: ({ event, data }) => {
         const fields = JSON.parse(data);
@@ -62,11 +77,15 @@ export class Replica {
 
   #fold(events, { cursor, stream = this.stream, settled = this.settled, refusals = [] }) {
     for (const { event, fields } of events) {
-      assert.match(event, /^(scope|rows)$/);
-      if (event === "scope") this.numbered[fields.query].describe(fields);
-      else this.numbered[fields.query].change(fields);
+      assert.match(event, /^(scope|rows|state)$/);
+      const scope = this.numbered[fields.query];
+      if (event === "scope") scope.describe(fields);
+      else if (event === "rows") scope.change(fields);
+      else scope.mark(fields);
+      this.onEvent?.(scope, event, fields);
     }
     this.cursor = cursor;
+    this.frames++;
     this.stream = stream;
     this.settled = settled;
     for (const refusal of refusals) this.refusals.set(refusal.n, refusal);
@@ -76,8 +95,12 @@ export class Replica {
 /** The rows of one query. */
 class Scope {
   tag;
-  #columns = [];
-  #key = [];
+  columns = [];
+  key = [];
+  /** What the last `state` event said. Only a `refresh` query has any. */
+  state;
+  /** The scope whose rows stand in for these until the first `scope` event. */
+  replaced;
   /** By the JSON of the key. */
   #rows = new Map();
 
@@ -87,24 +110,59 @@ class Scope {
     this.expected = { name: expected, args };
   }
 
+  /** The rows as they came, each an array, in no order. */
+  held() {
+    return this.replaced?.held() ?? [...this.#rows.values()];
+  }
+
+  /** The rows as objects, without `$id` and `$rank`, in an order that depends only on their contents. */
   rows() {
-    const named = (row) => Object.fromEntries(this.#columns.map((column, index) => [column, row[index]]));
-    return sorted([...this.#rows.values()].map(named));
+    return sorted(this.ordered());
+  }
+
+  /** The same in the order of `$rank`, which only a `refresh` query's own rows have. */
+  ordered() {
+    if (this.replaced) return this.replaced.ordered();
+    const [rows, rank] = [this.held(), this.columns.indexOf("$rank")];
+    if (rank >= 0) {
+      assert.equal(new Set(rows.map((row) => row[rank])).size, rows.length, "two rows have one rank");
+      rows.sort((a, b) => a[rank] - b[rank]);
+    }
+    const fields = [...this.columns.entries()].filter(([, column]) => column !== "$id" && column !== "$rank");
+    return rows.map((row) => Object.fromEntries(fields.map(([index, column]) => [column, row[index]])));
+  }
+
+  /** A new stream knows nothing of what the last one said. */
+  resume() {
+    this.replaced = undefined;
+    if (this.state === "current") this.state = "refreshing";
+  }
+
+  mark({ state }) {
+    assert.match(state, /^(current|refreshing|withdrawn)$/);
+    this.state = state;
+    if (state !== "withdrawn") return;
+    this.#rows.clear();
+    this.replaced = undefined;
   }
 
   describe({ tag, columns, key, buckets, clear }) {
+    let source = this;
+    while (source.replaced) source = source.replaced;
+    if (source !== this) this.#rows = new Map(source.#rows);
+    this.replaced = undefined;
     const cleared = new Set(clear);
     for (const held of this.#rows.keys()) {
       if (cleared.has(xxHash32(held, 0) % buckets)) this.#rows.delete(held);
     }
     this.tag = tag;
-    this.#columns = columns;
-    this.#key = key;
+    this.columns = columns;
+    this.key = key;
   }
 
   change({ remove = [], put = [] }) {
     for (const key of remove) this.#rows.delete(JSON.stringify(key));
-    for (const row of put) this.#rows.set(JSON.stringify(this.#key.map((index) => row[index])), row);
+    for (const row of put) this.#rows.set(JSON.stringify(this.key.map((index) => row[index])), row);
   }
 
   hashes() {

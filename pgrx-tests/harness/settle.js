@@ -14,8 +14,8 @@ export async function settle(database, subscriber) {
 
   let compared;
   const equal = () => {
-    if (compared === subscriber.replica.cursor) return false;
-    compared = subscriber.replica.cursor;
+    if (compared === subscriber.replica.frames) return false;
+    compared = subscriber.replica.frames;
     return isDeepStrictEqual(held(), expected);
   };
   await subscriber.until(equal, "its replica to equal Postgres").catch((error) => {
@@ -25,6 +25,8 @@ export async function settle(database, subscriber) {
 
   // Receipts arrive in commit order, and even a refused write has one.
   await subscriber.mutate("a write that marks the end of the stream");
+  const isCurrent = ({ state = "current" }) => state === "current";
+  await subscriber.until(() => scopes.every(isCurrent), "its refreshed queries to be current");
   assert.deepEqual(held(), expected);
 }
 

@@ -30,9 +30,19 @@ export class Subscriber extends EventEmitter {
     this.writer = new Writer(fanout, user);
   }
 
-  /** The rows of the query with this name, or of the first query. */
+  /** What it holds of the query with this name, or of the first query. */
+  scope(name) {
+    return this.replica.scopes.find(({ query }) => name === undefined || query.name === name);
+  }
+
   rows(name) {
-    return this.replica.scopes.find(({ query }) => name === undefined || query.name === name).rows();
+    return this.scope(name).rows();
+  }
+
+  /** Waits until that query, whose strategy is `refresh`, is current. Returns its rows in the query's order. */
+  async current(name) {
+    await this.until(() => this.scope(name).state === "current", "a current result");
+    return this.scope(name).ordered();
   }
 
   /** One column of those rows, sorted. */
