@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Field, Param, Related, SortTerm, TableName};
-use crate::Expr;
+use crate::value::Type;
+use crate::{Expr, Value};
 
 /// A live query whose strategy is `aggregate`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,8 +34,19 @@ pub struct Aggregate {
 pub enum Total {
     /// A column of `GROUP BY`.
     Group(String),
-    /// Of `column`, or else of whole rows, over the rows that meet `filter`.
-    Of { function: Fold, column: Option<String>, filter: Expr },
+    /// Of `column`, or else of whole rows, over the rows that meet `filter`. The result goes through `conversions`.
+    Of { function: Fold, column: Option<String>, filter: Expr, conversions: Vec<Conversion> },
+}
+
+/// Something that is done to the result of an aggregate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Conversion {
+    /// From an integer or a `numeric`, to any type of number.
+    Cast(Type),
+    /// `round` of a `numeric`, to so many places.
+    Round(i32),
+    /// This value in place of null.
+    Coalesce(Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
