@@ -122,6 +122,17 @@ impl Table {
         )
     }
 
+    /// The columns of each unique index over plain columns of all rows, with the index.
+    pub fn unique_keys(&self) -> Vec<(Id, Vec<String>)> {
+        select!(
+            "SELECT json_build_array(indexrelid, ARRAY(
+               SELECT attname FROM pg_attribute WHERE attrelid = $1 AND attnum = ANY (indkey[:indnkeyatts - 1])))
+             FROM pg_index WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+             ORDER BY indisprimary DESC, indexrelid",
+            self.oid.0
+        )
+    }
+
     pub fn syncs(&self, column: &str) -> bool {
         self.synced.iter().flatten().any(|name| name == column)
     }

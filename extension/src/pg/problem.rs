@@ -76,6 +76,11 @@ impl Problem {
         format!("{first}{}.{detail}", letters.as_str())
     }
 
+    /// The message, the detail and the hint, as sentences.
+    pub fn explanation(&self) -> String {
+        [self.sentences()].into_iter().chain(self.hint.clone()).collect::<Vec<_>>().join(" ")
+    }
+
     #[track_caller]
     pub fn report(self, level: PgLogLevel) {
         let mut report = ErrorReport::new(self.code, self.message, "ship_sync");

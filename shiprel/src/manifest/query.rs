@@ -6,14 +6,28 @@ use super::{Param, Returns, TableName};
 use crate::Expr;
 use crate::value::Type;
 
-/// How a live query is kept current.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// How a live query is kept current. The cheapest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
     Rows,
     Window,
     Aggregate,
     Refresh,
+}
+
+impl Strategy {
+    pub const ALL: [Self; 4] = [Self::Rows, Self::Window, Self::Aggregate, Self::Refresh];
+
+    /// As `ship.live` takes it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rows => "rows",
+            Self::Window => "window",
+            Self::Aggregate => "aggregate",
+            Self::Refresh => "refresh",
+        }
+    }
 }
 
 /// A live query whose strategy is `rows` or `window`.
@@ -35,6 +49,13 @@ pub struct Query {
     pub limit: Option<Expr>,
     /// Present if it gives some columns, and not whole rows.
     pub projection: Option<Projection>,
+}
+
+impl Query {
+    pub fn strategy(&self) -> Strategy {
+        let has_limit = self.limit.is_some() || self.includes.iter().any(|step| step.limit.is_some());
+        if has_limit { Strategy::Window } else { Strategy::Rows }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,8 +4,9 @@ use pgrx::pg_sys::CoercionForm::{COERCE_EXPLICIT_CAST, COERCE_IMPLICIT_CAST};
 use pgrx::pg_sys::{Oid, ParamKind, SubLinkType};
 
 use super::field::BoolOp;
-use super::nodes::{DistinctExpr, DomainCast, NodeKind, OpExpr, ParamRef, Query, SubLink};
-use super::text::Node;
+use super::nodes::{DistinctExpr, DomainCast, NodeKind, OpExpr, ParamRef, Query, Relabel, RowCompare, SubLink, Var};
+use super::query::word;
+use super::text::{Field, Node};
 use crate::pg::oid::is_builtin;
 
 impl Node {
@@ -28,6 +29,33 @@ impl Node {
     pub fn parameter(&self) -> Option<usize> {
         let param = self.get::<ParamRef>().filter(|param| param.source() == ParamKind::PARAM_EXTERN)?;
         Some(param.number() as usize - 1)
+    }
+
+    /// A parameter of the function, by its position from zero.
+    pub fn of_parameter(position: usize, type_oid: Oid, collation: Oid) -> Self {
+        let fields = [
+            ("paramkind", ParamKind::PARAM_EXTERN.to_string()),
+            ("paramid", (position + 1).to_string()),
+            ("paramtype", u32::from(type_oid).to_string()),
+            ("paramtypmod", "-1".to_owned()),
+            ("paramcollid", u32::from(collation).to_string()),
+            ("location", "-1".to_owned()),
+        ];
+        Self::new("PARAM", fields.map(|(name, value)| (name, Field::Words(value))))
+    }
+
+    /// A copy of an expression over one row, as if that row's table were the only one of the expression's own query.
+    pub fn over_one_row(&self) -> Self {
+        self.replacing(&|node| {
+            let number = word(&node.get::<Var>()?.number().to_string());
+            let moved = node.clone().with("varno", word("1")).with("varlevelsup", word("0"));
+            Some(moved.with("varnosyn", word("1")).with("varattnosyn", number))
+        })
+    }
+
+    /// The value before it is given another type of the same representation.
+    pub fn without_relabel(&self) -> &Self {
+        self.get::<Relabel>().map_or(self, |cast| cast.operand().without_relabel())
     }
 
     /// The function that this node itself calls.
@@ -101,5 +129,26 @@ impl DistinctExpr {
     /// The `=` of the same operands. Postgres has one struct for both.
     pub fn equality(&self) -> OpExpr {
         OpExpr(Node { tag: "OPEXPR".to_owned(), fields: self.fields.clone() })
+    }
+}
+
+impl RowCompare {
+    /// Its operator on each pair of fields alone.
+    pub fn pairs(&self) -> Vec<OpExpr> {
+        let operators = self.operators().0.into_iter().zip(self.collations().0);
+        let pair = |((operator, collation), (left, right)): ((i64, i64), (&Node, &Node))| {
+            let fields = [
+                ("opno", word(&operator.to_string())),
+                ("opfuncid", word("0")),
+                ("opresulttype", word(&u32::from(pgrx::pg_sys::BOOLOID).to_string())),
+                ("opretset", word("false")),
+                ("opcollid", word("0")),
+                ("inputcollid", word(&collation.to_string())),
+                ("args", Field::List(vec![Field::Node(left.clone()), Field::Node(right.clone())])),
+                ("location", word("-1")),
+            ];
+            OpExpr(Node::new("OPEXPR", fields))
+        };
+        operators.zip(self.left().into_iter().zip(self.right())).map(pair).collect()
     }
 }

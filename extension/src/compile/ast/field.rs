@@ -92,7 +92,7 @@ macro_rules! parsed {
         }
     )*};
 }
-parsed!(bool, i32, i64, u32);
+parsed!(bool, i32, i64, u32, String);
 
 fn word(field: &Field) -> Option<&str> {
     if let Field::Words(word) = field { Some(word) } else { None }

@@ -15,6 +15,7 @@ mod query;
 mod read;
 #[cfg(any(test, feature = "pg_test"))]
 mod renamed_fields;
+mod rewrite;
 mod text;
 mod walk;
 

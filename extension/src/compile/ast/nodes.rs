@@ -1,8 +1,8 @@
 //! Every node that may stand in a tree, and every field that the compiler reads, for each version of Postgres.
 
 use pgrx::pg_sys::{
-    BoolTestType, CmdType, CoercionForm, JoinType, NullTestType, Oid, OnConflictAction, OverridingKind, ParamKind,
-    RTEKind, SQLValueFunctionOp, SubLinkType,
+    BoolTestType, CmdType, CoercionForm, JoinType, LimitOption, NullTestType, Oid, OnConflictAction, OverridingKind,
+    ParamKind, RTEKind, SQLValueFunctionOp, SubLinkType,
 };
 
 use super::field::{BoolOp, NodeType, Numbers};
@@ -26,13 +26,14 @@ node_types! {
         overriding: OverridingKind::Type = "override",
         on_conflict: Option<&OnConflict> = "onConflict",
         returning: Vec<&Node> = "returningList",
-        group_by: Vec<&Node> = "groupClause",
+        group_by: Vec<&SortClause> = "groupClause",
         grouping_sets: Vec<&Node> = "groupingSets",
         having: Option<&Node> = "havingQual",
         distinct: Vec<&Node> = "distinctClause",
         order_by: Vec<&SortClause> = "sortClause",
         offset: Option<&Node> = "limitOffset",
         limit: Option<&Node> = "limitCount",
+        limit_option: LimitOption::Type = "limitOption",
         row_locks: Vec<&Node> = "rowMarks",
         set_operations: Option<&Node> = "setOperations",
     }
@@ -44,8 +45,14 @@ node_types! {
     }
     SortClause = "SORTGROUPCLAUSE" {
         sort_reference: i64 = "tleSortGroupRef",
+        equality: Oid = "eqop",
         operator: Oid = "sortop",
         nulls_first: bool = "nulls_first",
+    }
+    Cte = "COMMONTABLEEXPR" {
+        name: String = "ctename",
+        is_recursive: bool = "cterecursive",
+        query: &Query = "ctequery",
     }
     OnConflict = "ONCONFLICTEXPR" {
         action: OnConflictAction::Type = "action",
@@ -80,6 +87,7 @@ node_types! {
         has_descendants: bool = "inh",
         is_in_from_clause: bool = "inFromCl",
         sample: Option<&Node> = "tablesample",
+        security_conditions: Vec<&Node> = "securityQuals",
         #[cfg(feature = "pg15")]
         selected_columns: Numbers = "selectedCols",
         #[cfg(not(feature = "pg15"))]
@@ -94,6 +102,10 @@ node_types! {
     }
     ValuesEntry = "RANGETBLENTRY" if "rtekind" == RTEKind::RTE_VALUES, {
         rows: Vec<Vec<&Node>> = "values_lists",
+    }
+    CteEntry = "RANGETBLENTRY" if "rtekind" == RTEKind::RTE_CTE, {
+        name: String = "ctename",
+        levels_up: i64 = "ctelevelsup",
     }
     // Any entry. It follows the particular ones, since a node has the first type that fits.
     Entry = "RANGETBLENTRY" {
@@ -170,9 +182,19 @@ node_types! {
     }
     RowCompare = "ROWCOMPAREEXPR" {
         operators: Numbers = "opnos",
+        collations: Numbers = "inputcollids",
+        left: Vec<&Node> = "largs",
+        right: Vec<&Node> = "rargs",
     }
     Aggregate = "AGGREF" {
         function: Oid = "aggfnoid",
+        result_type: Oid = "aggtype",
+        collation: Oid = "inputcollid",
+        arguments: Vec<&TargetEntry> = "args",
+        order_by: Vec<&SortClause> = "aggorder",
+        distinct: Vec<&SortClause> = "aggdistinct",
+        filter: Option<&Node> = "aggfilter",
+        levels_up: i64 = "agglevelsup",
     }
     WindowFunction = "WINDOWFUNC" {
         function: Oid = "winfnoid",
@@ -195,8 +217,16 @@ node_types! {
     Coalesce = "COALESCEEXPR" {
         arguments: Vec<&Node> = "args",
     }
-    Case = "CASEEXPR" {}
-    CaseWhen = "CASEWHEN" {}
+    MinMax = "MINMAXEXPR" {
+        arguments: Vec<&Node> = "args",
+    }
+    Case = "CASEEXPR" {
+        branches: Vec<&CaseWhen> = "args",
+        otherwise: &Node = "defresult",
+    }
+    CaseWhen = "CASEWHEN" {
+        result: &Node = "result",
+    }
     CaseValue = "CASETESTEXPR" {}
 
     // Casts, and the other nodes that name a type. `Node::named_type` must list each that has a `type_oid`.
@@ -224,6 +254,8 @@ node_types! {
         type_oid: Oid = "resulttype",
     }
     FieldSelect = "FIELDSELECT" {
+        operand: &Node = "arg",
+        number: i64 = "fieldnum",
         type_oid: Oid = "resulttype",
     }
     FieldStore = "FIELDSTORE" {
@@ -238,14 +270,12 @@ node_types! {
 /// only their children. Make sure of that before you add one.
 pub(super) const OTHER_TAGS: &[&str] = &[
     "ALIAS",
-    "COMMONTABLEEXPR",
     "CTECYCLECLAUSE",
     "CTESEARCHCLAUSE",
     "CURRENTOFEXPR",
     "GROUPINGFUNC",
     "GROUPINGSET",
     "MERGEACTION",
-    "MINMAXEXPR",
     "ROWEXPR",
     "ROWMARKCLAUSE",
     "SETOPERATIONSTMT",

@@ -4,7 +4,7 @@ use pgrx::pg_sys::{self, CmdType, JoinType};
 use shiprel::Value;
 
 use super::analyzer::constant;
-use super::nodes::{JoinExpr, Query, RelationEntry, TargetEntry, Var};
+use super::nodes::{JoinExpr, Query, RelationEntry, SortClause, TargetEntry, Var};
 use super::text::{Field, Node};
 
 impl Query {
@@ -32,6 +32,12 @@ impl Query {
     /// The expressions that it returns.
     pub fn targets(&self) -> Vec<&Node> {
         self.target_list().into_iter().filter(|entry| !entry.is_junk()).map(TargetEntry::value).collect()
+    }
+
+    /// The expression that a term of its `ORDER BY` or `GROUP BY` stands for.
+    pub fn sorted_value(&self, term: &SortClause) -> &Node {
+        let entry = self.target_list().into_iter().find(|entry| entry.sort_reference() == term.sort_reference());
+        entry.expect("a sort clause names a target").value()
     }
 
     /// The `value` of `SELECT value`.
@@ -87,6 +93,24 @@ impl Query {
         Self(self.replacing(&|node| values.get(node.parameter()?).copied().flatten().cloned()))
     }
 
+    /// Postgres 18 lists the terms of `GROUP BY` in an entry of their own. This copy has each term in the place of the
+    /// variables that stand for it, as earlier versions do. A subquery's references to such terms stay.
+    pub fn without_group_entry(&self) -> Self {
+        let mut entries = self.range_table().into_iter().zip(1..);
+        let Some((terms, place)) = entries.find_map(|(entry, place)| Some((entry.field("groupexprs")?, place))) else {
+            return self.clone();
+        };
+        let terms: Vec<&Node> = terms;
+        Self(self.replacing(&|node| match node.get::<Var>() {
+            Some(var) if (var.place(), var.levels_up()) == (place, 0) => Some(terms[var.number() as usize - 1].clone()),
+            _ => (node.is::<Self>() && !std::ptr::eq(node, &self.0)).then(|| node.clone()),
+        }))
+    }
+
+    pub fn without_limit(&self) -> Self {
+        self.clone().set("limitCount", Field::Absent)
+    }
+
     pub fn without_limit_one(self) -> Self {
         if is_constant(self.limit(), 1) { self.set("limitCount", Field::Absent) } else { self }
     }
@@ -135,6 +159,6 @@ fn selecting(value: &Node) -> Field {
     Field::List(vec![Field::Node(Node::new("TARGETENTRY", fields))])
 }
 
-fn word(word: &str) -> Field {
+pub(super) fn word(word: &str) -> Field {
     Field::Words(word.to_owned())
 }

@@ -11,6 +11,7 @@ CREATE FUNCTION everything(n integer) RETURNS void BEGIN ATOMIC
   WHERE one.name COLLATE "C" = 'a' AND n IN (1, 2) AND n IS DISTINCT FROM (one.pair).a AND (n, 1) < (one.id, 2)
     AND (heirs::things IS NULL) IS TRUE AND EXISTS (SELECT)
   ORDER BY 1;
+  WITH one AS (SELECT greatest(n, 1), CASE WHEN n = 1 THEN 2 END) SELECT FROM one;
 END;
 
 -- A policy that reads another table.

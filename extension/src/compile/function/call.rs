@@ -59,7 +59,8 @@ impl Callable {
         rows
     }
 
-    fn compile(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
+    /// Its problems do not yet say what the function was declared for.
+    pub fn compile(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
         let function = catalog.function(declaration.function.0);
         if !function.is_plain {
             unsupported!("it is a procedure or an aggregate"; "Wrap it in a function.");

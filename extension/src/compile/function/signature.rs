@@ -25,7 +25,15 @@ pub struct Signature {
 
 impl Signature {
     pub fn of(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
-        let function = catalog.function(declaration.function.0);
+        let signature = Self::with_any_result(catalog, declaration.function.0, &declaration.search_path)?;
+        if signature.function.has_modes {
+            unsupported!("it has an OUT or VARIADIC parameter, or RETURNS TABLE");
+        }
+        Ok(signature)
+    }
+
+    pub fn with_any_result(catalog: &Catalog, function: Oid, search_path: &str) -> Outcome<Self> {
+        let function = catalog.function(function);
         if function.language != "sql" || !function.is_plain {
             unsupported!("it is not a function in LANGUAGE sql"; "Write it as plain SQL statements.");
         }
@@ -33,16 +41,13 @@ impl Signature {
             unsupported!("it is SECURITY DEFINER, or sets more than the search_path";
                 "Remove that clause: the statements run as the caller, under row security.");
         }
-        if function.has_modes {
-            unsupported!("it has an OUT or VARIADIC parameter, or RETURNS TABLE");
-        }
         let (params, parameters) = parameters(catalog, &function)?;
         if let Some(Param { name, .. }) =
             params.iter().find(|param| function.is_strict && param.default == Some(Value::Null))
         {
             unsupported!("it is STRICT, and parameter \"{name}\" may be null"; "Remove STRICT.");
         }
-        let statements = function.body(function.owner.0, &declaration.search_path)?;
+        let statements = function.body(function.owner.0, search_path)?;
         Ok(Self { function, params, parameters, statements })
     }
 }

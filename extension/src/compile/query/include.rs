@@ -1,13 +1,15 @@
-//! The `include` paths of a live query, as foreign keys to follow.
+//! The `include` paths of a live query, as foreign keys and functions to follow.
 
 use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use serde::Deserialize;
-use shiprel::Expr;
 use shiprel::manifest::Include;
 
+use super::columns::check_link;
+use super::step::{self, FunctionStep};
 use crate::catalog::Catalog;
+use crate::catalog::declaration::Declaration;
 use crate::catalog::table::Table;
 use crate::catalog::types::is_comparable;
 use crate::compile::access::source::Source;
@@ -28,47 +30,93 @@ struct Link {
     is_exact: bool,
 }
 
-/// Every step of `paths`, once, each after the step before it.
-pub fn resolve(catalog: &Catalog, root: &Rc<Table>, paths: &[String]) -> Outcome<(Vec<Include>, Vec<Source>)> {
-    let (mut includes, mut sources): (Vec<Include>, Vec<Source>) = Default::default();
-    for path in paths {
-        let mut parent = None;
-        let steps: Vec<String> = select!("SELECT to_json(unnest(parse_ident($1)))", path.as_str());
-        for step in steps {
-            let from = parent.map_or(root, |parent: usize| &sources[parent].table).clone();
-            let within = |problem: Problem| problem.within(format!("it cannot include \"{path}\""));
-            let Link { name, other, on, is_backward, .. } = link(catalog, &from, &step).map_err(within)?;
-            let known = includes.iter().position(|known| known.parent == parent && known.name == name);
-            if known.is_none() {
-                let path = parent.map_or(name.clone(), |parent| format!("{}.{name}", includes[parent].path));
-                let source = Source::new(catalog.table(other.0), Expr::TRUE, Vec::new());
-                let (table, predicate) = (source.table.table_name(), source.predicate.clone());
-                includes.push(Include {
-                    path,
-                    name,
-                    parent,
-                    table,
-                    on,
-                    is_many: is_backward,
-                    predicate,
-                    related: Vec::new(),
-                    order: Vec::new(),
-                    limit: None,
-                });
-                sources.push(source);
-            }
-            parent = known.or(Some(includes.len() - 1));
-            if includes.len() > MAX_STEPS {
-                let message = format!("it includes rows along more than {MAX_STEPS} foreign keys");
-                return Err(Problem::new(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message));
-            }
-        }
-    }
-    Ok((includes, sources))
+/// Every step of a declaration's paths, once, each after the step before it.
+#[derive(Default)]
+pub struct Steps {
+    pub includes: Vec<Include>,
+    /// One for each of the includes.
+    pub included: Vec<Source>,
 }
 
-fn link(catalog: &Catalog, from: &Table, step: &str) -> Outcome<Link> {
-    let mut links: Vec<Link> = select!(include_str!("links.sql"), from.oid.0, step);
+impl Steps {
+    pub fn of(catalog: &Catalog, declaration: &Declaration, root: &Rc<Table>) -> Outcome<Self> {
+        let mut all = Self::default();
+        for path in paths(declaration) {
+            let mut parent = None;
+            let steps: Vec<String> = select!("SELECT to_json(unnest(parse_ident($1)))", path.as_str());
+            for step in steps {
+                let from = parent.map_or(root, |parent: usize| &all.included[parent].table);
+                let found = follow(catalog, declaration, from, &step);
+                let (include, source) = found.map_err(|why| why.within(format!("it cannot include \"{path}\"")))?;
+                parent = Some(all.add(Include { parent, ..include }, source)?);
+            }
+        }
+        Ok(all)
+    }
+
+    /// A view finds each step's rows by one value of the rows before. `is_view` says that the query's own rows need one.
+    pub fn check_links(&self, root: &Table, is_view: bool) -> Outcome<()> {
+        let path = |last: usize| std::iter::successors(Some(last), |step| self.includes[*step].parent);
+        let needs_view = |last: &usize| is_view || path(*last).any(|step| self.included[step].needs_view());
+        for step in (0..self.includes.len()).filter(needs_view).flat_map(path) {
+            let Include { path, parent, on, .. } = &self.includes[step];
+            let (from, to) = (parent.map_or(root, |parent| &self.included[parent].table), &self.included[step].table);
+            let [(ours, theirs)] = &on[..] else { unsupported!("include \"{path}\" follows a key of several columns") };
+            check_link(from, from.named(ours))?;
+            check_link(to, to.named(theirs))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the step's position.
+    fn add(&mut self, step: Include, source: Source) -> Outcome<usize> {
+        let known = self.includes.iter().position(|known| (known.parent, &known.name) == (step.parent, &step.name));
+        if let Some(known) = known {
+            return Ok(known);
+        }
+        if self.includes.len() == MAX_STEPS {
+            let message = format!("it includes rows along more than {MAX_STEPS} foreign keys");
+            return Err(Problem::new(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, message));
+        }
+        let path = step.parent.map_or(step.name.clone(), |at| format!("{}.{}", self.includes[at].path, step.name));
+        self.includes.push(Include { path, ..step });
+        self.included.push(source);
+        Ok(self.includes.len() - 1)
+    }
+}
+
+pub fn paths(declaration: &Declaration) -> Vec<String> {
+    declaration.option("include").unwrap_or_default()
+}
+
+/// One step, as if it were the first. A foreign key comes before a function of the same name.
+fn follow(catalog: &Catalog, declaration: &Declaration, from: &Table, name: &str) -> Outcome<(Include, Source)> {
+    let links: Vec<Link> = select!(include_str!("links.sql"), from.oid.0, name);
+    let (name, source, on, is_many) = if links.is_empty()
+        && let Some(function) = step::find(declaration, from, name)
+    {
+        let FunctionStep { rows, on, is_many } = step::compile(catalog, declaration, from, function)?;
+        (name.to_owned(), rows, vec![on], is_many)
+    } else {
+        let Link { name, other, on, is_backward, .. } = link(catalog, from, name, links)?;
+        (name, Source::all(catalog.table(other.0)).without_trash(), on, is_backward)
+    };
+    let include = Include {
+        path: name.clone(),
+        name,
+        parent: None,
+        table: source.table.table_name(),
+        on,
+        is_many,
+        predicate: source.predicate.clone(),
+        related: source.manifest_related(),
+        order: source.order.clone(),
+        limit: source.limit.clone(),
+    };
+    Ok((include, source))
+}
+
+fn link(catalog: &Catalog, from: &Table, step: &str, mut links: Vec<Link>) -> Outcome<Link> {
     if links.iter().any(|link| link.name == step) {
         links.retain(|link| link.name == step);
     }
@@ -77,7 +125,7 @@ fn link(catalog: &Catalog, from: &Table, step: &str) -> Outcome<Link> {
         Err(links) if links.is_empty() => {
             let message = format!("no foreign key leads from table \"{}\" by \"{step}\"", from.name);
             return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT, message)
-                .hint("Name a column that has a foreign key, or a table that has one to this table."));
+                .hint("Name a column that has a foreign key, a table that has one to this table, or a function that takes a row of this table."));
         }
         Err(links) => {
             let names: Vec<_> = links.iter().map(|link| link.constraint.as_str()).collect();

@@ -1,128 +1,120 @@
-//! An SQL function as a live query: one table, a predicate and an order.
+//! An SQL function as a live query, by the cheapest strategy that fits it.
 
-use pgrx::pg_sys::{CmdType, Oid};
-use shiprel::Expr;
-use shiprel::expr::Comparison;
-use shiprel::manifest::{self, Room, SortTerm};
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::Oid;
+use shiprel::manifest::{self, Include, Room, Strategy};
 
-use super::{include, room};
+use super::body::Body;
+use super::include::{self, Steps};
+use super::room;
+use super::rows::{self, Rows};
 use crate::catalog::Catalog;
 use crate::catalog::declaration::Declaration;
-use crate::catalog::table::Table;
 use crate::compile::access::source::Source;
-use crate::compile::ast::analyzer::{collation_of, expression_sql, type_of};
-use crate::compile::ast::{CastViaText, Node, Query, RelationEntry, SortClause, Var};
-use crate::compile::expr::scalar::Scalars;
 use crate::compile::function::parameter::Parameter;
-use crate::compile::function::signature::Signature;
-use crate::pg::problem::{Outcome, unsupported};
-use crate::pg::select::{holds, select};
-
-const FORM: &str = "Write it as SELECT t FROM some_table t WHERE ... ORDER BY ..., with RETURNS SETOF some_table.";
-const OTHERWISE: &str = "Declare it with ship.query to run it once, on request.";
+use crate::compile::function::signature::parameters;
+use crate::pg::oid::oids;
+use crate::pg::problem::{Outcome, Problem, unsupported};
+use crate::pg::select::select;
 
 pub struct Live {
-    pub query: manifest::Query,
+    pub name: String,
     pub parameters: Vec<Parameter>,
-    pub own: Source,
-    /// One for each of the query's includes.
+    pub form: Form,
+    pub includes: Vec<Include>,
+    /// One for each of the includes.
     pub included: Vec<Source>,
     /// Present if it was declared with `ship.presence`.
     pub room: Option<Room>,
+    /// Why no cheaper strategy fits, as sentences.
+    pub reasons: Vec<String>,
+    pub query: manifest::Query,
+    pub own: Source,
+}
+
+pub enum Form {
+    Rows(Box<Rows>),
 }
 
 impl Live {
     pub fn of(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
-        Self::compile(catalog, declaration)
-            .map_err(|problem| problem.hint(OTHERWISE))
-            .map_err(|problem| problem.within(format!("function \"{}\" cannot be a live query", declaration.name)))
+        let name = &declaration.name;
+        let live = Self::compile(catalog, declaration)
+            .map_err(|problem| problem.within(format!("function \"{name}\" cannot be a live query")))?;
+        match declaration.option::<Strategy>("strategy") {
+            Some(pinned) if pinned < live.strategy() => {
+                let message = format!("live query \"{name}\" cannot have the strategy {}", pinned.name());
+                let hint = format!("Declare it with strategy => '{}', or with no strategy.", live.strategy().name());
+                let problem = Problem::new(PgSqlErrorCode::ERRCODE_INVALID_FUNCTION_DEFINITION, message);
+                Err(problem.detail(live.reasons.join("\n")).hint(hint))
+            }
+            _ => Ok(live),
+        }
     }
 
+    pub fn strategy(&self) -> Strategy {
+        match &self.form {
+            Form::Rows(rows) => rows.query.strategy(),
+        }
+    }
+
+    /// The rows that it gives or counts, unless Postgres runs it again.
+    pub fn own(&self) -> Option<&Source> {
+        match &self.form {
+            Form::Rows(rows) => Some(&rows.own),
+        }
+    }
+
+    /// The tables whose rows it gives or counts.
     pub fn tables(&self) -> Vec<Oid> {
-        self.included.iter().chain([&self.own]).map(|source| source.table.oid.0).collect()
+        self.sources().map(|source| source.table.oid.0).collect()
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.own().into_iter().chain(&self.included)
     }
 
     fn compile(catalog: &Catalog, declaration: &Declaration) -> Outcome<Self> {
-        let Signature { function, params, parameters, statements } = Signature::of(catalog, declaration)?;
-        let select = match &statements[..] {
-            [select] if select.command() == CmdType::CMD_SELECT => select.clone(),
-            _ => unsupported!("its body is not one SELECT"; format!("{FORM} {OTHERWISE}")),
-        };
-        // A function that returns one row takes the first anyway.
-        let is_one = !function.returns_set;
-        let select = &if is_one { select.without_limit_one() } else { select };
-        let distinct = (!select.distinct().is_empty()).then_some("DISTINCT");
-        let locking = (!select.row_locks().is_empty()).then_some("a locking clause");
-        if let Some(clause) = select.reshaping_clause().or(distinct).or(locking) {
-            unsupported!("it uses {clause}"; format!("Select the rows, and fold or cut them on the client. {OTHERWISE}"));
-        }
-        let (entry, table) = match select.range_table()[..] {
-            [entry] if let Some(entry) = entry.get::<RelationEntry>() => (entry, catalog.table(entry.relation())),
-            _ => {
-                unsupported!("it reads a join, a subquery or no table at all"; format!("Select from one table, and add the others with include. {OTHERWISE}"))
-            }
-        };
-        table.synced_columns()?;
-        if entry.sample().is_some() || (table.kind == 'p' && !entry.has_descendants()) {
-            unsupported!("it uses TABLESAMPLE or ONLY");
-        }
-        let is_row =
-            holds(select!("SELECT to_json(reltype = $2) FROM pg_class WHERE oid = $1", table.oid.0, function.result.0));
-        if !is_row || !selects_rows(select, &table) {
-            unsupported!("it does not return whole rows of table \"{}\"", table.name; format!("{FORM} {OTHERWISE}"));
-        }
+        let function = catalog.function(declaration.function.0);
+        check_result(catalog, function.result.0)?;
+        let room = room::of(catalog, declaration, !function.returns_set)?;
+        let (form, Steps { includes, included }) = incremental(catalog, declaration, room.is_some())?;
+        let Form::Rows(rows) = &form;
+        let (query, own) = (rows.query.clone(), rows.own.clone());
+        let (name, (_, parameters)) = (declaration.name.clone(), parameters(catalog, &function)?);
+        let mut live = Self { name, parameters, form, includes, included, room, reasons: Vec::new(), query, own };
+        live.reasons = live.explain();
+        Ok(live)
+    }
 
-        let scalars = Scalars::over(catalog, &table, 1);
-        let predicate = select.join_tree().condition().map_or(Ok(Expr::TRUE), |all| scalars.translate(all))?;
-        if predicate.contains(|part| *part == Expr::Now) {
-            unsupported!("it reads the clock, so its rows would change with no write"; "Pass the time as a parameter.");
-        }
-        let order = select.order_by().into_iter().map(|term| sort_term(scalars, select, term));
-        let order = order.collect::<Outcome<Vec<_>>>()?;
-        let mut read = predicate.columns().into_iter().chain(order.iter().map(|term| term.column.as_str()));
-        if let Some(column) = read.find(|column| !table.syncs(column)) {
-            unsupported!("it reads column \"{column}\", which does not sync";
-                format!("Run ship.sync for {} again, with that column.", table.sql));
-        }
-        let conditions = select.conditions().into_iter().map(|term| expression_sql(term, table.oid.0)).collect();
-        let own = Source::new(table.clone(), predicate, conditions);
-        let (includes, included) =
-            include::resolve(catalog, &table, &declaration.option::<Vec<_>>("include").unwrap_or_default())?;
-        let (name, predicate) = (declaration.name.clone(), own.predicate.clone());
-        let query = manifest::Query {
-            name,
-            params,
-            table: table.table_name(),
-            predicate,
-            related: Vec::new(),
-            order,
-            is_one,
-            includes,
-            limit: None,
-            projection: None,
-        };
-        Ok(Self { query, parameters, own, included, room: room::of(catalog, declaration, is_one)? })
+    fn explain(&self) -> Vec<String> {
+        let own = self.own().and_then(|own| own.limit.as_ref()).map(|_| "It gives only its first rows.".to_owned());
+        let steps = self.includes.iter().filter(|step| step.limit.is_some());
+        own.into_iter()
+            .chain(steps.map(|step| format!("Include \"{}\" gives only its first rows.", step.path)))
+            .collect()
     }
 }
 
-/// `BEGIN ATOMIC` expands `*` once, so columns that were added since are missing from the end.
-fn selects_rows(select: &Query, table: &Table) -> bool {
-    let number = |target: &&Node| target.get().map(Var::number);
-    let numbers = select.targets().iter().map(number).collect::<Option<Vec<_>>>().unwrap_or_default();
-    let all: Vec<_> = table.columns.iter().map(|column| column.number).collect();
-    numbers == [0] || (!numbers.is_empty() && all.starts_with(&numbers))
+/// By a strategy that follows each commit without running the query again.
+fn incremental(catalog: &Catalog, declaration: &Declaration, is_room: bool) -> Outcome<(Form, Steps)> {
+    let body = Body::of(catalog, declaration)?;
+    if body.has_totals() && !include::paths(declaration).is_empty() {
+        unsupported!("it has both totals and includes");
+    }
+    let (rows, steps) = rows::compile(catalog, declaration, &body, is_room)?;
+    if is_room && rows.own.needs_view() {
+        unsupported!("it has a LIMIT or filters by another table, and a room is one row"; "Select the row by its key.");
+    }
+    Ok((Form::Rows(rows.into()), steps))
 }
 
-fn sort_term(scalars: Scalars, select: &Query, term: &SortClause) -> Outcome<SortTerm> {
-    let entry = select.target_list().into_iter().find(|entry| entry.sort_reference() == term.sort_reference());
-    let value = entry.expect("a sort clause names a target").value();
-    let types = [type_of(value); 2];
-    let column = match scalars.translate(value) {
-        // An enum's text sorts otherwise than the enum.
-        Ok(Expr::Column(column)) if !value.contains::<CastViaText>() => column,
-        _ => unsupported!("its ORDER BY has a term that is not a column"; "Order by columns, or sort on the client."),
-    };
-    let how = scalars.catalog.comparison(term.operator(), types, collation_of(value));
-    let how = how.map_err(|problem| problem.within(format!("the client cannot order by column \"{column}\"")))?;
-    Ok(SortTerm { column, descending: how == Comparison::Gt, nulls_first: term.nulls_first() })
+/// A table's rows reach clients only as `ship.sync` has allowed, under any strategy.
+fn check_result(catalog: &Catalog, result: Oid) -> Outcome<()> {
+    let tables = oids(select!(
+        "SELECT to_json(typrelid) FROM pg_type JOIN pg_class ON pg_class.oid = typrelid
+         WHERE pg_type.oid = $1 AND relkind IN ('r', 'p')",
+        result
+    ));
+    tables.into_iter().try_for_each(|table| catalog.table(table).synced_columns().map(drop))
 }

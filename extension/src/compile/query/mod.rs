@@ -1,11 +1,17 @@
 //! Live queries and the functions of `ship.query`, as plans.
 
 pub mod advice;
-mod include;
+pub mod body;
+pub mod columns;
+pub mod filter;
+pub mod include;
 pub mod live;
 pub mod plan;
 mod room;
+pub mod rows;
+mod step;
 mod subscription;
+mod window;
 
 use pgrx::pg_sys::Oid;
 
