@@ -32,6 +32,7 @@ pub use self::requests::stream::CheckedStream;
 pub use self::resync::answer::{Answer, Found, Granted, Unanswered, inquiry_of, refusal_of};
 pub use self::resync::snapshot::{Snapshot, SnapshotBuilder};
 pub use self::resync::task::ResyncTask;
+pub use self::resync::view_reads::ViewReads;
 pub use self::sqlstate::{is_exhausted, may_pass};
 pub use self::state::Engine;
 pub use self::stream_id::{Member, StreamId, StreamName};

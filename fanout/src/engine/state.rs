@@ -52,6 +52,18 @@ impl Engine {
         self.streams.tick(self.replay_buffer.head(), now);
         self.streams.shed(&self.budget.shared);
     }
+
+    /// When to call [`expire`](Self::expire) next. Any call can make that sooner.
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        self.streams.expiries.next()
+    }
+
+    /// Resyncs the streams whose grants the clock has ended, though nothing has been written.
+    pub fn expire(&mut self, now: Timestamp) {
+        for id in self.streams.expiries.due(now) {
+            self.streams.suspend_after(id, self.replay_buffer.head());
+        }
+    }
 }
 
 /// The log.

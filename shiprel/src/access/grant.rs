@@ -41,9 +41,15 @@ pub enum Delivery {
 }
 
 impl Grant {
+    /// Whether its scope's filter decides about each row.
+    pub fn is_scope(&self) -> bool {
+        matches!(self.delivery, Delivery::Scope)
+    }
+
     /// About the memory that the fanout needs to route by it.
     pub fn size_bytes(&self) -> usize {
         self.scope.size_bytes()
+            + if let Delivery::View(plan) = &self.delivery { plan.size_bytes() } else { 0 }
             + self.dependencies.iter().map(|dependency| dependency.guard.size_bytes()).sum::<usize>()
     }
 }

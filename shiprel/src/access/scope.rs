@@ -41,6 +41,16 @@ impl Scope {
         })
     }
 
+    /// The cells of the columns that travel.
+    pub fn sent_cells(&self) -> impl Iterator<Item = usize> {
+        (0..self.columns.len()).map(|at| self.cells.as_ref().map_or(at, |cells| cells[at]))
+    }
+
+    /// Whether a row has the same text in both.
+    pub fn is_laid_out_like(&self, other: &Self) -> bool {
+        (self.columns.len(), &self.cells, &self.key) == (other.columns.len(), &other.cells, &other.key)
+    }
+
     pub fn size_bytes(&self) -> usize {
         self.filter.size_bytes() + self.columns.iter().map(|name| size_of_val(name) + name.len()).sum::<usize>()
     }

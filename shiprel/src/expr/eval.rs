@@ -19,6 +19,7 @@ impl Expr {
             | Self::Item(_)
             | Self::Caller(_)
             | Self::Now
+            | Self::Clock(_)
             | Self::Set(_)
             | Self::PostgresCheck(_)
             | Self::Related(_) => truth(None),

@@ -20,7 +20,7 @@ pub enum Expr {
     Item(usize),
     /// `ship.user_id()`, cast to this type.
     Caller(Type),
-    /// `now()`. It appears only in the values of ops.
+    /// `now()`.
     Now,
     /// The members of a set, as an array. It appears only in access rules.
     Set(SetId),
@@ -48,6 +48,16 @@ pub enum Expr {
     /// Whether the row has the related rows that its query's `related` asks for at this position. It is never unknown,
     /// and appears under nothing but `And` and `Or`.
     Related(usize),
+    /// A time that moves with the clock. It appears only as one side of a `Compare`, in predicates and access rules.
+    Clock(Clock),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Clock {
+    /// `now()` plus this interval.
+    Instant { months: i32, days: i32, micros: i64 },
+    /// `current_date` plus these days.
+    Date { days: i32 },
 }
 
 /// A function of one text. Each gives null for null.
@@ -82,6 +92,7 @@ impl Expr {
             | Self::Item(_)
             | Self::Caller(_)
             | Self::Now
+            | Self::Clock(_)
             | Self::Set(_)
             | Self::PostgresCheck(_)
             | Self::Related(_)
@@ -108,6 +119,7 @@ impl Expr {
             | Self::Item(_)
             | Self::Caller(_)
             | Self::Now
+            | Self::Clock(_)
             | Self::Set(_)
             | Self::PostgresCheck(_)
             | Self::Related(_)
@@ -131,6 +143,10 @@ impl Expr {
         let mut found = false;
         self.visit(&mut |part| found |= wanted(part));
         found
+    }
+
+    pub fn reads_clock(&self) -> bool {
+        self.contains(|part| matches!(part, Self::Now | Self::Clock(_)))
     }
 
     /// The names of the columns that it reads, with repeats.

@@ -213,6 +213,7 @@ fn fill(expr: &Expr, input: &mut impl FnMut(&Expr) -> Expr) -> Expr {
         | Expr::Item(_)
         | Expr::Caller(_)
         | Expr::Now
+        | Expr::Clock(_)
         | Expr::Set(_)
         | Expr::PostgresCheck(_)
         | Expr::Related(_) => input(expr),

@@ -150,6 +150,7 @@ impl Speller<'_> {
             Expr::Item(position) => return form("item", [position.to_string()]),
             Expr::Caller(ty) => return form("caller", [type_text(ty)]),
             Expr::Now => "now",
+            Expr::Clock(_) => unreachable!("no mutation has it"),
             Expr::Array(_) => "array",
             Expr::Compare(_, Comparison::Eq, _) => "=",
             Expr::Compare(_, Comparison::Ne, _) => "<>",

@@ -2,11 +2,16 @@
 //!
 //! A view follows commits by itself where their facts are enough. Otherwise it says what it needs from Postgres.
 
+mod groups;
+mod place;
 mod plan;
+mod rows;
 mod selection;
 mod source;
+mod state;
 pub mod totals;
 
 pub use self::plan::*;
 pub use self::selection::*;
 pub use self::source::*;
+pub use self::state::*;

@@ -1,9 +1,12 @@
 //! What a view shows, with the arguments and the caller's access filled in.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::Selection;
 use super::totals::TotalsPlan;
+use super::{Select, Selection};
+use crate::{Row, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Plan {
@@ -34,4 +37,63 @@ pub struct SortCell {
     pub nulls_first: bool,
     /// An enum sorts by the position of its label among these.
     pub labels: Option<Vec<String>>,
+}
+
+impl Plan {
+    pub fn levels(&self) -> &[Level] {
+        if let Self::Rows(levels) = self { levels } else { &[] }
+    }
+
+    /// Those of its own rows, without their relations'.
+    pub fn selections(&self) -> Vec<&Selection> {
+        match self {
+            Self::Rows(levels) => levels.iter().map(|level| &level.selection).collect(),
+            Self::Totals(totals) => vec![&totals.selection],
+        }
+    }
+
+    /// Those, and every selection under them.
+    pub fn all_selections(&self) -> impl Iterator<Item = &Selection> {
+        let with_related = |own| [own].into_iter().chain(Selection::relations(own).into_iter().map(|it| &it.rows));
+        self.selections().into_iter().flat_map(with_related)
+    }
+
+    pub fn size_bytes(&self) -> usize {
+        match self {
+            Self::Rows(levels) => levels.iter().map(|level| level.selection.size_bytes()).sum(),
+            Self::Totals(totals) => totals.size_bytes(),
+        }
+    }
+}
+
+impl Level {
+    pub fn key_of(&self, row: &[Value]) -> Row {
+        self.key.iter().map(|&cell| row[cell].clone()).collect()
+    }
+
+    /// Null if the level has no link.
+    pub fn link_of<'a>(&self, row: &'a [Value]) -> &'a Value {
+        self.link.map_or(&Value::Null, |(_, cell)| &row[cell])
+    }
+
+    /// With fewer rows than the first number a group is refilled, and with more than the second it is cut.
+    ///
+    /// The spare rows make refills rare. A client fills the gap of a pending delete with one, and can tell from them
+    /// whether there are more rows than it shows.
+    pub fn bounds(&self) -> Option<(usize, usize)> {
+        let limit = self.limit?;
+        let spare = (limit / 5).clamp(if self.link.is_some() { 2 } else { 4 }, 32);
+        Some((limit.saturating_add((spare / 4).max(1)), limit.saturating_add(spare)))
+    }
+
+    /// Whether the two differ at most in the size of their limits.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.include, &self.selection, self.link, &self.key, &self.order, self.limit.is_some())
+            == (&other.include, &other.selection, other.link, &other.key, &other.order, other.limit.is_some())
+    }
+
+    pub(super) fn select(&self, parents: BTreeSet<Value>) -> Select {
+        let parents = parents.into_iter().filter(|_| self.link.is_some()).collect();
+        Select { include: self.include.clone(), parents, ..Select::default() }
+    }
 }

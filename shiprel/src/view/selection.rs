@@ -72,6 +72,11 @@ impl Selection {
         self.related.iter().flat_map(|relation| [vec![relation], relation.rows.relations()].concat()).collect()
     }
 
+    /// Whether the change may have altered one of its relations, or one of theirs.
+    pub fn is_related_to(&self, change: &Change) -> bool {
+        self.related.iter().any(|relation| relation.is_altered_by(change) || relation.rows.is_related_to(change))
+    }
+
     pub fn size_bytes(&self) -> usize {
         self.filter.size_bytes() + self.related.iter().map(|relation| relation.rows.size_bytes()).sum::<usize>()
     }

@@ -1,9 +1,11 @@
 //! What a view asks of Postgres. All the answers to one update come from one snapshot.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::log::commit::Change;
 use crate::log::fact::ShapeId;
 use crate::{Row, Value};
 
@@ -59,6 +61,22 @@ impl Lookups for NoSource {
 impl Source for NoSource {
     fn select(&mut self, _: Select) -> Option<SharedRows> {
         None
+    }
+}
+
+/// A change, whose new row is copied once however many views take it.
+pub struct Noted<'a> {
+    pub change: &'a Change,
+    new_row: OnceCell<Option<SharedRow>>,
+}
+
+impl<'a> Noted<'a> {
+    pub fn new(change: &'a Change) -> Self {
+        Self { change, new_row: OnceCell::new() }
+    }
+
+    pub(super) fn new_row(&self) -> Option<SharedRow> {
+        self.new_row.get_or_init(|| self.change.new.clone().map(Arc::new)).clone()
     }
 }
 

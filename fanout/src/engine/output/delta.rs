@@ -123,8 +123,17 @@ impl Delta {
         self.hashes.push((left, entered));
     }
 
+    /// For rows that no digest follows.
+    pub fn put(&mut self, row: &[u8]) {
+        self.puts.push(row);
+    }
+
+    pub fn remove(&mut self, key: &[u8]) {
+        self.removals.push(key);
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.hashes.is_empty()
+        self.removals.size_bytes() + self.puts.size_bytes() == 0
     }
 
     pub fn size_bytes(&self) -> usize {

@@ -25,7 +25,8 @@ pub const HEARTBEAT: Duration = Duration::from_secs(12);
 pub const WAITING: Bytes = Bytes::from_static(b": waiting\n\n");
 
 pub fn scope(query: usize, scope: &Scope, buckets: usize, clear: &[usize]) -> Bytes {
-    let (tag, columns, key) = (&scope.tag(), &scope.columns, &scope.key);
+    let position = |cell: &usize| scope.sent_cells().position(|sent| sent == *cell);
+    let (tag, columns, key) = (&scope.tag(), &scope.columns, &Vec::from_iter(scope.key.iter().filter_map(position)));
     event("scope", to_json(&ScopeEvent { query, tag, columns, key, buckets, clear }))
 }
 
@@ -72,12 +73,20 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    /// Renders the cells that sync, and no others.
     pub fn set(&mut self, scope: &Scope, cells: &[Value]) -> RowHash {
+        self.write(scope, cells);
+        self.hash()
+    }
+
+    /// Renders the cells that travel, and no others.
+    pub fn write(&mut self, scope: &Scope, cells: &[Value]) {
         self.key.clear();
         self.row.clear();
         write_array(&mut self.key, scope.key.iter().filter_map(|&cell| cells.get(cell)));
-        write_array(&mut self.row, cells.iter().take(scope.columns.len()));
+        write_array(&mut self.row, scope.sent_cells().filter_map(|cell| cells.get(cell)));
+    }
+
+    pub fn hash(&self) -> RowHash {
         RowHash::new(&self.key, &self.row)
     }
 }

@@ -4,3 +4,4 @@ pub mod delta;
 pub mod events;
 pub mod outbox;
 pub mod subscriber;
+pub mod view;

@@ -59,11 +59,15 @@ impl CheckedStream {
         let cursor = |text: String| {
             Cursor::parse(&text).ok_or_else(|| ErrorCode::BadRequest.because("\"after\" is not a cursor"))
         };
+        let queries = checked_queries(queries)?;
+        if queries.iter().any(|query| query.replaces.is_some()) {
+            return Err(ErrorCode::BadRequest.because("only a query that is added to a stream \"replaces\" another"));
+        }
         Ok(Self {
             after: after.map(cursor).transpose()?,
             client: client.map(|client| fields::checked_name("client", client)).transpose()?,
             corrections,
-            queries: checked_queries(queries)?,
+            queries,
             follows,
         })
     }

@@ -1,10 +1,11 @@
 //! What Postgres is asked about one stream's access, and what its answer comes to.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use shiprel::Value;
-use shiprel::access::{Grant, PartialResync, Scope};
+use shiprel::access::{Delivery, DirtyKeys, Grant, PartialResync, Scope};
 use shiprel::log::fact::Refusal;
 use shiprel::protocol::messages::{ApiError, ErrorCode};
 use shiprel::protocol::rpc::{Inquiry, Progress, Questions, Resync, ResyncRefusal, Resynced};
@@ -12,6 +13,7 @@ use shiprel::protocol::rpc::{Inquiry, Progress, Questions, Resync, ResyncRefusal
 use super::held::{Basis, Held};
 use super::snapshot::Rows;
 use super::task::ResyncTask;
+use super::view_update::{FoundView, ViewUpdate};
 use crate::engine::limits::budget::Charge;
 use crate::engine::output::events;
 
@@ -29,6 +31,8 @@ pub struct Granted {
     pub progress: Progress,
     /// One for each query. Its rows must be read unless something is found.
     pub grants: Vec<(Arc<Grant>, Option<Found>)>,
+    /// The views that wait for Postgres, by their positions among the grants.
+    pub(super) updates: BTreeMap<usize, ViewUpdate>,
     pub is_link_matched: bool,
     pub charge: Charge,
 }
@@ -40,6 +44,7 @@ pub enum Found {
     Rows(Rows),
     /// With a `scope` event if the scope is another.
     PartialResync(PartialResync, Option<Bytes>),
+    View(Box<FoundView>),
 }
 
 pub enum Unanswered {
@@ -81,23 +86,29 @@ impl Granted {
 
         let mut answers = grants.into_iter();
         let grants = task.held.iter().map(|held| match held.clean_grant() {
-            Some(grant) => Ok((grant.clone(), Some(Found::Unread))),
-            None => settle(held, answers.next().expect("Postgres answers each query")),
+            Some(grant) => Ok((grant.clone(), (!matches!(grant.delivery, Delivery::View(_))).then_some(Found::Unread))),
+            None => settle(task, held, answers.next().expect("Postgres answers each query")),
         });
-        Ok(Self { progress, grants: grants.collect::<Result<_, _>>()?, is_link_matched, charge })
+        Ok(Self {
+            progress,
+            grants: grants.collect::<Result<_, _>>()?,
+            updates: BTreeMap::new(),
+            is_link_matched,
+            charge,
+        })
     }
 
-    /// Call it once the rows of every [`unread`](Self::unread) scope have been found.
+    /// Call it once every view has settled, and the rows of every [`unread`](Self::unread) scope have been found.
     pub fn into_answer(self, mut task: ResyncTask) -> Answer {
-        let Self { progress, grants, is_link_matched, charge } = self;
+        let Self { progress, grants, is_link_matched, charge, .. } = self;
         let grants = grants.into_iter().map(|(grant, found)| (grant, found.expect("it was read"))).collect();
-        task.charge = Some(charge);
+        (task.charge, task.since) = (Some(charge), None);
         Answer { task, progress, grants, is_link_matched }
     }
 
     /// The scopes whose rows must be read.
     pub fn unread(&self) -> impl Iterator<Item = &Arc<Scope>> {
-        self.grants.iter().filter(|(_, found)| found.is_none()).map(|(grant, _)| &grant.scope)
+        self.grants.iter().filter(|(grant, found)| found.is_none() && grant.is_scope()).map(|(grant, _)| &grant.scope)
     }
 }
 
@@ -115,8 +126,8 @@ pub fn inquiry_of(task: &ResyncTask) -> Resync {
     let request = &task.subscriber.request;
     let inquiry = |held: &Held| match &held.basis {
         Basis::Tag(questions) if !questions.all.is_empty() => Some(Inquiry::Questions(questions.clone())),
-        Basis::Grant(_, dirty_keys) => Some(Inquiry::DirtyKeys(dirty_keys.clone())),
-        Basis::Nothing | Basis::Tag(_) => None,
+        Basis::Grant(_, dirty_keys @ DirtyKeys::Values(_)) => Some(Inquiry::DirtyKeys(dirty_keys.clone())),
+        _ => None,
     };
     let queries = asked(task).map(|held| (held.query.subscription.clone(), inquiry(held))).collect();
     Resync { identity: request.caller.identity.clone(), client: request.client.clone(), queries }
@@ -124,16 +135,24 @@ pub fn inquiry_of(task: &ResyncTask) -> Resync {
 
 /// The grant that Postgres's `answer` comes to, and what that does without reading the rows, if it can.
 fn settle(
+    task: &ResyncTask,
     held: &Held,
     (grant, partial_resync): (Grant, Option<PartialResync>),
 ) -> Result<(Arc<Grant>, Option<Found>), Unanswered> {
     match (&held.basis, partial_resync) {
+        // No commits tell what a client holds of a view. If that may be much, the client is asked for hashes.
+        (basis, _) if let Delivery::View(plan) = &grant.delivery => {
+            let may_be_long = plan.levels().first().is_some_and(|own| own.limit.is_none());
+            let needs_hashes = matches!(basis, Basis::Tag(_)) && held.digest.is_none() && may_be_long;
+            let cannot_replay = needs_hashes || !task.subscriber.request.follows;
+            if cannot_replay { Err(Unanswered::NoReplay) } else { Ok((Arc::new(grant), None)) }
+        }
         (Basis::Grant(old, _), Some(partial_resync)) => {
             let new = partial_resync.apply(old, grant);
             let event = (new.scope != old.scope).then(|| events::scope(held.query.number, &new.scope, 1, &[]));
             Ok((Arc::new(new), Some(Found::PartialResync(partial_resync, event))))
         }
-        (Basis::Grant(old, _), None) if grant.scope == old.scope => {
+        (Basis::Grant(old, _), None) if grant.scope == old.scope && old.is_scope() => {
             Ok((Arc::new(grant), Some(Found::PartialResync(PartialResync::default(), None))))
         }
         // Other claims or arguments can mean other rows, though nothing in the log has changed.

@@ -5,47 +5,55 @@
 
 use std::sync::Arc;
 
-use shiprel::access::{DirtyKeys, Grant, PartialResync};
+use shiprel::access::{Grant, PartialResync};
 use shiprel::log::fact::Receipt;
 
 use super::answer::{Answer, Found};
 use super::frame::{Frame, Part, Start};
 use super::held::{Basis, Held};
+use super::timeline::{Retry, Timeline};
+use super::validity::{invalidates, raised};
+use super::view_catch_up::Steps;
 use crate::engine::output::delta::Delta;
-use crate::engine::position::{Commit, Cursor, Visibility};
-use crate::engine::replay_buffer::ReplayBuffer;
-
-pub enum Retry {
-    /// Access changed or a table was reset, and the snapshot missed it.
-    Overtaken,
-    /// The cursor is no basis for a replay.
-    NoReplay,
-}
-
-pub struct Timeline<'a> {
-    pub replay_buffer: &'a ReplayBuffer,
-    pub visibility: &'a Visibility,
-    pub wal_end: u64,
-    /// Every commit from the first that the snapshot does not see.
-    pub unseen: Vec<&'a Arc<Commit>>,
-    pub barrier: Cursor,
-}
+use crate::engine::output::view::Renderer;
+use crate::engine::position::{Commit, Cursor};
 
 impl Timeline<'_> {
-    pub fn catch_up(&self, Answer { task, progress, grants, .. }: &Answer) -> Result<Frame, Retry> {
+    pub fn catch_up(
+        &self,
+        Answer { task, progress, grants, .. }: &Answer,
+        renderer: &mut Renderer,
+    ) -> Result<Frame, Retry> {
         let request = &task.subscriber.request;
-        let position = if request.follows { self.last_holding(grants, task.resumes_from())? } else { self.barrier };
+        let steps = |(_, found): &(_, Found)| match found {
+            Found::View(view) => self.steps(task, view, renderer),
+            _ => Ok(Steps::default()),
+        };
+        let steps = grants.iter().map(steps).collect::<Result<Vec<_>, _>>()?;
+        let stop = steps.iter().filter_map(|steps| steps.stop).min_by_key(|stop| stop.seq);
+        let position =
+            if request.follows { self.last_holding(grants, stop, task.resumes_from())? } else { self.barrier };
         let unseen = &self.unseen[..self.unseen.partition_point(|commit| commit.cursor.seq <= position.seq)];
         let since = task.replay(self.replay_buffer);
         let since = since.map(|all| Vec::from_iter(all.take_while(|commit| commit.cursor.seq <= position.seq)));
 
         let (mut parts, mut room_bytes) = (Vec::new(), task.subscriber.account().room_bytes().unwrap_or_default());
-        for ((grant, found), held) in grants.iter().zip(&task.held) {
+        for (((grant, found), held), steps) in grants.iter().zip(&task.held).zip(steps) {
+            let mut view = None;
             let missed = self.missed(unseen, grant)?;
             // The next resync looks at a grant again. A tag says too little for that.
             let retry = if matches!(held.basis, Basis::Tag(_)) { Retry::NoReplay } else { Retry::Overtaken };
             let (start, commits) = match found {
                 Found::Rows(rows) => (Start::Rows(rows.clone()), missed),
+                Found::View(found) => {
+                    let (mut last, mut deltas) = (found.sent.clone(), Vec::new());
+                    for (_, next, delta) in steps.all.into_iter().take_while(|(at, ..)| at.seq <= position.seq) {
+                        last = next;
+                        deltas.push(delta);
+                    }
+                    view = Some((last, deltas));
+                    (found.start.clone(), Vec::new())
+                }
                 Found::Unread => (Start::Held, since.as_ref().and_then(|since| replay(grant, since)).ok_or(retry)?),
                 Found::PartialResync(partial_resync, event) => {
                     let delta = since
@@ -56,7 +64,7 @@ impl Timeline<'_> {
                     (Start::Partial(event.clone(), delta), missed)
                 }
             };
-            parts.push(Part { grant: grant.clone(), start, commits });
+            parts.push(Part { grant: grant.clone(), start, commits, view });
         }
 
         let is_own = |receipt: &&Receipt| receipt.author() == request.author();
@@ -74,20 +82,28 @@ impl Timeline<'_> {
         Ok(Frame { parts, progress, has_receipts, start: task.after, position })
     }
 
-    /// The barrier, unless a commit that follows the snapshot has invalidated a grant. The answer is still
-    /// good up to there, and sending it keeps a stream moving whose grants never last a whole resync.
+    /// The barrier, unless a commit that follows the snapshot has invalidated a grant, or is the `stop` of a view.
+    /// The answer is still good up to there, and sending it keeps a stream moving whose grants never last a whole resync.
     ///
     /// A new stream's client may have had any commit made before the snapshot, so only a later one counts for it.
-    fn last_holding(&self, grants: &[(Arc<Grant>, Found)], after: Option<Cursor>) -> Result<Cursor, Retry> {
+    fn last_holding(
+        &self,
+        grants: &[(Arc<Grant>, Found)],
+        stop: Option<Cursor>,
+        after: Option<Cursor>,
+    ) -> Result<Cursor, Retry> {
         let is_seen = |commit: &Commit| self.visibility.sees(commit.xid) && !commit.effects.is_empty();
         let last_seen = self.unseen.iter().rfind(|commit| is_seen(commit)).map_or(0, |commit| commit.cursor.seq);
         let first_seq = after.map_or(self.wal_end, |after| after.seq.max(last_seen) + 1);
         let mut newer = self.unseen.iter().filter(|commit| commit.cursor.seq >= first_seq);
-        let Some(invalidating) = newer.find(|commit| grants.iter().any(|(grant, _)| invalidates(commit, grant))) else {
+        let invalidating = newer.find(|commit| grants.iter().any(|(grant, _)| invalidates(commit, grant)));
+        let Some(end) = invalidating.map(|commit| commit.cursor).into_iter().chain(stop).min_by_key(|end| end.seq)
+        else {
             return Ok(self.barrier);
         };
-        let is_stuck = |position: &Cursor| Some(*position) == after && invalidating.cursor.seq < self.wal_end;
-        self.replay_buffer.before(invalidating.cursor).filter(|position| !is_stuck(position)).ok_or(Retry::Overtaken)
+        let is_stuck = |position: &Cursor| Some(*position) == after && end.seq < self.wal_end;
+        let position = self.replay_buffer.before(end).filter(|position| end.seq >= first_seq && !is_stuck(position));
+        position.ok_or(Retry::Overtaken)
     }
 
     fn missed(&self, unseen: &[&Arc<Commit>], grant: &Grant) -> Result<Vec<Arc<Commit>>, Retry> {
@@ -120,10 +136,10 @@ impl Timeline<'_> {
         let unseen = self.unseen.iter().filter(|commit| !self.visibility.sees(commit.xid));
         let is_behind = missed.iter().any(|commit| is_held(commit))
             || unseen.take_while(|commit| is_held(commit)).any(|commit| may_concern(commit, old));
-        let seen = since.iter().filter(|commit| self.visibility.sees(commit.xid)).map(|commit| &commit.effects);
-        (!is_behind && dirty_keys.cover(&DirtyKeys::raised(old, seen.clone())?)).then_some(())?;
+        let seen = since.iter().filter(|commit| self.visibility.sees(commit.xid)).map(|commit| &***commit);
+        (!is_behind && dirty_keys.cover(&raised(old, seen.clone())?)).then_some(())?;
         let scopes = [&*old.scope, &*new.scope];
-        Some(Delta::across(scopes, &partial_resync.changes(scopes, seen)))
+        Some(Delta::across(scopes, &partial_resync.changes(scopes, seen.map(|commit| &commit.effects))))
     }
 }
 
@@ -135,9 +151,4 @@ fn replay(grant: &Grant, commits: &[&Arc<Commit>]) -> Option<Vec<Arc<Commit>>> {
 fn may_concern(commit: &Commit, Grant { scope, .. }: &Grant) -> bool {
     let changes = commit.effects.changes.iter().filter(|change| change.shape == scope.shape);
     changes.flat_map(|change| change.images()).any(|row| scope.filter.decide(row, &mut |_| None) != Some(false))
-}
-
-/// Whether the grant may not be the same on both sides of the commit.
-fn invalidates(commit: &Commit, grant: &Grant) -> bool {
-    DirtyKeys::raised(grant, std::iter::once(&commit.effects)) != Some(DirtyKeys::NONE)
 }

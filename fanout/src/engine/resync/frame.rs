@@ -8,6 +8,7 @@ use shiprel::protocol::rpc::Progress;
 
 use super::snapshot::Rows;
 use crate::engine::output::delta::Delta;
+use crate::engine::output::view::SentView;
 use crate::engine::position::{Commit, Cursor};
 
 pub struct Frame {
@@ -25,8 +26,11 @@ pub struct Part {
     pub grant: Arc<Grant>,
     pub start: Start,
     pub commits: Vec<Arc<Commit>>,
+    /// For a view, in place of the commits: what it is in the end, and the deltas that lead there from the start.
+    pub view: Option<(SentView, Vec<Delta>)>,
 }
 
+#[derive(Clone)]
 pub enum Start {
     /// What the client holds.
     Held,

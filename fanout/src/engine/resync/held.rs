@@ -8,6 +8,7 @@ use shiprel::protocol::rpc::Questions;
 
 use crate::engine::output::delta::Answers;
 use crate::engine::output::subscriber::Query;
+use crate::engine::output::view::SentView;
 
 /// What a client has of one query.
 pub struct Held {
@@ -17,6 +18,10 @@ pub struct Held {
     pub answers: Arc<Answers>,
     /// It was added to an open stream, which has sent nothing about it yet.
     pub is_new: bool,
+    /// Until then: the number of the query that it ends, and whose rows the client keeps for it.
+    pub replaces: Option<usize>,
+    /// Present if the client's rows are those of a view.
+    pub view: Option<SentView>,
 }
 
 /// What is known of the scope that a client's rows came from.
@@ -31,7 +36,7 @@ pub enum Basis {
 
 impl Held {
     pub fn new(query: Arc<Query>, basis: Basis, digest: Option<Arc<Digest>>) -> Self {
-        Self { query, basis, digest, answers: Arc::default(), is_new: false }
+        Self { query, basis, digest, answers: Arc::default(), is_new: false, replaces: None, view: None }
     }
 
     /// Has the rows read again.

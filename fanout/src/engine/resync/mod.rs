@@ -10,3 +10,8 @@ pub mod held;
 pub mod send;
 pub mod snapshot;
 pub mod task;
+pub mod timeline;
+pub mod validity;
+mod view_catch_up;
+pub mod view_reads;
+mod view_update;

@@ -51,8 +51,10 @@ impl Frame {
         let mut cursor = self.start.filter(|_| !follows).unwrap_or(self.position);
         // A dirty key can come from a row that the client may not read, so it hears nothing of one that came to nothing.
         let mut has_news = task.is_first || self.has_receipts;
-        for ((part, deltas), Held { query, digest, is_new, .. }) in self.parts.iter().zip(all).zip(&mut task.held) {
-            *is_new = false;
+        for ((part, deltas), Held { query, digest, is_new, replaces, .. }) in
+            self.parts.iter().zip(all).zip(&mut task.held)
+        {
+            (*is_new, *replaces) = (false, None);
             // Others will share this digest, so it cannot be one that the client gave.
             digest.take_if(|_| task.is_first);
             let first = match &part.start {
@@ -69,7 +71,11 @@ impl Frame {
                     Some((cursor, delta.clone()))
                 }
             };
-            let deltas = first.into_iter().chain(part.commits.iter().map(|commit| commit.cursor).zip(deltas));
+            // A view knows what it has sent.
+            digest.take_if(|_| part.view.is_some());
+            let of_view = part.view.iter().flat_map(|(_, deltas)| deltas).map(|delta| (self.position, delta.clone()));
+            let deltas =
+                first.into_iter().chain(of_view).chain(part.commits.iter().map(|commit| commit.cursor).zip(deltas));
             for (at, mut delta) in deltas.filter(|(_, delta)| !delta.is_empty()) {
                 delta.apply(digest);
                 subscriber.push_rows(query, &delta.take_chunks(subscriber.account()));

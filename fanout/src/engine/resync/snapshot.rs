@@ -20,7 +20,6 @@ const COPIES: usize = 4;
 pub struct SnapshotBuilder {
     chunks: Chunks,
     rows: Vec<Placed>,
-    rendered: Rendered,
     pub size_bytes: usize,
     charge: Charge,
 }
@@ -33,8 +32,7 @@ struct Placed {
 
 impl SnapshotBuilder {
     pub fn new(account: &Account) -> Self {
-        let (chunks, rendered) = (Chunks::of_puts(), Rendered::default());
-        Self { chunks, rows: Vec::new(), rendered, size_bytes: 0, charge: account.overdraw(0) }
+        Self { chunks: Chunks::of_puts(), rows: Vec::new(), size_bytes: 0, charge: account.overdraw(0) }
     }
 
     /// Adds a chunk of `ship.rows`, if the account has room.
@@ -42,13 +40,18 @@ impl SnapshotBuilder {
         if let Err(full) = self.charge.grow(COPIES * chunk.len()) {
             return Ok(Err(full));
         }
+        let mut rendered = Rendered::default();
         for row in format::call_items::<Row>(chunk)? {
-            let hash = self.rendered.set(scope, &row?);
-            let (chunk, range) = self.chunks.push(&self.rendered.row);
-            self.size_bytes += range.len() + size_of::<Placed>();
-            self.rows.push(Placed { hash, chunk, range });
+            rendered.write(scope, &row?);
+            self.add(&rendered);
         }
         Ok(self.charge.resize(self.size_bytes))
+    }
+
+    pub fn add(&mut self, rendered: &Rendered) {
+        let (chunk, range) = self.chunks.push(&rendered.row);
+        self.size_bytes += range.len() + size_of::<Placed>();
+        self.rows.push(Placed { hash: rendered.hash(), chunk, range });
     }
 
     pub fn finish(self) -> Snapshot {

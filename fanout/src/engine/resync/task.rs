@@ -14,6 +14,9 @@ use crate::engine::position::{Commit, Cursor};
 use crate::engine::replay_buffer::ReplayBuffer;
 use crate::engine::stream_id::StreamId;
 
+/// A partial resync or a view's update comes to nothing if the log lags, or a change is streamed before snapshots see it.
+/// After this many retries in a row, such queries are read whole, and after twice as many, all of them.
+pub const MAX_RETRIES: u32 = 3;
 const MAX_DELAY_MS: u32 = 250;
 /// A stream whose queries take more than this shares no snapshot.
 const LARGE_BYTES: usize = 256 << 10;
@@ -25,6 +28,8 @@ pub struct ResyncTask {
     pub held: Vec<Held>,
     /// Where to replay from, for the queries that have a basis.
     pub after: Option<Cursor>,
+    /// For its views: the commits that had come since then, when Postgres was about to be asked.
+    pub since: Option<Vec<Arc<Commit>>>,
     /// Nothing has been sent yet, so `held` is the client's own account.
     pub is_first: bool,
     /// What brings the client up to `after`, once its questions are answered.
@@ -46,6 +51,7 @@ impl ResyncTask {
             subscriber,
             held,
             after,
+            since: None,
             is_first: true,
             owed: None,
             retries: 0,
@@ -106,6 +112,9 @@ impl ResyncTask {
             return None;
         }
         self.held.iter_mut().for_each(Held::forget_scope);
+        if self.owed.is_some() {
+            self.held.iter_mut().for_each(|held| held.view = None);
+        }
         Some(Self { after: None, owed: None, ..self })
     }
 }

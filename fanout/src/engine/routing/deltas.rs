@@ -41,19 +41,21 @@ impl AllRoutes {
         let mut size_bytes = 0;
         for change in changes {
             self.scopes.candidates(change, &mut candidates);
-            images.clear();
             seen.clear();
             for &scope in &candidates {
                 let route = &self.scopes[scope];
                 let membership = Membership::of(&route.key, &route.shared.answers, change, &mut unanswered);
-                seen.extend(
-                    membership.map(|membership| (group_of.get(&scope).copied().unwrap_or_default(), membership, scope)),
-                );
+                let group = || group_of.get(&scope).copied().unwrap_or_default();
+                seen.extend(membership.map(|membership| (&route.key.cells, group(), membership, scope)));
                 asking.extend(unanswered.drain(..).next().map(|_| scope));
             }
             seen.sort_unstable();
-            for alike in seen.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-                let (mut group, membership, first) = alike[0];
+            let mut rendered = None;
+            for alike in seen.chunk_by(|a, b| (a.0, a.1, a.2) == (b.0, b.1, b.2)) {
+                let (cells, mut group, membership, first) = alike[0];
+                if rendered.replace(cells) != Some(cells) {
+                    images.clear();
+                }
                 if alike.len() < groups[group].count {
                     groups[group].count -= alike.len();
                     groups.push(Group { delta: groups[group].delta.clone(), count: alike.len(), scopes: Vec::new() });

@@ -4,3 +4,4 @@ pub mod deltas;
 pub mod index;
 pub mod routes;
 pub mod slot;
+pub mod views;

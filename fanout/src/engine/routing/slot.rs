@@ -8,6 +8,7 @@ use shiprel::protocol::digest::Digest;
 
 use super::index::RouteId;
 use super::routes::Routes;
+use super::views::{ViewId, Views};
 use crate::engine::limits::budget::{Account, Charge};
 use crate::engine::output::delta::Answers;
 use crate::engine::output::subscriber::Query;
@@ -18,6 +19,7 @@ use crate::engine::stream_id::{Member, StreamId};
 pub struct AllRoutes {
     pub scopes: Routes<Scope, Member, Shared>,
     pub dependencies: Routes<Dependency, Member>,
+    pub views: Views,
 }
 
 /// What the members of a scope have in common.
@@ -33,6 +35,7 @@ pub struct Slot {
     pub query: Arc<Query>,
     /// It stays while the stream is suspended, so a resync pays only for the grants that it changes.
     routed: Option<Routed>,
+    view: Option<ViewId>,
 }
 
 struct Routed {
@@ -44,7 +47,17 @@ struct Routed {
 
 impl Slot {
     pub fn new(query: Arc<Query>) -> Self {
-        Self { query, routed: None }
+        Self { query, routed: None, view: None }
+    }
+
+    /// Ends the slot of the query that this one replaces.
+    pub fn replace(&mut self, mut old: Self, id: StreamId, routes: &mut AllRoutes) {
+        self.view = old.view.take();
+        old.clear(id, routes);
+    }
+
+    pub fn expires(&self) -> Option<i64> {
+        self.routed.as_ref()?.grant.expires
     }
 
     pub fn room(&self) -> Option<&String> {
@@ -56,7 +69,9 @@ impl Slot {
         let Routed { grant, scope, .. } = self.routed.as_ref()?;
         let Shared { digest, answers, .. } = &routes.scopes[*scope].shared;
         let basis = Basis::Grant(grant.clone(), DirtyKeys::NONE);
-        Some(Held { answers: answers.clone(), ..Held::new(self.query.clone(), basis, digest.clone()) })
+        let (view, digest) =
+            (self.view.map(|id| routes.views.get(id).sent.clone()), digest.clone().filter(|_| grant.is_scope()));
+        Some(Held { answers: answers.clone(), view, ..Held::new(self.query.clone(), basis, digest) })
     }
 
     /// `held` has its grant, and is current.
@@ -67,6 +82,14 @@ impl Slot {
             Some(old) if Arc::ptr_eq(&old.grant, grant) => old,
             _ => Routed::replacing(old, grant, (id, self.query.number), routes, account),
         };
+        match held.view {
+            Some(view) => self.view = Some(routes.views.set(self.view, (id, self.query.number), view, account)),
+            None => self.view.take().into_iter().for_each(|old| routes.views.remove(old)),
+        }
+        let routed = self.routed.insert(routed);
+        if !routed.grant.is_scope() {
+            return;
+        }
         let shared = &mut routes.scopes[routed.scope].shared;
         // While all the members of a scope with Postgres checks were suspended, its digest went by old answers.
         let theirs = shared.digest.take().filter(|_| routed.grant.scope.postgres_checks.is_none());
@@ -74,10 +97,10 @@ impl Slot {
         let size_bytes =
             digest.as_deref().map_or(0, Digest::size_bytes) + answers.keys().map(Question::size_bytes).sum::<usize>();
         *shared = Shared { digest, answers, _charge: Some(account.overdraw(size_bytes)) };
-        self.routed = Some(routed);
     }
 
     pub fn clear(&mut self, id: StreamId, routes: &mut AllRoutes) {
+        self.view.take().into_iter().for_each(|view| routes.views.remove(view));
         let Some(Routed { scope, dependencies, .. }) = self.routed.take() else { return };
         routes.scopes.remove(scope, &(id, self.query.number));
         dependencies
@@ -89,7 +112,7 @@ impl Slot {
 impl Routed {
     /// A route that both have is never closed.
     fn replacing(old: Option<Self>, grant: &Grant, member: Member, routes: &mut AllRoutes, account: &Account) -> Self {
-        let AllRoutes { scopes, dependencies: dependency_routes } = routes;
+        let AllRoutes { scopes, dependencies: dependency_routes, .. } = routes;
         let (old_scope, mut dependencies) = old.map_or((None, Vec::new()), |old| (Some(old.scope), old.dependencies));
         // After a partial resync, a grant begins with the dependencies of the old one.
         let kept = dependencies

@@ -6,14 +6,15 @@ use shiprel::access::DirtyKeys;
 use shiprel::protocol::rpc::Questions;
 
 use super::registry::Streams;
+use crate::engine::output::view::Renderer;
 use crate::engine::position::{Cursor, Visibility};
 use crate::engine::replay_buffer::{ReplayBuffer, Tick};
 use crate::engine::resync::answer::Answer;
-use crate::engine::resync::catch_up::{Retry, Timeline};
 use crate::engine::resync::frame::{Frame, Part};
 use crate::engine::resync::held::Basis;
 use crate::engine::resync::send::Unsent;
 use crate::engine::resync::task::ResyncTask;
+use crate::engine::resync::timeline::{Retry, Timeline};
 use crate::engine::timestamp::Timestamp;
 
 /// The most answers that are kept for one scope, and the most that one resync asks for. Past that,
@@ -35,6 +36,7 @@ impl Streams {
         let still_stands = replay_buffer.end_resync(began);
         let unseen = replay_buffer.unseen_by(&visibility).collect();
         let timeline = Timeline { replay_buffer, visibility: &visibility, wal_end, unseen, barrier };
+        let mut renderer = Renderer::default();
 
         for answer in answers.into_iter().filter(|answer| !answer.task.has_ended()) {
             if let Err(expired) = answer.task.subscriber.request.caller.check(now) {
@@ -44,7 +46,7 @@ impl Streams {
             if let Some(stream) = self.all.get_mut(&answer.task.id) {
                 stream.is_link_matched |= answer.is_link_matched;
             }
-            match if still_stands { timeline.catch_up(&answer) } else { Err(Retry::Overtaken) } {
+            match if still_stands { timeline.catch_up(&answer, &mut renderer) } else { Err(Retry::Overtaken) } {
                 Ok(frame) => self.advance(answer.task, frame, barrier),
                 Err(Retry::Overtaken) => self.resync(answer.task.retried()),
                 Err(Retry::NoReplay) => self.resync_without_replay(answer.task),
@@ -75,7 +77,8 @@ impl Streams {
             Err(_) => return self.resync_without_replay(task.retried()),
         };
         let (is_owed, mut questions) = (!questions.is_empty(), questions.into_iter());
-        for (held, Part { grant, .. }) in task.held.iter_mut().zip(&frame.parts) {
+        for (held, Part { grant, view, .. }) in task.held.iter_mut().zip(&frame.parts) {
+            held.view = view.as_ref().map(|(view, _)| view.clone());
             held.basis = match questions.next().filter(|all| !all.is_empty()) {
                 Some(all) => Basis::Tag(Questions { tag: grant.scope.tag(), all: all.into_iter().collect() }),
                 None => Basis::Grant(grant.clone(), DirtyKeys::NONE),

@@ -8,6 +8,7 @@ use super::registry::{Stream, Streams};
 use crate::engine::limits::budget::Budget;
 use crate::engine::output::events;
 use crate::engine::position::{Commit, Cursor};
+use crate::engine::resync::validity::resets;
 use crate::engine::routing::deltas::Routing;
 use crate::engine::routing::index::RouteId;
 use crate::engine::routing::slot::AllRoutes;
@@ -25,7 +26,8 @@ impl Streams {
         now: Timestamp,
     ) {
         // First, so that nothing written with a revocation is routed under the old answer.
-        let invalidated = self.invalidated_by(&commit.effects);
+        let mut invalidated = self.invalidated_by(&commit.effects);
+        invalidated.extend(self.expiries.before_commit(commit.cursor, now));
         invalidated.into_iter().for_each(|id| self.suspend_after(id, previous));
         if commit.effects.has_resets() {
             let reset = self
@@ -45,9 +47,13 @@ impl Streams {
             deltas.iter_mut().for_each(|(_, scopes)| scopes.retain(|scope| !asking.contains(scope)));
         }
 
+        let followed = self.follow(commit, previous, budget);
+
         let members =
             deltas.iter().flat_map(|(_, scopes)| scopes).flat_map(|&scope| &self.routes.scopes[scope].members);
-        let mut audience: FxHashMap<StreamId, Option<Progress>> = members.map(|(id, _)| (*id, None)).collect();
+        let of_views = followed.iter().filter(|view| !view.delta.is_empty()).map(|view| &view.member);
+        let mut audience: FxHashMap<StreamId, Option<Progress>> =
+            members.chain(of_views).map(|(id, _)| (*id, None)).collect();
         for receipt in &commit.effects.receipts {
             for id in receipt.author().map_or(&[][..], |author| self.of_author(author)) {
                 audience.entry(*id).or_default().get_or_insert_default().add(receipt);
@@ -55,6 +61,7 @@ impl Streams {
         }
 
         audience.retain(|&id, _| self.can_take_more(id, now, stream_bytes));
+        self.send_followed(followed, budget);
         for (mut delta, scopes) in deltas {
             let chunks = delta.take_chunks(&budget.shared);
             for scope in scopes {
@@ -84,8 +91,12 @@ impl Streams {
     }
 
     fn invalidated_by(&self, effects: &Effects) -> FxHashSet<StreamId> {
-        let AllRoutes { scopes, dependencies } = &self.routes;
+        let AllRoutes { scopes, dependencies, views } = &self.routes;
         let mut invalidated = FxHashSet::default();
+        if effects.has_resets() {
+            invalidated
+                .extend(views.iter().filter(|view| resets(effects, view.sent.view.plan())).map(|view| view.member.0));
+        }
         let mut invalidate = |members: &FxHashSet<Member>| invalidated.extend(members.iter().map(|(id, _)| *id));
         if effects.redeclared || effects.has_resets() {
             let scopes = scopes

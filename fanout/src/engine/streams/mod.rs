@@ -2,7 +2,9 @@
 
 pub mod admit;
 pub mod deliver;
+mod expiry;
 pub mod queries;
 pub mod registry;
 pub mod review;
 pub mod upkeep;
+mod views;

@@ -1,5 +1,7 @@
 //! Changes to the queries of an open stream.
 
+use std::collections::BTreeSet;
+
 use shiprel::protocol::messages::{ApiError, ErrorCode, MAX_QUERIES};
 
 use super::registry::Streams;
@@ -14,7 +16,7 @@ use crate::engine::stream_id::StreamName;
 impl Streams {
     /// The rows of the added queries come in one frame, on the stream. Live streams are current as of `head`.
     pub fn change_queries(&mut self, change: QueryChange, user: &str, head: Option<Cursor>) -> Result<(), ApiError> {
-        let QueryChange { name: StreamName(id, secret), first, added, dropped } = change;
+        let QueryChange { name: StreamName(id, secret), first, added, mut dropped } = change;
 
         let stream = self.all.get_mut(&id).filter(|stream| {
             let request = &stream.subscriber.request;
@@ -25,8 +27,15 @@ impl Streams {
             let message = format!("the stream's next query has the number {}, not {first}", stream.next_query);
             return Err(ErrorCode::OutOfOrder.because(message));
         }
-        let is_dropped = |query: &Query| dropped.binary_search(&query.number).is_ok();
-        if stream.slots.iter().filter(|slot| !is_dropped(&slot.query)).count() + added.len() > MAX_QUERIES {
+        // A query that goes before it has taken over from another takes that one with it.
+        for held in stream.added.iter().rev() {
+            dropped.extend(held.replaces.filter(|_| dropped.contains(&held.query.number)));
+        }
+        let is_dropped = |query: &Query| dropped.contains(&query.number);
+        let ending: BTreeSet<_> = stream.added.iter().chain(&added).filter_map(|held| held.replaces).collect();
+        let stays = |query: &Query| !is_dropped(query) && !ending.contains(&query.number);
+        let staying = stream.slots.iter().filter(|slot| stays(&slot.query)).count();
+        if staying + added.len() > MAX_QUERIES || stream.slots.len() - staying > 2 * MAX_QUERIES {
             return Err(ErrorCode::TooLarge.because(format!("a stream has at most {MAX_QUERIES} queries")));
         }
 
@@ -47,11 +56,12 @@ impl Streams {
 
     /// Takes a query off a task, with those like it, if the stream can go on without them.
     pub fn defer(&mut self, task: &mut ResyncTask, query: usize) -> bool {
-        let locked = task.held.iter().find(|held| held.query.number == query && held.is_new && task.owed.is_none());
+        let may_wait = |held: &Held| held.is_new && held.replaces.is_none();
+        let locked = task.held.iter().find(|held| held.query.number == query && may_wait(held) && task.owed.is_none());
         let Some((locked, stream)) = locked.map(|held| held.query.clone()).zip(self.all.get_mut(&task.id)) else {
             return false;
         };
-        let is_like = |held: &mut Held| held.is_new && held.query.subscription.is_like(&locked.subscription);
+        let is_like = |held: &mut Held| may_wait(held) && held.query.subscription.is_like(&locked.subscription);
         stream.deferred.extend(task.held.extract_if(.., is_like).map(|mut held| {
             held.forget_scope();
             held
@@ -63,6 +73,16 @@ impl Streams {
     pub(super) fn take_changes(&mut self, task: &mut ResyncTask) {
         let Some(stream) = self.all.get_mut(&task.id) else { return };
         task.held.retain(|held| stream.place(held.query.number).is_some());
-        task.held.append(&mut stream.added);
+        for mut held in std::mem::take(&mut stream.added) {
+            if let Some((number, place)) = held.replaces.and_then(|number| Some((number, stream.place(number)?))) {
+                let (slot, old) =
+                    (stream.slots.remove(place), task.held.extract_if(.., |it| it.query.number == number).next());
+                stream.deferred.retain(|deferred| deferred.query.number != number);
+                let place = stream.place(held.query.number).expect("it has a slot");
+                stream.slots[place].replace(slot, task.id, &mut self.routes);
+                (held.digest, held.view) = old.map_or((None, None), |old| (old.digest, old.view));
+            }
+            task.held.push(held);
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use shiprel::protocol::messages::ApiError;
 
+use super::expiry::Expiries;
 use crate::engine::action::{Action, LivePeriod, Notice};
 use crate::engine::output::subscriber::Subscriber;
 use crate::engine::position::Cursor;
@@ -18,6 +19,7 @@ use crate::engine::stream_id::StreamId;
 pub struct Streams {
     pub all: FxHashMap<StreamId, Stream>,
     pub routes: AllRoutes,
+    pub expiries: Expiries,
     /// Live streams, by user and then client.
     authors: HashMap<String, HashMap<String, Vec<StreamId>>>,
     /// What the engine has yet to hand out.
@@ -92,6 +94,7 @@ impl Streams {
             stream.slots[place].route(id, held, &mut self.routes, stream.subscriber.account());
         }
         stream.is_live = true;
+        stream.slots.iter().filter_map(Slot::expires).min().inspect(|expires| self.expiries.insert(id, *expires));
         if let Some((user, client)) = stream.subscriber.request.author() {
             self.authors.entry(user.to_owned()).or_default().entry(client.to_owned()).or_default().push(id);
         }
@@ -150,6 +153,7 @@ impl Streams {
     fn end_live_period(&mut self, id: StreamId) {
         let Some(stream) = self.all.get_mut(&id).filter(|stream| stream.is_live) else { return };
         stream.is_live = false;
+        self.expiries.remove(id);
         if stream.live_periods > 0 {
             self.actions.push(Action::Notify(Notice::NotLive(id)));
         }

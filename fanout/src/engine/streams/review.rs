@@ -5,11 +5,8 @@ use shiprel::access::DirtyKeys;
 use super::registry::Streams;
 use crate::engine::replay_buffer::ReplayBuffer;
 use crate::engine::resync::held::Basis;
-use crate::engine::resync::task::ResyncTask;
-
-/// A partial resync comes to nothing if the log lags, or a dirty key is streamed before snapshots see it. After this
-/// many retries in a row, the queries that are dirty are read whole, and after twice as many, all of them.
-const MAX_RETRIES: u32 = 3;
+use crate::engine::resync::task::{MAX_RETRIES, ResyncTask};
+use crate::engine::resync::validity::raised;
 
 impl Streams {
     /// Notes what the commits since the task's cursor have done to its grants, and gives it the stream's queries.
@@ -18,9 +15,7 @@ impl Streams {
         let mut is_unchanged = true;
         for held in &mut task.held {
             let Basis::Grant(grant, dirty_keys) = &mut held.basis else { continue };
-            let raised =
-                since.clone().and_then(|commits| DirtyKeys::raised(grant, commits.map(|commit| &commit.effects)));
-            match raised {
+            match since.clone().and_then(|commits| raised(grant, commits.map(|commit| &**commit))) {
                 Some(raised) if raised == DirtyKeys::NONE && task.retries < 2 * MAX_RETRIES => *dirty_keys = raised,
                 // The answers of a scope with Postgres checks go with its grant.
                 Some(raised) if task.retries < MAX_RETRIES && grant.scope.postgres_checks.is_none() => {
@@ -30,6 +25,7 @@ impl Streams {
             }
             is_unchanged &= held.clean_grant().is_some();
         }
+        task.since = since.filter(|_| task.held.iter().any(|held| held.view.is_some())).map(|it| it.cloned().collect());
         match task.owed {
             // The client's rows are not yet those of the cursor.
             Some(_) if !is_unchanged => task = task.without_replay()?,

@@ -70,6 +70,7 @@ impl<'a> Batch<'a> {
         watch: &mut Watch<'_>,
     ) -> Result<(Visibility, u64), Error> {
         let position = self.grant(transaction, watch).await?;
+        self.views(transaction, watch, &position.0).await?;
         let mut first_answered: Option<Instant> = None;
         while let Some((_, granted)) = self.granted.front() {
             first_answered = first_answered.filter(|_| !self.answers.is_empty());

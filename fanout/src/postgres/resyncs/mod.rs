@@ -1,8 +1,8 @@
 //! Carries out the engine's resyncs: reads a snapshot, then commits a barrier.
 
 mod batch;
-
 mod rows;
+mod views;
 
 use std::sync::Arc;
 use std::time::Duration;
