@@ -2,4 +2,5 @@
 
 pub mod digest;
 pub mod messages;
+pub mod rerun;
 pub mod rpc;
