@@ -163,6 +163,8 @@ test("collaborative text in Postgres", async (t) => {
     const id = await newPage("keep");
     await append("ana", id, " regretted");
     await type("ana", await head(id), [[4, { bold: true }], -10]);
+    // Pruning passes over a document that the fanout is settling just then.
+    await sql("CALL ship.settle_text()");
     await sql("UPDATE pages_body_edits SET at = at - interval '10 years' WHERE row_id = $1", [id]);
     await sql("CALL ship.prune()");
     assert.deepEqual(await sql("SELECT op FROM pages_body_edits WHERE row_id = $1", [id]), [
