@@ -107,8 +107,8 @@ GRANT EXECUTE ON ROUTINE
 TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
-  ship.apply, ship.resync, ship.rows, ship.fetch, ship.barrier, ship.arm, ship.publish, ship.is_published,
-  ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
+  ship.apply, ship.resync, ship.rows, ship.read, ship.fetch, ship.barrier, ship.arm, ship.publish,
+  ship.is_published, ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
   ship.next_log_id, ship.read_log
 TO ship_fanout;
 GRANT SELECT ON ship.slots TO ship_fanout;

@@ -15,7 +15,7 @@ BEGIN
   END IF;
 END $$;
 
-DROP ROUTINE ship.join, ship.lagging_text, ship.query;
+DROP ROUTINE ship.join, ship.lagging_text, ship.live, ship.query;
 
 ALTER TABLE ship.log ALTER facts SET STATISTICS 0;
 
@@ -382,6 +382,13 @@ BEGIN
   END IF;
 END $$;
 
+CREATE FUNCTION ship.live(
+  function text, include text[] DEFAULT '{}', strategy text DEFAULT NULL, every interval DEFAULT NULL,
+  security_definer boolean DEFAULT false
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'live_wrapper';
+
+COMMENT ON FUNCTION ship.live IS 'Lets clients subscribe to an SQL function';
+
 CREATE FUNCTION ship.query(function text, security_definer boolean DEFAULT false) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'query_wrapper';
 
@@ -390,7 +397,9 @@ COMMENT ON FUNCTION ship.query IS 'Lets clients run a read-only function once, o
 CREATE OR REPLACE VIEW ship.queries WITH (security_barrier) AS
 SELECT name, function::regprocedure::text AS function, purpose = 'live' AS is_live,
   ARRAY(SELECT jsonb_array_elements_text(options -> 'include')) AS include,
-  (options ->> 'security_definer')::boolean IS TRUE AS security_definer
+  (options ->> 'security_definer')::boolean IS TRUE AS security_definer,
+  options ->> 'chosen' AS strategy, ARRAY(SELECT jsonb_array_elements_text(options -> 'reasons')) AS reasons,
+  (options ->> 'every_ms')::bigint * interval '1 millisecond' AS every
 FROM ship.declared_functions WHERE purpose IN ('live', 'query') AND ship.may_inspect(current_user, owner);
 
 CREATE TABLE ship.vouched (
@@ -495,6 +504,9 @@ ALTER TABLE ship.keys ALTER result SET STATISTICS 0;
 
 CREATE FUNCTION ship.resync(bytea) RETURNS bytea
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'resync_wrapper';
+
+CREATE FUNCTION ship.read(bytea) RETURNS bytea
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'read_wrapper';
 
 CREATE FUNCTION ship.unsealed(bytea) RETURNS bytea
   STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unsealed_wrapper';
@@ -675,8 +687,8 @@ GRANT EXECUTE ON ROUTINE
 TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
-  ship.apply, ship.resync, ship.rows, ship.fetch, ship.barrier, ship.arm, ship.publish, ship.is_published,
-  ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
+  ship.apply, ship.resync, ship.rows, ship.read, ship.fetch, ship.barrier, ship.arm, ship.publish,
+  ship.is_published, ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
   ship.next_log_id, ship.read_log
 TO ship_fanout;
 GRANT SELECT ON ship.slots TO ship_fanout;

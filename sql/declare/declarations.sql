@@ -84,14 +84,14 @@ CREATE TABLE ship.dependencies (
   object    oid,
   -- The object is a table that the function's body names.
   is_target boolean NOT NULL,
-  -- For what a table's policies read: who owned it then.
+  -- For what a table's policies or a live query read: who owned it then.
   owner     oid,
   PRIMARY KEY (subject, purpose, object)
 );
 CREATE INDEX ON ship.dependencies (object, is_target);
 CREATE INDEX ON ship.dependencies (object, owner) WHERE owner IS NOT NULL;
 
--- The columns of `relation` that the policies of the synced table `reader` depend on.
+-- The columns of `relation` that `reader` depends on: a synced table by its policies, or a function that is refreshed.
 CREATE TABLE ship.needs (
   reader   oid,
   relation oid,

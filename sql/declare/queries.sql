@@ -1,7 +1,9 @@
 -- Declaring reads.
 
-CREATE FUNCTION ship.live(function text, include text[] DEFAULT '{}') RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'live_wrapper';
+CREATE FUNCTION ship.live(
+  function text, include text[] DEFAULT '{}', strategy text DEFAULT NULL, every interval DEFAULT NULL,
+  security_definer boolean DEFAULT false
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'live_wrapper';
 COMMENT ON FUNCTION ship.live IS 'Lets clients subscribe to an SQL function';
 
 CREATE FUNCTION ship.drop_live(function text) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'drop_live_wrapper';
@@ -17,5 +19,7 @@ COMMENT ON FUNCTION ship.drop_query IS 'Undoes ship.query, and keeps the functio
 CREATE VIEW ship.queries WITH (security_barrier) AS
 SELECT name, function::regprocedure::text AS function, purpose = 'live' AS is_live,
   ARRAY(SELECT jsonb_array_elements_text(options -> 'include')) AS include,
-  (options ->> 'security_definer')::boolean IS TRUE AS security_definer
+  (options ->> 'security_definer')::boolean IS TRUE AS security_definer,
+  options ->> 'chosen' AS strategy, ARRAY(SELECT jsonb_array_elements_text(options -> 'reasons')) AS reasons,
+  (options ->> 'every_ms')::bigint * interval '1 millisecond' AS every
 FROM ship.declared_functions WHERE purpose IN ('live', 'query') AND ship.may_inspect(current_user, owner);

@@ -9,6 +9,9 @@ CREATE FUNCTION ship.resync(bytea) RETURNS bytea
 CREATE FUNCTION ship.rows(bytea) RETURNS SETOF bytea
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'rows_wrapper';
 
+CREATE FUNCTION ship.read(bytea) RETURNS bytea
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'read_wrapper';
+
 CREATE FUNCTION ship.fetch(bytea) RETURNS bytea
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'fetch_wrapper';
 

@@ -7,7 +7,7 @@ use shiprel::Value;
 
 use super::arguments::owned_function;
 use super::declaring::exclusively;
-use super::review::check_function;
+use super::review::review_function;
 use crate::catalog::declaration::{Declaration, Purpose};
 use crate::log;
 use crate::pg::problem::{Outcome, Problem, or_raise};
@@ -49,7 +49,7 @@ pub fn declare(
             name,
             oid
         );
-        check_function(purpose, oid)?;
+        review_function(purpose, oid)?;
         advise(&Declaration::find(purpose, name)?)?;
         log::redeclared();
         Ok(())
@@ -67,7 +67,7 @@ pub fn undeclare(purpose: Purpose, function: Option<&str>) {
             function.oid.0
         ));
         if was_declared {
-            check_function(purpose, function.oid.0)?;
+            review_function(purpose, function.oid.0)?;
             log::redeclared();
         } else {
             pgrx::notice!("function \"{}\" is not a {}, skipping", function.name, purpose.noun());

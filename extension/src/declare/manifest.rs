@@ -12,7 +12,7 @@ use crate::compile::function::call::Callable;
 use crate::compile::mutation::migration::Migration;
 use crate::compile::mutation::patch;
 use crate::compile::mutation::proved::Proved;
-use crate::compile::query::live::Live;
+use crate::compile::query::live::{Form, Live};
 use crate::compile::table;
 use crate::hooks;
 use crate::pg::oid::Id;
@@ -83,8 +83,11 @@ fn add_function(manifest: &mut Manifest, catalog: &Catalog, purpose: Purpose, na
     let declaration = Declaration::find(purpose, name)?;
     match purpose {
         Purpose::Live => {
-            let Live { query, room, .. } = Live::of(catalog, &declaration)?;
-            manifest.queries.push(query);
+            let Live { form, room, reasons, .. } = Live::of(catalog, &declaration)?;
+            match form {
+                Form::Rows(rows) => manifest.queries.push(rows.query),
+            }
+            manifest.reasons.insert(name.to_owned(), reasons);
             manifest.rooms.extend(room);
         }
         Purpose::Query => manifest.fetches.push(Callable::of(catalog, &declaration)?.into_fetch(name.to_owned())),

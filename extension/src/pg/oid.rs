@@ -26,3 +26,9 @@ pub fn lock_definition(relation: Oid) {
     // SAFETY: any oid can be locked, and the transaction's end releases it.
     unsafe { pg_sys::LockRelationOid(relation, pg_sys::AccessShareLock as _) }
 }
+
+/// The same, unless that would mean waiting.
+pub fn try_lock(relation: Oid) -> bool {
+    // SAFETY: as for `lock_definition`.
+    unsafe { pg_sys::ConditionalLockRelationOid(relation, pg_sys::AccessShareLock as _) }
+}

@@ -19,6 +19,9 @@ use crate::request::arguments::Input;
 use crate::request::identity;
 use crate::request::result::{FETCH_BYTES, next_count};
 
+/// Of a first fetch, before the size of a row is known.
+const FIRST_ROWS: u32 = 16;
+
 /// Each chunk is sent as it is made, so neither side waits for the other or holds them all.
 #[pg_extern(sql = false)]
 fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
@@ -27,14 +30,12 @@ fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
         let prepared = Prepared::of(&query);
         open(&prepared, &prepared.signature.parse(&query.call.args), &filter)
     }));
-    let (mut count, mut sent_bytes) = (16, 0);
+    let (mut count, mut sent_bytes) = (FIRST_ROWS, 0);
     let fetches = std::iter::from_fn(move || {
         let open = cursor.take()?;
         let (mut chunks, before_bytes) = (Vec::new(), sent_bytes);
         let take = |row: Row| {
-            if json::exceeds(&row, limit_bytes / 4) {
-                refuse(format!("a row of \"{}\" is over the limit of {} MB", query.call.name, (limit_bytes / 4) >> 20));
-            }
+            check_row(&query.call.name, &row, limit_bytes);
             sent_bytes += append(&mut chunks, &row);
             if sent_bytes > limit_bytes {
                 refuse(Read::too_large(limit_bytes));
@@ -51,6 +52,29 @@ fn rows(read: &[u8]) -> SetOfIterator<'static, Vec<u8>> {
         Some(chunks)
     });
     SetOfIterator::new(fetches.flatten())
+}
+
+/// One row may take a quarter of what all of a stream's may.
+pub fn check_row(query: &str, row: &Row, limit_bytes: usize) {
+    if json::exceeds(row, limit_bytes / 4) {
+        refuse(format!("a row of \"{query}\" is over the limit of {} MB", (limit_bytes / 4) >> 20));
+    }
+}
+
+/// Hands rows to `take`, which returns each one's size, or nothing once it wants no more. Returns whether it took all.
+pub fn each_row(cursor: Cursor, mut take: impl FnMut(Row) -> Option<usize>) -> bool {
+    let mut count = FIRST_ROWS;
+    loop {
+        let mut size_bytes = Some(0);
+        let fetched = cursor.fetch(count, |row| size_bytes = size_bytes.and_then(|before| Some(before + take(row)?)));
+        match size_bytes {
+            Some(size_bytes) if fetched == u64::from(count) => count = next_count(count, size_bytes),
+            _ => {
+                cursor.close();
+                return size_bytes.is_some();
+            }
+        }
+    }
 }
 
 pub fn has_rows(query: &Prepared, arguments: &[Argument], filter: &Filter) -> bool {

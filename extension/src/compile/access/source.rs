@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
+use shiprel::expr::Filter;
 use shiprel::manifest::{Related, SortTerm};
 use shiprel::{Expr, Value};
 
@@ -18,12 +19,27 @@ pub struct Source {
     pub related: Vec<RelatedSource>,
     /// The predicate's terms, as SQL over `ship_row`.
     pub conditions: Vec<String>,
+    /// Those of the conditions that some arguments turn off.
+    pub optional: Vec<Optional>,
+    /// The columns that travel, unless all that sync do.
+    pub sent: Option<Vec<String>>,
     /// As it is written, without the key that breaks ties.
     pub order: Vec<SortTerm>,
     /// The value of each of those terms, as SQL over `ship_row`. It keeps the collation that an index may have too.
     pub order_sql: Vec<String>,
     /// A `Const` or a `Param`.
     pub limit: Option<Expr>,
+}
+
+/// A condition such as `label IS NULL OR EXISTS (…)`. Postgres plans well only what is left of it in one call.
+#[derive(Clone)]
+pub struct Optional {
+    /// Among the conditions.
+    pub position: usize,
+    /// Over the parameters alone.
+    pub unless: Expr,
+    /// The rest, as SQL.
+    pub sql: String,
 }
 
 /// Holds for a row if one of `rows` has in `theirs` what it has in `ours`, or if none has and it `is_negated`.
@@ -43,8 +59,8 @@ impl Source {
 
     /// Every row, trashed or not.
     pub fn all(table: Rc<Table>) -> Self {
-        let (related, conditions, order, order_sql) = Default::default();
-        Self { table, predicate: Expr::TRUE, related, conditions, order, order_sql, limit: None }
+        let (related, conditions, optional, order, order_sql) = Default::default();
+        Self { table, predicate: Expr::TRUE, related, conditions, optional, sent: None, order, order_sql, limit: None }
     }
 
     /// Leaves trashed rows out, unless the predicate speaks of the trash.
@@ -62,8 +78,35 @@ impl Source {
     /// It has no order and no limit, and ends in a condition.
     pub fn select(&self, columns: &[&Attribute]) -> String {
         let columns: Vec<_> = columns.iter().map(|column| format!("ship_row.{}", column.sql)).collect();
-        let conditions: String = self.conditions.iter().map(|condition| format!(" AND ({condition})")).collect();
-        format!("SELECT {} FROM {} ship_row WHERE true{conditions}", columns.join(", "), self.table.sql)
+        self.select_where(&columns.join(", "), &self.conditions)
+    }
+
+    pub fn select_where(&self, list: &str, conditions: &[String]) -> String {
+        let conditions: String = conditions.iter().map(|condition| format!(" AND ({condition})")).collect();
+        format!("SELECT {list} FROM {} ship_row WHERE true{conditions}", self.table.sql)
+    }
+
+    /// The list of a `SELECT` of the cells that sync, with null for those that do not travel.
+    pub fn cells(&self) -> Outcome<String> {
+        let cell = |column: &Attribute| match &self.sent {
+            Some(sent) if !sent.contains(&column.name) => "NULL::pg_catalog.bool".to_owned(),
+            _ => format!("ship_row.{}", column.sql),
+        };
+        Ok(self.table.synced_columns()?.into_iter().map(cell).collect::<Vec<_>>().join(", "))
+    }
+
+    /// Its conditions, with each optional one left out or made plain for these arguments.
+    pub fn conditions_for(&self, arguments: &[Value]) -> Vec<String> {
+        let mut fill = |input: &Expr| {
+            if let Expr::Param(at) = input { Expr::Const(arguments[*at].clone()) } else { input.clone() }
+        };
+        let plain = |(position, condition): (usize, &String)| {
+            let Some(optional) = self.optional.iter().find(|optional| optional.position == position) else {
+                return Some(condition.clone());
+            };
+            (!Filter::bind(&optional.unless, &mut fill).matches(&[])).then(|| optional.sql.clone())
+        };
+        self.conditions.iter().enumerate().filter_map(plain).collect()
     }
 
     /// Whether more than a row's own cells decide if it is among them.

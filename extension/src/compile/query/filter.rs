@@ -10,10 +10,10 @@ use shiprel::expr::Comparison;
 use super::columns::{check_link, check_synced, is_unique};
 use crate::catalog::Catalog;
 use crate::catalog::table::Table;
-use crate::compile::access::source::{RelatedSource, Source};
+use crate::compile::access::source::{Optional, RelatedSource, Source};
 use crate::compile::ast::analyzer::expression_sql;
 use crate::compile::ast::{
-    BoolOp, EntryRef, JoinExpr, Node, NodeKind, ParamRef, Query, RelationEntry, RowCompare, SubLink, Var,
+    BoolExpr, BoolOp, EntryRef, JoinExpr, Node, NodeKind, ParamRef, Query, RelationEntry, RowCompare, SubLink, Var,
 };
 use crate::compile::expr::scalar::{Scalars, not_if};
 use crate::pg::problem::{Outcome, Problem, unsupported};
@@ -22,7 +22,7 @@ use crate::pg::problem::{Outcome, Problem, unsupported};
 const MAX_RELATED: usize = 16;
 const AS_EXISTS: &str = "To filter by another table, use EXISTS (SELECT FROM other WHERE other.column = this.column).";
 
-/// The rows that a `SELECT` reads, each once, and the place of their table.
+/// The rows that a `SELECT` reads, each once and trashed or not, and the place of their table.
 pub fn source(catalog: &Catalog, select: &Query) -> Outcome<(Source, i64)> {
     Joins::of(catalog, select)?.rows(select, false)
 }
@@ -93,7 +93,7 @@ impl<'a> Joins<'a> {
         if source.sources().len() > 1 + MAX_RELATED {
             unsupported!("it filters by more than {MAX_RELATED} other tables");
         }
-        Ok((source.without_trash(), place))
+        Ok((source, place))
     }
 
     fn rooted_at(mut self, place: i64, may_repeat: bool) -> Outcome<Source> {
@@ -111,9 +111,7 @@ impl<'a> Joins<'a> {
         };
         let (mut source, mut terms) = (Source::all(table.clone()), Vec::new());
         for term in self.take(|term| places(term).iter().all(|other| *other == place)) {
-            let (term, sql) = condition(self.catalog, &mut source, term, false)?;
-            terms.push(term);
-            source.conditions.push(sql);
+            terms.push(require(self.catalog, &mut source, term)?);
         }
         for term in self.take(|term| places(term).contains(&place)) {
             let Some([left, right]) = equated_columns(self.catalog, term) else {
@@ -137,6 +135,25 @@ impl<'a> Joins<'a> {
 /// The places of the tables of its own query that an expression reads.
 fn places(node: &Node) -> BTreeSet<i64> {
     node.vars(0).into_iter().map(Var::place).collect()
+}
+
+/// Adds a condition to the SQL of `source`, and returns it as a predicate.
+fn require(catalog: &Catalog, source: &mut Source, node: &Node) -> Outcome<Expr> {
+    let choices = node.get::<BoolExpr>().filter(|logic| logic.operation() == BoolOp::Or);
+    let choices = choices.map_or_else(|| vec![node], BoolExpr::terms).into_iter();
+    let choices = choices.map(|choice| condition(catalog, source, choice, false)).collect::<Outcome<Vec<_>>>()?;
+    let any = |choices: &[(Expr, String)]| {
+        let (mut terms, sql): (Vec<_>, Vec<_>) = choices.iter().cloned().unzip();
+        (if terms.len() == 1 { terms.remove(0) } else { Expr::Or(terms) }, sql.join(" OR "))
+    };
+    let is_input = |part: &Expr| part.children().is_empty() && !matches!(part, Expr::Param(_) | Expr::Const(_));
+    let (rest, off): (Vec<_>, Vec<_>) = choices.iter().cloned().partition(|(term, _)| term.contains(is_input));
+    if !rest.is_empty() && !off.is_empty() {
+        source.optional.push(Optional { position: source.conditions.len(), unless: any(&off).0, sql: any(&rest).1 });
+    }
+    let (term, sql) = any(&choices);
+    source.conditions.push(sql);
+    Ok(term)
 }
 
 /// A condition on the rows of `source`, or its negation, as a predicate and as SQL. No `Related` ends up under a `Not`.

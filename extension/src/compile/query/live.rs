@@ -13,6 +13,7 @@ use crate::catalog::declaration::Declaration;
 use crate::compile::access::source::Source;
 use crate::compile::function::parameter::Parameter;
 use crate::compile::function::signature::parameters;
+use crate::compile::table::Needs;
 use crate::pg::oid::oids;
 use crate::pg::problem::{Outcome, Problem, unsupported};
 use crate::pg::select::select;
@@ -65,9 +66,14 @@ impl Live {
         }
     }
 
-    /// The tables whose rows it gives or counts.
+    /// What must be captured for it, beyond what syncs.
+    pub fn needs(&self, _catalog: &Catalog) -> Outcome<Needs> {
+        Ok(Needs::new())
+    }
+
+    /// The tables that it names.
     pub fn tables(&self) -> Vec<Oid> {
-        self.sources().map(|source| source.table.oid.0).collect()
+        self.sources().flat_map(Source::sources).map(|source| source.table.oid.0).collect()
     }
 
     fn sources(&self) -> impl Iterator<Item = &Source> {

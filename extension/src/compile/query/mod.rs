@@ -7,6 +7,7 @@ pub mod filter;
 pub mod include;
 pub mod live;
 pub mod plan;
+pub mod reading;
 mod room;
 pub mod rows;
 mod step;

@@ -28,7 +28,7 @@ pub fn compile(catalog: &Catalog, declaration: &Declaration, body: &Body, is_roo
     let select = &if is_one { body.select.clone().without_limit_one() } else { body.select.clone() };
     window::check_clauses(select)?;
     let is_distinct = !select.distinct().is_empty();
-    let (mut own, _) = Joins::of(catalog, select)?.rows(select, is_distinct)?;
+    let mut own = Joins::of(catalog, select)?.rows(select, is_distinct)?.0.without_trash();
     let table = own.table.clone();
     let fields = if gives_rows(select, body.result, &table) { None } else { Some(fields(catalog, body, &table)?) };
     let lacks = |key: &String| fields.as_ref().is_some_and(|fields| fields.iter().all(|(_, column)| column != key));
@@ -43,6 +43,8 @@ pub fn compile(catalog: &Catalog, declaration: &Declaration, body: &Body, is_roo
         own.limit = window::first_row(catalog, &own, None);
     }
     steps.check_links(&table, own.needs_view())?;
+    let projection = fields.map(|fields| project(&own, fields, body.returns.is_scalar, &steps.includes));
+    own.sent = projection.as_ref().map(|projection| projection.sent.clone());
     let query = manifest::Query {
         name: body.name.clone(),
         params: body.params.clone(),
@@ -53,7 +55,7 @@ pub fn compile(catalog: &Catalog, declaration: &Declaration, body: &Body, is_roo
         is_one,
         includes: steps.includes.clone(),
         limit: own.limit.clone(),
-        projection: fields.map(|fields| project(&own, fields, body.returns.is_scalar, &steps.includes)),
+        projection,
     };
     Ok((Rows { query, own }, steps))
 }

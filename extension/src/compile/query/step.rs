@@ -73,7 +73,8 @@ pub fn compile(catalog: &Catalog, declaration: &Declaration, from: &Table, funct
 
     let mut joins = Joins::of(catalog, &select)?;
     let links = joins.take(|term| term.descendants().into_iter().any(|part| part.parameter() == Some(parent)));
-    let (mut rows, place) = joins.rows(&select, !select.distinct().is_empty())?;
+    let (rows, place) = joins.rows(&select, !select.distinct().is_empty())?;
+    let mut rows = rows.without_trash();
     if !gives_rows(&select, signature.function.result.0, &rows.table) {
         unsupported!("it does not return whole rows of table \"{}\"", rows.table.name);
     }

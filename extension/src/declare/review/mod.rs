@@ -4,6 +4,7 @@ pub mod demotion;
 pub mod links;
 pub mod recheck;
 pub mod scope;
+mod strategy;
 
 use pgrx::PgLogLevel;
 use pgrx::pg_sys::Oid;
@@ -16,7 +17,7 @@ use crate::catalog::declaration::{Declaration, Purpose};
 use crate::compile::function::call::Callable;
 use crate::compile::mutation::migration::Migration;
 use crate::compile::query::live::Live;
-use crate::compile::table;
+use crate::compile::table::{self, Needs};
 use crate::pg::catch::in_subtransaction;
 use crate::pg::oid::{Id, oids};
 use crate::pg::problem::{Outcome, Problem};
@@ -56,12 +57,18 @@ impl Review {
             let needed = self.attempt(|| check_table(table))?.unwrap_or_default();
             self.captured.extend(needed.into_iter().chain([table]));
         }
+        let purpose = |key: String| serde_json::from_value(key.into()).expect("ship.functions checks its purposes");
+        let functions = functions.into_iter().map(|(key, Id(function))| (purpose(key), function));
+        let (live, others): (Vec<_>, Vec<_>) = functions.partition(|(purpose, _)| *purpose == Purpose::Live);
+        for (purpose, function) in live {
+            let needed = self.attempt(|| check_function(purpose, function))?;
+            self.captured.extend(needed.into_iter().flatten());
+        }
         recheck::note(&self);
         for relation in listed(&self.captured) {
             changed |= self.attempt(|| Ok(settle(relation)))?.unwrap_or(false);
         }
-        for (purpose, Id(function)) in functions {
-            let purpose = serde_json::from_value(purpose.into()).expect("ship.functions checks its purposes");
+        for (purpose, function) in others {
             self.attempt(|| check_function(purpose, function))?;
         }
         let altered = [&self.objects, &self.constrained, &self.tables].map(listed).concat();
@@ -121,29 +128,52 @@ fn check_table(relation: Oid) -> Outcome<Vec<Oid>> {
     store_dependencies(TABLE, relation, &catalog, Vec::new());
     let needs = needs?.unwrap_or_default();
     hooks::features().try_for_each(|feature| feature.settle_table(&catalog, relation, is_synced))?;
+    Ok(store_needs(relation, needs))
+}
+
+/// Returns the tables that `reader` needs, or needed until now.
+fn store_needs(reader: Oid, needs: Needs) -> Vec<Oid> {
     let read: Vec<_> = needs.keys().copied().map(Oid::from).collect();
-    perform!("DELETE FROM ship.needs WHERE reader = $1 AND relation <> ALL ($2)", relation, read.clone());
+    let released = oids(change!(
+        "DELETE FROM ship.needs WHERE reader = $1 AND relation <> ALL ($2) RETURNING to_json(relation)",
+        reader,
+        read.clone()
+    ));
     for (read, columns) in needs {
         perform!(
             "INSERT INTO ship.needs SELECT $1, $2, $3
              WHERE NOT EXISTS (SELECT FROM ship.needs WHERE (reader, relation, columns) = ($1, $2, $3))
              ON CONFLICT (reader, relation) DO UPDATE SET columns = excluded.columns",
-            relation,
+            reader,
             Oid::from(read),
             Vec::from_iter(columns)
         );
     }
-    Ok(read)
+    [read, released].concat()
 }
 
-pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
+/// Checks a function whose declaration has changed, and captures what it now reads.
+pub fn review_function(purpose: Purpose, function: Oid) -> Outcome<()> {
+    let captured = check_function(purpose, function)?.into_iter().collect();
+    listed(&captured).into_iter().for_each(|relation| _ = settle(relation));
+    recheck::note(&Review { captured, ..Review::default() });
+    Ok(())
+}
+
+/// Returns the tables whose capture may have to change for it.
+fn check_function(purpose: Purpose, function: Oid) -> Outcome<Vec<Oid>> {
     recheck::note(&Review::default().with_constrained(vec![function]));
     let names: Vec<Option<String>> = change!("SELECT to_json(ship.follow_function($1, $2))", purpose.key(), function);
-    let catalog = Catalog::default();
+    let (catalog, mut needs) = (Catalog::default(), Needs::new());
     let compile = |name: String| {
         let declaration = Declaration::find(purpose, &name)?;
         Ok(match purpose {
-            Purpose::Live => Live::of(&catalog, &declaration)?.tables(),
+            Purpose::Live => {
+                let live = Live::of(&catalog, &declaration)?;
+                needs = live.needs(&catalog)?;
+                strategy::follow(&declaration, &live);
+                live.tables()
+            }
             Purpose::Query => Callable::of(&catalog, &declaration).map(|_| Vec::new())?,
             Purpose::Migrate => Migration::of(&catalog, &declaration).map(|_| Vec::new())?,
             Purpose::Mutation => demotion::check_mutation(&catalog, &declaration)?,
@@ -151,7 +181,7 @@ pub fn check_function(purpose: Purpose, function: Oid) -> Outcome<()> {
     };
     let targets: Outcome<_> = names.into_iter().flatten().next().map_or(Ok(Vec::new()), compile);
     store_dependencies(purpose.key(), function, &catalog, targets.clone().unwrap_or_default());
-    targets.map(drop)
+    targets.map(|_| if purpose == Purpose::Live { store_needs(function, needs) } else { Vec::new() })
 }
 
 /// It leaves a row that is right alone, since a lock on it would hold up other migrations.
@@ -159,7 +189,7 @@ fn store_dependencies(purpose: &str, subject: Oid, catalog: &Catalog, targets: V
     perform!(
         "WITH stale AS (DELETE FROM ship.dependencies WHERE (subject, purpose) = ($2, $1) AND object <> ALL ($3))
          INSERT INTO ship.dependencies
-         SELECT $1, $2, object, object = ANY ($4), CASE WHEN $1 = $5 THEN ship.owner_of(object) END FROM unnest($3) object
+         SELECT $1, $2, object, object = ANY ($4), CASE WHEN $1 IN ($5, 'live') THEN ship.owner_of(object) END FROM unnest($3) object
          EXCEPT SELECT purpose, subject, object, is_target, owner FROM ship.dependencies WHERE (subject, purpose) = ($2, $1)
          ON CONFLICT (subject, purpose, object) DO UPDATE SET is_target = excluded.is_target, owner = excluded.owner",
         purpose,
