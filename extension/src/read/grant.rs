@@ -1,141 +1,158 @@
-//! Binds a live query for one identity: its scope, and what would change that.
+//! Grants a live query to one identity: as a scope if one filter can keep it current, and otherwise as a view.
 
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use shiprel::access::{Access, Delivery, Dependency, Grant, PartialResync, PostgresChecks, Scope};
-use shiprel::expr::Filter;
+use shiprel::access::{Delivery, Dependency, Grant, PartialResync, PostgresChecks, Scope};
 use shiprel::protocol::rpc::{Identity, Inquiry, Questions, Subscription};
 use shiprel::value::json;
-use shiprel::{Expr, Value, format};
+use shiprel::view::{Level, Plan};
+use shiprel::{Expr, format};
 
-use super::binding::Binding;
-use super::dirty_keys::DirtyPart;
-use super::postgres_check::Test;
+use super::binder::{Binder, Caller};
+use super::binding::{Binding, Inputs};
 use super::prepared::Prepared;
-use super::sets::Lister;
-use super::{dependencies, snapshot};
-use crate::compile::query::plan::LiveQuery;
-use crate::pg::statement::Argument;
+use super::selector::PreparedSelector;
+use super::sets::{Lister, MAX_LISTED};
+use super::snapshot;
+use crate::compile::access::selector::Selector;
+use crate::pg::problem::or_raise;
 
-const LEAST_SLACK: usize = 256;
-/// A query that pins more topics than this has Postgres check them one by one, as rows bring them.
-const MAX_PINNED_TOPICS: usize = 256;
+/// A scope may list sets that are this many times as large as its result.
+const SETS_PER_ROW: usize = 4;
 
 /// Serves the queries of one resync, as its identity.
 pub struct Grantor<'a> {
-    identity: &'a Identity,
-    lister: Lister,
+    pub caller: Caller<'a>,
     /// What is left for the rows of partial resyncs.
     budget_bytes: &'a mut usize,
-    pub is_link_matched: bool,
 }
 
 impl<'a> Grantor<'a> {
     pub fn new(identity: &'a Identity, budget_bytes: &'a mut usize) -> Self {
-        Self { identity, lister: Lister::default(), budget_bytes, is_link_matched: false }
+        Self { caller: Caller { identity, lister: Lister::default(), is_link_matched: false }, budget_bytes }
     }
 
     pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<PartialResync>) {
-        let query = Prepared::of(subscription);
-        query.lock();
+        let (query, name) = (Prepared::of(subscription), &subscription.call.name);
+        let selector = query.selector();
+        selector.lock();
         let datums = query.signature.parse(&subscription.call.args);
+        let mut binder = Binder::new(&mut self.caller, &query.signature, &datums);
+        if needs_view(&query, &binder) {
+            return (view(name, &query, binder), None);
+        }
         if let (Some(Inquiry::DirtyKeys(dirty_keys)), Some(tracer)) = (inquiry, &query.tracer)
             && let Some(part) = tracer.trace(dirty_keys, &query.plan.shape, &datums, self.budget_bytes)
-            && let grant = self.grant(&subscription.call.name, &query, &datums, Some(&part))
-            && grant.scope.postgres_checks.is_none()
         {
-            return (grant, Some(part.partial_resync));
+            let binding = binder.binding(selector, Some(&part));
+            let grant = scope(name, &query, binder, binding, MAX_LISTED);
+            if grant.scope.postgres_checks.is_none() {
+                return (grant, Some(part.partial_resync));
+            }
+            binder = Binder::new(&mut self.caller, &query.signature, &datums);
         }
-        let mut grant = self.grant(&subscription.call.name, &query, &datums, None);
+        let binding = binder.binding(selector, None);
+        let Some(most) = most_to_list(&query, &mut binder, &binding) else { return (view(name, &query, binder), None) };
+        let mut grant = scope(name, &query, binder, binding, most);
         if let Some(Inquiry::Questions(Questions { tag, all })) = inquiry
             && *tag == grant.scope.tag()
         {
             grant.answers = all
                 .iter()
-                .map(|question| query.postgres_checks[question.postgres_check].holds(&question.topic))
+                .map(|question| selector.postgres_checks[question.postgres_check].holds(&question.topic))
                 .collect();
         }
         (grant, None)
     }
-
-    fn grant(&mut self, name: &str, query: &Prepared, datums: &[Argument], part: Option<&DirtyPart>) -> Grant {
-        let LiveQuery { predicate, shape, key, access, .. } = &query.plan;
-        let binding = Binding::read(query, datums, part, &mut self.lister);
-        let wanted = &binding.wanted;
-
-        let topics: Vec<Vec<_>> = access
-            .postgres_checks
-            .iter()
-            .map(|check| check.test.columns.iter().map(|(name, _)| shape.cell(name)).collect())
-            .collect();
-        let filter = wanted.and(&Filter::bind(&access.rule, &mut |input| match *input {
-            Expr::PostgresCheck(check) => {
-                checked_now(&query.postgres_checks[check], &topics[check], wanted).unwrap_or(Expr::PostgresCheck(check))
-            }
-            _ => binding.fill_rule(input, shape),
-        }));
-        let scope = Scope {
-            shape: shape.id,
-            postgres_checks: filter.postgres_checks().then(|| PostgresChecks { context: self.context(access), topics }),
-            filter,
-            columns: shape.columns[..shape.synced].to_vec(),
-            cells: None,
-            key: key.iter().map(|name| shape.cell(name)).collect(),
-        };
-        if self.identity.is_guest() && !self.is_link_matched {
-            self.is_link_matched =
-                binding.inputs.has_members(&access.sets) || snapshot::has_rows(query, datums, &scope.filter);
-        }
-        let mut dependencies = dependencies::of(query, &binding, part, &scope);
-
-        // A share link does not reveal who the members are.
-        let room = query.room.as_ref().filter(|_| self.identity.share.is_none()).and_then(|keys| {
-            // The room is found anew whenever a row comes or goes.
-            let read = predicate.columns().into_iter().chain(access.topic()).chain(key.iter().map(String::as_str));
-            let guard = if scope.postgres_checks.is_some() { wanted } else { &scope.filter }.clone();
-            let cells = Some(read.map(|name| shape.cell(name)).collect());
-            dependencies.push(Dependency { shape: shape.id, cells, guard, yields: None });
-            let [key] = &keys.read(datums)[..] else { return None };
-            Some(format!("{} {name}", json::array_text(key)))
-        });
-        // The larger a grant is, the more partial resyncs it takes for a whole one to be worth its cost.
-        let size = scope.filter.size() + dependencies.iter().map(|dependency| dependency.guard.size()).sum::<usize>();
-        let dependencies = dependencies.into_iter().map(Arc::new).collect();
-        Grant {
-            scope: Arc::new(scope),
-            dependencies,
-            slack: LEAST_SLACK + size / 4,
-            answers: Vec::new(),
-            room,
-            reads_claims: query.plan.access.reads_claims,
-            expires: None,
-            delivery: Delivery::Scope,
-        }
-    }
-
-    fn context(&self, access: &Access) -> [u8; 32] {
-        let tests: Vec<_> = access.postgres_checks.iter().map(|check| (&check.test.columns, &check.test.sql)).collect();
-        Sha256::digest(format::encode(&(self.identity, tests))).into()
-    }
 }
 
-/// If the query pins every cell that a Postgres check reads, the topics for which it holds. The scope then
-/// needs no more answers, and users who got the same ones share it.
-fn checked_now(test: &Test, cells: &[usize], wanted: &Filter) -> Option<Expr> {
-    let mut topics = vec![Vec::new()];
-    for &cell in cells {
-        // A policy can tell 1.0 from 1.00, and a pin admits both.
-        let has_one_spelling = |value: &Value| !matches!(value, Value::Numeric(_) | Value::Real(_) | Value::Float(_));
-        let pins = wanted.pins(cell).filter(|pins| pins.iter().all(has_one_spelling))?;
-        (topics.len() * pins.len() <= MAX_PINNED_TOPICS).then_some(())?;
-        let longer = |topic: &Vec<Value>| {
-            pins.iter().map(|pin| [&topic[..], std::slice::from_ref(pin)].concat()).collect::<Vec<_>>()
+/// A scope that held the time would get a new tag whenever it expired, and a hidden row can make it expire.
+fn needs_view(query: &Prepared, binder: &Binder) -> bool {
+    query.steps.iter().any(|(step, selector)| {
+        let Selector { predicate, shape, .. } = &selector.plan;
+        let is_related = || {
+            let wanted = Inputs::of(&binder.arguments).bind(predicate, shape);
+            wanted.expr().contains(|part| matches!(part, Expr::Related(_)))
         };
-        topics = topics.iter().flat_map(longer).collect();
+        or_raise(step.source.bound_limit(&binder.arguments)).is_some()
+            || selector.plan.is_timed()
+            || (!selector.related.is_empty() && is_related())
+    })
+}
+
+/// A size that the sets of a scope fit in. Nothing, if they are far larger than its result, which a view then gives at
+/// less cost. Both are read a step at a time, so that finding out costs no more than the smaller does.
+fn most_to_list(query: &Prepared, binder: &mut Binder, binding: &Binding) -> Option<usize> {
+    if query.plan.needs_sets {
+        return Some(usize::MAX);
     }
-    let is_topic = |topic: Vec<Value>| {
-        Expr::And(cells.iter().zip(topic).map(|(&cell, value)| Filter::among(cell, &[value].into()).into()).collect())
-    };
-    Some(Expr::Or(topics.into_iter().filter(|topic| test.holds(&json::array_text(topic))).map(is_topic).collect()))
+    let (sets, selector, mut most) = (binding.whole_sets(), binding.selector, MAX_LISTED);
+    while !sets.iter().all(|&set| binder.caller.lister.fits(&selector.sets, set, most)) {
+        let has_rows = |selector: &PreparedSelector| selector.has_rows(binder.datums, most / SETS_PER_ROW);
+        (has_rows(&query.steps[0].1) || (selector.is_included() && has_rows(selector))).then_some(())?;
+        most *= SETS_PER_ROW;
+    }
+    Some(most)
+}
+
+fn scope(name: &str, query: &Prepared, mut binder: Binder, binding: Binding, most: usize) -> Grant {
+    let plan @ Selector { predicate, shape, key, access, .. } = &query.selector().plan;
+    let lineage = query.tracer.as_ref().map(|tracer| &tracer.lineage);
+    let (wanted, readable) = binder.filters(binding, &access.rule, most, lineage);
+    let filter = wanted.and(&readable);
+    let postgres_checks = filter.postgres_checks().then(|| {
+        let tests: Vec<_> = access.postgres_checks.iter().map(|check| (&check.test.columns, &check.test.sql)).collect();
+        let topics = (0..tests.len()).map(|check| plan.topic(check)).collect();
+        PostgresChecks { context: Sha256::digest(format::encode(&(binder.caller.identity, tests))).into(), topics }
+    });
+    binder.caller.match_link(|| snapshot::has_rows(query, binder.datums, &filter));
+    let room = room(name, query, &mut binder, || {
+        let read = predicate.columns().into_iter().chain(access.topic()).chain(key.iter().map(String::as_str));
+        let guard = if postgres_checks.is_some() { wanted } else { filter.clone() };
+        vec![Dependency {
+            shape: shape.id,
+            cells: Some(read.map(|name| shape.cell(name)).collect()),
+            guard,
+            yields: None,
+        }]
+    });
+    let scope = Scope { filter, postgres_checks, ..query.plan.layout.clone() };
+    Grant { room, ..binder.grant(scope, Delivery::Scope) }
+}
+
+fn view(name: &str, query: &Prepared, mut binder: Binder) -> Grant {
+    let mut levels = Vec::new();
+    for (step, selector) in &query.steps {
+        let Selector { shape, key, .. } = &selector.plan;
+        let limit = or_raise(step.source.bound_limit(&binder.arguments));
+        levels.push(Level {
+            include: step.include.clone(),
+            selection: if step.link.is_some() { binder.linked_selection(selector) } else { binder.selection(selector) },
+            link: step.link,
+            key: key.iter().map(|name| shape.cell(name)).collect(),
+            order: if limit.is_some() { step.order.clone() } else { Vec::new() },
+            limit,
+        });
+    }
+    let room = room(name, query, &mut binder, || {
+        let mut all = Dependency::on(&levels[0].selection);
+        all[0].cells.iter_mut().for_each(|cells| cells.extend(&levels[0].key));
+        all
+    });
+    Grant { room, ..binder.grant(query.plan.layout.clone(), Delivery::View(Arc::new(Plan::Rows(levels)))) }
+}
+
+/// The room is found anew whenever a row comes or goes, which is what `changes` are.
+fn room(
+    name: &str,
+    query: &Prepared,
+    binder: &mut Binder,
+    changes: impl FnOnce() -> Vec<Dependency>,
+) -> Option<String> {
+    // A share link does not reveal who the members are.
+    let keys = query.room.as_ref().filter(|_| binder.caller.identity.share.is_none())?;
+    binder.dependencies.extend(changes());
+    let [key] = &keys.read(binder.datums)[..] else { return None };
+    Some(format!("{} {name}", json::array_text(key)))
 }

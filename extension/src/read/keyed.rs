@@ -4,9 +4,9 @@ use shiprel::Row;
 use shiprel::access::{Dependency, Lookup};
 use shiprel::expr::Filter;
 
-use super::prepared::Prepared;
 use super::search::Values;
-use crate::compile::query::plan::LiveQuery;
+use super::selector::PreparedSelector;
+use crate::compile::access::selector::Selector;
 
 pub struct Keyed {
     /// Those that the rows have now.
@@ -19,8 +19,8 @@ pub struct Keyed {
 
 impl Keyed {
     /// Nothing, if the caller may read some of the rows and not others.
-    pub fn read(query: &Prepared, wanted: &Filter) -> Option<Self> {
-        let LiveQuery { shape, key, access, .. } = &query.plan;
+    pub fn read(query: &PreparedSelector, wanted: &Filter) -> Option<Self> {
+        let Selector { shape, key, access, .. } = &query.plan;
         let (lookup, (readable, all)) = access.by_key.as_ref().zip(query.by_key.as_ref())?;
         let open: Vec<_> = lookup.topics.iter().filter(|topic| wanted.pins(shape.cell(topic)).is_none()).collect();
         let keys = wanted.pins(shape.cell(&key[0])).filter(|_| !open.is_empty())?;

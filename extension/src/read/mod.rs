@@ -1,8 +1,11 @@
 //! What the fanout reads: access, snapshots, and the results of `ship.query`.
 
+mod binder;
 mod binding;
+pub mod clock;
 mod dependencies;
 mod dirty_keys;
+mod expiry;
 mod fetch;
 mod grant;
 mod keyed;
@@ -13,5 +16,7 @@ mod readings;
 mod resync;
 mod search;
 mod select;
+mod selector;
 pub mod sets;
 mod snapshot;
+mod statements;

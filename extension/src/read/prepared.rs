@@ -2,33 +2,44 @@
 
 use std::rc::Rc;
 
-use pgrx::PgSqlErrorCode;
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys::Oid;
+use shiprel::manifest::Strategy;
 use shiprel::protocol::rpc::Subscription;
 
 use super::dirty_keys::Tracer;
-use super::postgres_check::Test;
-use super::search::Search;
-use super::sets::Sets;
+use super::selector::PreparedSelector;
+use crate::catalog::Catalog;
+use crate::catalog::declaration::{Declaration, Purpose};
 use crate::compile::query;
-use crate::compile::query::plan::LiveQuery;
+use crate::compile::query::live::Live;
+use crate::compile::query::plan::{LiveQuery, Step};
 use crate::pg::cache::{Cache, cache};
-use crate::pg::error::raise;
+use crate::pg::problem::or_raise;
 use crate::pg::session::current_role;
 use crate::pg::statement::Statement;
 use crate::request::arguments::Signature;
 
 cache!(static QUERIES: Cache<(String, Option<String>, Oid), Prepared>);
+cache!(static STRATEGIES: Cache<(String, Oid), Strategy>);
 
+/// Raises an error if there is no such live query, or the current role may not call it.
+pub fn strategy(name: &str) -> Strategy {
+    let role = current_role();
+    let compile = || {
+        let (catalog, declaration) = (Catalog::locking(), or_raise(Declaration::callable(Purpose::Live, name, role)));
+        (or_raise(Live::of(&catalog, &declaration)).strategy(), catalog.relations())
+    };
+    *STRATEGIES.with(|all| all.get((name.to_owned(), role), compile))
+}
+
+/// One subscription to a query whose strategy is `rows` or `window`.
 pub struct Prepared {
     pub plan: LiveQuery,
     pub signature: Signature,
     pub rows: Statement,
     pub room: Option<Statement>,
-    pub sets: Sets,
-    /// Its rows by their keys: those that the caller may read, and all of them.
-    pub by_key: Option<(Search, Search)>,
-    pub postgres_checks: Vec<Test>,
+    pub steps: Vec<(Step, PreparedSelector)>,
+    included: Option<PreparedSelector>,
     pub tracer: Option<Tracer>,
 }
 
@@ -42,33 +53,18 @@ impl Prepared {
             let topics = plan.indexed_topics.iter().map(|(_, array)| *array);
             let rows = Statement::new(&plan.sql, signature.types().into_iter().chain(topics).collect());
             let room = plan.room_sql.as_ref().map(|sql| Statement::new(sql, signature.types()));
-            let sets = Sets::new(&plan.access.sets, &signature);
-            let by_key =
-                plan.access.by_key.as_ref().and_then(|it| Some((Search::new(&it.by_member), Search::by_key(it)?)));
-            let postgres_checks = plan.access.postgres_checks.iter().map(|check| Test::new(&check.test)).collect();
+            let prepared = |selector| PreparedSelector::new(selector, &signature);
+            let steps = plan.steps.drain(..).map(|(step, selector)| (step, prepared(selector))).collect();
+            let included = plan.included.take().map(prepared);
             let tracer = plan.lineage.take().map(|lineage| Tracer::new(lineage, &signature));
             let relations = plan.relations.clone();
-            (Self { plan, signature, rows, room, sets, by_key, postgres_checks, tracer }, relations)
+            (Self { plan, signature, rows, room, steps, included, tracer }, relations)
         };
         QUERIES.with(|all| all.get((call.name.clone(), include.clone(), role), prepare))
     }
 
-    /// Locks its table without waiting. An error while its rows are read would end the transaction for every resync.
-    pub fn lock(&self) {
-        let LiveQuery { shape, watched, .. } = &self.plan;
-        let (table, _) = watched.iter().find(|(_, other)| other.id == shape.id).expect("it watches its own table");
-        // SAFETY: the lock ends with the transaction.
-        if !unsafe { pg_sys::ConditionalLockRelationOid(table.0.into(), pg_sys::AccessShareLock as _) } {
-            refuse_locked();
-        }
+    /// The one that its scope is made from.
+    pub fn selector(&self) -> &PreparedSelector {
+        self.included.as_ref().unwrap_or(&self.steps[0].1)
     }
-
-    /// Whether it is a step of an include.
-    pub fn is_included(&self) -> bool {
-        self.plan.access.sets.iter().any(|set| set.reads_arguments)
-    }
-}
-
-pub fn refuse_locked() -> ! {
-    raise(PgSqlErrorCode::ERRCODE_LOCK_NOT_AVAILABLE, "a table of the query is locked".to_owned(), None)
 }

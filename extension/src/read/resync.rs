@@ -7,8 +7,9 @@ use shiprel::format;
 use shiprel::protocol::rpc::{LOCKED, Limits, Resync, ResyncRefusal, Resynced, Subscription};
 
 use super::dirty_keys::MAX_PARTIAL_RESYNCS_BYTES;
+use super::expiry;
 use super::grant::Grantor;
-use super::prepared::refuse_locked;
+use super::selector::refuse_locked;
 use crate::pg::convert::decode;
 use crate::pg::deadline::{self, Stopped};
 use crate::pg::error::raise;
@@ -20,6 +21,7 @@ const CALL_SHARE: usize = 4;
 
 #[pg_extern(sql = false)]
 fn resync(resyncs: &[u8]) -> Vec<u8> {
+    expiry::note_snapshot();
     let (limits, resyncs): (Limits, Vec<Resync>) = decode(resyncs);
     let mut call = Call { limits, size_bytes: 0, partial_resyncs_bytes: MAX_PARTIAL_RESYNCS_BYTES, locked: Vec::new() };
     let (mut results, began) = (Vec::new(), Instant::now());
@@ -64,7 +66,7 @@ impl<'a> Call<'a> {
                 (grant, partial_resync)
             });
             let grants = identity::assume_for_resync(identity, || grants.collect());
-            Resynced { progress, grants, is_link_matched: grantor.is_link_matched }
+            Resynced { progress, grants, is_link_matched: grantor.caller.is_link_matched }
         });
         self.size_bytes += if outcome.is_ok() { size_bytes } else { 0 };
         outcome.map_err(|stopped| {

@@ -46,6 +46,17 @@ impl Search {
         self.run(|| self.statement.read(&self.with(arguments, arrays)))
     }
 
+    /// Nothing, if there are more than `most` rows. It reads no further.
+    pub fn read_up_to<'a>(&self, arrays: impl IntoIterator<Item = &'a Values>, most: usize) -> Option<Vec<Row>> {
+        let mut rows = Vec::new();
+        self.run(|| {
+            let cursor = self.statement.open(&self.with(&[], arrays), true);
+            cursor.fetch(u32::try_from(most + 1).unwrap_or(u32::MAX), |row| rows.push(row));
+            cursor.close();
+        });
+        (rows.len() <= most).then_some(rows)
+    }
+
     /// Nothing, if the rows take more than `budget_bytes`. What was read is taken off that.
     pub fn read_within(&self, arguments: &[Argument], values: &Values, budget_bytes: &mut usize) -> Option<Vec<Row>> {
         let (mut rows, mut has_more) = (Vec::new(), true);

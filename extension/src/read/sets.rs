@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use pgrx::pg_sys;
 use shiprel::Row;
 use shiprel::access::{Lookup, Set};
 use shiprel::expr::SetId;
@@ -12,8 +13,11 @@ use super::postgres_check::Test;
 use super::search::{Search, Values};
 use crate::pg::convert::c_text;
 use crate::pg::session::{as_role, with_search_path, with_settings};
-use crate::pg::statement::{Argument, Statement};
+use crate::pg::statement::{Argument, Statement, arguments};
 use crate::request::arguments::Signature;
+
+/// A view looks up the values of a larger set one by one, if it can.
+pub const MAX_LISTED: usize = 256;
 
 /// The statements of each set of one rule.
 pub struct Sets(Vec<Members>);
@@ -25,6 +29,8 @@ struct Members {
     by_member: Option<Search>,
     by_key: Option<Search>,
     by_topic: Option<(Search, Vec<SetId>)>,
+    /// The same as `list` and `by_topic`, on plans that stop early.
+    first: (Statement, Option<Search>),
     sift: Option<Search>,
     among: Option<Search>,
 }
@@ -42,6 +48,10 @@ impl Sets {
                 by_topic: lookup
                     .and_then(|Lookup { by_topic, .. }| by_topic.as_ref())
                     .map(|(search, sets)| (Search::new(search), sets.clone())),
+                first: (
+                    Statement::new(&format!("SELECT * FROM ({}) members LIMIT $1", set.sql), vec![pg_sys::INT8OID]),
+                    lookup.and_then(|lookup| lookup.by_topic.as_ref()).map(|(search, _)| Search::new(search)),
+                ),
                 sift: lookup.and_then(|lookup| lookup.sift.as_ref()).map(Search::new),
                 among: set.among.as_ref().map(|search| Search::after(signature.types(), search)),
             }
@@ -75,6 +85,8 @@ pub struct Found {
 #[derive(Default)]
 pub struct Lister {
     wholes: Vec<(Set, Rc<Values>)>,
+    /// Whether the set with this SQL fits in so many rows.
+    sizes: HashMap<(String, usize), bool>,
     found: HashMap<(String, String, Values), Rc<Found>>,
 }
 
@@ -96,6 +108,36 @@ impl Lister {
         });
         self.wholes.push((members.set.clone(), all.clone()));
         all
+    }
+
+    /// Whether listing the set takes at most `most` rows, of its own table and of each above it. One that has no
+    /// definition must be listed whatever its size, and so fits. Only rows that the caller may read count.
+    pub fn fits(&mut self, sets: &Sets, id: SetId, most: usize) -> bool {
+        let members = &sets.0[id];
+        if members.set.definition.is_none() || most == usize::MAX {
+            return true;
+        }
+        let key = (members.set.sql.clone(), most);
+        if let Some(known) = self.sizes.get(&key) {
+            return *known;
+        }
+        let all = match (&members.by_topic, &members.first) {
+            (Some((_, inner)), _) if !inner.iter().all(|&inner| self.fits(sets, inner, most)) => None,
+            (Some((_, inner)), (_, Some(search))) => {
+                let topics: Vec<_> = inner.iter().map(|&inner| self.whole(sets, inner, &[])).collect();
+                let by_index = [(c"enable_seqscan", c"off"), (c"enable_bitmapscan", c"off"), (c"jit", c"off")];
+                let rows = with_settings(&by_index, || search.read_up_to(topics.iter().map(Rc::as_ref), most));
+                rows.map(|rows| members.sifted(rows).members)
+            }
+            (_, (list, _)) => {
+                let rows = list.read(arguments![most as i64 + 1]);
+                (rows.len() <= most).then(|| firsts(&rows))
+            }
+        };
+        let fits = all.is_some();
+        self.wholes.extend(all.map(|all| (members.set.clone(), Rc::new(all))));
+        self.sizes.insert(key, fits);
+        fits
     }
 
     /// Nothing, if no index serves that.

@@ -23,6 +23,11 @@ impl Demand {
         self.0[set].as_ref()
     }
 
+    /// Whether none of the set's values matters.
+    pub fn ignores(&self, set: SetId) -> bool {
+        self.of(set).is_some_and(BTreeSet::is_empty)
+    }
+
     /// Notes that it matters whether `rule` is true of some rows. `pins` lists what those can have in a column.
     pub fn add(&mut self, rule: &Expr, pins: &impl Fn(&str) -> Option<BTreeSet<Value>>) {
         for (set, column) in uses(rule) {

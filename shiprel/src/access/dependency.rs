@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::expr::Filter;
 use crate::log::commit::Change;
 use crate::log::fact::ShapeId;
+use crate::view::Selection;
 
 /// A [`Watch`](crate::access::Watch), bound for one identity.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,6 +23,19 @@ pub struct Dependency {
 pub struct SetName(pub u64);
 
 impl Dependency {
+    /// The changes that can take a row into a selection or out of it: those to its own table, and then those to the
+    /// table of each relation.
+    pub fn on(selection: &Selection) -> Vec<Self> {
+        let on = |rows: &Selection, link: Option<usize>| Self {
+            shape: rows.shape,
+            cells: Some(rows.cells().into_iter().chain(link).collect()),
+            guard: rows.filter.loosened(),
+            yields: None,
+        };
+        let related = selection.relations().into_iter().map(|relation| on(&relation.rows, Some(relation.theirs)));
+        [on(selection, None)].into_iter().chain(related).collect()
+    }
+
     pub fn is_affected_by(&self, change: &Change) -> bool {
         change.shape == self.shape
             && self.cells.as_ref().is_none_or(|cells| change.alters(cells.iter().copied()))

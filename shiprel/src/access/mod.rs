@@ -1,5 +1,6 @@
 //! Row security in the form that the fanout routes by: a table's rule, one user's grant under it, and what changes that.
 
+mod deadline;
 mod demand;
 mod dependency;
 mod dirty_keys;
@@ -9,6 +10,7 @@ mod refresh;
 mod rule;
 mod scope;
 
+pub use self::deadline::*;
 pub use self::demand::*;
 pub use self::dependency::*;
 pub use self::dirty_keys::*;

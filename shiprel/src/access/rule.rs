@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Deadline;
 use crate::Expr;
 use crate::expr::SetId;
 use crate::log::fact::RelationId;
@@ -10,7 +11,7 @@ use crate::log::fact::RelationId;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Access {
     /// True exactly for the rows that Postgres shows the caller. It is built from `Column`,
-    /// `Const`, `Set` and `PostgresCheck`: a condition that ignores the row is `AnyOf(true, Set(n))`.
+    /// `Const`, `Set`, `PostgresCheck` and the clock: a condition that ignores the row is `AnyOf(true, Set(n))`.
     pub rule: Expr,
     /// Every set that `rule` or the guard of a watch names. A set comes after those that its own watches name.
     pub sets: Vec<Set>,
@@ -20,6 +21,8 @@ pub struct Access {
     pub by_key: Option<Lookup>,
     /// It may depend on more of the token than who the user is.
     pub reads_claims: bool,
+    /// Where it reads the clock apart from any row.
+    pub deadlines: Vec<Deadline>,
 }
 
 impl Access {
@@ -28,6 +31,18 @@ impl Access {
             .iter()
             .flat_map(|set| &set.watches)
             .chain(self.postgres_checks.iter().flat_map(|postgres_check| &postgres_check.watches))
+    }
+
+    pub fn reads_clock(&self) -> bool {
+        !self.deadlines.is_empty()
+            || !self.own_deadlines().is_empty()
+            || self.watches().any(|watch| !watch.deadlines.is_empty())
+    }
+
+    /// Where it compares the row's own columns with the clock.
+    pub fn own_deadlines(&self) -> Vec<Deadline> {
+        let checked = self.postgres_checks.iter().flat_map(|check| check.deadlines.iter().cloned());
+        Deadline::all_in(&self.rule).into_iter().chain(checked).collect()
     }
 
     /// The row's own columns that decide who reads it.
@@ -56,6 +71,18 @@ pub fn uses(rule: &Expr) -> Vec<(SetId, Option<&str>)> {
     }
 }
 
+/// `rule`, with each test of a column against a set replaced by what `replace` gives for it, if it gives anything. Only
+/// those count that [`uses`] lists with a column.
+pub fn replace_uses(rule: &Expr, replace: &mut impl FnMut(SetId, &str) -> Option<Expr>) -> Expr {
+    match rule {
+        Expr::And(_) | Expr::Or(_) => rule.map_children(|term| replace_uses(term, replace)),
+        Expr::AnyOf(needle, array) if let (Expr::Column(column), Expr::Set(set)) = (&**needle, &**array) => {
+            replace(*set, column).unwrap_or_else(|| rule.clone())
+        }
+        _ => rule.clone(),
+    }
+}
+
 /// Values that depend on who is asking, and not on the row. Postgres computes them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Set {
@@ -71,6 +98,21 @@ pub struct Set {
     pub lookup: Option<Lookup>,
     /// For the keys of an include: takes the arguments and then some values, and selects the members among those.
     pub among: Option<Search>,
+    /// Present if it can be decided about a value without listing it. It then has a `lookup`.
+    pub definition: Option<Definition>,
+}
+
+/// A set as the values in one column of the rows of one table that meet a condition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub relation: RelationId,
+    pub column: String,
+    /// Exact, as an [`Access`]'s rule is. Any `PostgresCheck` in it stands for something that only Postgres can decide,
+    /// and that changes only with `checked`, the clock, or what the set's watches without `yields` see.
+    pub condition: Expr,
+    pub checked: Vec<String>,
+    /// The condition is the table's row security and nothing else.
+    pub is_all_readable: bool,
 }
 
 /// For a set of the values in one column of a table: how to read that table by an index. The table is that of the
@@ -83,7 +125,7 @@ pub struct Lookup {
     pub by_member: Search,
     /// If that column is the key: the same, past row security.
     pub by_key: Option<Search>,
-    /// Takes the members of these sets, and finds every row that can contribute.
+    /// Takes the members of these sets, and finds every row that can contribute, perhaps more than once.
     pub by_topic: Option<(Search, Vec<SetId>)>,
     /// Takes values, and selects the members among them. Without it, each row that is found gives one.
     pub sift: Option<Search>,
@@ -113,6 +155,8 @@ pub struct CandidateTest {
 pub struct PostgresCheck {
     pub test: Test,
     pub watches: Vec<Watch>,
+    /// Where it compares the row's own columns with the clock.
+    pub deadlines: Vec<Deadline>,
 }
 
 /// A condition on some of a row's columns.
@@ -136,8 +180,10 @@ pub struct Watch {
     /// Every column is read, or nothing tells which. Any update then counts, so `columns` has only those whose values
     /// are needed, and the others stay out of the log.
     pub is_whole: bool,
-    /// True of every row that can contribute to the set, or `Expr::TRUE` if nothing is known.
+    /// True of every row that can contribute to the set at any time, or `Expr::TRUE` if nothing is known.
     pub guard: Expr,
     /// Set only if a row can add or remove no member but its own value in this column.
     pub yields: Option<String>,
+    /// Where the row is compared with the clock.
+    pub deadlines: Vec<Deadline>,
 }

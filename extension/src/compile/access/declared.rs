@@ -21,16 +21,27 @@ pub fn unseen_code() -> Oid {
     own_table(c"reads")
 }
 
-impl Compiler<'_> {
-    /// The tables that the function is declared to read, if it is declared at all.
-    pub(super) fn declared_reads(&self, function: &Function) -> Option<Vec<String>> {
-        if function.is_builtin || function.is_user_id {
-            return None;
-        }
-        let mut found: Vec<Option<Vec<String>>> = select!("SELECT to_json(ship.declared_reads($1))", function.oid.0);
-        found.pop().flatten()
+/// The tables that the function is declared to read, if it is declared at all.
+pub fn declared_reads(function: &Function) -> Option<Vec<String>> {
+    if function.is_builtin || function.is_user_id {
+        return None;
     }
+    let mut found: Vec<Option<Vec<String>>> = select!("SELECT to_json(ship.declared_reads($1))", function.oid.0);
+    found.pop().flatten()
+}
 
+/// One of those tables.
+pub fn declared_table(function: &Function, name: &str) -> Outcome<Oid> {
+    let mut found: Vec<Option<Id>> = select!("SELECT to_json(to_regclass($1)::oid)", name);
+    let Some(Id(table)) = found.pop().flatten() else {
+        let message = format!("{}() is declared to read {name}, which does not exist", function.name);
+        return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_TABLE, message)
+            .hint("In one transaction, run ship.depends without that table, change it, and run ship.depends again."));
+    };
+    Ok(table)
+}
+
+impl Compiler<'_> {
     /// Watches every change to every row, since nothing tells which of them are read.
     pub(super) fn watch_declared(
         &mut self,
@@ -38,15 +49,8 @@ impl Compiler<'_> {
         rights: &Rights,
         into: &mut Vec<Watch>,
     ) -> Outcome<()> {
-        for name in self.declared_reads(function).unwrap_or_default() {
-            let mut found: Vec<Option<Id>> = select!("SELECT to_json(to_regclass($1)::oid)", name.as_str());
-            let Some(Id(table)) = found.pop().flatten() else {
-                let message = format!("{}() is declared to read {name}, which does not exist", function.name);
-                return Err(Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_TABLE, message).hint(
-                    "In one transaction, run ship.depends without that table, change it, and run ship.depends again.",
-                ));
-            };
-            self.watch_whole(&self.catalog.table(table), rights, into)?;
+        for name in declared_reads(function).unwrap_or_default() {
+            self.watch_whole(&self.catalog.table(declared_table(function, &name)?), rights, into)?;
         }
         Ok(())
     }

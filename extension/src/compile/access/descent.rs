@@ -62,6 +62,9 @@ pub fn lineage(
         !set.reads_arguments || (*is_confined && has_one_column && set.among.is_some())
     };
     access.sets.iter().zip(&is_confined).all(can_resync_partly).then_some(())?;
+    // A grant expires by the rows that its guards admit, and a partial resync does not look again when a set grows.
+    let mut timed = access.watches().filter(|watch| !watch.deadlines.is_empty()).flat_map(|watch| uses(&watch.guard));
+    timed.all(|(set, _)| access.sets[set].watches.is_empty()).then_some(())?;
 
     let mut under = rows.clone();
     under.conditions.push(in_arrays(&[rows.table.named(link_column)], parameters + 1));

@@ -2,13 +2,15 @@
 
 use pgrx::pg_sys::Oid;
 use shiprel::Expr;
-use shiprel::access::{Access, Search, Set, Watch};
+use shiprel::access::{Search, Set, Watch, timeless};
 use shiprel::log::fact::RelationId;
 use shiprel::manifest::Include;
 
 use super::lookup::array_type;
 use super::rule::any_of;
+use super::selector::Selector;
 use super::source::Source;
+use super::watch::Reads;
 use super::{Compiler, check_bound};
 use crate::catalog::Catalog;
 use crate::pg::problem::Outcome;
@@ -23,14 +25,13 @@ pub struct Sources<'a> {
     pub parameters: usize,
 }
 
-/// The rows of one step of a query's includes, or else its own, and what `role` may read of them.
-pub fn source(catalog: &Catalog, live: &Sources, step: Option<usize>, role: Oid) -> Outcome<(Source, Access)> {
-    let mut compiler = Compiler::new(catalog, &live.own.table, role);
-    let (source, _) = compiler.source(live, step)?;
-    let rule = compiler.rule(&source.table)?;
-    let by_key = compiler.by_key(&source.table, &rule);
-    let access = compiler.finish(&source.table)?;
-    Ok((source, Access { by_key, ..access }))
+/// The rows of one step of a query's includes, and what `role` may read of them. That leaves out limits and related
+/// rows, so it serves only for arguments that do without those.
+pub fn source(catalog: &Catalog, live: &Sources, step: usize, role: Oid) -> Outcome<(Source, Selector)> {
+    let mut compiler = Compiler::new(catalog, live.own.table.owner.0, role);
+    let (source, _) = compiler.source(live, Some(step))?;
+    let selector = Selector::new(catalog, &source, compiler.finish_for_query(&source.table)?, Vec::new())?;
+    Ok((source, selector))
 }
 
 impl Compiler<'_> {
@@ -42,13 +43,13 @@ impl Compiler<'_> {
         let mut from_below = source.clone();
         check_bound(&earlier.table, self.caller.user)?;
 
-        let (mut watches, mut numbers) = (Vec::new(), Vec::new());
+        let (mut watches, mut reads) = (Vec::new(), Reads::default());
         let rule = self.rule(&earlier.table)?;
         let guard = Expr::And(vec![
-            earlier.predicate.clone(),
-            self.as_guard(&rule, &earlier.table, &mut numbers, &mut watches),
+            timeless(&earlier.predicate),
+            self.as_guard(&rule, &earlier.table, &mut reads, &mut watches),
         ]);
-        let mut columns = earlier.table.names(&numbers);
+        let mut columns = earlier.table.names(&reads.numbers);
         columns.extend(
             guard.columns().into_iter().map(str::to_owned).chain(include.on.iter().map(|(ours, _)| ours.clone())),
         );
@@ -59,6 +60,7 @@ impl Compiler<'_> {
             is_whole: false,
             guard,
             yields,
+            deadlines: reads.deadlines,
         });
 
         // A key of several columns has a set for each. That can admit a row that no key names, but

@@ -45,7 +45,11 @@ impl Compiler<'_> {
         let search = |columns: &[&Attribute]| {
             let array =
                 |column: &&Attribute| array_type(column).filter(|_| leading.contains(&column.name)).map(u32::from);
-            let sql = format!("SELECT {select} FROM {} ship_row WHERE {}", table.sql, in_arrays(columns, 1));
+            // With OR, Postgres would read all the entries of each index before it gave a row.
+            let branch = |(column, number): (&&Attribute, usize)| {
+                format!("SELECT {select} FROM {} ship_row WHERE {}", table.sql, in_arrays(&[column], number))
+            };
+            let sql = columns.iter().zip(1..).map(branch).collect::<Vec<_>>().join(" UNION ALL ");
             Some(Search { sql, arrays: columns.iter().map(array).collect::<Option<_>>()?, owner: None })
         };
 

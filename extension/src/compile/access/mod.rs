@@ -2,14 +2,16 @@
 //!
 //! `rule` finds that form, `postgres_check` handles what has none, and `watch` finds every write that can
 //! change an answer. `lookup` finds how to read a set by an index, and `descent` how far a change to one
-//! member reaches.
+//! member reaches. `definition` says how to decide about one value without listing its set.
 
 pub mod declared;
+mod definition;
 pub mod descent;
 pub mod include;
 pub mod lookup;
 mod postgres_check;
 mod rule;
+pub mod selector;
 pub mod source;
 mod steady;
 mod watch;
@@ -18,9 +20,10 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use rustc_hash::FxHashMap;
 use shiprel::Expr;
-use shiprel::access::{Access, PostgresCheck, Set};
+use shiprel::access::{Access, Deadline, PostgresCheck, Set, Watch, uses};
 use shiprel::expr::SetId;
 
+pub use self::steady::{depends_hint, is_builtin_steady};
 use super::ast::analyzer::default_search_path;
 use super::ast::{CaseValue, FuncExpr, NamedArgument, Node, ParamRef, Query, Var};
 use crate::catalog::Catalog;
@@ -38,7 +41,14 @@ const MAX_VISITS: usize = 5000;
 
 /// What `role` may read of `table`.
 pub fn compile(catalog: &Catalog, table: &Table, role: Oid) -> Outcome<Access> {
-    Compiler::new(catalog, table, role).finish(table)
+    Compiler::new(catalog, table.owner.0, role).finish(table)
+}
+
+/// What the settings that a pre-request function makes for `role` may depend on.
+pub fn settings_watches(catalog: &Catalog, role: Oid) -> Outcome<Vec<Watch>> {
+    let mut watches = Vec::new();
+    Compiler::new(catalog, role, role).watch_settings(&mut watches)?;
+    Ok(watches)
 }
 
 fn check_bound(table: &Table, role: Oid) -> Outcome<()> {
@@ -66,6 +76,8 @@ struct Compiler<'a> {
     open: Vec<(Oid, Oid)>,
     visits: usize,
     reads_claims: bool,
+    /// Where the clock is read apart from any row.
+    deadlines: Vec<Deadline>,
 }
 
 /// Whose rights some part of a policy runs with.
@@ -94,17 +106,18 @@ impl Rights {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(catalog: &'a Catalog, table: &Table, role: Oid) -> Self {
+    fn new(catalog: &'a Catalog, owner: Oid, role: Oid) -> Self {
         Self {
             catalog,
             caller: Rights { user: role, reader: role, search_path: default_search_path(), is_callers: true },
-            owner: table.owner.0,
+            owner,
             sets: Vec::new(),
             postgres_checks: Vec::new(),
             rules: FxHashMap::default(),
             open: Vec::new(),
             visits: 0,
             reads_claims: false,
+            deadlines: Vec::new(),
         }
     }
 
@@ -115,7 +128,14 @@ impl<'a> Compiler<'a> {
             postgres_checks.push(self.postgres_checks[check].clone());
             Expr::PostgresCheck(postgres_checks.len() - 1)
         });
-        Ok(Access { rule, sets: self.sets, postgres_checks, by_key: None, reads_claims: self.reads_claims })
+        let Self { sets, reads_claims, deadlines, .. } = self;
+        let mut access = Access { rule, sets, postgres_checks, by_key: None, reads_claims, deadlines };
+        // Only a test of a column can do without the list.
+        let conditions = access.watches().map(|watch| &watch.guard).chain([&access.rule]);
+        let listed: Vec<_> =
+            conditions.flat_map(uses).filter_map(|(set, column)| column.is_none().then_some(set)).collect();
+        listed.into_iter().for_each(|set| access.sets[set].definition = None);
+        Ok(access)
     }
 
     fn add_set(&mut self, set: Set) -> SetId {
@@ -198,7 +218,7 @@ fn read_policies(table: &Table, role: Oid) -> Outcome<Vec<ReadPolicy<'_>>> {
 }
 
 /// Whether Postgres applies the table's policies to `role`.
-fn is_bound(table: &Table, role: Oid) -> bool {
+pub fn is_bound(table: &Table, role: Oid) -> bool {
     table.row_security
         && (table.forces_row_security || !has_rights_of(role, table.owner.0))
         && holds(select!("SELECT to_json(NOT rolsuper AND NOT rolbypassrls) FROM pg_roles WHERE oid = $1", role))

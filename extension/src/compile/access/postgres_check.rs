@@ -6,6 +6,7 @@ use shiprel::access::{CandidateTest, PostgresCheck, Set, Test};
 use shiprel::expr::Comparison;
 
 use super::Compiler;
+use super::declared::declared_reads;
 use super::rule::{any_of, ignores_row, of_row};
 use crate::catalog::table::Table;
 use crate::compile::ast::analyzer::{expression_sql, query_sql, type_of};
@@ -18,7 +19,7 @@ use crate::pg::select::select;
 impl Compiler<'_> {
     pub(super) fn postgres_check(&mut self, condition: &Node, table: &Table) -> Outcome<Expr> {
         let (mut found, mut watches) = (Vec::new(), Vec::new());
-        self.watch(condition, &self.caller.clone(), &mut found)?;
+        let deadlines = self.watch_condition(condition, table, &self.caller.clone(), &mut found)?;
         // A check has the watches of all those that it leads to, so repeats would multiply with each level.
         for watch in found {
             if !watches.contains(&watch) {
@@ -27,11 +28,13 @@ impl Compiler<'_> {
         }
         self.check_nameable(condition)?;
         let test = self.test(condition, table)?;
-        if let Some((own, sql, candidate_test)) = self.candidate_test(condition, table, &test) {
+        if let Some((own, sql, candidate_test)) =
+            self.candidate_test(condition, table, &test).filter(|_| deadlines.is_empty())
+        {
             let set = Set { sql, candidate_test: Some(candidate_test), watches, ..Set::default() };
             return Ok(any_of(own, Expr::Set(self.add_set(set))));
         }
-        self.postgres_checks.push(PostgresCheck { test, watches });
+        self.postgres_checks.push(PostgresCheck { test, watches, deadlines });
         Ok(Expr::PostgresCheck(self.postgres_checks.len() - 1))
     }
 
@@ -71,8 +74,7 @@ impl Compiler<'_> {
 
         let function = self.catalog.function(call.function());
         let rights = self.caller.inside(&function);
-        let is_followed =
-            function.language == "sql" && !function.returns_set && self.declared_reads(&function).is_none();
+        let is_followed = function.language == "sql" && !function.returns_set && declared_reads(&function).is_none();
         let body = (is_followed && rights.is_callers).then(|| self.body_of_call(call, &self.caller).ok())??;
         let [statement] = &body[..] else { return None };
         // With no row, a query gives null and EXISTS gives false.

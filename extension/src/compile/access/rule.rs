@@ -10,6 +10,7 @@ use super::{Compiler, read_policies};
 use crate::catalog::table::Table;
 use crate::compile::ast::analyzer::{constant, expression_sql, query_sql};
 use crate::compile::ast::{BoolExpr, BoolOp, Node, NodeKind, ParamRef, Query, Relabel, SubLink};
+use crate::compile::expr::clock::compared;
 use crate::compile::expr::scalar::{Scalars, not, not_if};
 use crate::pg::problem::{Outcome, Problem, unsupported};
 
@@ -65,6 +66,7 @@ impl Compiler<'_> {
         let scalars = Scalars::over(self.catalog, place.table, 1);
         let is_outside = |side: &Node| ignores_row(side) && constant(side).is_none();
         match node.kind() {
+            NodeKind::OpExpr(test) if compared(self.catalog, test).is_some() => of_row(scalars.with_clock(), node),
             NodeKind::BoolExpr(logic) => {
                 let place = Place { is_negated: place.is_negated || logic.operation() == BoolOp::Not, ..place };
                 let terms = logic.terms().into_iter().map(|term| self.condition(term, place));
@@ -99,7 +101,7 @@ impl Compiler<'_> {
             NodeKind::SubLink(link) if link.link_type() == SubLinkType::EXISTS_SUBLINK => {
                 self.exists(link.query(), place)
             }
-            _ => of_row(scalars, node),
+            _ => of_row(scalars.with_clock(), node),
         }
     }
 
@@ -164,7 +166,9 @@ impl Compiler<'_> {
         self.watch_query(query, &self.caller.clone(), (!place.is_negated).then_some(0), &mut watches)?;
         self.check_nameable(query)?;
         let set = Set { sql: wrap(query_sql(query)), watches, ..Set::default() };
-        Ok(Expr::Set(self.add_set(Set { lookup: self.lookup(query, &set), ..set })))
+        let lookup = self.lookup(query, &set);
+        let definition = lookup.as_ref().and_then(|_| self.definition(query, &set));
+        Ok(Expr::Set(self.add_set(Set { lookup, definition, ..set })))
     }
 }
 
@@ -176,10 +180,10 @@ pub fn any_of(needle: Expr, set: Expr) -> Expr {
     Expr::AnyOf(needle.into(), set.into())
 }
 
-/// An expression over nothing but the row's columns and constants.
+/// An expression over nothing but the row's columns and constants, and the clock if `scalars` follows that.
 pub fn of_row(scalars: Scalars, node: &Node) -> Outcome<Expr> {
     let expr = scalars.translate(node)?;
-    if expr.contains(|part| *part == Expr::Now) {
+    if expr.reads_clock() && !scalars.follows_clock {
         return Err(clock());
     }
     if expr.contains(|part| matches!(part, Expr::Caller(_) | Expr::Param(_))) {

@@ -5,11 +5,13 @@ use pgrx::pg_sys::{Oid, SQLValueFunctionOp};
 use pgrx::spi::quote_identifier;
 use shiprel::value::Type;
 
+use super::declared::declared_reads;
 use super::{Compiler, Rights};
 use crate::catalog::Catalog;
 use crate::catalog::function::Function;
 use crate::catalog::roles::role_name;
 use crate::compile::ast::{Entry, Node, NodeKind, RelationEntry, SqlValueFunction};
+use crate::compile::expr::clock::unfollowed;
 use crate::pg::oid::is_builtin;
 use crate::pg::problem::{Outcome, Problem, unsupported};
 use crate::pg::select::select;
@@ -46,8 +48,7 @@ const MAX_CALLS: usize = 8;
 const MAX_NODES: usize = 256;
 
 pub fn clock() -> Problem {
-    Problem::unsupported("it reads the clock, so its answer can change with no write")
-        .hint("Have a job write the change, such as setting an \"expired\" column, and read that.")
+    unfollowed().also_hint("Or have a job write the change, such as setting an \"expired\" column, and read that.")
 }
 
 /// Whether the function is known to read no table. If not, it is SQL, and its body tells.
@@ -71,7 +72,7 @@ pub fn is_builtin_steady(function: &Function) -> Outcome<bool> {
 }
 
 /// The statement lists the tables that the function's source names, which is the best guess that there is.
-fn depends_hint(function: &Function) -> String {
+pub fn depends_hint(function: &Function) -> String {
     let statements: Vec<String> = select!(
         r#"WITH named (name) AS (
              SELECT ship.unquoted(word[1])::name
@@ -136,7 +137,7 @@ impl Compiler<'_> {
                         .chain(&defaults)
                         .all(|part| self.is_same_for_all(part, rights, calls + 1))
             };
-            self.declared_reads(&function).is_none()
+            declared_reads(&function).is_none()
                 && is_builtin_steady(&function)
                     .is_ok_and(|is_steady| is_steady || (calls < MAX_CALLS && is_same_body()))
         };

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use pgrx::pg_sys::{CmdType, Oid};
 use shiprel::Expr;
-use shiprel::access::{Set, Watch};
-use shiprel::expr::Comparison;
+use shiprel::access::{Deadline, Set, Watch, timeless};
+use shiprel::expr::{Clock, Comparison};
 use shiprel::log::fact::RelationId;
 
-use super::declared::{reads_claims, reads_derived_setting};
+use super::declared::{declared_reads, reads_claims, reads_derived_setting};
 use super::rule::{any_of, of_row};
 use super::steady::{check_node, is_builtin_steady};
 use super::{Compiler, Rights, is_bound, read_policies, replace_postgres_checks};
@@ -19,6 +19,7 @@ use crate::catalog::table::Table;
 use crate::compile::ast::analyzer::expression_sql;
 use crate::compile::ast::{Node, ParamRef, Query, RelationEntry, Var};
 use crate::compile::expr::caller::caller_type;
+use crate::compile::expr::clock::{comparisons, fixed_deadline, without};
 use crate::compile::expr::scalar::Scalars;
 use crate::pg::problem::{Outcome, unsupported};
 
@@ -30,12 +31,27 @@ struct Occurrence<'a> {
     place: i64,
     /// The number of the column whose values the set lists, if they come from here.
     yields: Option<i64>,
+    /// Where the query compares its columns with the clock.
+    deadlines: Vec<Deadline>,
+}
+
+/// What the policies of a table read of its own rows.
+#[derive(Default)]
+pub(super) struct Reads {
+    /// Of columns.
+    pub numbers: Vec<i64>,
+    pub deadlines: Vec<Deadline>,
 }
 
 impl Compiler<'_> {
     pub(super) fn watch(&mut self, node: &Node, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
         if let Some(query) = node.get() {
             return self.watch_query(query, rights, None, into);
+        }
+        if let Some(deadline) = fixed_deadline(self.catalog, node) {
+            check_zone(&deadline, rights)?;
+            self.deadlines.extend((!self.deadlines.contains(&deadline)).then_some(deadline));
+            return Ok(());
         }
         check_node(self.catalog, node)?;
         let has_read_claims = self.reads_claims;
@@ -49,6 +65,19 @@ impl Compiler<'_> {
             self.reads_claims = false;
         }
         Ok(())
+    }
+
+    /// For a condition on the rows of `table`. Returns where it compares those with the clock.
+    pub(super) fn watch_condition(
+        &mut self,
+        condition: &Node,
+        table: &Table,
+        rights: &Rights,
+        into: &mut Vec<Watch>,
+    ) -> Outcome<Vec<Deadline>> {
+        let timed = comparisons(self.catalog, condition, table, 1);
+        self.watch(&without(condition, &timed), rights, into)?;
+        timed.into_iter().map(|found| check_zone(&found.deadline, rights).map(|()| found.deadline)).collect()
     }
 
     /// `members` is the position of the query's column that a set lists, if it lists one.
@@ -65,19 +94,28 @@ impl Compiler<'_> {
         let is_filter = query.is_plain_select() && query.inner_conditions().is_some();
         let member = members.filter(|_| is_filter).and_then(|position| query.targets().get(position).copied());
         let member = member.and_then(Node::get::<Var>).filter(|var| var.levels_up() == 0);
+        let mut timed = Vec::new();
         for (place, entry) in (1..).zip(query.range_table()) {
             let Some(entry) = entry.get::<RelationEntry>() else { continue };
             let table = self.catalog.table(entry.relation());
             let yields = member.filter(|var| var.place() == place).map(Var::number);
-            let occurrence = Occurrence { query, entry, place, yields: yields.filter(|number| *number > 0) };
+            let yields = yields.filter(|number| *number > 0);
             match table.kind {
                 // Before Postgres 16, a view's query lists the view itself as OLD and NEW.
                 'v' if !entry.is_in_from_clause() => {}
-                'v' => self.watch_view(&table, occurrence.yields, rights, into)?,
-                _ => self.watch_table(&table, &occurrence, rights, into)?,
+                'v' => self.watch_view(&table, yields, rights, into)?,
+                _ => {
+                    let found = comparisons(self.catalog, query, &table, place);
+                    found.iter().try_for_each(|found| check_zone(&found.deadline, rights))?;
+                    let deadlines = found.iter().map(|found| found.deadline.clone()).collect();
+                    self.watch_table(&table, &Occurrence { query, entry, place, yields, deadlines }, rights, into)?;
+                    timed.extend(found);
+                }
             }
         }
-        query.children().into_iter().try_for_each(|child| self.watch(child, rights, into))
+        // Any clock that is left is refused.
+        let rest = (!timed.is_empty()).then(|| without(query, &timed));
+        rest.as_ref().unwrap_or(query).children().into_iter().try_for_each(|child| self.watch(child, rights, into))
     }
 
     fn watch_view(&mut self, view: &Table, yields: Option<i64>, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
@@ -89,7 +127,7 @@ impl Compiler<'_> {
 
     fn watch_table(&mut self, table: &Table, at: &Occurrence, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
         table.check_capturable()?;
-        let mut numbers = at.query.columns_read(at.entry);
+        let mut reads = Reads { numbers: at.query.columns_read(at.entry), deadlines: at.deadlines.clone() };
         let mut guards = Vec::new();
         if is_bound(table, rights.reader) {
             let role = self.caller.user;
@@ -98,8 +136,8 @@ impl Compiler<'_> {
                 && (rights.user, rights.reader) == (role, role)
                 && rights.search_path == self.caller.search_path;
             match is_callers.then(|| self.rule(table)) {
-                Some(Ok(rule)) => guards.push(self.as_guard(&rule, table, &mut numbers, into)),
-                _ => numbers.extend(self.watch_policies(table, rights, into)?),
+                Some(Ok(rule)) => guards.push(self.as_guard(&rule, table, &mut reads, into)),
+                _ => self.watch_policies(table, rights, &mut reads, into)?,
             }
         }
         let scalars = Scalars::over(self.catalog, table, at.place);
@@ -108,43 +146,54 @@ impl Compiler<'_> {
         }
         let guard = if guards.len() > 1 { Expr::And(guards) } else { guards.pop().unwrap_or(Expr::TRUE) };
 
+        let Reads { numbers, deadlines } = reads;
         numbers.iter().filter(|number| **number != 0).try_for_each(|number| table.column(*number).map(drop))?;
         let yields = at.yields.and_then(|number| table.names(&[number]).pop());
-        let mut columns: BTreeSet<_> = guard.columns().into_iter().map(str::to_owned).chain(yields.clone()).collect();
+        let needed = guard.columns().into_iter().chain(deadlines.iter().filter_map(Deadline::column));
+        let mut columns: BTreeSet<_> = needed.map(str::to_owned).chain(yields.clone()).collect();
         let read = table.names(&numbers);
         let is_whole = read.len() == table.columns.len() && columns.len() < read.len();
         if !is_whole {
             columns.extend(read);
         }
         let (relation, columns) = (RelationId(table.oid.0.into()), Vec::from_iter(columns));
-        let watch = Watch { relation, columns, is_whole, guard, yields };
+        let watch = Watch { relation, columns, is_whole, guard, yields, deadlines };
         if !into.contains(&watch) {
             into.push(watch);
         }
         Ok(())
     }
 
-    /// A guard may admit too much, so a Postgres check counts as true in it. The numbers of the
-    /// columns that those checks read go into `numbers`, and their watches into `into`.
-    pub(super) fn as_guard(&self, rule: &Expr, table: &Table, numbers: &mut Vec<i64>, into: &mut Vec<Watch>) -> Expr {
-        replace_postgres_checks(rule, &mut |check| {
-            numbers.extend(self.postgres_checks[check].test.columns.iter().map(|(name, _)| table.named(name).number));
-            into.extend(self.postgres_checks[check].watches.iter().cloned());
+    /// A guard may admit too much, so it does without Postgres checks and the clock. What those read of the row goes
+    /// into `reads`, and the checks' watches into `into`.
+    pub(super) fn as_guard(&self, rule: &Expr, table: &Table, reads: &mut Reads, into: &mut Vec<Watch>) -> Expr {
+        reads.numbers.extend(rule.columns().into_iter().map(|name| table.named(name).number));
+        reads.deadlines.extend(Deadline::all_in(rule));
+        replace_postgres_checks(&timeless(rule), &mut |check| {
+            let check = &self.postgres_checks[check];
+            reads.numbers.extend(check.test.columns.iter().map(|(name, _)| table.named(name).number));
+            reads.deadlines.extend(check.deadlines.iter().cloned());
+            into.extend(check.watches.iter().cloned());
             Expr::TRUE
         })
     }
 
-    /// Watches all that a table's policies read, and returns the numbers of its own columns among that.
-    fn watch_policies(&mut self, table: &Table, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<Vec<i64>> {
-        let mut numbers = Vec::new();
+    /// Watches all that a table's policies read of other rows.
+    fn watch_policies(
+        &mut self,
+        table: &Table,
+        rights: &Rights,
+        reads: &mut Reads,
+        into: &mut Vec<Watch>,
+    ) -> Outcome<()> {
         for policy in read_policies(table, rights.reader)? {
-            numbers.extend(policy.condition.column_numbers());
-            self.inside(table.oid.0, rights.reader, |compiler| compiler.watch(&policy.condition, rights, into))
-                .map_err(|problem| {
-                    problem.within(format!("it depends on policy \"{}\" on table \"{}\"", policy.name, table.name))
-                })?;
+            reads.numbers.extend(policy.condition.column_numbers());
+            let walk = |compiler: &mut Self| compiler.watch_condition(&policy.condition, table, rights, into);
+            reads.deadlines.extend(self.inside(table.oid.0, rights.reader, walk).map_err(|problem| {
+                problem.within(format!("it depends on policy \"{}\" on table \"{}\"", policy.name, table.name))
+            })?);
         }
-        Ok(numbers)
+        Ok(())
     }
 
     /// Watches all of a table, or all that a view reads.
@@ -153,17 +202,19 @@ impl Compiler<'_> {
             return self.watch_view(table, None, rights, into);
         }
         table.check_capturable()?;
+        let mut reads = Reads::default();
         if is_bound(table, rights.reader) && !self.open.contains(&(table.oid.0, rights.reader)) {
-            self.watch_policies(table, rights, into)?;
+            self.watch_policies(table, rights, &mut reads, into)?;
         }
-        let relation = RelationId(table.oid.0.into());
-        into.push(Watch { relation, columns: Vec::new(), is_whole: true, guard: Expr::TRUE, yields: None });
+        let (relation, deadlines) = (RelationId(table.oid.0.into()), reads.deadlines);
+        let columns = deadlines.iter().filter_map(Deadline::column).map(str::to_owned).collect();
+        into.push(Watch { relation, columns, is_whole: true, guard: Expr::TRUE, yields: None, deadlines });
         Ok(())
     }
 
     fn watch_function(&mut self, call: &Node, oid: Oid, rights: &Rights, into: &mut Vec<Watch>) -> Outcome<()> {
         let function = self.catalog.function(oid);
-        let (inner, declared) = (rights.inside(&function), self.declared_reads(&function));
+        let (inner, declared) = (rights.inside(&function), declared_reads(&function));
         self.reads_claims |= declared.is_some() || reads_claims(&function, call);
         if declared.is_some() || reads_derived_setting(&function, call) {
             self.watch_settings(into)?;
@@ -184,7 +235,13 @@ impl Compiler<'_> {
     }
 
     /// `column = value` as a guard, where the caller can work out the same value.
-    fn equality(&mut self, scalars: Scalars, table: &Table, condition: &Node, rights: &Rights) -> Option<Expr> {
+    pub(super) fn equality(
+        &mut self,
+        scalars: Scalars,
+        table: &Table,
+        condition: &Node,
+        rights: &Rights,
+    ) -> Option<Expr> {
         let (left, how, right) = scalars.operands(condition.get()?).ok()?;
         let (own, value) = if left.contains::<Var>() { (left, right) } else { (right, left) };
         let own = of_row(scalars, own).ok().filter(|_| how == Comparison::Eq && rights.is_callers)?;
@@ -194,4 +251,13 @@ impl Compiler<'_> {
             any_of(own, Expr::Set(self.add_set(Set { sql, ..Set::default() })))
         })
     }
+}
+
+/// Days and months depend on the time zone, and a grant knows only the caller's.
+fn check_zone(deadline: &Deadline, rights: &Rights) -> Outcome<()> {
+    if !rights.is_callers && !matches!(deadline.clock, Clock::Instant { months: 0, days: 0, .. }) {
+        unsupported!("it counts days or months from the clock, in a function that has settings of its own";
+            "Give the interval in hours, or remove the function's SET clauses other than search_path.");
+    }
+    Ok(())
 }

@@ -3,10 +3,12 @@
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, BoolTestType, NullTestType, Oid, SQLValueFunctionOp};
 use shiprel::Expr;
+use shiprel::access::NOW;
 use shiprel::expr::{Comparison, Function};
 use shiprel::value::Type;
 
 use super::caller::caller_type;
+use super::clock;
 use crate::catalog::Catalog;
 use crate::catalog::table::Table;
 use crate::catalog::types::{integer_range, is_comparable, is_exact_widening};
@@ -26,6 +28,8 @@ pub struct Scalars<'a> {
     /// What `VALUE` stands for, in a domain's constraint.
     domain_value: Option<&'a Expr>,
     bound: &'a [Binding],
+    /// The clock may stand in the comparisons that a grant can follow, and nowhere else.
+    pub follows_clock: bool,
 }
 
 /// A value that is no column of a stored row: an element of an array, or a column of `EXCLUDED`.
@@ -47,7 +51,7 @@ pub enum Name {
 
 impl<'a> Scalars<'a> {
     pub fn without_row(catalog: &'a Catalog) -> Self {
-        Self { catalog, row: None, levels: 0, domain_value: None, bound: &[] }
+        Self { catalog, row: None, levels: 0, domain_value: None, bound: &[], follows_clock: false }
     }
 
     pub fn over(catalog: &'a Catalog, table: &'a Table, place: i64) -> Self {
@@ -62,6 +66,11 @@ impl<'a> Scalars<'a> {
         Self { bound, ..self }
     }
 
+    /// For the predicate of a live query, or a policy.
+    pub fn with_clock(self) -> Self {
+        Self { follows_clock: true, ..self }
+    }
+
     pub fn one_level_down(self) -> Self {
         Self { levels: self.levels + 1, ..self }
     }
@@ -74,6 +83,7 @@ impl<'a> Scalars<'a> {
         Ok(match node.kind() {
             _ if let Some(binding) = self.binding(node) => binding.value.clone(),
             _ if let Some(ty) = caller_type(self.catalog, node) => Expr::Caller(ty),
+            _ if self.follows_clock && clock::clock_of(self.catalog, node).is_some() => return Err(clock::unfollowed()),
             NodeKind::Var(var) => match self.row {
                 Some((table, place)) if var.place() == place && var.levels_up() == self.levels => {
                     Expr::Column(table.column(var.number())?.name.clone())
@@ -195,6 +205,17 @@ impl<'a> Scalars<'a> {
 
     fn compare(self, node: &OpExpr) -> Outcome<Expr> {
         let (left_node, how, right_node) = self.operands(node)?;
+        if self.follows_clock
+            && let Some((operand, clock)) = clock::compared(self.catalog, node)
+        {
+            let value @ (Expr::Column(_) | Expr::Param(_) | Expr::Const(_)) = self.translate(operand)? else {
+                return Err(clock::unfollowed());
+            };
+            let time = if clock == NOW { Expr::Now } else { Expr::Clock(clock) };
+            let is_first = clock::clock_of(self.catalog, left_node).is_some();
+            let (left, right) = if is_first { (time, value) } else { (value, time) };
+            return Ok(Expr::Compare(left.into(), how, right.into()));
+        }
         let (mut left, mut right) = (self.compared(left_node)?, self.compared(right_node)?);
         if let Expr::Column(name) = &left
             && left == right

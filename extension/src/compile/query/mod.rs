@@ -1,6 +1,7 @@
 //! Live queries and the functions of `ship.query`, as plans.
 
 pub mod advice;
+pub mod aggregate;
 pub mod body;
 pub mod columns;
 pub mod filter;
@@ -11,7 +12,7 @@ pub mod reading;
 mod room;
 pub mod rows;
 mod step;
-mod subscription;
+pub mod subscription;
 mod window;
 
 use pgrx::pg_sys::Oid;

@@ -4,78 +4,144 @@ use std::collections::BTreeSet;
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
-use rustc_hash::FxHashMap;
 use shiprel::Expr;
-use shiprel::access::Access;
-use shiprel::log::fact::RelationId;
+use shiprel::access::{Access, Scope};
+use shiprel::expr::Filter;
+use shiprel::manifest::{Include, Projection, SortTerm};
+use shiprel::value::Type;
+use shiprel::view::SortCell;
 
-use super::live::Live;
-use super::plan::LiveQuery;
+use super::live::{Form, Live};
+use super::plan::{LiveQuery, Step};
 use crate::catalog::declaration::Declaration;
-use crate::catalog::shape::Shape;
 use crate::catalog::table::{Attribute, Table};
 use crate::catalog::{Catalog, roles};
 use crate::compile::access::descent::lineage;
 use crate::compile::access::include::{self, Sources};
 use crate::compile::access::lookup::{array_type, in_arrays, listings};
-use crate::compile::table::{self, Needs};
-use crate::pg::problem::{Outcome, Problem};
+use crate::compile::access::selector::Selector;
+use crate::compile::access::source::Source;
+use crate::pg::problem::{Outcome, Problem, unsupported};
 use crate::pg::select::{holds, select};
 
 pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outcome<LiveQuery> {
-    let catalog = Catalog::locking();
+    let (catalog, name) = (Catalog::locking(), &declaration.name);
     let live = Live::of(&catalog, declaration)?;
+    #[allow(irrefutable_let_patterns)]
+    let Form::Rows(rows) = &live.form else {
+        unsupported!("live query \"{name}\" does not give the rows of one table")
+    };
     let find = |path: &str| {
-        let message = format!("live query \"{}\" does not include \"{path}\"", declaration.name);
-        let step = live.query.includes.iter().position(|step| step.path == path);
+        let message = format!("live query \"{name}\" does not include \"{path}\"");
+        let step = live.includes.iter().position(|step| step.path == path);
         step.ok_or_else(|| Problem::new(PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT, message))
     };
     let step = include.map(find).transpose()?;
-    let unlinked = step.map_or(&live.own, |step| &live.included[step]);
-    let table = &*unlinked.table;
-    check_privileges(declaration, table, role)?;
-    let sources = Sources {
-        own: &live.own,
-        includes: &live.query.includes,
-        included: &live.included,
-        parameters: live.parameters.len(),
-    };
-    let (mut source, access) = include::source(&catalog, &sources, step, role)?;
+    let parameters = live.parameters.len();
+    let sources = Sources { own: &rows.own, includes: &live.includes, included: &live.included, parameters };
+    let steps = steps(&catalog, name, &sources, step, role)?;
+    let included = step.map(|step| include::source(&catalog, &sources, step, role)).transpose()?;
 
-    let mut needs = Needs::new();
-    table::add_needs(&mut needs, table, &access);
-    let mut watched = FxHashMap::default();
-    for (relation, columns) in needs {
-        let found = Shape::of(relation.into()).filter(|shape| columns.iter().all(|name| shape.columns.contains(name)));
-        watched.insert(RelationId(relation), found.ok_or_else(|| uncaptured(table, &catalog.table(relation.into())))?);
-    }
-    let topics = indexed_topics(table, &source.predicate, &access).filter(|_| step.is_none()).unwrap_or_default();
+    let ((_, root), (last, _)) = (&steps[0], &steps[steps.len() - 1]);
+    let (source, selector) = included.as_ref().map_or((&rows.own, root), |(source, selector)| (source, selector));
+    let (table, mut source) = (&*last.source.table, source.clone());
+    let topics = indexed_topics(&rows.own.table, &root.predicate, &root.access).unwrap_or_default();
+    let needs_sets = !topics.is_empty() && !names_indexed_column(&rows.own);
+    let topics = if step.is_none() { topics } else { Vec::new() };
     let key: Vec<_> = table.key.iter().map(|name| table.named(name)).collect();
     let room_sql = live.room.as_ref().filter(|_| step.is_none()).map(|_| format!("{} LIMIT 2", source.select(&key)));
     let columns: Vec<_> = topics.iter().map(|(column, _)| *column).collect();
-    source.conditions.extend((!columns.is_empty()).then(|| in_arrays(&columns, live.parameters.len() + 1)));
-    let shape = watched[&RelationId(table.oid.0.into())].clone();
+    source.conditions.extend((!columns.is_empty()).then(|| in_arrays(&columns, parameters + 1)));
+    let Selector { predicate, access, shape, .. } = selector;
     let lineage = match room_sql {
         Some(_) => None,
-        None => lineage(&catalog, unlinked, live.parameters.len(), &source.predicate, &access, &shape),
+        None => lineage(&catalog, &last.source, parameters, predicate, access, shape),
     };
     Ok(LiveQuery {
         lineage,
-        sql: source.select(&table.synced_columns()?),
+        sql: source.select_where(&source.cells()?, &source.conditions),
         room_sql,
         indexed_topics: topics.iter().map(|(column, array)| (column.name.clone(), *array)).collect(),
-        shape,
-        key: table.key.clone(),
+        needs_sets,
+        shape: shape.clone(),
+        layout: layout(selector, rows.query.projection.as_ref().filter(|_| step.is_none())),
+        included: included.map(|(_, selector)| selector),
+        steps,
         parameters: live.parameters,
-        predicate: source.predicate,
-        access,
-        watched,
         relations: catalog.relations(),
     })
 }
 
+/// The query's own rows, and then each step down to `last`.
+fn steps(
+    catalog: &Catalog,
+    name: &str,
+    live: &Sources,
+    last: Option<usize>,
+    role: Oid,
+) -> Outcome<Vec<(Step, Selector)>> {
+    let source = last.map_or(live.own, |last| &live.included[last]);
+    check_privileges(name, source, role)?;
+    let include = last.map(|last| &live.includes[last]);
+    let mut all = include.map_or(Ok(Vec::new()), |include| steps(catalog, name, live, include.parent, role))?;
+    let (selector, link) = match include.zip(all.last()) {
+        Some((include, (step, parent))) => {
+            let (ours, theirs) = link(include, &step.source.table, &source.table);
+            let selector = Selector::under(catalog, source, (&step.source.table, ours, theirs), role)?;
+            let cells = (parent.shape.cell(ours), selector.shape.cell(theirs));
+            (selector, Some(cells))
+        }
+        None => (Selector::of(catalog, source, role)?, None),
+    };
+    let sort_cell = |SortTerm { column, descending, nulls_first }| {
+        let ty = catalog.type_of(source.table.named(&column).type_oid.0, -1);
+        let labels = if let Type::Enum { labels, .. } = ty { Some(labels) } else { None };
+        SortCell { cell: selector.shape.cell(&column), descending, nulls_first, labels }
+    };
+    let order = source.limit.iter().flat_map(|_| source.sort_terms()).map(sort_cell).collect();
+    let include = include.map(|include| include.path.clone());
+    all.push((Step { include, source: source.clone(), link, order }, selector));
+    Ok(all)
+}
+
+/// The pair of columns by which a view finds the rows of a step.
+///
+/// With a key of several columns, that can admit a row that no key names, but only one that the caller may read, and
+/// the client links rows by the whole key. A column that points at a third table, as a tenant's id does, is shared by
+/// many rows, so another one is better.
+pub fn link<'a>(include: &'a Include, parent: &Table, table: &Table) -> &'a (String, String) {
+    let is_shared = |(ours, theirs): &&(String, String)| {
+        let (referenced, column) = if include.is_many { (parent, ours) } else { (table, theirs) };
+        holds(select!(
+            "SELECT to_json(count(*) > 0) FROM pg_constraint
+             WHERE (conrelid, contype) = ($1, 'f') AND $2 = ANY (conkey) AND confrelid <> conrelid",
+            referenced.oid.0,
+            referenced.named(column).number as i16
+        ))
+    };
+    include.on.iter().rev().min_by_key(is_shared).expect("a key has a column")
+}
+
+fn layout(Selector { shape, key, .. }: &Selector, projection: Option<&Projection>) -> Scope {
+    let cells = |names: &[String]| names.iter().map(|name| shape.cell(name)).collect();
+    Scope {
+        shape: shape.id,
+        filter: Filter::NONE,
+        columns: projection.map_or(&shape.columns[..shape.synced], |projection| &projection.sent).to_vec(),
+        cells: projection.map(|projection| cells(&projection.sent)),
+        key: cells(key),
+        postgres_checks: None,
+    }
+}
+
 /// Deltas do not pass through Postgres's own check of these.
-fn check_privileges(declaration: &Declaration, table: &Table, role: Oid) -> Outcome<()> {
+pub fn check_privileges(name: &str, source: &Source, role: Oid) -> Outcome<()> {
+    check_columns(name, source, None, role)
+}
+
+/// With no list of the columns that are `read`, all that sync are.
+fn check_columns(name: &str, source: &Source, read: Option<Vec<String>>, role: Oid) -> Outcome<()> {
+    let table = &source.table;
     // A grant to PUBLIC and a policy for PUBLIC were not written with anonymous visitors in mind.
     let is_closed_to_guest = holds(select!(
         "SELECT to_json($1 = 'ship_guest'::regrole AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = $2 AND $1 = ANY (polroles)))",
@@ -83,22 +149,29 @@ fn check_privileges(declaration: &Declaration, table: &Table, role: Oid) -> Outc
         table.oid.0
     ));
     if is_closed_to_guest {
-        let message = format!("live query \"{}\" is not open to share links", declaration.name);
+        let message = format!("live query \"{name}\" is not open to share links");
         return Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message));
     }
     let denied: Vec<String> = select!(
         "SELECT to_json(format('column \"%s\" of table \"%s\"', name, relname))
          FROM (
-           SELECT relation, unnest(columns) FROM ship.synced WHERE relation = $2
+           SELECT relation, unnest(columns) FROM ship.synced WHERE relation = $2 AND $3 IS NULL
+           UNION ALL SELECT $2, unnest($3)
            UNION ALL SELECT holder, text_column FROM ship.sidecars WHERE sidecar = $2
          ) read (relation, name) JOIN pg_class ON oid = relation
          WHERE NOT (has_column_privilege($1, oid, name, 'SELECT') AND has_schema_privilege($1, relnamespace, 'USAGE'))",
         role,
-        table.oid.0
+        table.oid.0,
+        read
     );
-    let Some(object) = denied.first() else { return Ok(()) };
+    let Some(object) = denied.first() else {
+        return source.related.iter().try_for_each(|other| {
+            let read = other.rows.columns().into_iter().chain([other.theirs.as_str()]).map(str::to_owned).collect();
+            check_columns(name, &other.rows, Some(read), role)
+        });
+    };
     // A client is told only the message, and whoever reads it there can fix this.
-    let (name, role) = (&declaration.name, roles::role_name(role));
+    let role = roles::role_name(role);
     let message = format!(
         "permission denied for live query \"{name}\": role \"{role}\" may not select {object}. \
          Grant it, or for a table with a shorthand grant the role ship_user"
@@ -106,10 +179,10 @@ fn check_privileges(declaration: &Declaration, table: &Table, role: Oid) -> Outc
     Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message))
 }
 
-fn uncaptured(table: &Table, read: &Table) -> Problem {
-    let message = format!("the policies of table \"{}\" read more of \"{}\" than is captured", table.name, read.name);
-    Problem::new(PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, message)
-        .hint(format!("Grant SELECT on {} to the role itself, then run ship.sync for it again.", table.sql))
+fn names_indexed_column(Source { table, predicate, .. }: &Source) -> bool {
+    let leading = table.leading_columns();
+    let is_indexed = |name: &&str| leading.iter().any(|first| first == name);
+    predicate.columns().iter().filter(|name| Some(**name) != table.soft_delete.as_deref()).any(is_indexed)
 }
 
 /// Columns whose readable values the sets list, each with the type of an array of them. A query with no

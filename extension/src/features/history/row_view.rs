@@ -10,6 +10,7 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid};
 use serde_json::json;
 use serde_json::value::RawValue;
+use shiprel::access::clock_in;
 use shiprel::expr::Filter;
 use shiprel::history::{Image, Position};
 use shiprel::log::mark::RowId;
@@ -25,6 +26,7 @@ use crate::pg::codec::datum::Codec;
 use crate::pg::error::raise;
 use crate::pg::session::as_table_owner;
 use crate::pg::statement::own_statement;
+use crate::read::clock;
 use crate::read::sets::Lister;
 use crate::request::arguments::Input;
 use crate::write::prepared::refuse_unprotected;
@@ -108,6 +110,7 @@ impl RowView {
                 Expr::Set(set) => {
                     Expr::Const(Value::Array(lister.whole(&self.plan.sets, *set, &[]).iter().cloned().collect()))
                 }
+                _ if let Some(clock) = clock_in(input) => Expr::Const(clock::value(clock)),
                 check => check.clone(),
             })
         });
