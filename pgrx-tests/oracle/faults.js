@@ -1,0 +1,43 @@
+// Deliberately wrong grants. Each fault has a `script` for the test's own database, and may `rewrite` its policies.
+
+/** Puts a function with this body in the place of `ship.resync`, which it can call as `true_resync`. */
+const aroundResync = (body) => `
+  ALTER FUNCTION ship.resync RENAME TO true_resync;
+  CREATE FUNCTION as_ana(request bytea) RETURNS bytea
+    RETURN decode(regexp_replace(encode(request, 'escape'), '(?<=[\\x03"])(ben|cai)', 'ana', 'g'), 'escape');
+  CREATE FUNCTION ship.resync(request bytea) RETURNS bytea SET search_path = public, ship LANGUAGE plpgsql AS $$
+    ${body}
+  $$`;
+
+/** In hexadecimal, the end of a grant up to `Refresh.sharing`: no answers, room or expiry, then the delivery. */
+const BEFORE_SHARING = "00000[01]0002";
+
+export const FAULTS = {
+  "a rule that shares a query's grant among all its users": {
+    script: aroundResync("BEGIN RETURN true_resync(as_ana(request)); END"),
+  },
+  "a rule that shares a query's reruns among all its users": {
+    script: aroundResync(`
+      DECLARE
+        pattern constant text := '(?<=${BEFORE_SHARING})[0-9a-f]{64}';
+        answer text := encode(true_resync(request), 'hex');
+        own text;
+        shared text;
+      BEGIN
+        FOR own, shared IN SELECT (regexp_matches(answer, pattern, 'g'))[1],
+          (regexp_matches(encode(true_resync(as_ana(request)), 'hex'), pattern, 'g'))[1]
+        LOOP
+          answer := coalesce(replace(answer, own, shared), answer);
+        END LOOP;
+        RETURN decode(answer, 'hex');
+      END`),
+  },
+  "a grant that misses its dependency on the staff": {
+    script: `
+      CREATE TABLE unread (id int PRIMARY KEY);
+      CREATE FUNCTION hides_staff(org int) RETURNS boolean STABLE SECURITY DEFINER SET search_path = public
+        LANGUAGE plpgsql AS 'BEGIN RETURN is_staff(org); END';
+      SELECT ship.depends('hides_staff', tables => '{unread}')`,
+    rewrite: (policy) => policy.replace(/ON boards USING .*/, "ON boards USING (hides_staff(org_id))"),
+  },
+};
