@@ -20,3 +20,4 @@ mod selector;
 pub mod sets;
 mod snapshot;
 mod statements;
+mod totals;

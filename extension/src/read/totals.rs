@@ -1,0 +1,166 @@
+//! The grant of a query whose strategy is `aggregate`, and its subtotals as Postgres shows them to the caller.
+
+use std::rc::Rc;
+
+use pgrx::PgSqlErrorCode;
+use pgrx::pg_sys::Oid;
+use shiprel::access::{Delivery, Grant, Scope};
+use shiprel::expr::{Anchor, Filter};
+use shiprel::manifest::{Aggregate, Total};
+use shiprel::protocol::rpc::{Call, Identity, Read, Subscription};
+use shiprel::view::totals::{Excess, TotalsPlan};
+use shiprel::view::{Plan, Select, Selection};
+use shiprel::{Row, Value};
+
+use super::binder::{Binder, Caller};
+use super::binding::Inputs;
+use super::selector::PreparedSelector;
+use super::sets::Lister;
+use super::snapshot::{check_row, each_row};
+use super::statements::Statements;
+use crate::catalog::Catalog;
+use crate::catalog::declaration::{Declaration, Purpose};
+use crate::compile::access::lookup::{array_type, in_arrays};
+use crate::compile::access::selector::Selector;
+use crate::compile::query::aggregate::Totals;
+use crate::compile::query::live::{Form, Live};
+use crate::compile::query::subscription::check_privileges;
+use crate::pg::cache::{Cache, cache};
+use crate::pg::error::raise;
+use crate::pg::problem::{Outcome, Problem, or_raise};
+use crate::pg::session::{current_role, with_settings};
+use crate::request::arguments::Signature;
+
+cache!(static QUERIES: Cache<(String, Oid), Prepared>);
+
+pub fn grant(Subscription { call, include }: &Subscription, caller: &mut Caller) -> Grant {
+    if let Some(path) = include {
+        let message = format!("live query \"{}\" does not include \"{path}\"", call.name);
+        raise(PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT, message, None);
+    }
+    let query = Prepared::of(&call.name);
+    let datums = query.signature.parse(&call.args);
+    let mut binder = Binder::new(caller, &query.signature, &datums);
+    let (selection, shape) = (binder.selection(&query.selector), &query.selector.plan.shape);
+    let mut manifest = query.totals.manifest.clone();
+    for (_, total) in &mut manifest.totals {
+        if let Total::Of { filter, .. } = total {
+            *filter = binder.bind(filter, shape).into();
+        }
+    }
+    let plan = query.plan(&manifest, selection, &binder.arguments);
+    let scope = Scope {
+        shape: shape.id,
+        filter: Filter::NONE,
+        columns: manifest.totals.into_iter().map(|(field, _)| field.name).collect(),
+        cells: None,
+        key: plan.key(),
+        postgres_checks: None,
+    };
+    binder.grant(scope, Delivery::View(Plan::Totals(plan).into()))
+}
+
+/// Raises an error if the subtotals take more than `limit_bytes`, or have no result.
+pub fn select(identity: &Identity, call: &Call, select: &Select, limit_bytes: usize) -> Vec<Row> {
+    let query = Prepared::of(&call.name);
+    let (Totals { manifest, own, subtotals }, shape) = (&query.totals, &query.selector.plan.shape);
+    query.selector.lock();
+    let datums = query.signature.parse(&call.args);
+    let arguments = query.signature.values(&datums);
+    let (mut conditions, mut further) = (own.conditions_for(&arguments), Vec::new());
+
+    // Postgres tests a policy row by row. Unless it is told where the caller's rows are, it reads every tenant's.
+    let mut filter = Inputs::of(&arguments).bind(&own.predicate, shape);
+    if filter.anchors_in(&query.indexed).is_none() {
+        let caller = &mut Caller { identity, lister: Lister::default(), is_link_matched: true };
+        filter = Binder::new(caller, &query.signature, &datums).selection(&query.selector).filter;
+        // A policy may compare an integer with a `numeric`, which an array of integers would refuse.
+        let fits = |(_, value): &Anchor| !matches!(value, Value::Numeric(_));
+        if let Some(anchors) = filter.anchors_in(&query.indexed).filter(|anchors| anchors.iter().all(fits)) {
+            let mut columns = Vec::new();
+            for anchors in Vec::from_iter(anchors).chunk_by(|(left, _), (right, _)| left == right) {
+                let column = own.table.named(&shape.columns[anchors[0].0]);
+                let values = anchors.iter().map(|(_, value)| value.clone());
+                further.push((array_type(column).expect("it is indexed"), Value::Array(values.collect())));
+                columns.push(column);
+            }
+            conditions.push(if columns.is_empty() {
+                "false".to_owned()
+            } else {
+                in_arrays(&columns, datums.len() + 1)
+            });
+        }
+    }
+    let first_array = select.keys.as_ref().map(|_| datums.len() + further.len() + 1);
+    if let Some(keys) = &select.keys {
+        let values = |at: usize| Value::Array(keys.iter().filter_map(|key| key.get(at).cloned()).collect());
+        further.extend(subtotals.key.iter().zip(0..).map(|((_, array), at)| (*array, values(at))));
+    }
+
+    let sql = subtotals.sql(&own.select_where(&subtotals.inputs, &conditions), first_array);
+    let open = || query.statements.open(&query.signature, sql, &datums, &further);
+    let (mut rows, mut size_bytes) = (Vec::new(), 0);
+    // Only a plan for these very arrays knows whether one of them has a null.
+    each_row(with_settings(&[(c"plan_cache_mode", c"force_custom_plan")], open), |row| {
+        check_row(&call.name, &row, limit_bytes);
+        let row_bytes = row.iter().map(Value::size_bytes).sum::<usize>();
+        size_bytes += row_bytes;
+        if size_bytes > limit_bytes {
+            raise(PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED, Read::too_large(limit_bytes), None);
+        }
+        rows.push(row);
+        Some(row_bytes)
+    });
+    let selection = Selection { shape: shape.id, filter, related: Vec::new(), checked: Vec::new() };
+    if let Err(excess) = query.plan(manifest, selection, &arguments).evaluate(&rows) {
+        let code = match excess {
+            Excess::OutOfRange(_) => PgSqlErrorCode::ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
+            Excess::Groups(_) => PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+        };
+        raise(code, format!("live query \"{}\" has no result: {excess}", call.name), None);
+    }
+    rows
+}
+
+/// For one role.
+struct Prepared {
+    totals: Totals,
+    signature: Signature,
+    selector: PreparedSelector,
+    /// The cells by which an index finds the table's rows.
+    indexed: Vec<usize>,
+    statements: Statements,
+}
+
+impl Prepared {
+    fn of(name: &str) -> Rc<Self> {
+        let role = current_role();
+        QUERIES.with(|all| all.get((name.to_owned(), role), || or_raise(Self::compile(name, role))))
+    }
+
+    fn compile(name: &str, role: Oid) -> Outcome<(Self, Vec<Oid>)> {
+        let catalog = Catalog::locking();
+        let live = Live::of(&catalog, &Declaration::callable(Purpose::Live, name, role)?)?;
+        let Form::Aggregate(totals) = live.form else {
+            let message = format!("live query \"{name}\" has changed, and no longer has totals");
+            return Err(Problem::new(PgSqlErrorCode::ERRCODE_T_R_SERIALIZATION_FAILURE, message));
+        };
+        check_privileges(name, &totals.own, role)?;
+        let (table, selector) = (&totals.own.table, Selector::of(&catalog, &totals.own, role)?);
+        let leading = table.leading_columns().into_iter();
+        let indexed = leading.filter(|name| table.syncs(name) && array_type(table.named(name)).is_some());
+        let indexed = indexed.map(|name| selector.shape.cell(&name)).collect();
+        let signature = Signature::new(name, live.parameters);
+        let selector = PreparedSelector::new(selector, &signature);
+        Ok((
+            Self { totals: *totals, signature, selector, indexed, statements: Statements::default() },
+            catalog.relations(),
+        ))
+    }
+
+    fn plan(&self, manifest: &Aggregate, selection: Selection, arguments: &[Value]) -> TotalsPlan {
+        let (inputs, shape) = (Inputs::of(arguments), &self.selector.plan.shape);
+        let types = |column: &str| self.totals.subtotals.types[column].clone();
+        TotalsPlan::new(manifest, selection, &types, &mut |input| inputs.fill(input, shape))
+    }
+}
