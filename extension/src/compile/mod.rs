@@ -10,4 +10,5 @@ mod expr;
 pub mod function;
 pub mod mutation;
 pub mod query;
+pub mod refresh;
 pub mod table;

@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 use std::ffi::{CStr, CString, c_char};
-use std::ptr::NonNull;
+use std::ptr::{NonNull, null, null_mut};
 
-use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::{PgMemoryContexts, PgSqlErrorCode};
 use shiprel::Row;
 
 use super::codec::row::RowReader;
@@ -96,13 +96,8 @@ impl Statement {
             let (mut values, nulls) = self.split(arguments);
             // SAFETY: there is one value per parameter, and the portal's name is terminated.
             unsafe {
-                let portal = pg_sys::SPI_cursor_open(
-                    std::ptr::null(),
-                    self.plan(),
-                    values.as_mut_ptr(),
-                    nulls.as_ptr(),
-                    read_only,
-                );
+                let portal =
+                    pg_sys::SPI_cursor_open(null(), self.plan(), values.as_mut_ptr(), nulls.as_ptr(), read_only);
                 Cursor(CStr::from_ptr((*portal).name).to_owned())
             }
         })
@@ -167,6 +162,33 @@ impl Drop for Statement {
 pub struct Cursor(CString);
 
 impl Cursor {
+    /// Starts a `SELECT` that is analysed already, in the active snapshot. It is planned for these very arguments.
+    /// `tree` is what `nodeToString` gives, and must be as new as the catalog.
+    pub fn of_tree(tree: &CStr, sql: &CStr, types: &[Oid], arguments: &[Argument]) -> Self {
+        assert_eq!(arguments.len(), types.len());
+        // SAFETY: these are the steps of a simple query after its analysis. All that the portal keeps is in its own
+        // memory, apart from the arguments' values, which outlast it.
+        unsafe {
+            let portal = pg_sys::CreateNewPortal();
+            let parameters = PgMemoryContexts::For((*portal).portalContext).switch_to(|_| {
+                let parameters = pg_sys::makeParamList(types.len() as i32);
+                for (index, (ptype, argument)) in types.iter().copied().zip(arguments).enumerate() {
+                    let (value, isnull) = (argument.unwrap_or(Datum::null()), argument.is_none());
+                    let parameter =
+                        pg_sys::ParamExternData { value, isnull, pflags: pg_sys::PARAM_FLAG_CONST as _, ptype };
+                    (*parameters).params.as_mut_ptr().add(index).write(parameter);
+                }
+                let (query, sql) = (pg_sys::stringToNode(tree.as_ptr()).cast(), pg_sys::pstrdup(sql.as_ptr()));
+                pg_sys::AcquireRewriteLocks(query, true, false);
+                let plans = pg_sys::pg_plan_queries(pg_sys::QueryRewrite(query), sql, 0, parameters);
+                pg_sys::PortalDefineQuery(portal, null(), sql, pg_sys::CommandTag::CMDTAG_SELECT, plans, null_mut());
+                parameters
+            });
+            pg_sys::PortalStart(portal, parameters, 0, pg_sys::GetActiveSnapshot());
+            Self(CStr::from_ptr((*portal).name).to_owned())
+        }
+    }
+
     /// Hands up to `count` more rows to `take`, and returns how many there were.
     pub fn fetch(&self, count: u32, mut take: impl FnMut(Row)) -> u64 {
         // SAFETY: SPI raises an error for a portal that is gone.

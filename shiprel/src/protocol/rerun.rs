@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rpc::{Call, Identity, Limits};
 use crate::Row;
+use crate::access::Grant;
 
 /// `ship.rerun` takes this, and returns a [`Reran`] or a [`Refusal`](crate::log::fact::Refusal). Call it in a
 /// `REPEATABLE READ` transaction, so that every function that the query calls has the same snapshot.
@@ -22,9 +23,8 @@ pub struct Reran {
     pub rows: Vec<Row>,
     /// For each of the paths, its table's rows with the cells that sync.
     pub included: Vec<Vec<Row>>,
-    /// The identity's [`sharing`](crate::access::Refresh::sharing) in this snapshot, which may be newer than its grant.
-    /// The result is only for the subscriptions that have this one.
-    pub sharing: [u8; 32],
+    /// The identity's grant of the query's own rows in this snapshot, which may be newer than its subscription's.
+    pub grant: Grant,
     /// The clock may change the result this long after the transaction began, with no write.
     pub lasts_ms: Option<u64>,
 }

@@ -1,6 +1,6 @@
 //! Copies of analysed trees that read other columns, or fewer rows.
 
-use super::nodes::{Query, RelationEntry, Var};
+use super::nodes::{Query, Var};
 use super::text::{Field, Node};
 
 impl Node {
@@ -8,7 +8,8 @@ impl Node {
     pub fn at_place(&self, place: i64) -> Self {
         self.replacing(&|node| {
             let moved = || node.clone().with("varno", number(place)).with("varnosyn", number(place));
-            node.get::<Var>().map(|var| moved().with("varattnosyn", number(var.number())).with("varlevelsup", number(0)))
+            node.get::<Var>()
+                .map(|var| moved().with("varattnosyn", number(var.number())).with("varlevelsup", number(0)))
         })
     }
 
@@ -36,15 +37,15 @@ impl Query {
     }
 
     /// A copy that reads only the rows that meet a condition, at any depth, as if row security hid the others.
-    /// `condition` is over the table at the first place, and has no subquery.
-    pub fn restricted(&self, condition: &impl Fn(&Self, &RelationEntry) -> Option<Node>) -> Self {
+    /// `condition` is given each query and each place in its range table, and has no subquery.
+    pub fn restricted(&self, condition: &impl Fn(&Self, i64) -> Option<Node>) -> Self {
         let inner = self.replacing(&|node| {
             let query = node.get::<Self>().filter(|query| !std::ptr::eq(*query, self))?;
             Some(query.restricted(condition).0)
         });
         let inner = Self(inner);
         let restrict = |(entry, place): (&Node, i64)| {
-            Field::Node(match entry.get().and_then(|entry| condition(self, entry)) {
+            Field::Node(match condition(self, place) {
                 Some(term) => entry.clone().with("securityQuals", Field::List(vec![Field::Node(term.at_place(place))])),
                 None => entry.clone(),
             })
