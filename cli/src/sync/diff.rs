@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use shiprel::manifest::Strategy;
 
 use super::demotions::{Demoted, Demotions};
 use super::fate::Fate;
-use super::report::{Field, Mutation, Proof, Query, Report, Slot, Slots, Table};
+use super::queries::Query;
+use super::report::{Field, Mutation, Proof, Report, Table};
+use super::slots::{Slot, Slots};
 
 #[derive(Default, Serialize)]
 pub struct Diff {
@@ -20,7 +23,7 @@ pub struct Change {
     pub change: String,
     /// A deployed client, or a write that it has queued, stops working.
     pub is_break: bool,
-    /// What would save the queued writes that it breaks.
+    /// What would save the queued writes that it breaks, or keep a query's strategy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
 }
@@ -137,8 +140,21 @@ impl Diff {
             self.note(subject, true, if new.is_live { "is now live" } else { "is no longer live" });
         } else if old.returns != new.returns {
             self.note(subject, true, format!("returns {}, not {}", new.returns, old.returns));
+        } else if let Some((from, to)) = old.strategy().zip(new.strategy()).filter(|(from, to)| from != to) {
+            // A query that gives one row is the same to a client, whether or not Postgres cuts it.
+            let is_break = from.max(to) > Strategy::Window || old.filter_hash != new.filter_hash;
+            let change = format!("has the strategy {}, not {}", to.name(), from.name());
+            let remedy = (is_break && from < to).then(|| new.reasons.join(" "));
+            self.changes.push(Change { subject: subject.to_owned(), change, is_break, remedy });
         } else if old.filter_hash != new.filter_hash {
-            self.note(subject, false, "its condition or order has changed; deployed clients predict by the old one");
+            self.note(
+                subject,
+                false,
+                "its condition, order or limit has changed; deployed clients predict by the old one",
+            );
+        }
+        for field in new.nullable.difference(&old.nullable).filter(|_| old.returns == new.returns) {
+            self.note(&format!("{subject} field {field}"), true, "may now be null");
         }
         for (path, from, to) in self.common(&format!("{subject} include "), &old.includes, &new.includes) {
             if from != to {

@@ -4,7 +4,9 @@ mod bundle;
 mod demotions;
 mod diff;
 mod fate;
+mod queries;
 mod report;
+mod slots;
 mod source;
 mod text;
 

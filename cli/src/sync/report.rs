@@ -1,16 +1,17 @@
-//! What a database promises to its clients. Teams save this as JSON, so a change to it needs a new version.
+//! What a database promises to its clients. Teams save this as JSON, so a change to it needs a new version, unless
+//! it adds a field that has a default.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use ship_fanout::Database;
 use shiprel::manifest::contract::Contract;
-use shiprel::manifest::{self, Check, Manifest, Migration, Param, Returns, TableName};
-use shiprel::value::Type;
+use shiprel::manifest::{self, Check, Manifest, Migration, TableName};
 
 use super::bundle::Bundle;
+use super::queries::{self, Query};
+use super::slots::{Slots, params, slot};
 
 const VERSION: u32 = 1;
 
@@ -66,17 +67,6 @@ pub struct Field {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Query {
-    pub is_live: bool,
-    pub params: Slots,
-    pub returns: String,
-    /// The table that each path reaches.
-    pub includes: BTreeMap<String, String>,
-    /// Of a live query's condition and order, which clients evaluate too.
-    pub filter_hash: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
 pub struct Table {
     pub key: Vec<String>,
     pub columns: Slots,
@@ -89,19 +79,6 @@ pub struct Access {
     pub routing: String,
     pub topic: Vec<String>,
     pub depends_on: Vec<String>,
-}
-
-pub type Slots = BTreeMap<String, Slot>;
-
-/// A parameter or a column.
-#[derive(PartialEq, Serialize, Deserialize)]
-pub struct Slot {
-    #[serde(rename = "type")]
-    pub ty: String,
-    /// A length, a precision, or an enum's labels.
-    pub limits: Option<String>,
-    /// A parameter that may be left out, or a column that may be null.
-    pub is_optional: bool,
 }
 
 impl Report {
@@ -132,15 +109,13 @@ impl Report {
 
 impl From<&Manifest> for Report {
     fn from(manifest: &Manifest) -> Self {
-        let live = manifest.queries.iter().map(|query| (query.name.clone(), live_query(query)));
-        let fetches = manifest.fetches.iter().map(|query| (query.name.clone(), fetch(query)));
         let patches = manifest.tables.iter().filter_map(|table| Some((table.name.to_string(), patch(table)?)));
         Self {
             version: VERSION,
             mutations: manifest.mutations.iter().map(|write| (write.name.clone(), mutation(write))).collect(),
             patches: patches.collect(),
             migrations: manifest.migrations.clone(),
-            queries: live.chain(fetches).collect(),
+            queries: queries::of(manifest),
             tables: manifest.tables.iter().map(|synced| (synced.name.to_string(), table(synced))).collect(),
             bundles: Vec::new(),
             manifest: manifest.clone(),
@@ -185,50 +160,7 @@ fn proof(kind: manifest::Kind, reasons: &[String], checks: &[Check]) -> Proof {
     Proof { kind: kind.name().into(), reasons: reasons.to_vec(), checks }
 }
 
-fn live_query(query: &manifest::Query) -> Query {
-    let filter = Sha256::digest(shiprel::format::encode(&(&query.predicate, &query.order)));
-    Query {
-        is_live: true,
-        params: params(&query.params),
-        returns: one_or_set(!query.is_one, query.table.to_string()),
-        includes: query.includes.iter().map(|step| (step.path.clone(), step.table.to_string())).collect(),
-        filter_hash: Some(const_hex::encode(&filter[..12])),
-    }
-}
-
-fn fetch(query: &manifest::Fetch) -> Query {
-    let Returns { columns, is_set, is_scalar } = &query.returns;
-    let row = match &columns[..] {
-        [(_, ty)] if *is_scalar => ty.to_string(),
-        _ => format!("({})", columns.iter().map(|(name, ty)| format!("{name} {ty}")).collect::<Vec<_>>().join(", ")),
-    };
-    let returns = one_or_set(*is_set, row);
-    Query { is_live: false, params: params(&query.params), returns, includes: BTreeMap::new(), filter_hash: None }
-}
-
-fn one_or_set(is_set: bool, row: String) -> String {
-    if is_set { format!("setof {row}") } else { row }
-}
-
 fn table(table: &manifest::Table) -> Table {
     let columns = table.columns.iter().map(|column| (column.name.clone(), slot(&column.ty, column.nullable)));
     Table { key: table.key.clone(), columns: columns.collect(), access: Vec::new() }
-}
-
-fn params(params: &[Param]) -> Slots {
-    params.iter().map(|param| (param.name.clone(), slot(&param.ty, param.default.is_some()))).collect()
-}
-
-fn slot(ty: &Type, is_optional: bool) -> Slot {
-    Slot { ty: ty.to_string(), limits: limits(ty), is_optional }
-}
-
-fn limits(ty: &Type) -> Option<String> {
-    match ty {
-        Type::Text(length) => length.map(|length| length.to_string()),
-        Type::Numeric(digits) => digits.map(|(precision, scale)| format!("{precision}, {scale}")),
-        Type::Enum { labels, .. } => Some(labels.join(", ")),
-        Type::Array(element) => limits(element),
-        _ => None,
-    }
 }

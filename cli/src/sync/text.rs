@@ -1,5 +1,7 @@
 //! Reports and diffs, for a terminal.
 
+use shiprel::manifest::Strategy;
+
 use super::diff::Diff;
 use super::report::{Report, offline};
 
@@ -23,9 +25,10 @@ pub fn report(report: &Report) -> String {
     });
     let queries = report.queries.iter().map(|(name, query)| {
         let params: Vec<_> = query.params.iter().map(|(name, slot)| format!("{name} {}", slot.ty)).collect();
-        let (call, runs) = (format!("{name}({})", params.join(", ")), if query.is_live { "live" } else { "once" });
+        let (call, strategy) =
+            (format!("{name}({})", params.join(", ")), query.strategy().map_or("fetch", Strategy::name));
         let includes = query.includes.iter().map(|(path, table)| format!("Includes {table} along {path}."));
-        (cells([&call, runs, &query.returns]), includes.collect())
+        (cells([&call, strategy, &query.returns]), query.reasons.iter().cloned().chain(includes).collect())
     });
     let tables = report.tables.iter().flat_map(|(name, table)| {
         let lines = table.access.iter().map(|access| {
@@ -41,7 +44,7 @@ pub fn report(report: &Report) -> String {
     let sections = [
         section(["MUTATION", "KIND", "OFFLINE", "CONTRACT"], mutations),
         section(["PATCH FIELD", "SET", "INC", "OFFLINE", "CONTRACT"], fields),
-        section(["QUERY", "RUNS", "RETURNS"], queries),
+        section(["QUERY", "STRATEGY", "RETURNS"], queries),
         section(["TABLE", "ROLE", "ROUTES BY", "TOPIC", "DEPENDS ON"], tables),
         section(["BUNDLE", "MINIFIED", "GZIPPED", "HOLDS"], bundles),
     ];

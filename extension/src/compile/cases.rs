@@ -113,11 +113,10 @@ mod tests {
         ("SELECT pg_sleep(0)", "other than INSERT"),
     ];
 
-    /// What follows `SELECT c FROM cards c` over `(v text, n int)`, and a part of the error.
-    const REFUSED_QUERIES: &[(&str, &str)] = &[
-        ("LIMIT 5", "LIMIT"),
+    /// What follows `SELECT c FROM cards c` over `(v text, n int)`, and a part of the reason why it is refreshed.
+    const REFRESHED_QUERIES: &[(&str, &str)] = &[
+        ("LIMIT 5 OFFSET 5", "OFFSET"),
         ("JOIN teams ON true", "join"),
-        ("WHERE due < now()", "clock"),
         ("WHERE hidden = v", "does not sync"),
         ("WHERE english < v", "\"C\" collation"),
         ("WHERE folded = v", "nondeterministic"),
@@ -126,7 +125,7 @@ mod tests {
         ("WHERE due = date '2020-01-01'", "cannot be compared"),
         ("WHERE title LIKE v", "Operator ~~"),
         ("WHERE low > ANY (ARRAY[n])", "Only = ANY"),
-        ("WHERE team_id IN (SELECT id FROM teams)", "subquery"),
+        ("WHERE team_id = (SELECT id FROM teams)", "subquery"),
         ("ORDER BY english", "\"C\" collation"),
         ("ORDER BY mood::text COLLATE \"C\"", "not a column"),
         ("ORDER BY hidden COLLATE \"C\"", "does not sync"),
@@ -144,6 +143,8 @@ mod tests {
         "low < 1.5 OR price IN (low, 2.5) OR weight IN (0.1, 0.5::float8)",
         "length(btrim(english)) = low",
         "NOT (done = ANY ('{}'))",
+        "(low, high, mood) < (2, 3, 'busy')",
+        "NOT ((mood, low) >= ('busy', high))",
     ];
 
     fn set_up() {
@@ -229,11 +230,11 @@ mod tests {
     }
 
     #[pg_test]
-    fn what_cannot_be_kept_live_is_refused_by_name() {
+    fn what_only_postgres_can_evaluate_is_refreshed_with_the_reason() {
         set_up();
-        for (rest, cause) in REFUSED_QUERIES {
-            let error = live(rest).expect_err(rest);
-            assert!(error.contains("\"f\" cannot be a live query") && error.contains(cause), "{rest}: {error}");
+        for (rest, cause) in REFRESHED_QUERIES {
+            let Manifest { refreshed, reasons, .. } = live(rest).expect(rest);
+            assert!(refreshed.len() == 1 && reasons["f"].concat().contains(cause), "{rest}: {reasons:?}");
         }
         let error = live(&format!("WHERE {} low = n", "NOT ".repeat(300))).unwrap_err();
         assert!(error.contains("200 levels"), "{error}");

@@ -86,6 +86,8 @@ fn add_function(manifest: &mut Manifest, catalog: &Catalog, purpose: Purpose, na
             let Live { form, room, reasons, .. } = Live::of(catalog, &declaration)?;
             match form {
                 Form::Rows(rows) => manifest.queries.push(rows.query),
+                Form::Aggregate(totals) => manifest.aggregates.push(totals.manifest),
+                Form::Refresh(refresh) => manifest.refreshed.push(refresh.query),
             }
             manifest.reasons.insert(name.to_owned(), reasons);
             manifest.rooms.extend(room);

@@ -20,4 +20,5 @@ mod selector;
 pub mod sets;
 mod snapshot;
 mod statements;
+mod topics;
 mod totals;

@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use pgrx::pg_extern;
+use shiprel::manifest::Strategy;
 use shiprel::protocol::rpc::{Found, Limits, Reading};
 use shiprel::{Value, format};
 
-use super::{lookup, select};
+use super::{lookup, prepared, select, totals};
 use crate::pg::convert::decode;
 use crate::pg::deadline::{self, Stopped};
 use crate::request::identity;
@@ -38,7 +39,11 @@ fn answer(reading: &Reading, Limits { time_ms, size_bytes }: Limits) -> Found {
             rows.ok().flatten().map_or(Found::Unknown, Found::Rows)
         }
         Reading::Select { identity, call, select } => {
-            match deadline::within(time_ms, || identity::assume(identity, || select::rows(call, select, size_bytes))) {
+            let read = || match prepared::strategy(&call.name) {
+                Strategy::Aggregate => totals::select(identity, call, select, size_bytes),
+                _ => select::rows(identity, call, select, size_bytes),
+            };
+            match deadline::within(time_ms, || identity::assume(identity, read)) {
                 Ok(rows) => Found::Rows(rows),
                 Err(Stopped::Late) => Found::Refused(None),
                 Err(Stopped::Failed(failure)) => Found::Refused(Some(failure.refusal(&identity.user))),

@@ -3,54 +3,113 @@
 use pgrx::PgSqlErrorCode;
 use shiprel::Expr;
 use shiprel::expr::Comparison;
+use shiprel::manifest::SortTerm;
 
+use super::columns::{fixed_columns, is_unique};
 use super::live::Live;
 use crate::catalog::Catalog;
 use crate::catalog::roles::readers;
 use crate::catalog::table::Table;
 use crate::compile::access;
+use crate::compile::access::source::Source;
 use crate::pg::problem::Problem;
+use crate::pg::select::select;
 
 pub fn on(catalog: &Catalog, live: &Live) -> Vec<Problem> {
-    let (name, table, predicate) = (&live.query.name, &*live.own.table, &live.own.predicate);
-    let warning = |message: String| Problem::new(PgSqlErrorCode::ERRCODE_WARNING, message);
-    let index = |table: &Table, columns: &[&str]| {
-        let columns: Vec<_> = columns.iter().map(|column| table.named(column).sql.as_str()).collect();
-        format!("CREATE INDEX ON {} ({});", table.sql, columns.join(", "))
+    let (name, mut advice) = (&live.name, Vec::new());
+    let mut advise = |what: String, indexes: Vec<String>| {
+        advice
+            .extend((!indexes.is_empty()).then(|| warning(format!("no index serves {what}")).hint(indexes.join(" "))));
     };
-
-    let mut advice = Vec::new();
-    let missing = missing_indexes(predicate, &table.leading_columns());
-    if let Some(missing) = missing.filter(|missing| !missing.is_empty()) {
-        let statements: Vec<_> = missing.iter().map(|columns| index(table, columns)).collect();
-        advice.push(warning(format!("no index serves live query \"{name}\"")).hint(statements.join(" ")));
+    if let Some(own) = live.own() {
+        advise(format!("live query \"{name}\""), indexes(catalog, own, &[]));
     }
-    for (include, source) in live.query.includes.iter().zip(&live.included) {
-        let (columns, leading): (Vec<_>, _) =
-            (include.on.iter().map(|(_, theirs)| theirs.as_str()).collect(), source.table.leading_columns());
-        if !leading.iter().any(|first| columns.contains(&first.as_str())) {
-            let message = format!("no index serves include \"{}\" of live query \"{name}\"", include.path);
-            advice.push(warning(message).hint(index(&source.table, &columns)));
+    for (include, source) in live.includes.iter().zip(&live.included) {
+        let link: Vec<_> = include.on.iter().map(|(_, theirs)| theirs.as_str()).collect();
+        advise(format!("include \"{}\" of live query \"{name}\"", include.path), indexes(catalog, source, &link));
+    }
+    advice.extend(live.own().and_then(|own| on_topic(catalog, name, own)));
+    advice
+}
+
+/// The statements that make the indexes which a source lacks. `link` has the columns by which its rows are included.
+fn indexes(catalog: &Catalog, source: &Source, link: &[&str]) -> Vec<String> {
+    let (table, leading) = (&*source.table, source.table.leading_columns());
+    let sql = |table: &Table, columns: &[&str]| columns.iter().map(|name| table.named(name).sql.clone()).collect();
+    let own = match window_index(source, link) {
+        Some(columns) if !is_unique(catalog, source, None) => vec![columns],
+        _ if link.is_empty() => {
+            missing_indexes(&source.predicate, &leading).iter().flatten().map(|columns| sql(table, columns)).collect()
+        }
+        _ => Vec::from_iter((!leading.iter().any(|first| link.contains(&first.as_str()))).then(|| sql(table, link))),
+    };
+    let mut all: Vec<_> = own.into_iter().map(|columns: Vec<String>| (table, columns)).collect();
+    // A change on either side of a relation looks up the rows on the other.
+    for rows in source.sources() {
+        for related in &rows.related {
+            let sides = [(&*rows.table, &related.ours), (&*related.rows.table, &related.theirs)];
+            let lacking = sides.into_iter().filter(|(table, column)| !table.leading_columns().contains(column));
+            all.extend(lacking.map(|(table, column)| (table, sql(table, &[column]))));
         }
     }
+    let statements =
+        all.iter().map(|(table, columns)| format!("CREATE INDEX ON {} ({});", table.sql, columns.join(", ")));
+    statements.fold(Vec::new(), |known, next| if known.contains(&next) { known } else { [known, vec![next]].concat() })
+}
 
+/// The index that a window needs, unless one already gives its rows in the order of its first term. Without one,
+/// Postgres sorts every matching row to find the first few.
+fn window_index(source: &Source, link: &[&str]) -> Option<Vec<String>> {
+    let table = &*source.table;
+    let mut fixed: Vec<_> = link.iter().copied().chain(fixed_columns(&source.predicate)).collect();
+    fixed.dedup();
+    let terms = source.sort_terms().into_iter().zip(source.order_sql.iter().map(Some).chain(std::iter::repeat(None)));
+    let terms: Vec<_> = terms.filter(|(term, _)| !fixed.contains(&term.column.as_str())).collect();
+    let (first, _) = terms.first().filter(|_| source.limit.is_some() && !source.order.is_empty())?;
+    // Each column of each index, with whether its nulls come first when it is read in ascending order.
+    let existing: Vec<Vec<(Option<String>, bool)>> = select!(
+        "SELECT to_json(ARRAY(
+           SELECT json_build_array(attname, (flags & 1 = 1) <> (flags & 2 = 2))
+           FROM unnest(indkey[:indnkeyatts - 1], indoption::smallint[]) WITH ORDINALITY key (number, flags, place)
+           LEFT JOIN pg_attribute ON (attrelid, attnum) = ($1, number) ORDER BY place))
+         FROM pg_index WHERE indrelid = $1 AND indisvalid",
+        table.oid.0
+    );
+    let serves = |index: &Vec<(Option<String>, bool)>| {
+        let count = index.iter().take_while(|(name, _)| name.as_deref().is_some_and(|it| fixed.contains(&it))).count();
+        let wanted = (Some(first.column.clone()), first.descending != first.nulls_first);
+        (count > 0 || fixed.is_empty()) && index.get(count) == Some(&wanted)
+    };
+    let sorted = terms.iter().map(|(SortTerm { column, descending, nulls_first }, sql)| {
+        let collation = if sql.is_some_and(|sql| sql.ends_with(" COLLATE \"C\")")) { " COLLATE \"C\"" } else { "" };
+        let direction = match (descending, nulls_first) {
+            (false, false) => "",
+            (false, true) => " NULLS FIRST",
+            (true, true) => " DESC",
+            (true, false) => " DESC NULLS LAST",
+        };
+        format!("{}{collation}{direction}", table.named(column).sql)
+    });
+    (!existing.iter().any(serves))
+        .then(|| fixed.iter().map(|name| table.named(name).sql.clone()).chain(sorted).collect())
+}
+
+fn on_topic(catalog: &Catalog, name: &str, Source { table, predicate, .. }: &Source) -> Option<Problem> {
     let roles = readers(table.oid.0).into_iter().filter(|reader| reader.may_select);
     let postgres_checks = roles
         .filter_map(|reader| access::compile(catalog, table, reader.role.0).ok())
         .flat_map(|access| access.postgres_checks);
-    if let Some((column, _)) =
-        postgres_checks.flat_map(|check| check.test.columns).find(|(column, _)| !pins(predicate, column))
-    {
-        advice.push(
-            warning(format!("live query \"{name}\" does not pin its topic"))
-                .detail(format!(
-                    "A policy of table \"{}\" has no set form, so each new value of column \"{column}\" is put to Postgres for each subscriber.",
-                    table.name
-                ))
-                .hint(format!("Filter by {column} = a parameter, or write the policy as {column} IN (SELECT ...).")),
-        );
-    }
-    advice
+    let (column, _) = postgres_checks.flat_map(|check| check.test.columns).find(|(it, _)| !pins(predicate, it))?;
+    let detail = format!(
+        "A policy of table \"{}\" has no set form, so each new value of column \"{column}\" is put to Postgres for each subscriber.",
+        table.name
+    );
+    let hint = format!("Filter by {column} = a parameter, or write the policy as {column} IN (SELECT ...).");
+    Some(warning(format!("live query \"{name}\" does not pin its topic")).detail(detail).hint(hint))
+}
+
+fn warning(message: String) -> Problem {
+    Problem::new(PgSqlErrorCode::ERRCODE_WARNING, message)
 }
 
 /// The indexes to make, each as its columns. That is none if the predicate is served already, and

@@ -184,7 +184,7 @@ fn condition(catalog: &Catalog, source: &mut Source, node: &Node, is_negated: bo
             unsupported!("it uses the value of a subquery"; AS_EXISTS)
         }
         _ => {
-            let (node, scalars) = (node.over_one_row(), Scalars::over(catalog, &table, 1));
+            let (node, scalars) = (node.over_one_row(), Scalars::over(catalog, &table, 1).with_clock());
             let term = node.get().map_or_else(|| scalars.translate(&node), |rows| compare_rows(scalars, rows))?;
             let sql = expression_sql(&node, table.oid.0);
             Ok((not_if(is_negated, term), if is_negated { format!("(NOT ({sql}))") } else { format!("({sql})") }))
@@ -267,5 +267,5 @@ fn relate(table: &Table, ours: &Var, rows: Source, theirs: &Var, is_negated: boo
     let (ours, theirs) = (table.column(ours.number())?, rows.table.column(theirs.number())?);
     check_link(table, ours)?;
     check_link(&rows.table, theirs)?;
-    Ok(RelatedSource { ours: ours.name.clone(), theirs: theirs.name.clone(), is_negated, rows })
+    Ok(RelatedSource { ours: ours.name.clone(), theirs: theirs.name.clone(), is_negated, rows: rows.without_trash() })
 }

@@ -1,7 +1,5 @@
 //! The `include` paths of a live query, as foreign keys and functions to follow.
 
-use std::rc::Rc;
-
 use pgrx::PgSqlErrorCode;
 use serde::Deserialize;
 use shiprel::manifest::Include;
@@ -31,7 +29,7 @@ struct Link {
 }
 
 /// Every step of a declaration's paths, once, each after the step before it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Steps {
     pub includes: Vec<Include>,
     /// One for each of the includes.
@@ -39,14 +37,25 @@ pub struct Steps {
 }
 
 impl Steps {
-    pub fn of(catalog: &Catalog, declaration: &Declaration, root: &Rc<Table>) -> Outcome<Self> {
+    pub fn of(catalog: &Catalog, declaration: &Declaration, root: &Table) -> Outcome<Self> {
+        Self::starting(catalog, declaration, |name| follow(catalog, declaration, root, name))
+    }
+
+    /// `first` resolves the first step of each path.
+    pub fn starting(
+        catalog: &Catalog,
+        declaration: &Declaration,
+        first: impl Fn(&str) -> Outcome<(Include, Source)>,
+    ) -> Outcome<Self> {
         let mut all = Self::default();
         for path in paths(declaration) {
-            let mut parent = None;
+            let mut parent: Option<usize> = None;
             let steps: Vec<String> = select!("SELECT to_json(unnest(parse_ident($1)))", path.as_str());
             for step in steps {
-                let from = parent.map_or(root, |parent: usize| &all.included[parent].table);
-                let found = follow(catalog, declaration, from, &step);
+                let found = match parent {
+                    Some(parent) => follow(catalog, declaration, &all.included[parent].table, &step),
+                    None => first(&step),
+                };
                 let (include, source) = found.map_err(|why| why.within(format!("it cannot include \"{path}\"")))?;
                 parent = Some(all.add(Include { parent, ..include }, source)?);
             }
@@ -90,7 +99,7 @@ pub fn paths(declaration: &Declaration) -> Vec<String> {
 }
 
 /// One step, as if it were the first. A foreign key comes before a function of the same name.
-fn follow(catalog: &Catalog, declaration: &Declaration, from: &Table, name: &str) -> Outcome<(Include, Source)> {
+pub fn follow(catalog: &Catalog, declaration: &Declaration, from: &Table, name: &str) -> Outcome<(Include, Source)> {
     let links: Vec<Link> = select!(include_str!("links.sql"), from.oid.0, name);
     let (name, source, on, is_many) = if links.is_empty()
         && let Some(function) = step::find(declaration, from, name)

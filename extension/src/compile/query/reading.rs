@@ -40,7 +40,7 @@ struct Sorted {
 #[derive(Clone)]
 pub struct Draft {
     first: usize,
-    conditions: Vec<String>,
+    pub conditions: Vec<String>,
     pub arguments: Vec<(Oid, Value)>,
 }
 
