@@ -107,7 +107,7 @@ GRANT EXECUTE ON ROUTINE
 TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
-  ship.apply, ship.resync, ship.rows, ship.read, ship.fetch, ship.barrier, ship.arm, ship.publish,
+  ship.apply, ship.resync, ship.rows, ship.read, ship.rerun, ship.fetch, ship.barrier, ship.arm, ship.publish,
   ship.is_published, ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
   ship.next_log_id, ship.read_log
 TO ship_fanout;

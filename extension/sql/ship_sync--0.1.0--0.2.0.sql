@@ -508,6 +508,9 @@ CREATE FUNCTION ship.resync(bytea) RETURNS bytea
 CREATE FUNCTION ship.read(bytea) RETURNS bytea
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'read_wrapper';
 
+CREATE FUNCTION ship.rerun(bytea) RETURNS bytea
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'rerun_wrapper';
+
 CREATE FUNCTION ship.unsealed(bytea) RETURNS bytea
   STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'unsealed_wrapper';
 
@@ -687,7 +690,7 @@ GRANT EXECUTE ON ROUTINE
 TO PUBLIC;
 
 GRANT EXECUTE ON FUNCTION
-  ship.apply, ship.resync, ship.rows, ship.read, ship.fetch, ship.barrier, ship.arm, ship.publish,
+  ship.apply, ship.resync, ship.rows, ship.read, ship.rerun, ship.fetch, ship.barrier, ship.arm, ship.publish,
   ship.is_published, ship.role_fingerprint, ship.listen, ship.notify, ship.relay_key, ship.confirmed, ship.stay_asynchronous,
   ship.next_log_id, ship.read_log
 TO ship_fanout;

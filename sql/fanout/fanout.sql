@@ -12,6 +12,9 @@ CREATE FUNCTION ship.rows(bytea) RETURNS SETOF bytea
 CREATE FUNCTION ship.read(bytea) RETURNS bytea
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'read_wrapper';
 
+CREATE FUNCTION ship.rerun(bytea) RETURNS bytea
+  STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'rerun_wrapper';
+
 CREATE FUNCTION ship.fetch(bytea) RETURNS bytea
   STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'fetch_wrapper';
 
