@@ -13,6 +13,7 @@ mod lookup;
 pub mod postgres_check;
 mod prepared;
 mod readings;
+mod refresh;
 mod resync;
 mod search;
 mod select;

@@ -16,12 +16,14 @@ mod trash;
 use std::rc::Rc;
 
 use pgrx::pg_sys::{self, Oid};
+use shiprel::Expr;
 use shiprel::manifest::{Field, Refreshed};
 
 pub use self::clock::{Deadline, NEXT_HOUR};
 use self::result::Layout;
 use self::sources::{Options, Place, Sources, Walker};
 pub use self::steps::StepRead;
+use super::access::source::Source;
 use super::ast::{Query, analyzer};
 use super::function::call::Callable;
 use super::function::parameter::Parameter;
@@ -100,6 +102,11 @@ impl Rerunnable {
             None if is_one => Some(Vec::new()),
             None => columns::identifying(catalog, described),
         };
+        let is_included = |position: &usize| {
+            let sources = steps.included.iter().flat_map(Source::sources);
+            let mut inputs = sources.flat_map(|source| source.limit.iter().chain([&source.predicate]));
+            inputs.any(|input| input.contains(|part| *part == Expr::Param(*position)))
+        };
         let query = Refreshed {
             name: declaration.name.clone(),
             params: callable.params,
@@ -108,7 +115,7 @@ impl Rerunnable {
             is_one,
             is_scalar,
             includes: steps.includes.clone(),
-            limit: body.as_ref().filter(|_| !is_one).and_then(result::limit_parameter),
+            limit: body.as_ref().filter(|_| !is_one).and_then(result::limit_parameter).filter(|at| !is_included(at)),
         };
         let run = Run { sql, tree, search_path, key, is_call_for_one: is_call && is_one };
         Ok(Self {
