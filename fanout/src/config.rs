@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use axum::http::HeaderValue;
 
+use crate::engine::RerunLimits;
+
 /// How a node reaches its database, and as whom it works there.
 #[derive(Clone, clap::Args)]
 pub struct Access {
@@ -65,6 +67,14 @@ pub struct Config {
     /// Connections for the functions of ship.query
     #[arg(long, env = "SHIP_FETCH_CONNECTIONS", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub fetch_connections: u16,
+
+    /// Connections for the live queries whose strategy is `refresh`
+    #[arg(long, env = "SHIP_RERUN_CONNECTIONS", default_value_t = RerunLimits::default().connections as u16, value_parser = clap::value_parser!(u16).range(1..))]
+    pub rerun_connections: u16,
+
+    /// How much of Postgres's time keeps those queries current, where 100 is one connection that is always busy
+    #[arg(long, env = "SHIP_RERUN_PERCENT", default_value_t = RerunLimits::default().percent, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub rerun_percent: u32,
 
     /// A stream with more than this unsent is paused, and resyncs once it has drained
     #[arg(long, env = "SHIP_STREAM_BYTES", default_value_t = 8 << 20)]

@@ -10,18 +10,24 @@ use tokio::sync::{mpsc, watch};
 
 use crate::clock;
 use crate::config::Config;
-use crate::engine::{Action, Budget, Commit, Engine, LivePeriod, Notice, Quotas, Visibility};
+use crate::engine::{
+    Action, Budget, Commit, Engine, LivePeriod, Notice, Quotas, RerunLimits, RerunTask, Timestamp, Visibility,
+};
 use crate::metrics::Metrics;
 use crate::resync_queue::ResyncQueue;
 
 /// A node that stops lets its streams go this far apart, unless that would take too long.
 const DRAIN_STEP: Duration = Duration::from_millis(10);
+/// Deadlines are by a clock that may be set while the node sleeps.
+const MAX_SLEEP: Duration = Duration::from_secs(1);
 
 pub struct Hub {
     /// The lock puts all that happens to streams in commit order.
     engine: Mutex<Engine>,
     resyncs: ResyncQueue,
     notices: mpsc::UnboundedSender<Notice>,
+    /// The engine's next deadline, or an earlier one. It changes only under the lock.
+    alarm: watch::Sender<Option<Timestamp>>,
     /// Whether the log is being read, or why not. It changes only under the lock.
     status: watch::Sender<Result<(), String>>,
     /// Every commit before this position in the WAL has been routed.
@@ -33,8 +39,12 @@ pub struct Hub {
 impl Hub {
     pub fn new(config: &Config, resyncs: ResyncQueue, notices: mpsc::UnboundedSender<Notice>) -> Self {
         let budget = Budget::new(config.memory_bytes);
+        let mut engine = Engine::new(budget.clone(), config.history_bytes, config.stream_bytes);
+        engine
+            .limit_reruns(RerunLimits { connections: config.rerun_connections.into(), percent: config.rerun_percent });
         Self {
-            engine: Mutex::new(Engine::new(budget.clone(), config.history_bytes, config.stream_bytes)),
+            engine: Mutex::new(engine),
+            alarm: watch::Sender::new(None),
             resyncs,
             notices,
             status: watch::Sender::new(Err("starting".to_owned())),
@@ -95,6 +105,24 @@ impl Hub {
         }
     }
 
+    /// Calls the engine at each of its deadlines: when a grant expires, and when a rerun may start.
+    pub async fn meet_deadlines(self: Arc<Self>, reruns: mpsc::UnboundedSender<RerunTask>) {
+        let mut alarm = self.alarm.subscribe();
+        loop {
+            let wait = alarm.borrow_and_update().map_or(MAX_SLEEP, |at| at.0.saturating_sub(clock::now().0));
+            if !wait.is_zero() && tokio::time::timeout(wait.min(MAX_SLEEP), alarm.changed()).await.is_ok() {
+                continue;
+            }
+            {
+                let (mut engine, now) = (self.engine(), clock::now());
+                engine.expire(now);
+                std::iter::from_fn(|| engine.next_rerun(now)).for_each(|task| drop(reruns.send(task)));
+                self.alarm.send_replace(None);
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+
     /// Ends the streams one by one, in no order, so that the other nodes do not get all their clients at once.
     pub async fn drain(&self, limit: Duration) {
         let (ids, started) = (self.engine().stream_ids(), tokio::time::Instant::now());
@@ -107,6 +135,9 @@ impl Hub {
 
     pub fn report(&self) -> String {
         self.metrics.streams.set(self.engine().stream_count() as i64);
+        let (stale, since) = self.engine().stale_results();
+        self.metrics.stale_results.set(stale as i64);
+        self.metrics.result_age.set(since.map_or(0.0, |since| clock::now().0.saturating_sub(since.0).as_secs_f64()));
         self.metrics.queued.set(self.budget.node.unsent_bytes() as i64);
         self.metrics.memory.set(self.budget.node.used_bytes() as i64);
         self.metrics.reading.set(self.status.borrow().is_ok().into());
@@ -127,6 +158,15 @@ impl Drop for LockedEngine<'_> {
                 Action::Resync(task) => self.hub.resyncs.submit(*task),
                 Action::Notify(notice) => drop(self.hub.notices.send(notice)),
             }
+        }
+        if let Some(next) = self.engine.next_expiry().into_iter().chain(self.engine.next_rerun_time()).min() {
+            self.hub.alarm.send_if_modified(|alarm| {
+                let is_sooner = alarm.is_none_or(|at| next < at);
+                if is_sooner {
+                    *alarm = Some(next);
+                }
+                is_sooner
+            });
         }
     }
 }

@@ -32,7 +32,7 @@ pub use crate::error::Error;
 use crate::http::Node;
 use crate::hub::Hub;
 pub use crate::postgres::{Checkup, Database};
-use crate::postgres::{Fetches, Writes, checkup, pruning, resyncs, text_settling};
+use crate::postgres::{Fetches, Writes, checkup, pruning, reruns, resyncs, text_settling};
 use crate::resync_queue::ResyncQueue;
 
 /// How long a node that stops waits for requests that are under way.
@@ -72,6 +72,9 @@ impl Fanout {
 
         let writes = Writes::start(pooler.as_ref().unwrap_or(&database), &config, hub.metrics.clone(), &mut tasks);
         resyncs::start(&database, &config, &hub, queue, &mut tasks);
+        let (due, started) = tokio::sync::mpsc::unbounded_channel();
+        tasks.spawn(hub.clone().meet_deadlines(due));
+        tasks.spawn(reruns::carry_out(database.clone(), config.clone(), hub.clone(), started));
         let fetches = Fetches::start(&database, &config, &hub.budget, &mut tasks);
         tasks.spawn(text_settling::keep_settling(database.clone(), writes.typed.clone()));
         tasks.spawn(verifier.refresh_keys());

@@ -11,6 +11,7 @@ use super::action::{Action, LivePeriod};
 use super::limits::budget::Budget;
 use super::output::subscriber::Subscriber;
 use super::position::{Commit, Visibility};
+use super::refresh::rerun::Answered;
 use super::replay_buffer::{ReplayBuffer, Tick};
 use super::requests::queries::QueryChange;
 use super::requests::stream::NewStream;
@@ -26,13 +27,15 @@ const MAX_STREAMS: usize = 100_000;
 
 /// Where commits meet streams. After any call, its owner carries out [`take_actions`](Self::take_actions).
 pub struct Engine {
-    replay_buffer: ReplayBuffer,
-    streams: Streams,
+    pub(super) replay_buffer: ReplayBuffer,
+    pub(super) streams: Streams,
     /// Resyncs that wait for their barrier, by its number.
     expected: FxHashMap<u128, AnsweredBatch>,
-    is_reading: bool,
-    budget: Budget,
-    stream_bytes: usize,
+    /// The same for reruns.
+    pub(super) reruns: FxHashMap<u128, Answered>,
+    pub(super) is_reading: bool,
+    pub(super) budget: Budget,
+    pub(super) stream_bytes: usize,
 }
 
 impl Engine {
@@ -40,7 +43,7 @@ impl Engine {
     pub fn new(budget: Budget, replay_bytes: usize, stream_bytes: usize) -> Self {
         let (replay_buffer, streams, expected) =
             (ReplayBuffer::new(replay_bytes), Streams::default(), FxHashMap::default());
-        Self { replay_buffer, streams, expected, is_reading: false, budget, stream_bytes }
+        Self { replay_buffer, streams, expected, reruns: FxHashMap::default(), is_reading: false, budget, stream_bytes }
     }
 
     pub fn take_actions(&mut self) -> impl Iterator<Item = Action> {
@@ -79,6 +82,9 @@ impl Engine {
         self.is_reading = false;
         self.replay_buffer.restart();
         self.expected.clear();
+        for (_, answered) in self.reruns.drain() {
+            self.streams.refreshes.queue.abandon(answered, &mut self.replay_buffer, None);
+        }
         for id in self.streams.ids() {
             self.streams.fail(id, &not_reading());
         }
@@ -87,15 +93,15 @@ impl Engine {
     pub fn commit(&mut self, mut commit: Commit, now: Timestamp) {
         // Before this commit is queued, so that a stream that keeps up has nothing waiting.
         self.streams.shed(&self.budget.shared);
-        self.streams.deliver(&commit, self.replay_buffer.head(), self.stream_bytes, &self.budget, now);
+        self.streams.deliver(&commit, &self.replay_buffer, self.stream_bytes, &self.budget, now);
         let barriers = std::mem::take(&mut commit.effects.barriers);
         self.replay_buffer.push(commit);
         self.admit_now(barriers, now);
     }
 
-    /// The barriers that resyncs wait for.
+    /// The barriers that resyncs and reruns wait for.
     pub fn barriers(&self) -> Vec<u128> {
-        self.expected.keys().copied().collect()
+        self.expected.keys().chain(self.reruns.keys()).copied().collect()
     }
 
     /// Makes these barriers take effect at the latest commit. Their resyncs must have seen nothing later.
@@ -103,6 +109,11 @@ impl Engine {
         let Some(head) = self.replay_buffer.head() else { return };
         for batch in barriers.iter().filter_map(|number| self.expected.remove(number)) {
             self.streams.admit(batch, head, &mut self.replay_buffer, now);
+        }
+        for answered in barriers.iter().filter_map(|number| self.reruns.remove(number)) {
+            let log = &mut self.replay_buffer;
+            let offered = self.streams.refreshes.queue.admit(answered, head, log, &self.budget.shared);
+            self.streams.send_results(offered, head, log, self.stream_bytes, now);
         }
     }
 
@@ -114,6 +125,7 @@ impl Engine {
     /// Access may have changed with no trace in the log.
     pub fn distrust_access(&mut self) {
         self.replay_buffer.distrust();
+        self.streams.refreshes.distrust(self.replay_buffer.head());
         for id in self.streams.ids() {
             self.streams.suspend(id);
         }

@@ -75,9 +75,11 @@ impl Database {
     }
 
     /// Each connection runs `settings` as it opens.
-    pub(crate) fn pool(&self, size: usize, settings: &'static str) -> Pool {
+    pub(crate) fn pool(&self, size: usize, settings: &str) -> Pool {
+        let settings = settings.to_owned();
         let prepare = Hook::async_fn(move |client, _| {
-            Box::pin(async move { client.batch_execute(settings).await.map_err(HookError::Backend) })
+            let settings = settings.clone();
+            Box::pin(async move { client.batch_execute(&settings).await.map_err(HookError::Backend) })
         });
         let manager = Manager::new(self.config.clone(), self.tls.connector.clone());
         Pool::builder(manager)

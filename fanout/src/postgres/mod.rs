@@ -1,10 +1,12 @@
 //! All that a node asks of Postgres, but for reading the log.
 
+pub mod barrier;
 pub mod checkup;
 pub mod database;
 pub mod fetches;
 pub mod pool;
 pub mod pruning;
+pub mod reruns;
 pub mod resyncs;
 pub mod text_settling;
 pub mod tls;

@@ -24,7 +24,7 @@ pub struct Pool {
 
 impl Pool {
     /// Each connection is opened when it is first needed, and runs `settings`.
-    pub fn new(database: &Database, size: usize, settings: &'static str) -> Self {
+    pub fn new(database: &Database, size: usize, settings: &str) -> Self {
         Self { connections: database.pool(size, settings), database: database.clone() }
     }
 

@@ -35,6 +35,11 @@ impl Budget {
         self.limit_bytes / 8
     }
 
+    /// The most for the result of one rerun. No commit is routed while it is compared with the last.
+    pub fn rerun_bytes(&self) -> usize {
+        (self.limit_bytes / 16).min(16 << 20)
+    }
+
     /// The most for the result of one fetch.
     pub fn fetch_bytes(&self) -> usize {
         (self.limit_bytes / 16).min(64 << 20)

@@ -8,7 +8,9 @@ use serde::Serialize;
 use shiprel::Value;
 use shiprel::access::Scope;
 use shiprel::protocol::digest::RowHash;
-use shiprel::protocol::messages::{ApiError, CommitEvent, PresenceEvent, ScopeEvent, Settlement};
+use shiprel::protocol::messages::{
+    ApiError, CommitEvent, PresenceEvent, ResultState, ScopeEvent, Settlement, StateEvent,
+};
 use shiprel::protocol::rpc::Progress;
 use shiprel::value::json::write_array;
 
@@ -33,6 +35,10 @@ pub fn scope(query: usize, scope: &Scope, buckets: usize, clear: &[usize]) -> By
 /// The start of a `rows` event. The rest does not depend on the subscriber, and is shared.
 pub fn rows_head(query: usize) -> Bytes {
     format!("event: rows\ndata: {{\"query\":{query},").into()
+}
+
+pub fn state(query: usize, state: ResultState) -> Bytes {
+    event("state", to_json(&StateEvent { query, state }))
 }
 
 pub fn commit(cursor: Cursor, progress: Option<&Progress>) -> Bytes {

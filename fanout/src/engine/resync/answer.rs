@@ -45,6 +45,8 @@ pub enum Found {
     /// With a `scope` event if the scope is another.
     PartialResync(PartialResync, Option<Bytes>),
     View(Box<FoundView>),
+    /// A rerun reads them.
+    Rerun,
 }
 
 pub enum Unanswered {
@@ -146,6 +148,11 @@ fn settle(
             let needs_hashes = matches!(basis, Basis::Tag(_)) && held.digest.is_none() && may_be_long;
             let cannot_replay = needs_hashes || !task.subscriber.request.follows;
             if cannot_replay { Err(Unanswered::NoReplay) } else { Ok((Arc::new(grant), None)) }
+        }
+        (basis, _) if let Delivery::Refresh(_) = &grant.delivery => {
+            let needs_hashes = matches!(basis, Basis::Tag(_)) && held.digest.is_none();
+            let cannot_replay = needs_hashes || !task.subscriber.request.follows;
+            if cannot_replay { Err(Unanswered::NoReplay) } else { Ok((Arc::new(grant), Some(Found::Rerun))) }
         }
         (Basis::Grant(old, _), Some(partial_resync)) => {
             let new = partial_resync.apply(old, grant);

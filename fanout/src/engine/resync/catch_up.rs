@@ -54,6 +54,7 @@ impl Timeline<'_> {
                     view = Some((last, deltas));
                     (found.start.clone(), Vec::new())
                 }
+                Found::Rerun => (Start::Held, Vec::new()),
                 Found::Unread => (Start::Held, since.as_ref().and_then(|since| replay(grant, since)).ok_or(retry)?),
                 Found::PartialResync(partial_resync, event) => {
                     let delta = since

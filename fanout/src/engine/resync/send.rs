@@ -42,15 +42,17 @@ impl Frame {
         if questions.iter().all(HashSet::is_empty) { Ok(all) } else { Err(Unsent::Questions(questions)) }
     }
 
-    /// Sends all of it and notes what the client then holds, or sends nothing.
-    pub fn send(&self, task: &mut ResyncTask) -> Result<(), Unsent> {
+    /// Sends all of it and notes what the client then holds, or sends nothing. `beside` may queue more events for the
+    /// frame, and says whether it did.
+    pub fn send(&self, task: &mut ResyncTask, beside: impl FnOnce(&mut ResyncTask) -> bool) -> Result<(), Unsent> {
         let all = self.deltas(task)?;
+        let has_more = beside(task);
         let subscriber = &task.subscriber;
         let follows = subscriber.request.follows;
         // Every request has a barrier of its own, and naming it would defeat the ETag of a replay.
         let mut cursor = self.start.filter(|_| !follows).unwrap_or(self.position);
         // A dirty key can come from a row that the client may not read, so it hears nothing of one that came to nothing.
-        let mut has_news = task.is_first || self.has_receipts;
+        let mut has_news = task.is_first || self.has_receipts || has_more;
         for ((part, deltas), Held { query, digest, is_new, replaces, .. }) in
             self.parts.iter().zip(all).zip(&mut task.held)
         {

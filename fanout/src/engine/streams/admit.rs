@@ -47,7 +47,7 @@ impl Streams {
                 stream.is_link_matched |= answer.is_link_matched;
             }
             match if still_stands { timeline.catch_up(&answer, &mut renderer) } else { Err(Retry::Overtaken) } {
-                Ok(frame) => self.advance(answer.task, frame, barrier),
+                Ok(frame) => self.advance(answer.task, frame, barrier, replay_buffer),
                 Err(Retry::Overtaken) => self.resync(answer.task.retried()),
                 Err(Retry::NoReplay) => self.resync_without_replay(answer.task),
             }
@@ -58,10 +58,10 @@ impl Streams {
     ///
     /// A frame with open questions is owed until the next resync has answered them. Each resync thus
     /// moves the stream one barrier on, however fast new topics arrive.
-    fn advance(&mut self, mut task: ResyncTask, frame: Frame, barrier: Cursor) {
+    fn advance(&mut self, mut task: ResyncTask, frame: Frame, barrier: Cursor, log: &ReplayBuffer) {
         task.held.iter_mut().zip(&frame.parts).for_each(|(held, part)| held.learn(&part.grant));
         if let Some(owed) = task.owed.take() {
-            if owed.send(&mut task).is_err() {
+            if self.send(&owed, &mut task, log).is_err() {
                 return self.resync_without_replay(task);
             }
             if !task.subscriber.request.follows {
@@ -71,7 +71,7 @@ impl Streams {
         for held in task.held.iter_mut().filter(|held| held.answers.len() > MAX_ANSWERS) {
             held.answers = Arc::default();
         }
-        let questions = match frame.send(&mut task) {
+        let questions = match self.send(&frame, &mut task, log) {
             Ok(()) => Vec::new(),
             Err(Unsent::Questions(questions)) if questions.iter().all(|all| all.len() <= MAX_ANSWERS) => questions,
             Err(_) => return self.resync_without_replay(task.retried()),
@@ -90,5 +90,15 @@ impl Streams {
         } else if task.subscriber.request.follows {
             self.go_live(task);
         }
+    }
+
+    /// Sends the frame, with what became of the stream's `refresh` queries.
+    fn send(&mut self, frame: &Frame, task: &mut ResyncTask, log: &ReplayBuffer) -> Result<(), Unsent> {
+        frame.send(task, |ResyncTask { id, subscriber, held, .. }| {
+            let Some(stream) = self.all.get(id) else { return false };
+            let queries = frame.parts.iter().map(|part| &part.grant).zip(held);
+            let queries = queries.filter(|(_, held)| stream.place(held.query.number).is_some());
+            self.refreshes.pass_frame((*id, subscriber), queries, frame.position, log)
+        })
     }
 }

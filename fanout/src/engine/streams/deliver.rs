@@ -8,6 +8,7 @@ use super::registry::{Stream, Streams};
 use crate::engine::limits::budget::Budget;
 use crate::engine::output::events;
 use crate::engine::position::{Commit, Cursor};
+use crate::engine::replay_buffer::ReplayBuffer;
 use crate::engine::resync::validity::resets;
 use crate::engine::routing::deltas::Routing;
 use crate::engine::routing::index::RouteId;
@@ -16,15 +17,16 @@ use crate::engine::stream_id::{Member, StreamId};
 use crate::engine::timestamp::Timestamp;
 
 impl Streams {
-    /// `previous` is the commit before. A stream with more than `stream_bytes` unsent is suspended instead.
+    /// The `log` ends with the commit before. A stream with more than `stream_bytes` unsent is suspended instead.
     pub fn deliver(
         &mut self,
         commit: &Commit,
-        previous: Option<Cursor>,
+        log: &ReplayBuffer,
         stream_bytes: usize,
         budget: &Budget,
         now: Timestamp,
     ) {
+        let (previous, refreshing) = (log.head(), self.refreshes.note(commit));
         // First, so that nothing written with a revocation is routed under the old answer.
         let mut invalidated = self.invalidated_by(&commit.effects);
         invalidated.extend(self.expiries.before_commit(commit.cursor, now));
@@ -54,6 +56,7 @@ impl Streams {
         let of_views = followed.iter().filter(|view| !view.delta.is_empty()).map(|view| &view.member);
         let mut audience: FxHashMap<StreamId, Option<Progress>> =
             members.chain(of_views).map(|(id, _)| (*id, None)).collect();
+        audience.extend(refreshing.iter().map(|&id| (id, None)));
         for receipt in &commit.effects.receipts {
             for id in receipt.author().map_or(&[][..], |author| self.of_author(author)) {
                 audience.entry(*id).or_default().get_or_insert_default().add(receipt);
@@ -61,6 +64,9 @@ impl Streams {
         }
 
         audience.retain(|&id, _| self.can_take_more(id, now, stream_bytes));
+        for &id in refreshing.iter().filter(|id| audience.contains_key(id)) {
+            self.refreshes.push_news(id, commit.cursor, log);
+        }
         self.send_followed(followed, budget);
         for (mut delta, scopes) in deltas {
             let chunks = delta.take_chunks(&budget.shared);
@@ -83,6 +89,24 @@ impl Streams {
                 progress.map_or_else(|| bare.clone(), |progress| events::commit(commit.cursor, Some(&progress)));
             let subscriber = &self.all[&id].subscriber;
             subscriber.send(subscriber.outbox.counted(event));
+        }
+    }
+
+    /// Sends these streams the results of a rerun whose barrier is `head`. One that is suspended gets its own with the
+    /// frame of its resync.
+    pub fn send_results(
+        &mut self,
+        ids: FxHashSet<StreamId>,
+        head: Cursor,
+        log: &ReplayBuffer,
+        stream_bytes: usize,
+        now: Timestamp,
+    ) {
+        let commit = events::commit(head, None);
+        for id in ids {
+            if self.can_take_more(id, now, stream_bytes) && self.refreshes.push_news(id, head, log) {
+                self.all[&id].subscriber.send(commit.clone());
+            }
         }
     }
 

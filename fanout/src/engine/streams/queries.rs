@@ -41,6 +41,7 @@ impl Streams {
 
         let lost = stream.slots.extract_if(.., |slot| is_dropped(&slot.query));
         let has_lost = lost.map(|mut slot| slot.clear(id, &mut self.routes)).count() > 0;
+        dropped.iter().for_each(|&query| self.refreshes.drop_query(id, query));
         stream.next_query += added.len();
         stream.added.retain(|held| !is_dropped(&held.query));
         stream.deferred.retain(|held| !is_dropped(&held.query));
@@ -80,6 +81,7 @@ impl Streams {
                 stream.deferred.retain(|deferred| deferred.query.number != number);
                 let place = stream.place(held.query.number).expect("it has a slot");
                 stream.slots[place].replace(slot, task.id, &mut self.routes);
+                self.refreshes.replace_query(task.id, number, held.query.number);
                 (held.digest, held.view) = old.map_or((None, None), |old| (old.digest, old.view));
             }
             task.held.push(held);

@@ -10,6 +10,7 @@ use super::expiry::Expiries;
 use crate::engine::action::{Action, LivePeriod, Notice};
 use crate::engine::output::subscriber::Subscriber;
 use crate::engine::position::Cursor;
+use crate::engine::refresh::registry::Refreshes;
 use crate::engine::resync::held::Held;
 use crate::engine::resync::task::ResyncTask;
 use crate::engine::routing::slot::{AllRoutes, Slot};
@@ -19,6 +20,7 @@ use crate::engine::stream_id::StreamId;
 pub struct Streams {
     pub all: FxHashMap<StreamId, Stream>,
     pub routes: AllRoutes,
+    pub refreshes: Refreshes,
     pub expiries: Expiries,
     /// Live streams, by user and then client.
     authors: HashMap<String, HashMap<String, Vec<StreamId>>>,
@@ -141,6 +143,7 @@ impl Streams {
 
     pub fn close(&mut self, id: StreamId) -> Option<Arc<Subscriber>> {
         self.end_live_period(id);
+        self.refreshes.close(id);
         let mut stream = self.all.remove(&id)?;
         stream.slots.iter_mut().for_each(|slot| slot.clear(id, &mut self.routes));
         Some(stream.subscriber)

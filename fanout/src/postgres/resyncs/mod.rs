@@ -7,11 +7,11 @@ mod views;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shiprel::format;
 use tokio::task::JoinSet;
 use tokio_postgres::IsolationLevel;
 
 use self::batch::Batch;
+use super::barrier;
 use super::database::Database;
 use super::pool::Pool;
 use crate::config::Config;
@@ -22,15 +22,6 @@ use crate::resync_queue::ResyncQueue;
 
 /// The most resyncs that share a snapshot and a barrier.
 const MAX_BATCH: usize = 64;
-/// - A subquery in a policy is costed once per row though it runs hashed, and that would set off a
-///   compilation that takes longer than the query.
-/// - The node keeps the time, and refuses a query that passes it. The role's own limit would have it tried for ever.
-/// - A resync that meets a lock waits in the node and not on a connection, so it holds up no other and no migration.
-/// - A node that hangs in the middle of a resync does not hold its locks for good.
-const SETTINGS: &str = "SET jit = off; SET statement_timeout = 0; SET lock_timeout = '2ms';
-    SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'";
-/// The barrier may have to wait for another session that extends the log.
-const BARRIER: &str = "SELECT set_config('lock_timeout', '1s', true), ship.barrier($1)";
 
 struct Resyncs {
     queue: ResyncQueue,
@@ -42,7 +33,7 @@ struct Resyncs {
 /// Resyncs are admitted in turn, by one worker per connection.
 pub fn start(database: &Database, config: &Config, hub: &Arc<Hub>, queue: ResyncQueue, tasks: &mut JoinSet<()>) {
     let workers = config.join_connections.into();
-    let pool = Pool::new(database, workers, SETTINGS);
+    let pool = Pool::new(database, workers, barrier::SETTINGS);
     let resyncs = Arc::new(Resyncs { queue, pool, hub: hub.clone(), statement_time: config.statement_time() });
     for _ in 0..workers {
         tasks.spawn(resyncs.clone().work());
@@ -96,8 +87,7 @@ impl Resyncs {
         self.hub
             .engine()
             .expect(barrier, AnsweredBatch { began, visibility, wal_end, answers: std::mem::take(&mut batch.answers) });
-        let (client, _) = connection.split();
-        client.execute(&client.prepare_cached(BARRIER).await?, &[&format::encode(&barrier)]).await?;
+        barrier::commit(connection.split().0, barrier).await?;
         Ok(Barrier::Committed)
     }
 }
