@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use shiprel::Manifest;
-use shiprel::manifest::{Column, Include, Op, Param, Patch, Query, Returns, Table, TableName};
+use shiprel::manifest::{
+    Aggregate, Column, Field, Include, Op, Param, Patch, Query, Refreshed, Returns, Table, TableName, Total,
+};
+use shiprel::{Expr, Manifest};
 
 use crate::ops::inserted;
 use crate::signature::signature;
@@ -13,7 +15,13 @@ use crate::{Error, Problem, features, types};
 
 pub fn module(manifest: &Manifest, tables: &Tables, is_thin: bool) -> Result<String, Error> {
     let unknown = server_filled(manifest, tables);
-    let queries = manifest.queries.iter().map(|each| query(each, tables).map_err(|problem| problem.within(&each.name)));
+    let queries = (manifest.queries.iter().map(|it| (&it.name, &it.params, query(it, tables, unknown.get(&it.table)))))
+        .chain(manifest.aggregates.iter().map(|it| (&it.name, &it.params, aggregate(it, tables))))
+        .chain(manifest.refreshed.iter().map(|it| (&it.name, &it.params, refreshed(it, tables))))
+        .map(|(name, params, data)| match data {
+            Ok(data) => Ok(function(name, params, &format!("Live<{data}>"))),
+            Err(problem) => Err(problem.within(name)),
+        });
     let mutations = manifest.mutations.iter().map(|mutation| {
         function(&mutation.name, &mutation.params, &mutation.returns.as_ref().map_or("void".into(), promise))
     });
@@ -49,21 +57,69 @@ fn null(column: &Column) -> &'static str {
 
 fn entry(label: &str, unknown: Option<&BTreeSet<&str>>) -> String {
     let row = format!("Rows[{}]", string(label));
-    let guess = unknown.map_or(String::new(), |columns| {
-        let columns: Vec<_> = columns.iter().map(|column| string(column)).collect();
-        format!(", Predicted<{row}, {}>", columns.join(" | "))
-    });
-    format!("{}: Entry<{row}{guess}>", name(label))
+    format!("{}: {}", name(label), entry_of(&row, unknown.into_iter().flatten().copied()))
 }
 
-fn query(query: &Query, tables: &Tables) -> Result<String, Problem> {
-    let data = data(&query.table, !query.is_one, None, &query.includes, tables)?;
-    Ok(function(&query.name, &query.params, &format!("Live<{data}>")))
+/// The entry of a row whose prediction may lack the fields in `unknown`.
+fn entry_of<'a>(row: &str, unknown: impl Iterator<Item = &'a str>) -> String {
+    let unknown: Vec<_> = unknown.map(string).collect();
+    match unknown.is_empty() {
+        true => format!("Entry<{row}>"),
+        false => format!("Entry<{row}, Predicted<{row}, {}>>", unknown.join(" | ")),
+    }
 }
 
-/// The entries of `table` with the steps that follow `position`, as a list or as one.
+/// The entry of a result that is not a table's row.
+fn result_entry(fields: &[Field], is_scalar: bool, unknown: &[&str]) -> String {
+    let cell = |field: &Field| format!("{}{}", types::in_row(&field.ty), if field.nullable { " | null" } else { "" });
+    match fields {
+        [only] if is_scalar && unknown.is_empty() => format!("Entry<{}>", cell(only)),
+        [only] if is_scalar => format!("Entry<{0}, {0} | undefined>", cell(only)),
+        _ => {
+            let members = fields.iter().map(|field| format!("readonly {}: {}", name(&field.name), cell(field)));
+            entry_of(&object_type(members), unknown.iter().copied())
+        }
+    }
+}
+
+fn table_entry(table: &TableName, tables: &Tables) -> Result<String, Problem> {
+    Ok(format!("Entries[{}]", string(&tables.get(table)?.label)))
+}
+
+fn query(query: &Query, tables: &Tables, unknown: Option<&BTreeSet<&str>>) -> Result<String, Problem> {
+    let entry = match &query.projection {
+        None => table_entry(&query.table, tables)?,
+        Some(projection) => {
+            let (mut fields, mut filled) = (Vec::new(), Vec::new());
+            for (name, source) in &projection.fields {
+                let Column { ty, nullable, .. } = column(tables.get(&query.table)?.table, source)?;
+                fields.push(Field { name: name.clone(), ty: ty.clone(), nullable: *nullable });
+                filled.extend(unknown.is_some_and(|all| all.contains(&**source)).then_some(&**name));
+            }
+            result_entry(&fields, projection.is_scalar, &filled)
+        }
+    };
+    data(entry, !query.is_one, None, &query.includes, tables)
+}
+
+fn aggregate(query: &Aggregate, tables: &Tables) -> Result<String, Problem> {
+    let shown: Vec<_> = query.totals.iter().take(query.shown).map(|(field, _)| field.clone()).collect();
+    let entry = result_entry(&shown, query.is_scalar, &[]);
+    let has_one_row = query.having == Expr::TRUE && !query.totals.iter().any(|(_, it)| matches!(it, Total::Group(_)));
+    if query.is_one && has_one_row { Ok(entry) } else { data(entry, !query.is_one, None, &[], tables) }
+}
+
+fn refreshed(query: &Refreshed, tables: &Tables) -> Result<String, Problem> {
+    let entry = match &query.table {
+        Some(table) => table_entry(table, tables)?,
+        None => result_entry(&query.fields, query.is_scalar, &[]),
+    };
+    data(entry, !query.is_one, None, &query.includes, tables)
+}
+
+/// Such entries with the steps that follow `position`, as a list or as one.
 fn data(
-    table: &TableName,
+    entry: String,
     is_many: bool,
     position: Option<usize>,
     steps: &[Include],
@@ -71,10 +127,9 @@ fn data(
 ) -> Result<String, Problem> {
     let mut included = Vec::new();
     for (at, step) in steps.iter().enumerate().filter(|(_, step)| step.parent == position) {
-        let rows = data(&step.table, step.is_many, Some(at), steps, tables)?;
+        let rows = data(table_entry(&step.table, tables)?, step.is_many, Some(at), steps, tables)?;
         included.push(format!("readonly {}: {rows}", name(&step.name)));
     }
-    let entry = format!("Entries[{}]", string(&tables.get(table)?.label));
     let entry = if included.is_empty() { entry } else { format!("Including<{entry}, {}>", object_type(included)) };
     Ok(if is_many { format!("readonly {entry}[]") } else { format!("{entry} | null") })
 }

@@ -1,7 +1,7 @@
-//! ShipRel expressions as JavaScript, over `row`, `args`, `item`, `user` and `now`.
+//! ShipRel expressions as JavaScript, over `row`, `args`, `item`, `user`, `now` and `related`.
 
 use shiprel::Expr;
-use shiprel::expr::{Comparison, Function};
+use shiprel::expr::{Clock, Comparison, Function};
 use shiprel::manifest::{Param, Table};
 use shiprel::value::Type;
 
@@ -53,6 +53,11 @@ impl<'a> Names<'a> {
             Expr::Caller(Type::Text(None)) => "user".into(),
             Expr::Caller(ty) => call("sql.fromText", [types::runtime(ty), "user".into()]),
             Expr::Now => "now".into(),
+            Expr::Clock(Clock::Instant { months, days, micros }) => {
+                format!("sql.later(now, {months}, {days}, {micros})")
+            }
+            Expr::Clock(Clock::Date { days }) => format!("sql.today(now, {days})"),
+            Expr::Related(index) => format!("related({index}, row)"),
             Expr::Array(items) => list(all(items)?),
             Expr::Compare(left, how, right) => {
                 let function = match how {
@@ -79,9 +84,7 @@ impl<'a> Names<'a> {
                 let types = arrays.iter().map(|array| element(array).map(|ty| types::runtime(&types::comparable(&ty))));
                 call("sql.distinct", [list(types.collect::<Result<Vec<_>, _>>()?), list(all(arrays)?)])
             }
-            Expr::Set(_) | Expr::PostgresCheck(_) | Expr::Related(_) | Expr::Cell(_) | Expr::OneOf(..) => {
-                return Err(Problem::ServerOnly);
-            }
+            Expr::Set(_) | Expr::PostgresCheck(_) | Expr::Cell(_) | Expr::OneOf(..) => return Err(Problem::ServerOnly),
         })
     }
 
@@ -114,7 +117,8 @@ impl<'a> Names<'a> {
                 array.map(|ty| types::element(&ty).clone())
             }
             Expr::Caller(ty) => Some(ty.clone()),
-            Expr::Now => Some(Type::TimestampTz),
+            Expr::Now | Expr::Clock(Clock::Instant { .. }) => Some(Type::TimestampTz),
+            Expr::Clock(Clock::Date { .. }) => Some(Type::Date),
             Expr::Rank(..) | Expr::Apply(Function::Length, _) => Some(Type::Int),
             Expr::Apply(Function::Trim, _) => Some(Type::Text(None)),
             Expr::Array(items) => {
@@ -139,7 +143,8 @@ pub fn inputs<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Option<String> {
             names.extend(match part {
                 Expr::Param(_) => Some("args"),
                 Expr::Caller(_) => Some("user"),
-                Expr::Now => Some("now"),
+                Expr::Now | Expr::Clock(_) => Some("now"),
+                Expr::Related(_) => Some("related"),
                 _ => None,
             });
         });

@@ -1,5 +1,6 @@
 //! Generates the Ship Sync client: a database's declarations as ES modules, beside the part of the runtime that they use.
 
+mod covers;
 mod declarations;
 mod entries;
 mod error;
@@ -8,6 +9,7 @@ mod features;
 mod file;
 mod ops;
 mod options;
+mod queries;
 mod runtime;
 mod schema;
 mod signature;

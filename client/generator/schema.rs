@@ -1,21 +1,21 @@
 //! Writes `schema.js`: the declarations in the form of `runtime/schema/schema.ts`.
 
+use shiprel::Manifest;
 use shiprel::manifest::contract::Contract;
-use shiprel::manifest::{Include, Mutation, Param, Patch, Query, Returns, SortTerm, Table, Undo};
+use shiprel::manifest::{Mutation, Param, Patch, Returns, Table, Undo};
 use shiprel::value::Type;
-use shiprel::{Expr, Manifest};
 
-use crate::expression::{Names, inputs};
-use crate::syntax::{call, flag, import, list, literal, member, object, property, string, strings};
+use crate::signature::params;
+use crate::syntax::{call, flag, import, list, member, object, property, string, strings};
 use crate::tables::{Labelled, Tables, column};
-use crate::{Error, Problem, features, ops, types};
+use crate::{Error, Problem, features, ops, queries, types};
 
 pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     let named = |name: &str, code: Result<String, Problem>| match code {
         Ok(code) => Ok(property(name, &code)),
         Err(problem) => Err(problem.within(name)),
     };
-    let queries = manifest.queries.iter().map(|each| named(&each.name, query(each, tables)));
+    let (query_imports, queries) = queries::definitions(manifest, tables)?;
     let mutations = manifest.mutations.iter().map(|each| named(&each.name, mutation(each, tables)));
     let fetches = (manifest.fetches.iter())
         .map(|each| property(&each.name, &call("fetched", [signature(&each.params, &each.returns)])));
@@ -24,13 +24,13 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
         Err(problem) => Err(problem.within(&each.name)),
     });
     let (imports, parts) = features::code(&features::all(manifest, tables)?);
-    let imports = definition_imports(manifest, tables) + &imports;
+    let imports = query_imports + &definition_imports(manifest, tables) + &imports;
     Ok(format!(
         "import * as sql from \"./runtime/values/sql.js\";\n{imports}\nexport const tables = {};\n\n\
          export const queries = {};\n\nexport const mutations = {};\n\n\
          export const fetches = {};\n\nexport const patches = {};\n{parts}",
         object(tables.iter().map(|each| property(&each.label, &table(each.table)))),
-        object(queries.collect::<Result<Vec<_>, _>>()?),
+        queries,
         object(mutations.collect::<Result<Vec<_>, _>>()?),
         object(fetches),
         object(patches.collect::<Result<Vec<_>, _>>()?),
@@ -40,7 +40,6 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
 /// Some definitions bring code of their own, which a client has only if it has such a definition.
 fn definition_imports(manifest: &Manifest, tables: &Tables) -> String {
     let imports = [
-        ("includes", "features/includes", manifest.queries.iter().any(|query| !query.includes.is_empty())),
         ("patch", "features/patches", tables.patches().next().is_some()),
         ("server", "features/server-calls", manifest.mutations.iter().any(|mutation| mutation.returns.is_some())),
         ("fetched", "features/server-calls", !manifest.fetches.is_empty()),
@@ -60,61 +59,6 @@ fn table(table: &Table) -> String {
         Some(tree) => call("tree", [object(properties), features::trees::hierarchy(tree)]),
         None => object(properties),
     }
-}
-
-fn params(params: &[Param]) -> String {
-    let described = params.iter().map(|param| {
-        let default = param.default.iter().map(|value| property("default", &literal(value)));
-        property(&param.name, &object([property("type", &types::runtime(&param.ty))].into_iter().chain(default)))
-    });
-    property("params", &object(described))
-}
-
-fn query(query: &Query, tables: &Tables) -> Result<String, Problem> {
-    let table = tables.get(&query.table)?;
-    let mut properties = selection(table, &query.params, &query.predicate, &query.order)?;
-    properties.extend(flag("one", query.is_one));
-    if !query.includes.is_empty() {
-        let steps = query.includes.iter().map(|each| step(each, &query.params, tables));
-        let arguments = [member("tables", &table.label), list(steps.collect::<Result<Vec<_>, _>>()?)];
-        properties.push(property("includes", &call("includes", arguments)));
-    }
-    Ok(object(properties))
-}
-
-fn selection(
-    Labelled { label, table }: &Labelled,
-    given: &[Param],
-    predicate: &Expr,
-    order: &[SortTerm],
-) -> Result<Vec<String>, Problem> {
-    let code = Names::of(given).over(table).code(predicate)?;
-    let call = inputs([predicate]).map_or(String::new(), |pattern| format!(", {pattern}"));
-    let by_key = table.key.iter().map(|name| SortTerm { column: name.clone(), descending: false, nulls_first: false });
-    let terms = order.iter().cloned().chain(by_key).map(|term| sort_term(table, &term));
-    Ok(vec![
-        params(given),
-        property("table", &member("tables", label)),
-        property("where", &format!("(row{call}) => {code}")),
-        property("order", &list(terms.collect::<Result<Vec<_>, _>>()?)),
-    ])
-}
-
-fn sort_term(table: &Table, term: &SortTerm) -> Result<String, Problem> {
-    let mut properties = vec![property("column", &string(&column(table, &term.column)?.name))];
-    properties.extend(flag("descending", term.descending));
-    properties.extend(flag("nullsFirst", term.nulls_first));
-    Ok(object(properties))
-}
-
-fn step(step: &Include, given: &[Param], tables: &Tables) -> Result<String, Problem> {
-    let mut properties = vec![property("path", &string(&step.path)), property("name", &string(&step.name))];
-    properties.extend(step.parent.map(|parent| property("parent", &parent.to_string())));
-    let pairs = step.on.iter().map(|(earlier, here)| list([string(earlier), string(here)]));
-    properties.push(property("on", &list(pairs)));
-    properties.extend(flag("many", step.is_many));
-    properties.push(property("query", &object(selection(tables.get(&step.table)?, given, &step.predicate, &[])?)));
-    Ok(object(properties))
 }
 
 fn mutation(mutation: &Mutation, tables: &Tables) -> Result<String, Problem> {

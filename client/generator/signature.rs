@@ -1,6 +1,6 @@
 use shiprel::manifest::Param;
 
-use crate::syntax::{name, object_type};
+use crate::syntax::{literal, name, object, object_type, property};
 use crate::types;
 
 /// The type of a function. `drawn` names a parameter that gets a new value if the call has none.
@@ -16,4 +16,13 @@ pub fn signature(params: &[Param], drawn: Option<&str>, result: &str) -> String 
         _ => format!("args: {}", object_type(members)),
     };
     format!("({args}) => {result}")
+}
+
+/// The property that tells the runtime of a function's parameters.
+pub fn params(params: &[Param]) -> String {
+    let described = params.iter().map(|param| {
+        let default = param.default.iter().map(|value| property("default", &literal(value)));
+        property(&param.name, &object([property("type", &types::runtime(&param.ty))].into_iter().chain(default)))
+    });
+    property("params", &object(described))
 }

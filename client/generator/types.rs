@@ -50,6 +50,7 @@ pub fn widening(from: &Type, to: &Type) -> Option<&'static str> {
         (Type::Real, Type::Float) => Some("Math.fround"),
         (Type::SmallInt | Type::Int | Type::BigInt, Type::Numeric(_)) => Some("String"),
         (Type::Date, Type::Timestamp) => Some("sql.midnight"),
+        (Type::Date | Type::Timestamp, Type::TimestampTz) => Some("sql.inUtc"),
         _ => None,
     }
 }

@@ -4,8 +4,8 @@ use shiprel::Manifest;
 use shiprel::manifest::{Collab, Room};
 
 use super::helper::Helper;
-use super::templates::covers;
-use crate::syntax::{call, list, member, name, object, object_type, property, string};
+use crate::covers::covers;
+use crate::syntax::{call, member, name, object, object_type, property, string};
 use crate::tables::{Labelled, Tables, column};
 use crate::{Error, Problem, types};
 
@@ -41,6 +41,6 @@ fn described(manifest: &Manifest, tables: &Tables, collab: &Collab) -> Result<St
         property("name", &string(&collab.name)),
         property("edits", &member("queries", &edits_of)),
         property("from", &member("queries", &edits_from)),
-        property("covers", &list(manifest.queries.iter().flat_map(|query| covers(query, edits)))),
+        property("covers", &covers(manifest, edits)),
     ]))
 }

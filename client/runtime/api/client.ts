@@ -65,6 +65,18 @@ export interface Readable<T> {
   subscribe(listener: (value: T) => void): () => void;
 }
 
+/** A query that shows more rows on request. */
+export interface Page<T> {
+  /** It keeps its rows while more are on their way. */
+  readonly result: Synced<T>;
+  readonly hasMore: boolean;
+  readonly isLoadingMore: boolean;
+  /** Why the server refused the last page that was asked for. */
+  readonly failure?: Failure;
+  /** Asks for another page, unless there is none or one is on its way. */
+  loadMore(): void;
+}
+
 export interface Status {
   readonly connection: "connecting" | "live" | "lost";
   /** Why the connection is lost. */

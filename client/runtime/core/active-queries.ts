@@ -64,7 +64,7 @@ export class ActiveQueries {
   get(call: Call): Result {
     const query = this.#queries.get(call.json);
     if (!query) return IDLE;
-    const result = this.#owner.result(call);
+    const result = this.#owner.result(query.call);
     if (looksSame(query.last, result)) return query.last;
     query.last = result;
     if ("data" in result && Array.isArray(result.data) && result.data.length > LONG_LIST) {

@@ -9,7 +9,7 @@ import type { SavedWrite } from "../storage/records.js";
 import { hex } from "../values/text.js";
 import { identical } from "../values/type.js";
 import { OFFLINE } from "../writes/outbox.js";
-import type { AdvisedTable, Core } from "./internals.js";
+import { type AdvisedTable, type Core, cores } from "./internals.js";
 import { SessionManager } from "./session-manager.js";
 
 /** Takes the app's queries and writes to the current session. It outlives sessions, which come and go with the user. */
@@ -59,8 +59,9 @@ export class ClientCore extends SessionManager implements Core {
     };
     const readable = this.publisher.readable(() => this.activeQueries.get(call), retain);
     this.calls.set(readable, call);
-    // A framework reads what the server rendered before it subscribes.
-    if (!this.closed && this.cache.isPainted(call)) retain()();
+    cores.set(readable, this);
+    // A framework reads before it subscribes.
+    if (!this.closed && this.cache.isAtHand(call)) retain()();
     return readable;
   }
 
@@ -68,7 +69,7 @@ export class ClientCore extends SessionManager implements Core {
     this.assertSignedIn();
     if (this.failure?.code === "storage") throw new CallFailed(this.failure);
     const { contract, onlineOnly: perishable = this.mode.onlineOnly } = mutation;
-    const now = this.#now();
+    const now = this.now();
     const ops = plan(call.name, mutation, { args: call.args, now, user: this.cache.user });
     checkSize(call, ops);
     let { kind } = mutation;
@@ -89,7 +90,7 @@ export class ClientCore extends SessionManager implements Core {
     if (write) {
       const { name, args, json, ref, kind, contract, steps } = write;
       const perishable = this.schema.mutations[name]?.onlineOnly ?? this.mode.onlineOnly;
-      this.session?.write({ name, args, json, ref, kind, contract, steps, now: this.#now(), perishable });
+      this.session?.write({ name, args, json, ref, kind, contract, steps, now: this.now(), perishable });
     }
     this.publisher.publishWrite();
   }
@@ -98,9 +99,5 @@ export class ClientCore extends SessionManager implements Core {
     if (!write.ref.startsWith(this.#author)) return;
     this.#reload ||= "code" in outcome && isOutdated(outcome);
     for (const observer of this.observers) observer.ended?.(write, outcome);
-  }
-
-  #now(): string {
-    return new Date(this.host.now()).toISOString().replace("Z", "000Z");
   }
 }

@@ -1,7 +1,7 @@
 // What the core offers the features. It imports none of them: they come with the generated schema, or an entry point.
 
 import type { Patchable, Readable, ThinClient, Write } from "../api/client.js";
-import type { Result } from "../replica/query-cache.js";
+import type { QueryCache, Result } from "../replica/query-cache.js";
 import type { Scope } from "../replica/scope.js";
 import type { Call } from "../schema/call.js";
 import type { BoundOp, Mutation, Outcome, Patch, Row, RowId, Schema, Table, Waiter } from "../schema/schema.js";
@@ -50,6 +50,7 @@ export interface Core extends Channel {
   readonly closers: Set<() => unknown>;
   /** The call behind each query that the app was given. */
   readonly calls: WeakMap<object, Call>;
+  readonly cache: QueryCache;
   /** There is none until a token has named the user, and their store is open. */
   readonly session: Session | undefined;
   /** A thin client has none. */
@@ -57,7 +58,7 @@ export interface Core extends Channel {
   assertOpen(): void;
   /** Throws unless the client is open and has a user. */
   assertSignedIn(): void;
-  /** Those that have rows. */
+  /** Those that have whole rows, as of the cursor. */
   scopes(table: Table): Iterable<Scope>;
   predicted(table: Table, id: RowId): Row | undefined;
   write(call: Call, mutation: Mutation, waiter?: Waiter): void;
@@ -88,5 +89,5 @@ export interface Undoable {
   turn(verb: "undo" | "redo"): void;
 }
 
-/** By the object that the app holds. */
+/** By the client that the app holds, and by each of its queries. */
 export const cores: WeakMap<object, Core> = new WeakMap();

@@ -41,6 +41,8 @@ export abstract class SessionManager {
     () => this.#early.replica,
     (letter) => this.#deadLetter(letter),
   );
+  /** What `now()` is predicted to be. */
+  protected readonly now = () => new Date(this.host.now()).toISOString().replace("Z", "000Z");
   readonly #backoff: Backoff;
   /** The rows to show until there is a session. */
   #early: QueryCache;
@@ -65,11 +67,11 @@ export abstract class SessionManager {
     this.retry = options.retry;
     this.publisher = new Publisher(host.report);
     this.#backoff = new Backoff(this);
-    this.#early = new QueryCache(schema, snapshot?.user ?? null, snapshot);
+    this.#early = new QueryCache(schema, snapshot?.user ?? null, this.now, snapshot);
     this.activeQueries = new ActiveQueries(host, {
       want: (call) => (this.session?.role ?? this.#early).want(call),
       release: (call) => {
-        (this.session?.role ?? this.#early).release(call);
+        (this.session?.role ?? this.#early).release(call, this.activeQueries.calls());
         this.publisher.publish();
       },
       result: (call) => this.cache.result(call, this.connection),
@@ -94,7 +96,7 @@ export abstract class SessionManager {
       const { user, claims } = await identity;
       if (this.closed) return;
       this.#lastUser = user;
-      if (this.#early.user !== user) this.#early = new QueryCache(this.schema, user);
+      if (this.#early.user !== user) this.#early = new QueryCache(this.schema, user, this.now);
       problem = (error) => ({ code: "storage", message: String(error) });
       const opening = this.host.storage.open(user, this.options.share, claims);
       this.#awaitAtClose(opening.then((store) => (this.closed ? store.close() : undefined)));
@@ -125,8 +127,10 @@ export abstract class SessionManager {
   #start(user: string | null, store: Store): void {
     const { schema, host, credentials, retry, observers, activeQueries } = this;
     const cache = this.#early;
+    const wanted = () => activeQueries.calls();
     cache.attach(store, {
       report: host.report,
+      wanted,
       lostAccess() {
         for (const observer of observers) observer.lostAccess?.();
       },
@@ -140,11 +144,11 @@ export abstract class SessionManager {
       },
       publish: () => this.publisher.publish(),
       retain: (call) => activeQueries.retain(call),
-      wanted: () => activeQueries.calls(),
+      wanted,
     };
     const session = this.mode.session({ schema, link, store, cache, owner });
     this.session = session;
-    this.#early = new QueryCache(schema, null);
+    this.#early = new QueryCache(schema, null, this.now);
     this.failure = undefined;
     this.#backoff.succeeded();
     for (const call of activeQueries.calls()) session.role.want(call);

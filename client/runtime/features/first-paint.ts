@@ -4,6 +4,7 @@ import type { Readable, Snapshot } from "../api/client.js";
 import { CallFailed, type Synced } from "../api/states.js";
 import { cores } from "../core/internals.js";
 import { type Cells, parseObject } from "../protocol/wire.js";
+import type { Call } from "../schema/call.js";
 import { confirmedCells, type SavedSnapshot, type Seed } from "../storage/records.js";
 
 const VERSION = 1;
@@ -17,7 +18,7 @@ interface Text {
 }
 
 /**
- * Waits until `queries` are current, and gives their rows as text that is safe inside a `script` element. Until the
+ * Waits until `queries` have their rows, and gives their rows as text that is safe inside a `script` element. Until the
  * caller next awaits, the queries show exactly those rows. It rejects with `CallFailed` if one of them cannot load.
  */
 export async function snapshot(db: object, queries: readonly Readable<Synced<unknown>>[]): Promise<string> {
@@ -25,6 +26,7 @@ export async function snapshot(db: object, queries: readonly Readable<Synced<unk
   if (!core || !queries.length || !queries.every((query) => core.calls.has(query))) {
     throw new TypeError("snapshot: expected a client, and a list of its queries");
   }
+  const calls = queries.map((query) => core.calls.get(query) as Call);
   let wake = () => {};
   const changed = () => wake();
   const stops = queries.map((query) => query.subscribe(changed));
@@ -41,9 +43,13 @@ export async function snapshot(db: object, queries: readonly Readable<Synced<unk
       const failure = closed || values.find((value) => "failure" in value)?.failure;
       if (failure) throw new CallFailed(failure);
       const cache = core.session?.cache;
-      if (cache?.head && values.every(({ state }) => state === "success")) {
-        const wanted = new Set(queries.map((query) => core.calls.get(query)?.json));
-        const scopes = cache.views().flatMap((view) => (wanted.has(view.call.json) ? view.scopes : []));
+      // Under steady writes, the result of a rerun may never be current.
+      const isLive = core.session?.role.connection.state === "live";
+      const isReady = (call: Call, at: number) =>
+        values[at]?.state === "success" ||
+        (isLive && "data" in (values[at] ?? {}) && !cache?.view(call)?.isShort?.(call));
+      if (cache?.head && calls.every(isReady)) {
+        const scopes = [...new Set(calls.flatMap((call) => cache.view(call)?.scopes ?? []))];
         const { cursor, asOf } = cache.head;
         const rows = scopes.map((scope) => [scope.call.json, scope.layout, confirmedCells(scope)] as const);
         const text: Text = { version: VERSION, user: cache.user, cursor, asOf, scopes: rows };

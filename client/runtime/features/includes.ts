@@ -50,9 +50,10 @@ function attacher(table: Table, position: number | undefined, sources: Sources):
   let last = { entries: NONE, list: NONE };
 
   function withIncluded(entry: Entry<Row>): Entry<Row> {
-    const found = links.map(({ name, many, keyOf, groups }) => {
+    const found = links.map(({ name, many, query, keyOf, groups }) => {
       const group = groups.byKey.get(keyOf(entry.value)) ?? NONE;
-      return [name, many ? group : (group[0] ?? null)] as const;
+      // A window needs the spare rows too, and cuts them off itself.
+      return [name, many || query.limit !== undefined ? group : (group[0] ?? null)] as const;
     });
     const before = made.get(entry);
     if (before && found.every(([name, rows]) => before.included[name] === rows)) return before;
@@ -82,7 +83,7 @@ function attacher(table: Table, position: number | undefined, sources: Sources):
 function borrower({ on, many, query }: Step, scope: Scope, replica: Replica): Attach {
   const { table } = query;
   const pointers = table.key.flatMap((column) => on.find(([, here]) => here === column)?.[0] ?? []);
-  if (many || pointers.length < table.key.length) return () => scope.list();
+  if (many || query.limit !== undefined || pointers.length < table.key.length) return () => scope.list();
   const idOfTarget = ({ value }: Entry<Row>) =>
     idOfKey(
       table,
@@ -130,7 +131,7 @@ function grouper(step: Step, scope: Scope): Groups<string | undefined> {
 }
 
 /** What a row of `table` is linked by, on one side of a step. The sides may differ in width, and a null links nothing. */
-function linkKey(table: Table, { on }: Step, side: 0 | 1): (row: Row) => string | undefined {
+export function linkKey(table: Table, { on }: Step, side: 0 | 1): (row: Row) => string | undefined {
   const columns = on.map((pair) => pair[side]);
   return (row) => {
     if (columns.some((column) => row[column] == null)) return undefined;

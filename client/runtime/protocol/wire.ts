@@ -2,12 +2,20 @@
 // `scripts/build-client` generates from shiprel.
 
 import type { Failure } from "../api/states.js";
-import type { ApiError, Cell, ErrorCode, ScopeEvent } from "./messages.js";
+import type { ApiError, Cell, ErrorCode, ResultState, RowsEvent, ScopeEvent, StateEvent } from "./messages.js";
 
 export type Cells = readonly Cell[];
 
-/** How one query's rows are laid out. */
-export type Layout = Pick<ScopeEvent, "tag" | "columns" | "key">;
+/** How one query's rows are laid out, and what else has to stay with them on disk and between tabs. */
+export interface Layout extends Pick<ScopeEvent, "tag" | "columns" | "key"> {
+  /** The call that they answer, if the scope serves calls with other limits too. */
+  readonly asked?: string;
+  /** Set if they are the result of a rerun. */
+  readonly state?: ResultState;
+}
+
+/** A `scope`, `rows` or `state` event. */
+export type QueryEvent = (ScopeEvent & Layout) | (RowsEvent & Partial<StateEvent>);
 
 /** Why a request failed, by the server's word or by the client's own. */
 export type ServerError = Failure & Pick<ApiError, "query" | "settled">;

@@ -30,6 +30,9 @@ export interface Prediction {
   readonly failure: Failure | undefined;
 }
 
+/** The `conflict` of an insert that is a guess at a row which no query holds, and no change. */
+export const ASSUMED = {};
+
 export type Selects = (row: Row | undefined) => boolean;
 
 export function unchanged(row: Row | undefined, selected: boolean): Prediction {

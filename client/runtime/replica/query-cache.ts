@@ -3,7 +3,7 @@ import type { Failure, Synced } from "../api/states.js";
 import type { Connection } from "../protocol/connection.js";
 import { isLater } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
-import type { Query, Schema } from "../schema/schema.js";
+import type { Schema } from "../schema/schema.js";
 import {
   asEvents,
   confirmedCells,
@@ -17,23 +17,27 @@ import type { ChangedRows, Store } from "../storage/store.js";
 import type { Intent } from "./prediction.js";
 import { type Changes, Replica } from "./replica.js";
 import type { Scope } from "./scope.js";
-import { View } from "./view.js";
+import { type IncludingQuery, View } from "./view.js";
 
 export type Result = Synced<ReturnType<View["data"]>>;
 
 export interface QueryCacheOwner {
   report(error: unknown): void;
   lostAccess(): void;
+  /** The queries that the app is looking at. */
+  wanted(): Call[];
 }
 
 /** The queries that a user's client holds, all at one cursor, and their copy in the store. */
 export class QueryCache {
   readonly replica = new Replica();
-  /** By the JSON of the call, as the views are. */
+  /** By the JSON of the call. */
   refused = new Map<string, Failure>();
   head: Head | undefined;
   readonly user: string | null;
   readonly #schema: Schema;
+  readonly #now: () => string;
+  /** By the JSON of the view's own call, which may stand for several of the app's. */
   readonly #views = new Map<string, View>();
   readonly #scopes = new Map<Scope, View>();
   /** Rows from a server's snapshot or from the store, until a query takes them. */
@@ -41,10 +45,11 @@ export class QueryCache {
   #store: Store | undefined;
   #owner: QueryCacheOwner | undefined;
 
-  constructor(schema: Schema, user: string | null, snapshot?: SavedSnapshot) {
+  constructor(schema: Schema, user: string | null, now: () => string, snapshot?: SavedSnapshot) {
     this.user = user;
     this.head = snapshot?.head;
     this.#schema = schema;
+    this.#now = now;
     this.#seeds = new Map(snapshot?.seeds);
   }
 
@@ -53,8 +58,10 @@ export class QueryCache {
     return this.head?.client === "";
   }
 
-  isPainted({ json }: Call): boolean {
-    return this.isFirstPaint && this.#seeds.has(json);
+  /** Whether the query has rows that the app did not ask for: those of a server's snapshot, or of another limit. */
+  isAtHand(call: Call): boolean {
+    const shared = this.#shared(call);
+    return (this.isFirstPaint && this.#seeds.has(shared.json)) || (shared !== call && this.#views.has(shared.json));
   }
 
   attach(store: Store, owner: QueryCacheOwner): void {
@@ -88,6 +95,14 @@ export class QueryCache {
     for (const scope of this.scopes()) this.#takeHint(scope);
   }
 
+  query(name: string): IncludingQuery | undefined {
+    return this.#schema.queries[name];
+  }
+
+  view(call: Call): View | undefined {
+    return this.#views.get(this.#shared(call).json);
+  }
+
   views(): View[] {
     return [...this.#views.values()];
   }
@@ -97,17 +112,20 @@ export class QueryCache {
   }
 
   /** How many confirmed rows of its own a query has. */
-  count({ json }: Call): number {
-    const view = this.#views.get(json);
+  count(call: Call): number {
+    const view = this.view(call);
     return view ? confirmedCells(view.scopes[0]).length : 0;
   }
 
-  prepare({ json }: Call): void {
-    this.#views.get(json)?.scopes[0].prepare();
+  prepare(call: Call): void {
+    this.view(call)?.scopes[0].prepare();
   }
 
-  want(call: Call): void {
-    if (this.#views.has(call.json)) return;
+  want(given: Call): void {
+    const call = this.#shared(given);
+    const held = this.#views.get(call.json);
+    held?.fit?.([held.call, given]);
+    if (held) return;
     const view = this.#sow(call) ?? this.#newView(call);
     this.#views.set(call.json, view);
     for (const scope of view.scopes) {
@@ -116,11 +134,12 @@ export class QueryCache {
     }
   }
 
-  /** Returns whether the query was held. */
-  release(call: Call, failure?: Failure): boolean {
-    const view = this.#views.get(call.json);
+  /** Returns whether the query was held. Its view stays if it also serves some of `others`. */
+  release(call: Call, others: readonly Call[], failure?: Failure): boolean {
+    const view = this.view(call);
     this.refused.delete(call.json);
     if (!view) return false;
+    if (view.fit?.(others.filter(({ json }) => !this.refused.has(json)))) return true;
     const reason = !failure ? "unused" : failure.code === "schema_changed" ? failure.code : "refused";
     if (view.isLoaded) this.#evicted(call, reason, this.count(call));
     this.#drop(view);
@@ -131,26 +150,23 @@ export class QueryCache {
   refuse(scope: Scope, failure: Failure): void {
     const view = this.#scopes.get(scope);
     if (!view) return;
-    this.release(view.call, failure);
-    this.refused.set(view.call.json, failure);
+    const wanted = this.#owner?.wanted() ?? [];
+    const calls = view.culprits?.(wanted) ?? [view.call];
+    const others = wanted.filter((call) => !calls.includes(call));
+    this.release(view.call, others, failure);
+    for (const { json } of calls) this.refused.set(json, failure);
   }
 
-  result({ json }: Call, connection: Connection): Result {
-    const view = this.#views.get(json);
-    if (!view?.isLoaded) {
-      const failure = this.refused.get(json) ?? (connection.state === "lost" && connection.failure);
-      return failure ? { state: "failure", failure } : { state: "loading" };
-    }
-    const data = view.data();
+  result(call: Call, connection: Connection): Result {
+    const view = this.view(call);
+    const refusal = this.refused.get(call.json);
+    const failure = refusal ?? (connection.state === "lost" && connection.failure);
+    if (refusal || !view?.isLoaded) return failure ? { state: "failure", failure } : { state: "loading" };
+    const data = view.data(call);
     const as_of = this.head?.asOf ?? 0;
-    switch (connection.state) {
-      case "live":
-        return { state: "success", data, as_of };
-      case "catching_up":
-        return this.isFirstPaint ? { state: "success", data, as_of } : { state: "refreshing", data };
-      case "lost":
-        return { state: "stale", data, as_of, failure: connection.failure };
-    }
+    if (failure) return { state: "stale", data, as_of, failure };
+    const isCurrent = (connection.state === "live" || this.isFirstPaint) && view.isCurrent(call);
+    return isCurrent ? { state: "success", data, as_of } : { state: "refreshing", data };
   }
 
   /** Folds one commit, and returns the changes that were to scopes still held. */
@@ -158,7 +174,8 @@ export class QueryCache {
     const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
     // A query's own scope gets another tag when the user's access to it changes.
     const isRetagged = ({ scopes: [own] }: View) =>
-      own.layout && wanted.get(own)?.some((event) => "tag" in event && event.tag !== own.layout?.tag);
+      own.isAnswered &&
+      wanted.get(own)?.some((event) => ("tag" in event ? event.tag !== own.layout?.tag : event.state === "withdrawn"));
     const retagged = [...new Set(Array.from(wanted.keys(), (scope) => this.#scopes.get(scope) as View))].filter(
       isRetagged,
     );
@@ -175,8 +192,21 @@ export class QueryCache {
     return wanted;
   }
 
+  #shared(call: Call): Call {
+    return this.query(call.name)?.shared?.(call) ?? call;
+  }
+
   #newView(call: Call): View {
-    return new View(call, this.#schema.queries[call.name] as Query, this.user, this.replica);
+    const query = this.query(call.name) as IncludingQuery;
+    const now = this.#now;
+    const inputs = {
+      args: call.args,
+      user: this.user,
+      get now() {
+        return now();
+      },
+    };
+    return new (query.View ?? View)(call, query, inputs, this.replica);
   }
 
   /** A query with its rows, if all of them are at hand as of the cursor, and this code can read them. */

@@ -1,11 +1,11 @@
-import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
+import type { QueryEvent } from "../protocol/wire.js";
 import type { Row, RowId, Table } from "../schema/schema.js";
 import { identical } from "../values/type.js";
 import { type Effect, expectation, type Intent } from "./prediction.js";
 import type { Scope } from "./scope.js";
 
 /** The events of one commit, by the scope that they belong to. */
-export type Changes = ReadonlyMap<Scope, readonly (ScopeEvent | RowsEvent)[]>;
+export type Changes = ReadonlyMap<Scope, readonly QueryEvent[]>;
 
 export interface Folded {
   /** For each scope in the commit, the rows that changed, unless any may have. */
@@ -14,7 +14,7 @@ export interface Folded {
   readonly unreadable: Map<Scope, string>;
 }
 
-interface TableState {
+export interface TableState {
   readonly scopes: Set<Scope>;
   /** For each row that an unsettled or failed write touches, what those do to it, in order. */
   readonly effects: Map<RowId, Effect[]>;
@@ -40,17 +40,19 @@ const LONG_QUEUE = 64;
 export class Replica {
   /** How many rows an accepted write has left other than predicted. */
   demotions = 0;
+  /** Rises whenever a row or a write may have changed. */
+  version = 0;
   readonly #tables = new Map<Table, TableState>();
   /** A write that was restored with its effects already in the rows is never among these. */
   #shown = new WeakSet<Intent>();
-  #isOutdated = false;
+  #predictedVersion = 0;
 
   /** Shows a new write. */
   add(intent: Intent): void {
     this.predict();
     this.#shown.add(intent);
     for (const op of intent.ops) {
-      const state = this.#state(op.table);
+      const state = this.state(op.table);
       const effect = { intent, op };
       const effects = state.effects.get(op.id) ?? [];
       effects.push(effect);
@@ -59,6 +61,7 @@ export class Replica {
         if (!scope.extend(op.id, effect)) scope.predict(op.id, confirmedRow(state, op.id), effects);
       }
     }
+    this.version++;
   }
 
   /** Stops showing `gone`, and shows `failed` as they now are. */
@@ -66,7 +69,7 @@ export class Replica {
     for (const row of this.#touched(gone)) withdraw(row);
     for (const intent of failed) if (!this.#shown.has(intent)) this.add(intent);
     for (const { state, id } of this.#touched(failed)) state.outdated.add(id);
-    this.#isOutdated = true;
+    this.version++;
   }
 
   /** Stops showing every write. */
@@ -76,7 +79,7 @@ export class Replica {
       for (const id of effects.keys()) outdated.add(id);
       effects.clear();
     }
-    this.#isOutdated = true;
+    this.version++;
   }
 
   /** Folds one commit, which holds the effects of `applied` and none of `refused`. */
@@ -90,17 +93,17 @@ export class Replica {
     for (const [scope, events] of changes) {
       try {
         folded.changed.set(scope, scope.fold(events));
-        this.#state(scope.query.table).scopes.add(scope);
+        this.state(scope.query.table).scopes.add(scope);
       } catch (error) {
         folded.unreadable.set(scope, (error as Error).message);
-        this.#state(scope.query.table).scopes.delete(scope);
+        this.state(scope.query.table).scopes.delete(scope);
         this.#outdate(scope);
       }
     }
     for (const [scope, ids] of folded.changed) this.#outdate(scope, ids);
     for (const { row, expected, holders } of settling) {
       let isCorrected = false;
-      for (const scope of row.state.scopes) isCorrected = scope.judge(row.id, expected) || isCorrected;
+      for (const scope of row.state.scopes) isCorrected = scope.judge(row.id, expected, row.own) || isCorrected;
       if (isCorrected && row.own.every(({ intent }) => intent.kind === "accepted")) this.demotions++;
       withdraw(row);
       if (!folded.unreadable.size && holders === holdersOf(row) && wentAsPredicted(row, expected.row)) {
@@ -113,8 +116,8 @@ export class Replica {
 
   /** Call it before reading a scope's entries. A refusal changes all later predictions, so many commits share this. */
   predict(): void {
-    if (!this.#isOutdated) return;
-    this.#isOutdated = false;
+    if (this.#predictedVersion === this.version) return;
+    this.#predictedVersion = this.version;
     for (const state of this.#tables.values()) {
       for (const id of state.outdated) {
         const row = confirmedRow(state, id);
@@ -130,21 +133,28 @@ export class Replica {
       const prediction = scope.rows.get(id)?.overlay?.prediction;
       if (prediction) return prediction.row;
     }
-    return confirmedRow(this.#state(table), id);
+    return confirmedRow(this.state(table), id);
   }
 
-  scopesOf(table: Table): Iterable<Scope> {
+  /** Those that have whole rows, as of the cursor. */
+  scopesOf(table: Table): Scope[] {
     this.predict();
-    return this.#state(table).scopes;
+    return [...this.state(table).scopes].filter(({ isPartial }) => !isPartial);
+  }
+
+  state(table: Table): TableState {
+    const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map(), outdated: new Set() };
+    this.#tables.set(table, state);
+    return state;
   }
 
   drop(scope: Scope): void {
-    if (this.#state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
-    this.#isOutdated = true;
+    if (this.state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
+    this.version++;
   }
 
   #outdate({ query }: Scope, ids?: readonly RowId[]): void {
-    const { effects, outdated } = this.#state(query.table);
+    const { effects, outdated } = this.state(query.table);
     if (effects.size) for (const id of ids ?? effects.keys()) if (effects.has(id)) outdated.add(id);
   }
 
@@ -153,7 +163,7 @@ export class Replica {
     const rows = new Map<Effect[], Touched>();
     for (const intent of intents.filter((intent) => this.#shown.has(intent))) {
       for (const op of intent.ops) {
-        const state = this.#state(op.table);
+        const state = this.state(op.table);
         const effects = state.effects.get(op.id);
         if (!effects) continue;
         if (!rows.has(effects)) rows.set(effects, { state, id: op.id, effects, own: [] });
@@ -161,12 +171,6 @@ export class Replica {
       }
     }
     return [...rows.values()];
-  }
-
-  #state(table: Table): TableState {
-    const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map(), outdated: new Set() };
-    this.#tables.set(table, state);
-    return state;
   }
 }
 
@@ -203,9 +207,9 @@ function wentAsPredicted({ state, id, effects, own }: Touched, predicted: Row | 
   );
 }
 
-function confirmedRow({ scopes }: TableState, id: RowId): Row | undefined {
+export function confirmedRow({ scopes }: TableState, id: RowId): Row | undefined {
   for (const scope of scopes) {
-    const row = scope.confirmed(id);
+    const row = !scope.isPartial && scope.confirmed(id);
     if (row) return row;
   }
   return undefined;

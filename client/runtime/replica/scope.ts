@@ -1,9 +1,9 @@
 import type { Entry } from "../api/states.js";
 import { bucketOf } from "../protocol/digest.js";
-import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
-import type { Cells, Layout } from "../protocol/wire.js";
+import type { ScopeEvent } from "../protocol/messages.js";
+import type { Cells, Layout, QueryEvent } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
-import type { Query, Row, RowId } from "../schema/schema.js";
+import type { Inputs, Query, Row, RowId } from "../schema/schema.js";
 import type { SavedRows } from "../storage/records.js";
 import { identical } from "../values/type.js";
 import { type Decoder, decoder } from "./decoder.js";
@@ -20,7 +20,7 @@ import {
 import { type Order, orderOf, type Place, patch, sort } from "./sorted.js";
 
 /** All that a scope knows of one row. */
-interface Slot extends Place<Entry<Row>> {
+export interface Slot extends Place<Entry<Row>> {
   /** The row on the wire, if it is confirmed. Hashes are over this form, which a value does not always give back. */
   cells: Cells | undefined;
   /** It outlasts `cells` until the commit ends, so a row that is cleared and sent again keeps its identity. */
@@ -31,31 +31,41 @@ interface Slot extends Place<Entry<Row>> {
 
 /** The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order. */
 export class Scope {
-  readonly call: Call;
+  call: Call;
+  /** The call to ask the server, if the scope serves calls with other limits too. */
+  asked: string | undefined;
   readonly query: Query;
   readonly rows = new Map<RowId, Slot>();
-  readonly selects: Selects;
+  /** Those of `rows` that are predicted. */
+  readonly overlaid = new Set<Slot>();
+  selects: Selects;
+  /** Its rows lack columns, or may be older than the cursor, so nothing else may take them for the table's. */
+  declare isPartial: boolean | undefined;
   /** Until the first rows arrive: older ones, of which the server need send only what differs. */
   hint: SavedRows | undefined;
-  readonly #order: Order;
-  #decoder: Decoder | undefined;
+  order: Order;
+  decoder: Decoder | undefined;
   #list: readonly Entry<Row>[] | undefined;
   /** A copy of `#list`, for its next version to be made from. */
   #spare: Entry<Row>[] | undefined;
   /** The slots that may differ from `#list`. */
   readonly #outdated: Slot[] = [];
 
-  constructor(call: Call, query: Query, user: string | null) {
+  constructor(call: Call, query: Query, inputs: Inputs) {
     this.call = call;
     this.query = query;
-    this.#order = orderOf(query);
-    const inputs = { args: call.args, user };
+    this.order = orderOf(query);
     this.selects = (row) => row !== undefined && query.where(row, inputs) === true;
   }
 
   /** There is none until the first rows have arrived. */
   get layout(): Layout | undefined {
-    return this.#decoder?.layout;
+    return this.decoder?.layout;
+  }
+
+  /** Whether the rows that it has are those that it asks for. */
+  get isAnswered(): boolean {
+    return !!this.layout && this.layout.asked === this.asked;
   }
 
   confirmed(id: RowId): Row | undefined {
@@ -68,7 +78,7 @@ export class Scope {
   }
 
   /** Folds the events of one commit, and returns the rows that changed, unless any may have. */
-  fold(events: readonly (ScopeEvent | RowsEvent)[]): RowId[] | undefined {
+  fold(events: readonly QueryEvent[]): RowId[] | undefined {
     const replaces = (event: ScopeEvent) => event.clear.length || !identical(this.layout?.columns, event.columns);
     const changed = events.some((event) => "tag" in event && replaces(event)) ? undefined : ([] as RowId[]);
     const cleared: RowId[] = [];
@@ -77,7 +87,7 @@ export class Scope {
         this.#rescope(event, cleared);
         continue;
       }
-      for (const id of event.remove?.map((this.#decoder as Decoder).idOfKey) ?? []) {
+      for (const id of event.remove?.map((this.decoder as Decoder).idOfKey) ?? []) {
         this.#clear(id, cleared);
         changed?.push(id);
       }
@@ -95,7 +105,9 @@ export class Scope {
     const own = this.confirmed(id);
     if (effects.length) this.#show(id, unchanged(own ?? elsewhere, own !== undefined), effects);
     else if (this.rows.get(id)?.overlay) {
-      this.#edit(id).overlay = undefined;
+      const slot = this.#edit(id);
+      slot.overlay = undefined;
+      this.overlaid.delete(slot);
       this.#sweep(id);
     }
   }
@@ -108,7 +120,7 @@ export class Scope {
   }
 
   /** Marks a row whose write has settled, by whether it is as `expected`, and returns whether it is not. */
-  judge(id: RowId, expected: Expectation): boolean {
+  judge(id: RowId, expected: Expectation, _settled: readonly Effect[]): boolean {
     const value = this.confirmed(id);
     if (!value) return false;
     const slot = this.#edit(id);
@@ -126,7 +138,7 @@ export class Scope {
       const slots = this.#outdated.splice(0);
       for (const slot of slots) slot.outdated = false;
       const before = this.#list;
-      this.#list = patch(before, slots, shown, this.#order, () => this.#spare ?? before.slice());
+      this.#list = patch(before, slots, shown, this.order, () => this.#spare ?? before.slice());
       if (this.#list !== before) this.#spare = undefined;
     } else {
       const slots: Slot[] = [];
@@ -134,7 +146,7 @@ export class Scope {
         slot.listed = shown(slot);
         if (slot.listed) slots.push(slot);
       }
-      this.#list = sort(slots, this.#order);
+      this.#list = sort(slots, this.order);
     }
     return this.#list;
   }
@@ -144,13 +156,23 @@ export class Scope {
     this.#spare ??= this.#list?.slice();
   }
 
-  #rescope({ tag, columns, key, buckets, clear }: ScopeEvent, cleared: RowId[]): void {
+  /** Forgets the list, so that the next one is sorted anew. */
+  protected unlist(): void {
+    this.#list = this.#spare = undefined;
+    for (const slot of this.#outdated.splice(0)) slot.outdated = false;
+  }
+
+  protected decode(layout: Layout): Decoder {
+    return decoder(this.query.table, layout);
+  }
+
+  #rescope({ query: _, buckets, clear, ...layout }: ScopeEvent, cleared: RowId[]): void {
     const previous = this.layout;
     this.hint = undefined;
-    this.#decoder = decoder(this.query.table, { tag, columns, key });
+    this.decoder = this.decode(layout);
     const dropped = new Set(clear);
     // A bucket can hash the same although its cells now belong to other columns.
-    const relaid = !identical(previous?.columns, columns);
+    const relaid = !identical(previous?.columns, layout.columns);
     if (!previous || (!dropped.size && !relaid)) return;
     const kept: Cells[] = [];
     for (const [id, { cells }] of this.rows) {
@@ -175,7 +197,7 @@ export class Scope {
   }
 
   #put(cells: Cells): RowId {
-    const { row, id: identify } = this.#decoder as Decoder;
+    const { row, id: identify } = this.decoder as Decoder;
     const value = row(cells);
     const id = identify(value);
     const slot = this.#edit(id);
@@ -193,6 +215,7 @@ export class Scope {
       entry = identical(old, entry) ? old : { ...entry, value: old.value };
     }
     slot.overlay = { prediction, entry };
+    this.overlaid.add(slot);
   }
 
   /** The slot of a row that is about to change. */

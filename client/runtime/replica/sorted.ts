@@ -2,7 +2,7 @@
 
 import { type Query, type Row, typeOf } from "../schema/schema.js";
 
-interface Item {
+export interface Item {
   readonly value: Row;
 }
 
@@ -28,7 +28,7 @@ const FEW = 4;
 /** Up to this many rows are compared in full. */
 const SHORT = 8;
 
-export function orderOf({ table, order }: Query): Order {
+export function orderOf({ table, order }: Pick<Query, "table" | "order">): Order {
   const terms = order.map(({ column, descending, nullsFirst }): Order => {
     const { compare, estimate, depths } = typeOf(table, column);
     const [direction, nulls] = [descending ? -1 : 1, nullsFirst ? -1 : 1];
@@ -45,6 +45,7 @@ export function orderOf({ table, order }: Query): Order {
       depths,
     };
   });
+  if (!terms.length) return { compare: () => 0 };
   return terms.reduceRight((rest, term) => ({ ...term, compare: (a, b) => term.compare(a, b) || rest.compare(a, b) }));
 }
 

@@ -1,45 +1,76 @@
 import type { Entry } from "../api/states.js";
 import { splice } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
-import type { Query, Row } from "../schema/schema.js";
+import type { Inputs, Query, Row } from "../schema/schema.js";
 import type { Replica } from "./replica.js";
 import { Scope } from "./scope.js";
 
 /** One call of a live query: the scope of its own rows, then one for each step of its includes. */
 export class View {
-  readonly call: Call;
   readonly query: IncludingQuery;
   readonly scopes: readonly [Scope, ...Scope[]];
+  protected readonly replica: Replica;
   readonly #attach: Attach | undefined;
-  readonly #replica: Replica;
 
-  constructor(call: Call, query: IncludingQuery, user: string | null, replica: Replica) {
-    const included = (query.includes?.steps ?? []).map(({ path, query }) => {
-      const json = splice(call.json, JSON.stringify({ include: path }));
-      return new Scope({ ...call, json }, query, user);
-    });
-    this.#replica = replica;
-    this.call = call;
+  constructor(call: Call, query: IncludingQuery, inputs: Inputs, replica: Replica) {
+    const scope = (json: string, query: IncludingQuery) =>
+      new (query.Scope ?? Scope)({ ...call, json }, query, inputs, replica);
+    const included = (query.includes?.steps ?? []).map(({ path, query }) => scope(along(call.json, path), query));
+    this.replica = replica;
     this.query = query;
-    this.scopes = [new Scope(call, query, user), ...included];
+    this.scopes = [scope(call.json, query), ...included];
     this.#attach = query.includes?.attacher(included, replica);
+  }
+
+  get call(): Call {
+    return this.scopes[0].call;
   }
 
   get isLoaded(): boolean {
     return this.scopes.every((scope) => scope.layout);
   }
 
+  /** Whether, on a live stream, it has all that a call is to show. */
+  isCurrent(call: Call): boolean {
+    return !this.isShort?.(call) && this.scopes.every(({ layout }) => layout?.state !== "refreshing");
+  }
+
   /** The same object until a row changes. */
-  data(): readonly Entry<Row>[] | Entry<Row> | null {
-    this.#replica.predict();
-    const own = this.scopes[0].list();
-    const entries = this.#attach?.(own) ?? own;
+  data(call: Call): readonly Entry<Row>[] | Entry<Row> | null {
+    this.replica.predict();
+    const entries = this.entries(call);
     return this.query.one ? (entries[0] ?? null) : entries;
+  }
+
+  // A view that serves calls with different limits has the next three.
+
+  /** Asks for as many rows as the greatest of its own among `calls`. Returns whether there is one. */
+  fit?(calls: readonly Call[]): boolean;
+  /** Those of `calls` that a refusal of the view is meant for. */
+  culprits?(calls: readonly Call[]): Call[];
+  /** Whether the call's limit is greater than that of the rows so far. */
+  isShort?(call: Call): boolean;
+
+  protected entries(_call: Call): readonly Entry<Row>[] {
+    const own = this.scopes[0].list();
+    return this.#attach?.(own) ?? own;
   }
 }
 
+/** The JSON of a call, for the rows along one of its paths. */
+export function along(call: string, path: string): string {
+  return splice(call, JSON.stringify({ include: path }));
+}
+
+export type ScopeClass = new (call: Call, query: Query, inputs: Inputs, replica: Replica) => Scope;
+
+/** A definition brings the code of its strategy, as classes that extend the plain ones. */
 export interface IncludingQuery extends Query {
   readonly includes?: Includes;
+  readonly Scope?: ScopeClass;
+  readonly View?: typeof View;
+  /** The call of the view that serves this call, and all that differ from it only in their limits. */
+  readonly shared?: (call: Call) => Call;
 }
 
 export interface Includes {

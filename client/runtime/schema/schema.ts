@@ -44,16 +44,24 @@ export interface Inputs {
   readonly args: Row;
   readonly user: string | null;
   readonly now?: string;
+  /** Whether a row has the rows of another table that the term at this position asks for. */
+  readonly related?: (term: number, row: Row) => boolean;
 }
 
-export interface Query {
-  readonly params: Params;
+/** Some rows of a table. */
+export interface Selection {
   readonly table: Table;
   readonly where: (row: Row, inputs: Inputs) => Truth;
+}
+
+export interface Query extends Selection {
+  readonly params: Params;
   /** Ends with the key, so no two rows tie. */
   readonly order: readonly { readonly column: string; readonly descending?: true; readonly nullsFirst?: true }[];
   /** It gives its first row or none. */
   readonly one?: true;
+  /** A count of rows, or the parameter that has it. An included step has so many under each parent. */
+  readonly limit?: number | string;
 }
 
 export interface Mutation {
@@ -123,5 +131,7 @@ export function identifier(table: Table): (row: Row) => RowId {
     const type = typeOf(table, column);
     return (row: Row) => identityOf(type, row[column]);
   });
-  return parts.length === 1 && parts[0] ? parts[0] : (row) => JSON.stringify(parts.map((part) => String(part(row))));
+  // The key of a group of totals may hold nulls.
+  const joined = (row: Row) => JSON.stringify(parts.map((part) => part(row)?.toString()));
+  return parts.length === 1 && parts[0] ? parts[0] : joined;
 }

@@ -15,7 +15,8 @@ import type { QueuedWrite } from "../writes/queue.js";
 export interface Role {
   readonly connection: Connection;
   want(call: Call): void;
-  release(call: Call): void;
+  /** `others` are the queries that are still wanted. */
+  release(call: Call, others: readonly Call[]): void;
   add(draft: Draft, ops?: QueuedWrite["ops"]): void;
   /** Forgets a failed or dead write, and returns it if it can be made again. */
   dismiss(id: number): QueuedWrite | undefined;

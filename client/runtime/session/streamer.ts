@@ -87,8 +87,8 @@ export class Streamer implements Role {
     this.refresh();
   }
 
-  release(call: Call): void {
-    if (this.context.cache.release(call)) this.refresh();
+  release(call: Call, others: readonly Call[]): void {
+    if (this.context.cache.release(call, others)) this.refresh();
     else this.relay?.touch();
   }
 
@@ -136,7 +136,7 @@ export class Streamer implements Role {
     const diverged = outbox.diverges(commit);
     const [applied, refused] = diverged ? [] : outbox.settle(commit);
     const { client, settled } = outbox.queue;
-    const head = { cursor: commit.cursor, asOf: link.host.now(), client, settled };
+    const head = { cursor: commit.cursor, asOf: link.host.now(), frame: (cache.head?.frame ?? 0) + 1, client, settled };
     const refusedBefore = cache.refused.size;
     const folded = cache.fold(changes, head, applied, refused);
     if (isFirstPaint) outbox.show();

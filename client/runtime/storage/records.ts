@@ -2,8 +2,7 @@
 
 import type { Write } from "../api/client.js";
 import type { Failure } from "../api/states.js";
-import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
-import type { Cells, Layout } from "../protocol/wire.js";
+import type { Cells, Layout, QueryEvent } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
 import type { RowId, UndoStep } from "../schema/schema.js";
 
@@ -11,6 +10,8 @@ import type { RowId, UndoStep } from "../schema/schema.js";
 export interface Head extends Numbering {
   readonly cursor: string;
   readonly asOf: number;
+  /** Counts the frames so far. Rows can change while the cursor does not, as when a window grows. */
+  readonly frame?: number;
 }
 
 export interface SavedReplica extends Head {
@@ -49,7 +50,7 @@ export function confirmedCells({ rows }: SavedRows): Cells[] {
 }
 
 /** The events that replace a scope's rows with these. */
-export function asEvents(saved: SavedRows): (ScopeEvent | RowsEvent)[] {
+export function asEvents(saved: SavedRows): QueryEvent[] {
   if (!saved.layout) return [];
   return [
     { ...saved.layout, query: 0, buckets: 1, clear: [0] },

@@ -263,7 +263,7 @@ export class Follower implements Role {
       wants: owner.wanted(),
       dismissed: [...this.#copy.dismissed.values()],
       hasSubmitted: this.#copy.waiting.size > 0 || this.#state === "resyncing",
-      resync: this.#state === "resyncing" ? { cursor: cache.head?.cursor, scopes: scopes() } : undefined,
+      resync: this.#state === "resyncing" ? { head: cache.head, scopes: scopes() } : undefined,
       isAhead,
     });
   }
@@ -274,7 +274,8 @@ function mirror(cache: QueryCache, { views, refused }: Report): void {
   const loaded = new Map(views.map(([{ json }, isLoaded]) => [json, isLoaded]));
   const failures = new Map(refused);
   for (const { call, isLoaded } of cache.views()) {
-    if (!loaded.has(call.json) || (isLoaded && !loaded.get(call.json))) cache.release(call, failures.get(call.json));
+    if (!loaded.has(call.json) || (isLoaded && !loaded.get(call.json)))
+      cache.release(call, [], failures.get(call.json));
   }
   for (const [call] of views) cache.want(call);
   cache.refused = failures;

@@ -2,7 +2,7 @@
 
 import type { Failure } from "../api/states.js";
 import type { Connection } from "../protocol/connection.js";
-import type { RowsEvent, ScopeEvent } from "../protocol/messages.js";
+import type { QueryEvent } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
 import type { Outcome } from "../schema/schema.js";
 import type { Head, Numbering, SavedRecord } from "../storage/records.js";
@@ -21,8 +21,8 @@ export interface FollowerRequest {
   /** Failed and dead writes, by `nameOf`. */
   readonly dismissed: readonly string[];
   readonly hasSubmitted: boolean;
-  /** Asks for the whole state, less the rows of these scopes if the leader is at that cursor. */
-  readonly resync?: { readonly cursor: string | undefined; readonly scopes: readonly string[] };
+  /** Asks for the whole state, less the rows of these scopes if the leader is at that head. */
+  readonly resync?: { readonly head: Head | undefined; readonly scopes: readonly string[] };
   /** Asks for a commit soon, since the follower's rows are newer than the leader's. */
   readonly isAhead?: boolean;
 }
@@ -47,5 +47,5 @@ export interface Report extends Numbering {
 
 export interface Rows {
   readonly head: Head;
-  readonly changes: readonly (readonly [scope: string, readonly (ScopeEvent | RowsEvent)[]])[];
+  readonly changes: readonly (readonly [scope: string, readonly QueryEvent[]])[];
 }

@@ -6,6 +6,7 @@ import type { Context } from "../session/role.js";
 import type { StreamerListener } from "../session/streamer.js";
 import { asEvents, type Head, type SavedRecord, type SavedWrite } from "../storage/records.js";
 import type { Lead } from "../storage/tab-group.js";
+import { identical } from "../values/type.js";
 import type { Queue } from "../writes/queue.js";
 import type { FollowerRequest, GroupTabs, Report } from "./messages.js";
 import { authorOf } from "./write-keys.js";
@@ -82,7 +83,7 @@ export class Relay implements StreamerListener {
     this.#report();
     if (!resync) return;
     const { head } = cache;
-    const held = new Set(resync.cursor === head?.cursor ? resync.scopes : []);
+    const held = new Set(identical(resync.head, head) ? resync.scopes : []);
     const lacking = cache.scopes().filter(({ call, layout }) => layout && !held.has(call.json));
     this.#post({
       to: tab,

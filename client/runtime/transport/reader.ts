@@ -8,12 +8,10 @@ import type {
   PresenceEvent,
   QueriesRequest,
   QueryRequest,
-  RowsEvent,
-  ScopeEvent,
   StreamRequest,
 } from "../protocol/messages.js";
 import { eventParser } from "../protocol/sse.js";
-import { isRejection, parseError, parseObject, type ServerError, splice } from "../protocol/wire.js";
+import { isRejection, parseError, parseObject, type QueryEvent, type ServerError, splice } from "../protocol/wire.js";
 import type { Changes } from "../replica/replica.js";
 import type { Scope } from "../replica/scope.js";
 import { asEvents, confirmedCells } from "../storage/records.js";
@@ -52,15 +50,15 @@ export interface ReaderOwner {
 
 interface Stream extends Exchange {
   readonly scopes: Map<number, Scope>;
-  /** The number of the next scope that is added. */
-  next: number;
+  /** What each number so far has asked for. A scope whose limit has changed has several numbers. */
+  readonly asked: Scope["asked"][];
   /** Its first commit gives it. */
   name?: string;
   /** A change of its queries that has not been answered. */
   change?: Exchange;
   readonly hashed: boolean;
   /** What has come since the last commit. */
-  staged: Map<Scope, (ScopeEvent | RowsEvent)[]>;
+  staged: Map<Scope, QueryEvent[]>;
   current: boolean;
 }
 
@@ -109,13 +107,19 @@ export class Reader {
     });
     const stream: Stream = {
       scopes: new Map(scopes.entries()),
-      next: scopes.length,
+      asked: scopes.map(({ asked }) => asked),
       hashed,
-      staged: new Map(),
+      // The result of a rerun is not current again until the stream says so.
+      staged: new Map(scopes.flatMap((it) => (it.layout?.state ? [[it, [{ query: 0, state: "refreshing" }]]] : []))),
       current: false,
       ...exchange(this.#link, {
         path: "v1/stream",
-        body: this.#body({ client, after }, subscription, "queries", scopes, hashed),
+        body: this.#body(
+          { client, after },
+          subscription,
+          "queries",
+          scopes.map((scope) => wanted(scope, hashed)),
+        ),
         share: this.#link.share,
         // A stream that is still loading would start over, so it is left to run until its token expires.
         renewed: () => stream.current && this.reopen(),
@@ -146,20 +150,24 @@ export class Reader {
   /** Adds and drops queries where the stream is, so that the others are not checked again. */
   #change(stream: Stream): void {
     const subscription = this.#owner.subscription();
-    const added = new Set(subscription.scopes);
-    const drop: number[] = [];
-    for (const [number, scope] of stream.scopes) if (!added.delete(scope)) drop.push(number);
-    if (!added.size && !drop.length) return;
-    const add = [...added];
+    const { scopes, asked } = stream;
+    const numbers = new Map(Array.from(scopes, ([number, scope]) => [scope, number]));
+    const kept = new Set(subscription.scopes);
+    const drop = [...numbers].flatMap(([scope, number]) => (kept.has(scope) ? [] : number));
+    const add = [...kept].filter((scope) => !numbers.has(scope) || asked[numbers.get(scope) as number] !== scope.asked);
+    if (!add.length && !drop.length) return;
     // Rows from the disk are at the client's cursor, which the stream may have passed.
-    if (!stream.name || this.#misses >= MAX_MISSES || add.some((scope) => scope.layout)) {
+    if (!stream.name || this.#misses >= MAX_MISSES || add.some((scope) => scope.layout && !numbers.has(scope))) {
       this.reopen();
       return;
     }
 
+    const queries = add.map((scope) =>
+      numbers.has(scope) ? splice(scope.asked as string, `{"replaces":${numbers.get(scope)}}`) : wanted(scope, false),
+    );
     stream.change = exchange(this.#link, {
       path: "v1/queries",
-      body: this.#body({ stream: stream.name, first: stream.next, drop }, subscription, "add", add, false),
+      body: this.#body({ stream: stream.name, first: asked.length, drop }, subscription, "add", queries),
       share: this.#link.share,
       text: () => {},
       end: (error) => {
@@ -171,20 +179,19 @@ export class Reader {
         this.refresh();
       },
     });
-    for (const number of drop) stream.scopes.delete(number);
-    for (const scope of add) stream.scopes.set(stream.next++, scope);
+    for (const [number, scope] of scopes) if (!kept.has(scope)) scopes.delete(number);
+    for (const scope of add) scopes.set(asked.push(scope.asked) - 1, scope);
   }
 
-  /** A request with these `fields`, and with `scopes` under the name `list`. */
+  /** A request with these `fields`, and with `queries` under the name `list`. */
   #body(
     fields: Partial<StreamRequest & QueriesRequest>,
     { demotions }: Subscription,
     list: "queries" | "add",
-    scopes: readonly Scope[],
-    hashed: boolean,
+    queries: readonly string[],
   ): string {
     const start = JSON.stringify({ ...fields, corrections: demotions - this.#reported || undefined, [list]: [] });
-    return `${start.slice(0, -2)}${scopes.map((scope) => wanted(scope, hashed))}]}`;
+    return `${start.slice(0, -2)}${queries}]}`;
   }
 
   /** A node that has restarted asks for hashes. Those of a few rows cost less than that round trip. */
@@ -202,12 +209,12 @@ export class Reader {
 
   #receive(stream: Stream, name: string, data: string): void {
     if (name === "error") stream.fail(parseError(data, 503));
-    if (name !== "commit" && name !== "scope" && name !== "rows" && name !== "presence") return;
+    if (!["commit", "scope", "rows", "state", "presence"].includes(name)) return;
     const event = parseObject(data);
     if (!event) stream.fail({ code: "network", message: "the stream is not well formed" });
     else if (name === "commit") this.#commit(stream, event as CommitEvent);
     else if (name === "presence") this.#owner.heard(event, stream.scopes);
-    else stage(stream, event as ScopeEvent | RowsEvent);
+    else stage(stream, event as QueryEvent);
   }
 
   #commit(stream: Stream, commit: CommitEvent): void {
@@ -228,12 +235,12 @@ export class Reader {
     const { query, settled: _, ...failure } = error;
     // When the request as a whole is too much, the newest query is the one that made it so.
     const culprit =
-      query === undefined ? [...stream.scopes.values()].findLast((scope) => !scope.layout) : stream.scopes.get(query);
+      query === undefined ? [...stream.scopes.values()].findLast((it) => !it.isAnswered) : stream.scopes.get(query);
     if (error.code === "cursor_expired" && !stream.hashed) {
       this.reopen(true);
     } else if (error.code === "not_found" && stream.current) {
       this.#cancelPause = this.#link.host.after(UNMATCHED_PAUSE_MS, () => this.reopen());
-    } else if ((culprit || (query as number) < stream.next) && isRejection(error)) {
+    } else if ((culprit || (query as number) < stream.asked.length) && isRejection(error)) {
       // A query that has been dropped since is no loss.
       if (culprit) this.#owner.refuse(culprit, failure);
       this.reopen();
@@ -244,12 +251,12 @@ export class Reader {
   }
 }
 
-function stage({ scopes, staged }: Stream, event: ScopeEvent | RowsEvent): void {
+function stage({ scopes, asked, staged }: Stream, event: QueryEvent): void {
   const scope = scopes.get(event.query);
   if (!scope) return;
   if ("put" in event && event.put) shareRepeats(event.put as Cell[][]);
   const events = staged.get(scope) ?? (scope.hint ? asEvents(scope.hint) : []);
-  events.push(event);
+  events.push("tag" in event && scope.asked ? { ...event, asked: asked[event.query] } : event);
   staged.set(scope, events);
 }
 
@@ -264,8 +271,10 @@ function shareRepeats(rows: Cell[][]): void {
 
 function wanted(scope: Scope, hashed: boolean): string {
   const held = scope.hint ?? scope;
-  if (!held.layout) return scope.call.json;
+  const { asked = scope.call.json, isAnswered } = scope;
+  if (!held.layout) return asked;
   // Without a tag the server reads the rows, and sends those that the hashes lack.
-  const hashes = hashed || scope.hint ? digest(confirmedCells(held), held.layout.key) : undefined;
-  return splice(scope.call.json, JSON.stringify({ tag: scope.layout?.tag, hashes } satisfies Partial<QueryRequest>));
+  const hashes = hashed || !isAnswered ? digest(confirmedCells(held), held.layout.key) : undefined;
+  const tag = isAnswered ? held.layout.tag : undefined;
+  return splice(asked, JSON.stringify({ tag, hashes } satisfies Partial<QueryRequest>));
 }

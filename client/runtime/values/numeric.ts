@@ -9,6 +9,8 @@ interface Decimal {
 
 const MAX_WHOLE_DIGITS = 131_072;
 const MAX_SCALE = 16_383;
+const QUOTIENT_DIGITS = 16;
+const MAX_QUOTIENT_SCALE = 1000;
 const SPECIAL = /^(NaN|-?Infinity)$/;
 
 export const numeric = /* @__PURE__ */ exact((input) => (SPECIAL.test(input) ? input : print(scan(input))));
@@ -22,6 +24,25 @@ export function decimal(precision: number, scale: number): Type<string> {
     if (units >= limit || units <= -limit) expected(`a number that fits numeric(${precision}, ${scale})`);
     return print({ units, scale });
   });
+}
+
+/** A finite sum over a positive count, with as many digits as Postgres's division gives. */
+export function average(sum: string, count: bigint): string {
+  const dividend = scan(sum);
+  const [[weight, first], [countWeight, countFirst]] = [leading(dividend), leading({ units: count, scale: 0 })];
+  const quotientWeight = weight - countWeight - Number(first <= countFirst);
+  const scale = Math.min(MAX_QUOTIENT_SCALE, Math.max(QUOTIENT_DIGITS - 4 * quotientWeight, dividend.scale, 0));
+  const units = rescale({ units: rescale(dividend, scale + 1) / count, scale: scale + 1 }, scale);
+  return print({ units, scale });
+}
+
+/** The position and the value of the first digit in base 10,000, which is how Postgres keeps a number. */
+function leading({ units, scale }: Decimal): [weight: number, digit: number] {
+  if (!units) return [0, 0];
+  const digits = String(units).replace("-", "");
+  const exponent = digits.length - scale - 1;
+  const weight = Math.floor(exponent / 4);
+  return [weight, Number(digits.padEnd(4, "0").slice(0, exponent - 4 * weight + 1))];
 }
 
 function exact(spell: (input: string) => string): Type<string> {

@@ -3,6 +3,7 @@
 import { expected, identityOf, natural, type Type } from "./type.js";
 
 export { array } from "./array.js";
+export { inUtc, later, today } from "./clock.js";
 export { date, midnight, time, timestamp, timestamptz } from "./datetime.js";
 export { interval } from "./interval.js";
 export { json, jsonb } from "./json.js";

@@ -1,7 +1,8 @@
 import { useMemo, useSyncExternalStore } from "react";
-import type { Readable, Status, WriteList } from "../../api/client.js";
+import type { Page, Readable, Status, WriteList } from "../../api/client.js";
 import type { Live } from "../../api/live.js";
 import type { Synced } from "../../api/states.js";
+import { pager } from "../../features/windows/pager.js";
 
 export { type DraftProps, useDraft } from "./draft.js";
 
@@ -10,6 +11,8 @@ const LOADING: Synced<never> = { state: "loading" };
 const NO_WRITES: WriteList = { queued: [], failed: [], dead: [] };
 const CONNECTING: Status = { connection: "connecting", reload: false };
 const SKIPPED: Live<never> = { get: () => IDLE, subscribe: () => () => {} };
+const NO_PAGE: Page<never> = { result: IDLE, hasMore: false, isLoadingMore: false, loadMore() {} };
+const NO_PAGES: Readable<Page<never>> = { get: () => NO_PAGE, subscribe: () => () => {} };
 
 /**
  * Follows one of `db.query`. The arguments are compared by value, so they may be written in place. With `null` for
@@ -19,10 +22,25 @@ export function useQuery<Args extends readonly [unknown?], T>(
   query: (...args: Args) => Live<T>,
   ...args: NoInfer<{ [At in keyof Args]: Args[At] | null }>
 ): Synced<T> {
-  const key = JSON.stringify(args, (_, value) => (/^(bigint|number)$/.test(typeof value) ? String(value) : value));
+  const key = keyOf(args);
   // biome-ignore lint/correctness/useExhaustiveDependencies: the key stands for the arguments
   const source = useMemo(() => (args[0] === null ? SKIPPED : query(...(args as Args))), [query, key]);
   return useLive(source);
+}
+
+/**
+ * Follows a query whose parameter `limit` is a count of rows. Its value in `args` is the size of a page. When an
+ * argument changes, the query starts again from one page.
+ */
+export function usePages<Args extends object, T>(
+  query: (args: Args) => Live<T>,
+  args: NoInfer<Args> | null,
+  limit: NoInfer<keyof Args & string>,
+): Page<T> {
+  const key = keyOf(args);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the key stands for the arguments
+  const pages = useMemo(() => (args === null ? NO_PAGES : pager(query, args, limit)), [query, key, limit]);
+  return useSyncExternalStore(pages.subscribe, pages.get, pages.get);
 }
 
 /** Follows a query or a derived value, which must be the same object from one render to the next. */
@@ -46,4 +64,8 @@ export function useWrites(db: { readonly writes: Readable<WriteList> }): WriteLi
 /** A server renders `connecting`. */
 export function useStatus(db: { readonly status: Readable<Status> }): Status {
   return useSyncExternalStore(db.status.subscribe, db.status.get, () => CONNECTING);
+}
+
+function keyOf(args: unknown): string {
+  return JSON.stringify(args, (_, value) => (/^(bigint|number)$/.test(typeof value) ? String(value) : value));
 }

@@ -6,7 +6,7 @@ import { isTextField, keepDrafts } from "./draft.js";
 import { define, onButton, SubscribedElement, settle } from "./element.js";
 import {
   entriesOf,
-  keyOf,
+  keyMaker,
   type ListData,
   type ListView,
   listHtml,
@@ -87,10 +87,11 @@ export class ShipList extends SubscribedElement {
     const before =
       this.#rows ?? new Map(Array.from(list.children, (element) => [element.getAttribute("data-key"), { element }]));
     const rows = new Map<string | null, Row>();
+    const keyOf = keyMaker(view);
     const elements = entries.map((entry) => {
-      const key = keyOf(entry, view);
+      const key = keyOf(entry);
       if (rows.has(key)) throw new TypeError(`ship-list: two rows have the key "${key}"`);
-      const row = drawRow(before.get(key), entry, view);
+      const row = drawRow(before.get(key), entry, key, view);
       rows.set(key, row);
       return row.element;
     });
@@ -124,9 +125,9 @@ export class ShipList extends SubscribedElement {
   }
 }
 
-function drawRow(row: Row | undefined, entry: AnyEntry, view: ListView<AnyEntry>): Row {
+function drawRow(row: Row | undefined, entry: AnyEntry, key: string, view: ListView<AnyEntry>): Row {
   if (row?.entry === entry && row.view === view) return row;
-  const markup = String(rowHtml(entry, view));
+  const markup = String(rowHtml(entry, key, view));
   if (row?.markup === markup) return Object.assign(row, { entry, view });
   const model = parse(markup).firstChild as Element;
   if (row) morph(row.element, model);

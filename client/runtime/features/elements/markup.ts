@@ -11,7 +11,7 @@ export type ListData<E> = readonly E[] | E | null;
 export interface ListView<E extends Entry<unknown>> {
   /** The list's accessible name. */
   readonly label?: string;
-  /** What tells a row from the others. The default is its `id`. */
+  /** What tells a row from the others. The default is its `id`, or for a bare value the value itself. */
   readonly key?: (row: E["value"]) => string | number | bigint;
   /** The contents of a row's `li`. After a failed write, `row` is what is true, and `entry.value` what was tried. */
   readonly row: (row: E["value"], entry: E) => Html;
@@ -25,7 +25,8 @@ export interface ListView<E extends Entry<unknown>> {
 
 /** The contents of a `<ship-list>`, for a server to send. */
 export function listHtml<E extends Entry<unknown>>(synced: Synced<ListData<E>>, view: ListView<E>): Html {
-  const rows = entriesOf(synced).map((entry) => rowHtml(entry, view));
+  const keyOf = keyMaker(view);
+  const rows = entriesOf(synced).map((entry) => rowHtml(entry, keyOf(entry), view));
   const list = view.label
     ? html`<ul data-state="${synced.state}" aria-label="${view.label}">${rows}</ul>`
     : html`<ul data-state="${synced.state}">${rows}</ul>`;
@@ -33,11 +34,11 @@ export function listHtml<E extends Entry<unknown>>(synced: Synced<ListData<E>>, 
   return html`${list}${message}<p class="ship-spoken" role="alert"></p>`;
 }
 
-export function rowHtml<E extends Entry<unknown>>(entry: E, view: ListView<E>): Html {
+export function rowHtml<E extends Entry<unknown>>(entry: E, key: string, view: ListView<E>): Html {
   const contents = html`${view.row(shownRow(entry), entry)}${noteOf(entry, view)}`;
   return entry.state === "pending" && entry.filtered_out
-    ? html`<li data-key="${keyOf(entry, view)}" data-state="pending" data-filtered-out>${contents}</li>`
-    : html`<li data-key="${keyOf(entry, view)}" data-state="${entry.state}">${contents}</li>`;
+    ? html`<li data-key="${key}" data-state="pending" data-filtered-out>${contents}</li>`
+    : html`<li data-key="${key}" data-state="${entry.state}">${contents}</li>`;
 }
 
 export function messageOf<E extends Entry<unknown>>(synced: Synced<ListData<E>>, view: ListView<E>): string {
@@ -55,13 +56,22 @@ export function entriesOf<E>(synced: Synced<ListData<E>>): readonly E[] {
 }
 
 export function shownRow<E extends Entry<unknown>>(entry: E): E["value"] {
-  return (entry.state === "failed" && entry.base) || entry.value;
+  return entry.state === "failed" ? (entry.base ?? entry.value) : entry.value;
 }
 
-export function keyOf<E extends Entry<unknown>>({ value }: E, view: ListView<E>): string {
-  const key = view.key ? view.key(value) : (value as { id?: unknown }).id;
-  if (key == null) throw new TypeError("ship-list: a row has no id, so give the view a key function");
-  return String(key);
+/** The function that gives each entry of one list its key, in order. Bare values may repeat, so they are numbered. */
+export function keyMaker<E extends Entry<unknown>>(view: ListView<E>): (entry: E) => string {
+  const counts = new Map<string, number>();
+  return ({ value }) => {
+    if (!view.key && (typeof value !== "object" || !value || Symbol.iterator in value)) {
+      const count = (counts.get(String(value)) ?? 0) + 1;
+      counts.set(String(value), count);
+      return `${value}#${count}`;
+    }
+    const key = view.key ? view.key(value) : (value as { id?: unknown }).id;
+    if (key == null) throw new TypeError("ship-list: a row has no id, so give the view a key function");
+    return String(key);
+  };
 }
 
 export function wordsOf(view: { readonly words?: Partial<Words> }): Words {

@@ -12,6 +12,10 @@ export const NONE: Entries = [];
 
 /** An entry that has not come within this many others of its old place counts as gone, and then as new. */
 const LOOKAHEAD = 64;
+/** So many lost entries in a row suggest that a long run of new ones is in the way, as when a page is added. */
+const LOST_RUN = 4;
+/** How often one update searches the whole list to get past such a run. */
+const FAR_SEARCHES = 16;
 
 interface Member<Key> {
   readonly entry: Entry<Row>;
@@ -104,13 +108,18 @@ interface Changes<T> {
 /** `values` has one for each entry `before`. This gives one for each entry `after`, and looks into none that stays. */
 export function carry<T>(before: Entries, after: Entries, values: readonly T[], { make, move, drop }: Changes<T>): T[] {
   const result: T[] = new Array(after.length);
-  let to = 0;
+  let [to, lost, searches] = [0, 0, 0];
   for (let from = 0; from < before.length; from++) {
     let found = to;
     const end = Math.min(after.length, to + LOOKAHEAD);
     while (found < end && after[found] !== before[from]) found++;
-    if (found === end) drop?.(values[from] as T);
+    if (found === end) {
+      const isWorthIt = ++lost >= LOST_RUN && !(lost & (lost - 1)) && searches++ < FAR_SEARCHES;
+      found = isWorthIt ? after.indexOf(before[from] as Entry<Row>, end) : -1;
+    }
+    if (found < 0) drop?.(values[from] as T);
     else {
+      lost = 0;
       for (; to < found; to++) result[to] = make(after[to] as Entry<Row>, to);
       if (to !== from) move?.(values[from] as T, to);
       result[to++] = values[from] as T;
@@ -118,6 +127,16 @@ export function carry<T>(before: Entries, after: Entries, values: readonly T[], 
   }
   for (; to < after.length; to++) result[to] = make(after[to] as Entry<Row>, to);
   return result;
+}
+
+/** Makes a function that maps each version of a list. It looks only into new entries, unless it is told to do all `again`. */
+export function mapper(): (entries: Entries, make: (entry: Entry<Row>) => Entry<Row>, again?: boolean) => Entries {
+  let last = { entries: NONE, list: NONE };
+  return (entries, make, again) => {
+    if (entries === last.entries && !again) return last.list;
+    last = { entries, list: carry(again ? NONE : last.entries, entries, last.list, { make }) };
+    return last.list;
+  };
 }
 
 export function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {

@@ -1,7 +1,7 @@
 // Predicts what Postgres will derive from its log for an undo or a redo.
 
 import type { Core } from "../../core/internals.js";
-import { apply } from "../../replica/prediction.js";
+import { ASSUMED, apply } from "../../replica/prediction.js";
 import { plan } from "../../schema/call.js";
 import type { BoundOp, Op, Row, RowId, Schema, Table, UndoStep } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
@@ -51,8 +51,8 @@ export class Tracer {
   }
 }
 
-/** What an insert does to a row that is held after all. The first of these is a guess at the row, and no change. */
-const [ASSUMED, NOTHING] = [{}, {}];
+/** What an insert does to a row that is held after all. */
+const NOTHING = {};
 
 /** There are none for steps that were stored by code with other tables. */
 export function opsOf({ tables }: Schema, steps: readonly UndoStep[]): BoundOp[] {

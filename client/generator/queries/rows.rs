@@ -1,0 +1,34 @@
+//! A query whose strategy is `rows` or `window`.
+
+use shiprel::manifest::{Query, Strategy};
+
+use super::collation::orders_text;
+use super::limits;
+use super::writer::{Reruns, Writer};
+use crate::Problem;
+use crate::signature::params;
+use crate::syntax::{call, flag, object, strings};
+
+pub fn definition(writer: &Writer, query: &Query) -> Result<String, Problem> {
+    let Query { table, predicate, related, order, includes, .. } = query;
+    let tables = writer.tables;
+    let is_collated = orders_text(tables, table, predicate, related, order)
+        || includes.iter().any(|step| orders_text(tables, &step.table, &step.predicate, &step.related, &step.order));
+    let reruns = if is_collated { Reruns::Maybe } else { Reruns::Never };
+
+    let mut properties = vec![params(&query.params)];
+    properties.extend(writer.selection(table, predicate, related)?);
+    properties.push(writer.order(tables.get(table)?.table, order)?);
+    properties.extend(flag("one", query.is_one));
+    properties.extend(limits::property(query.limit.as_ref(), &query.params)?);
+    properties.extend(writer.includes(table, includes, reruns)?);
+
+    let mut code = writer.related(object(properties), related);
+    if query.strategy() == Strategy::Window {
+        let paged = limits::paged(query.limit.as_ref(), limits::predicates(predicate, related), includes);
+        code = writer.windowed(code, &paged);
+    }
+    let Some(projection) = &query.projection else { return Ok(writer.rerun(code, reruns, [])) };
+    let code = call(writer.uses("partial", "projections"), [code, strings(&projection.sent)]);
+    Ok(writer.projected(code, &projection.fields, projection.is_scalar, reruns))
+}

@@ -1,0 +1,94 @@
+// Which of the rows that a client holds are in a window.
+
+import type { Entry } from "../../api/states.js";
+import type { Scope } from "../../replica/scope.js";
+import type { Item, Order } from "../../replica/sorted.js";
+import type { Row } from "../../schema/schema.js";
+import type { Entries } from "../shared/groups.js";
+import { slotOf } from "../shared/identity.js";
+
+/** All the rows of a scope, or those under one parent. */
+export interface Group {
+  readonly scope: Scope;
+  readonly has: (row: Row) => boolean;
+  /** The confirmed entries of those of its rows that are predicted. */
+  readonly overlaid: Entries;
+  /** With this many confirmed rows, the server may have more after them. */
+  readonly full: number;
+}
+
+const leaving = new WeakMap<Entry<Row>, Entry<Row>>();
+
+export function isPredicted({ state }: Entry<Row>): boolean {
+  return state !== "confirmed" && state !== "corrected";
+}
+
+/**
+ * The first `limit` rows as the writes will leave them. Beside those, and not counted, are the rows that only a request
+ * takes out, and those that a refused write would have put in.
+ */
+export function cut(entries: Entries, limit: number, { scope, has, overlaid, full }: Group): Entries {
+  const predicted = scope.overlaid.size ? entries.filter(isPredicted) : [];
+  if (!predicted.length) return entries.length > limit ? entries.slice(0, limit) : entries;
+  if (!limit) return [];
+  const { compare } = scope.order;
+  const settled = entries.filter((entry) => !isPredicted(entry));
+  // Rows that the client has never seen may come between the last one that it has and any that is predicted after it.
+  const isFull = settled.length + overlaid.length >= full;
+  const edge = isFull ? [...settled.slice(-1), ...overlaid].sort(compare).at(-1) : undefined;
+  const itemOf = (value: Row | undefined) => (value && has(value) ? { value } : undefined);
+
+  function target(entry: Entry<Row>): Item | undefined {
+    if (entry.state !== "failed") return entry.state === "pending" && entry.filtered_out ? undefined : entry;
+    const prediction = slotOf(scope, entry.value)?.overlay?.prediction;
+    return itemOf(prediction?.selected ? prediction.row : undefined);
+  }
+
+  function withoutRequests(entry: Entry<Row>): Item | undefined {
+    if (entry.state !== "pending") return target(entry);
+    return itemOf(slotOf(scope, entry.value)?.confirmed?.value ?? (entry.filtered_out ? entry.value : undefined));
+  }
+
+  const isIn = firstOf(
+    settled,
+    predicted.flatMap((it) => target(it) ?? []),
+    limit,
+    edge,
+    compare,
+  );
+  const wasIn = firstOf(
+    settled,
+    predicted.flatMap((it) => withoutRequests(it) ?? []),
+    limit,
+    edge,
+    compare,
+  );
+  let sure = limit - predicted.length;
+  return entries.flatMap((entry) => {
+    if ((!isPredicted(entry) && sure-- > 0) || isIn(target(entry))) return entry;
+    if (entry.state === "failed") return isIn(entry) ? entry : [];
+    return wasIn(withoutRequests(entry)) ? filteredOut(entry) : [];
+  });
+}
+
+/** The test for being among the first `limit` of `sorted` and `others` together, and not past `edge`. */
+function firstOf(
+  sorted: Entries,
+  others: readonly Item[],
+  limit: number,
+  edge: Item | undefined,
+  compare: Order["compare"],
+) {
+  const skipped = Math.max(0, limit - 1 - others.length);
+  const last = [...sorted.slice(skipped, limit), ...others].sort(compare)[limit - 1 - skipped];
+  const bound = last && !(edge && compare(edge, last) < 0) ? last : edge;
+  return (item: Item | undefined) => !!item && (!bound || compare(item, bound) <= 0);
+}
+
+function filteredOut(entry: Entry<Row>): Entry<Row> {
+  if (entry.state === "pending" && entry.filtered_out) return entry;
+  const { from: _, ...rest } = entry as Entry<Row> & { from?: Row };
+  const marked = leaving.get(entry) ?? { ...rest, state: "pending", filtered_out: true };
+  leaving.set(entry, marked);
+  return marked;
+}
