@@ -27,6 +27,18 @@ test("after any change of the list, the groups are those of a new grouping, and 
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
+test("a long run of new entries does not make those after it new", () => {
+  const entries = (from, count) =>
+    Array.from({ length: count }, (_, at) => ({ state: "confirmed", value: { id: from + at } }));
+  const old = entries(0, 5000);
+  let placed = 0;
+  const groups = new Groups((entry) => [[++placed && entry.value.id, entry]]);
+  groups.update(old);
+  placed = 0;
+  groups.update([...entries(10_000, 300), ...old.slice(0, 2000), ...entries(20_000, 300), ...old.slice(2000)]);
+  assert.ok(placed < 620, `${placed} were placed`);
+});
+
 test("each edit or insert places one entry, however far apart they are", () => {
   let placed = 0;
   const groups = new Groups((entry) => ++placed && [[entry.value.id % 100, entry]]);

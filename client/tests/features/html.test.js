@@ -44,3 +44,9 @@ test("a list takes one row as well as many, and asks for a key if there is no id
   );
   assert.throws(() => listHtml(synced, { row }), /give the view a key function/);
 });
+
+test("a list of bare values needs no key, although they repeat or are null", () => {
+  const data = [0, null, 0].map((value) => ({ state: "confirmed", value }));
+  const markup = String(listHtml({ state: "success", data }, { row: (value) => html`${value}` }));
+  assert.deepEqual(markup.match(/(?<=data-key=")[^"]*/g), ["0#1", "null#1", "0#2"]);
+});

@@ -10,8 +10,9 @@ export class FakeBrowser {
   time = Date.UTC(2027, 0, 1);
   #opened = 0;
 
-  open() {
-    const tab = new FakeTab(this, ++this.#opened);
+  /** With the usual schema, the tab shows all items. */
+  open(schema = undefined) {
+    const tab = new FakeTab(this, ++this.#opened, schema);
     this.tabs.push(tab);
     return tab;
   }
@@ -40,7 +41,7 @@ class FakeTab {
   #browser;
   #store;
 
-  constructor(browser, serial) {
+  constructor(browser, serial, schema) {
     this.#browser = browser;
     this.#store = new SimStore(browser.group, `tab${serial}`, {
       later: (run) => this.tasks.push(run),
@@ -51,9 +52,9 @@ class FakeTab {
     });
     const storage = { open: () => this.#store.open() };
     this.host = Object.assign(new FakeHost(serial), { now: () => browser.time, storage });
-    this.world = new World(this.host);
+    this.world = new World(this.host, undefined, schema);
     this.db = this.world.db;
-    this.all = this.world.watch("all_items");
+    this.all = schema ? undefined : this.world.watch("all_items");
   }
 
   crash() {
