@@ -11,13 +11,23 @@ use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
 use jsonwebtoken::{EncodingKey, Header, get_current_timestamp};
 use serde::Deserialize;
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use xxhash_rust::xxh32::xxh32;
 
+use crate::replica::{Frame, Frames, Replica};
+
 /// The name and the arguments.
 pub type Query = serde_json::Value;
+
+/// The tables of a list of issues, and the path to each.
+const LIST: [(&str, Option<&str>); 4] = [
+    ("issues", None),
+    ("users", Some("assignee_id")),
+    ("issue_labels", Some("issue_labels")),
+    ("labels", Some("issue_labels.label_id")),
+];
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -37,7 +47,19 @@ impl Endpoint {
 
     /// Returns once the query's rows have arrived, and checks that there are `rows` of them.
     pub async fn subscribe(&self, user: &str, client: &str, query: &Query, rows: usize) -> anyhow::Result<Stream> {
-        self.connect(user).await?.stream(json!({ "client": client, "queries": [query] })).await?.loaded(rows).await
+        self.open(user, client, std::slice::from_ref(query)).await?.loaded(rows).await
+    }
+
+    pub async fn open(&self, user: &str, client: &str, queries: &[Query]) -> anyhow::Result<Stream> {
+        self.connect(user).await?.stream(json!({ "client": client, "queries": queries })).await
+    }
+
+    /// Opens a list of issues with its includes, and gives the frames up to its first result.
+    pub async fn view(&self, user: &str, query: &Query, is_refreshed: bool) -> anyhow::Result<(Stream, Vec<Frame>)> {
+        let queries = LIST.map(|(_, path)| json!({ "name": query["name"], "args": query["args"], "include": path }));
+        let mut stream = self.open(user, "reader", &queries).await?;
+        let frames = stream.frames_until(if is_refreshed { r#""state":"current""# } else { "event: scope" }).await?;
+        Ok((stream, frames))
     }
 
     /// The query as a client that holds its rows sends it.
@@ -223,6 +245,54 @@ impl Rows for Stream {
                 _ => put.into_iter().for_each(|row| take(row.get())),
             }
         }
+    }
+}
+
+impl Frames for Stream {
+    async fn next_frame(&mut self) -> anyhow::Result<Frame> {
+        let mut frame = Frame::new();
+        loop {
+            let event = self.next_event().await?.freeze();
+            ensure!(!event.starts_with(b"event: error"), "the stream failed: {event:?}");
+            if event.starts_with(b"event: commit") {
+                return Ok(frame);
+            }
+            frame.push(event);
+        }
+    }
+
+    fn replay<'a>(frames: impl Iterator<Item = &'a Frame>) -> anyhow::Result<Replica> {
+        #[derive(Clone, Default, Deserialize)]
+        #[serde(default)]
+        struct Event {
+            query: usize,
+            columns: Vec<String>,
+            key: Vec<usize>,
+            clear: Vec<usize>,
+            put: Vec<Vec<Value>>,
+            remove: Vec<Value>,
+        }
+        let (mut replica, mut scopes) = (Replica::default(), vec![Event::default(); LIST.len()]);
+        for event in frames.flatten() {
+            let Some((name, data)) = str::from_utf8(event)?.split_once("\ndata: ") else { continue };
+            let event: Event = serde_json::from_str(data)?;
+            let (table, scope) = (replica.table(LIST[event.query].0), &mut scopes[event.query]);
+            if !event.clear.is_empty() {
+                table.clear();
+            }
+            if name == "event: scope" {
+                *scope = event;
+                continue;
+            }
+            for key in event.remove {
+                table.remove(&key.to_string());
+            }
+            for row in event.put {
+                let key: Value = scope.key.iter().map(|at| row[*at].clone()).collect();
+                table.insert(key.to_string(), scope.columns.iter().cloned().zip(row).collect());
+            }
+        }
+        Ok(replica)
     }
 }
 

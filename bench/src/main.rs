@@ -5,6 +5,7 @@ mod cases;
 mod client;
 mod process;
 mod rename;
+mod replica;
 mod report;
 mod samples;
 mod stack;
@@ -15,15 +16,18 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::{Parser, ValueEnum};
 
-use crate::cases::Case;
-use crate::stack::Stack;
+use crate::cases::{Case, Databases, Size};
 
-const CASE_TIMEOUT: Duration = Duration::from_secs(300);
+const CASE_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Parser)]
 struct Options {
     /// The cases to run. With none, all run
     cases: Vec<Case>,
+
+    /// Runs the issue tracker's cases on few rows and viewers, to see that they work. It writes no results
+    #[arg(long)]
+    small: bool,
 
     #[arg(long, hide = true)]
     bare: Option<usize>,
@@ -32,21 +36,23 @@ struct Options {
 // One thread leaves the other cores to the servers.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Options { cases, bare } = Options::parse();
+    let Options { cases, small, bare } = Options::parse();
     let cases = if cases.is_empty() { Case::value_variants() } else { &cases };
     rlimit::increase_nofile_limit(u64::MAX)?;
     if let Some(subscribers) = bare {
         return bare::serve(subscribers);
     }
-    let stack = Stack::start().await?;
+    let mut databases = Databases::new(if small { Size::SMALL } else { Size::FULL });
     report::print_heading();
     let mut all = Vec::new();
     for case in cases {
-        stack.settle().await?;
-        let figures = tokio::time::timeout(CASE_TIMEOUT, case.run(&stack)).await.context("the case timed out")??;
+        let figures =
+            tokio::time::timeout(CASE_TIMEOUT, case.run(&mut databases)).await.context("the case timed out")??;
         figures.iter().for_each(report::print);
         all.extend(figures);
     }
-    report::write(&all, &stack.output)?;
-    stack.stop().await
+    if !small {
+        report::write(&all, &stack::output()?)?;
+    }
+    databases.stop().await
 }

@@ -9,6 +9,12 @@ pub struct Samples {
     writes: Vec<f64>,
 }
 
+impl Extend<f64> for Samples {
+    fn extend<T: IntoIterator<Item = f64>>(&mut self, values: T) {
+        self.values.extend(values);
+    }
+}
+
 impl Samples {
     pub fn push(&mut self, value: f64) {
         self.values.push(value);

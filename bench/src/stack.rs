@@ -27,16 +27,22 @@ pub struct Fanout {
     pub endpoint: Endpoint,
 }
 
+/// The folder for results and generated files.
+pub fn output() -> anyhow::Result<PathBuf> {
+    let output = std::env::current_exe()?.with_file_name("").with_file_name("bench");
+    std::fs::create_dir_all(&output)?;
+    Ok(output)
+}
+
 impl Stack {
-    pub async fn start() -> anyhow::Result<Self> {
+    /// `load` tells `ship dev` what the database holds.
+    pub async fn start(load: impl FnOnce(&mut Command)) -> anyhow::Result<Self> {
         let programs = std::env::current_exe()?.with_file_name("");
-        let output = programs.with_file_name("bench");
-        std::fs::create_dir_all(&output)?;
         let mut dev = Command::new(programs.join("ship"));
-        dev.args(["dev", "--no-fanout", "--schema", &format!("{SOURCES}/schema.sql")]);
+        load(dev.args(["dev", "--no-fanout"]));
         let (postgres, url) = spawn_until(dev, "DATABASE_URL=").await?;
         let sql = url.parse::<Database>()?.connect().await?;
-        Ok(Self { postgres, programs, output, url, sql })
+        Ok(Self { postgres, programs, output: output()?, url, sql })
     }
 
     pub async fn stop(self) -> anyhow::Result<()> {

@@ -1,14 +1,15 @@
-// The backend that Zero asks about queries and hands mutations to. It checks no access, which favours Zero.
+// The backend that Zero asks about queries and hands mutations to. It takes a token for its user's name, which favours Zero.
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { mustGetMutator, mustGetQuery } from "@rocicorp/zero";
 import { handleMutateRequest, handleQueryRequest } from "@rocicorp/zero/server";
 import { zeroNodePg } from "@rocicorp/zero/server/adapters/pg";
 import pg from "pg";
-import { mutators, queries, schema } from "./app.mjs";
 
-const dbProvider = zeroNodePg(schema, new pg.Pool({ connectionString: process.argv[2], max: 16 }));
-const read = (name, args) => mustGetQuery(queries, name).fn({ args });
+const [app, connectionString] = process.argv.slice(2);
+const { mutators, queries, schema } = await import(`./${app}`);
+const dbProvider = zeroNodePg(schema, new pg.Pool({ connectionString, max: 16 }));
+const read = (user) => (name, args) => mustGetQuery(queries, name).fn({ args, ctx: { user } });
 const write = (transact) => transact((tx, name, args) => mustGetMutator(mutators, name).fn({ tx, args }));
 
 const server = createServer(async (request, response) => {
@@ -21,7 +22,7 @@ const server = createServer(async (request, response) => {
   };
   const answer =
     pathname === "/query"
-      ? handleQueryRequest({ ...given, schema, handler: read })
+      ? handleQueryRequest({ ...given, schema, handler: read(given.userID) })
       : handleMutateRequest({ ...given, dbProvider, handler: write });
   response.setHeader("content-type", "application/json").end(JSON.stringify(await answer));
 });

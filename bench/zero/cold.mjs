@@ -1,6 +1,6 @@
 // Prints the milliseconds until Zero's client has a project's items, with its store in memory, then their count.
 import { Zero } from "@rocicorp/zero";
-import { mutators, queries, schema } from "./app.mjs";
+import { mutators, queries, schema } from "./items.mjs";
 
 const [cacheURL, project] = process.argv.slice(2);
 const [user, started] = [crypto.randomUUID(), performance.now()];

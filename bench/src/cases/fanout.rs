@@ -82,7 +82,7 @@ async fn zero_crowd(stack: &Stack, zero: &Zero) -> anyhow::Result<Vec<Socket>> {
     iter(0..SUBSCRIBERS).map(|_| zero.subscribe(&project, 100)).buffer_unordered(25).try_collect().await
 }
 
-async fn time_rounds(
+pub async fn time_rounds(
     streams: &mut Vec<impl Rows>,
     rounds: usize,
     samples: &mut Samples,
@@ -159,7 +159,7 @@ async fn subscribe_all(
 }
 
 /// The time of `write`, and from its end to the title's arrival on the last stream.
-async fn until_all_have(
+pub async fn until_all_have(
     streams: &mut Vec<impl Rows>,
     title: &str,
     write: impl Future<Output = anyhow::Result<()>>,

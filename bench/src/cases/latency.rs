@@ -6,7 +6,7 @@ use anyhow::ensure;
 use tokio::time::sleep;
 
 use super::variant::Variant;
-use crate::client::Rows;
+use crate::client::{Rows, Stream, Writer};
 use crate::rename::{Rename, fresh_title};
 use crate::report::{Figure, Unit};
 use crate::samples::Samples;
@@ -85,16 +85,11 @@ pub async fn write_to_confirm(stack: &Stack) -> anyhow::Result<Figure> {
     let mut stream = fanout.endpoint.subscribe("1", &writer.client, &stack.items_of(1).await?, 100).await?;
     let (mut ship, mut floor) = (Samples::default(), Samples::default());
     for round in 0..WARM_UP + WRITES {
-        let title = fresh_title();
         sleep(PAUSE).await;
-        let started = Instant::now();
-        let confirm = async { anyhow::Ok((stream.until_title(&title).await?, started.elapsed())) };
-        let ((), (settled, confirmed)) =
-            tokio::try_join!(writer.rename(1, writer.sent, |_| (&items[0], title.clone())), confirm)?;
-        ensure!(settled == Some(writer.sent), "the receipt did not come with the row");
+        let confirmed = confirm(&mut writer, &mut stream, &items[0]).await?;
 
         sleep(PAUSE).await;
-        let started = Instant::now();
+        let (title, started) = (fresh_title(), Instant::now());
         bare.to(&title).await?;
         if round >= WARM_UP {
             floor.push_time(started.elapsed());
@@ -118,4 +113,13 @@ pub async fn write_to_confirm(stack: &Stack) -> anyhow::Result<Figure> {
     Ok(Figure::new("write_to_confirm", ship.median(), Unit::Milliseconds)
         .beside(floor.median())
         .against_zero(zero.await?, 10.0))
+}
+
+/// Renames a row that the writer's stream holds, and gives the time until the receipt.
+pub async fn confirm(writer: &mut Writer, stream: &mut Stream, id: &str) -> anyhow::Result<Duration> {
+    let (title, started) = (fresh_title(), Instant::now());
+    let receipt = async { anyhow::Ok((stream.until_title(&title).await?, started.elapsed())) };
+    let ((), (settled, confirmed)) = tokio::try_join!(writer.rename(1, writer.sent, |_| (id, title.clone())), receipt)?;
+    ensure!(settled == Some(writer.sent), "the receipt did not come with the row");
+    Ok(confirmed)
 }

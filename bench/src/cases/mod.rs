@@ -2,10 +2,12 @@
 
 mod bulk;
 mod cold;
+mod databases;
 mod fanout;
 mod generated;
 mod history;
 mod import;
+mod issues;
 mod latency;
 mod mutations;
 mod neighbour;
@@ -16,9 +18,10 @@ mod survey;
 mod text;
 mod variant;
 
+pub use self::databases::Databases;
+pub use self::issues::Size;
 use self::variant::Variant;
 use crate::report::Figure;
-use crate::stack::Stack;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 #[value(rename_all = "snake_case")]
@@ -60,6 +63,12 @@ pub enum Case {
     Typing1m,
     #[value(name = "presence_1k")]
     Presence1k,
+    PageOpen,
+    PageScroll,
+    PageUpdate,
+    Counts,
+    Search,
+    LargeTenant,
     SurveySql,
     SurveyHttp,
     SurveyNode,
@@ -68,38 +77,47 @@ pub enum Case {
 }
 
 impl Case {
-    pub async fn run(self, stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    pub async fn run(self, databases: &mut Databases) -> anyhow::Result<Vec<Figure>> {
         Ok(match self {
-            Self::CommitToClient => latency::commit_to_client(stack).await?,
-            Self::WriteToConfirm => vec![latency::write_to_confirm(stack).await?],
-            Self::Mutations => vec![mutations::run(stack).await?],
-            Self::Fanout1k => fanout::beside_zero(stack).await?,
-            Self::Fanout10k => vec![fanout::run(stack, Variant::FIRST, 10_000).await?],
-            Self::Memory1k => vec![fanout::memory(stack).await?],
-            Self::RestartStorm => scale::restart_storm(stack).await?,
-            Self::Cold100k => vec![cold::run(stack).await?],
-            Self::Bulk100k => vec![bulk::to_subscriber(stack).await?],
+            Self::CommitToClient => latency::commit_to_client(databases.items().await?).await?,
+            Self::WriteToConfirm => vec![latency::write_to_confirm(databases.items().await?).await?],
+            Self::Mutations => vec![mutations::run(databases.items().await?).await?],
+            Self::Fanout1k => fanout::beside_zero(databases.items().await?).await?,
+            Self::Fanout10k => vec![fanout::run(databases.items().await?, Variant::FIRST, 10_000).await?],
+            Self::Memory1k => vec![fanout::memory(databases.items().await?).await?],
+            Self::RestartStorm => scale::restart_storm(databases.items().await?).await?,
+            Self::Cold100k => vec![cold::run(databases.items().await?).await?],
+            Self::Bulk100k => vec![bulk::to_subscriber(databases.items().await?).await?],
             Self::Unrelated10k => {
-                Variant::each(async |variant| latency::beside_unrelated(stack, variant).await).await?
+                Variant::each(async |variant| latency::beside_unrelated(databases.items().await?, variant).await)
+                    .await?
             }
-            Self::AccessChurn => Variant::each(async |variant| fanout::under_churn(stack, variant).await).await?,
-            Self::Neighbour => neighbour::run(stack).await?,
-            Self::ClientUpdate => offline::client_update(stack).await?,
-            Self::Boot100k => vec![offline::in_browser(stack, "boot", 100_000).await?],
-            Self::Drain10k => vec![offline::in_browser(stack, "drain", 10_000).await?],
-            Self::Template10k => offline::template(stack).await?,
-            Self::History5m => vec![history::run(stack).await?],
-            Self::TextTrace => text::traces(stack).await?,
-            Self::Typists20 => text::typists(stack).await?,
-            Self::Typing1m => text::typing(stack).await?,
-            Self::Presence1k => presence::run(stack).await?,
-            Self::Import1m => vec![import::run(stack).await?],
-            Self::SqlOverhead => vec![bulk::sql_overhead(stack).await?],
-            Self::SurveySql => survey::run(stack, "sql").await?,
-            Self::SurveyHttp => survey::run(stack, "http").await?,
-            Self::SurveyNode => survey::run(stack, "node").await?,
-            Self::SurveyChromium => survey::run(stack, "chromium").await?,
-            Self::SurveySchema => survey::run(stack, "schema").await?,
+            Self::AccessChurn => {
+                Variant::each(async |variant| fanout::under_churn(databases.items().await?, variant).await).await?
+            }
+            Self::Neighbour => neighbour::run(databases.items().await?).await?,
+            Self::ClientUpdate => offline::client_update(databases.items().await?).await?,
+            Self::Boot100k => vec![offline::in_browser(databases.items().await?, "boot", 100_000).await?],
+            Self::Drain10k => vec![offline::in_browser(databases.items().await?, "drain", 10_000).await?],
+            Self::Template10k => offline::template(databases.items().await?).await?,
+            Self::History5m => vec![history::run(databases.items().await?).await?],
+            Self::TextTrace => text::traces(databases.items().await?).await?,
+            Self::Typists20 => text::typists(databases.items().await?).await?,
+            Self::Typing1m => text::typing(databases.items().await?).await?,
+            Self::Presence1k => presence::run(databases.items().await?).await?,
+            Self::Import1m => vec![import::run(databases.items().await?).await?],
+            Self::SqlOverhead => vec![bulk::sql_overhead(databases.items().await?).await?],
+            Self::PageOpen => issues::pages::open(databases.tracker().await?).await?,
+            Self::PageScroll => issues::pages::scroll(databases.tracker().await?).await?,
+            Self::PageUpdate => issues::updates::page_update(databases.tracker().await?).await?,
+            Self::Counts => issues::counts::run(databases.tracker().await?).await?,
+            Self::Search => issues::updates::search(databases.tracker().await?).await?,
+            Self::LargeTenant => issues::large_tenant::run(databases.tracker().await?).await?,
+            Self::SurveySql => survey::run(databases.items().await?, "sql").await?,
+            Self::SurveyHttp => survey::run(databases.items().await?, "http").await?,
+            Self::SurveyNode => survey::run(databases.items().await?, "node").await?,
+            Self::SurveyChromium => survey::run(databases.items().await?, "chromium").await?,
+            Self::SurveySchema => survey::run(databases.items().await?, "schema").await?,
         })
     }
 }

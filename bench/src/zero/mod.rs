@@ -14,14 +14,25 @@ use ship_fanout::Database;
 use tokio::process::{Child, Command};
 
 pub use self::client::Socket;
-use crate::client::Endpoint;
+use crate::client::{Endpoint, Query};
 use crate::process::{family, memory_bytes, printed_by, spawn_until};
+use crate::replica::Frame;
 use crate::stack::Stack;
 
 /// How long it stays busy after a large load.
 pub const AFTERMATH: Duration = Duration::from_secs(8);
 
-const SCHEMA: &str = "
+/// What Zero serves.
+pub struct App {
+    /// The file in `bench/zero` with its queries and mutations.
+    pub module: &'static str,
+    pub schema: &'static str,
+    /// Each of our tables whose rows it gets, and the name of its own.
+    pub tables: &'static [(&'static str, &'static str)],
+}
+
+const ITEMS: App = App { module: "items.mjs", schema: ITEMS_SCHEMA, tables: &[("plain_items", "items")] };
+const ITEMS_SCHEMA: &str = "
     CREATE TABLE items (id uuid PRIMARY KEY, project_id uuid NOT NULL, title text NOT NULL, status text NOT NULL,
       sort_key text NOT NULL, qty integer NOT NULL);
     CREATE INDEX ON items (project_id, id)";
@@ -29,26 +40,37 @@ const SCHEMA: &str = "
 pub struct Zero {
     cache: Child,
     _backend: Child,
-    folder: PathBuf,
+    pub folder: PathBuf,
     address: SocketAddr,
     pub sql: tokio_postgres::Client,
 }
 
 impl Zero {
-    /// Runs `work` on a Zero of its own. Without `ZERO_NODE`, it gives nothing.
+    /// Runs `work` on a Zero of its own, which has the items. Without `ZERO_NODE`, it gives nothing.
     pub async fn run<T>(
         stack: &Stack,
         work: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
     ) -> anyhow::Result<Option<T>> {
+        let work = async |zero: Option<&Self>| Ok(if let Some(zero) = zero { Some(work(zero).await?) } else { None });
+        Self::beside(stack, &ITEMS, work).await
+    }
+
+    /// Runs `work`, and gives it a Zero of its own if there is a `ZERO_NODE`.
+    pub async fn beside<T>(
+        stack: &Stack,
+        app: &App,
+        work: impl AsyncFnOnce(Option<&Self>) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         if std::env::var_os("ZERO_NODE").is_none() {
-            return Ok(None);
+            return work(None).await;
         }
-        let outcome = work(&Self::start(stack).await?).await?;
-        while stack.sql.query_opt("SELECT FROM pg_replication_slots WHERE active LIMIT 1", &[]).await?.is_some() {
+        let slots = "SELECT FROM pg_replication_slots WHERE database = 'zero' AND active LIMIT 1";
+        let outcome = work(Some(&Self::start(stack, app).await?)).await?;
+        while stack.sql.query_opt(slots, &[]).await?.is_some() {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         stack.sql.batch_execute("DROP DATABASE zero WITH (FORCE)").await?;
-        Ok(Some(outcome))
+        Ok(outcome)
     }
 
     /// Returns once the rows of the project have arrived, and checks that there are `rows` of them.
@@ -56,9 +78,18 @@ impl Zero {
         Socket::open(self.address, project, rows).await
     }
 
+    /// Opens a list of issues, and gives the frames up to its first result.
+    pub async fn view(&self, user: &str, query: &Query) -> anyhow::Result<(Socket, Vec<Frame>)> {
+        Socket::view(self.address, user, query).await
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
     /// What a script prints, given the server and a project.
     pub async fn script(&self, name: &str, project: &str) -> anyhow::Result<String> {
-        printed_by(node(&self.folder)?.args([name, &format!("http://{}", self.address), project])).await
+        printed_by(node(&self.folder)?.args([name, &self.url(), project])).await
     }
 
     /// Without its backend's.
@@ -66,23 +97,28 @@ impl Zero {
         memory_bytes(&self.cache)
     }
 
-    async fn start(stack: &Stack) -> anyhow::Result<Self> {
+    async fn start(stack: &Stack, app: &App) -> anyhow::Result<Self> {
         stack.sql.batch_execute("CREATE DATABASE zero").await?;
         let url = format!("{}/zero", stack.url.rsplit_once('/').context("the URL names no database")?.0);
         let sql = url.parse::<Database>()?.connect().await?;
-        sql.batch_execute(SCHEMA).await?;
-        let mut rows = std::pin::pin!(stack.sql.copy_out("COPY plain_items TO STDOUT").await?);
-        let mut copy = std::pin::pin!(sql.copy_in("COPY items FROM STDIN").await?);
-        while let Some(row) = rows.try_next().await? {
-            copy.feed(row).await?;
+        sql.batch_execute(app.schema).await?;
+        // Their foreign keys have been checked.
+        sql.batch_execute("SET session_replication_role = replica").await?;
+        for (ours, theirs) in app.tables {
+            let mut rows = std::pin::pin!(stack.sql.copy_out(&format!("COPY {ours} TO STDOUT")).await?);
+            let mut copy = std::pin::pin!(sql.copy_in(&format!("COPY {theirs} FROM STDIN")).await?);
+            while let Some(row) = rows.try_next().await? {
+                copy.feed(row).await?;
+            }
+            copy.finish().await?;
         }
-        copy.finish().await?;
+        sql.batch_execute("RESET session_replication_role").await?;
         sql.batch_execute("VACUUM ANALYZE").await?;
         stack.settle().await?;
 
         let folder = stack.output.join("zero");
         let mut backend = node(&folder)?;
-        backend.args(["backend.mjs", &url]);
+        backend.args(["backend.mjs", app.module, &url]);
         let (_backend, api) = spawn_until(backend, "listening on ").await?;
         let free = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
         let [address, streamer] = [free()?, free()?].map(|listener| listener.local_addr());
