@@ -100,6 +100,12 @@ impl Granted {
         })
     }
 
+    /// For a task that [needs no grants](ResyncTask::needs_grants).
+    pub fn unasked(task: &ResyncTask) -> Result<Self, Unanswered> {
+        let nothing = Resynced { progress: Progress::default(), grants: Vec::new(), is_link_matched: false };
+        Self::new(task, Ok(nothing), |_| None)
+    }
+
     /// Call it once every view has settled, and the rows of every [`unread`](Self::unread) scope have been found.
     pub fn into_answer(self, mut task: ResyncTask) -> Answer {
         let Self { progress, grants, is_link_matched, charge, .. } = self;

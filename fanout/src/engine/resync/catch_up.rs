@@ -46,6 +46,9 @@ impl Timeline<'_> {
             let (start, commits) = match found {
                 Found::Rows(rows) => (Start::Rows(rows.clone()), missed),
                 Found::View(found) => {
+                    if held.clean_grant().is_some() {
+                        since.as_ref().and_then(|since| replay(grant, since)).ok_or(retry)?;
+                    }
                     let (mut last, mut deltas) = (found.sent.clone(), Vec::new());
                     for (_, next, delta) in steps.all.into_iter().take_while(|(at, ..)| at.seq <= position.seq) {
                         last = next;
@@ -70,7 +73,9 @@ impl Timeline<'_> {
 
         let is_own = |receipt: &&Receipt| receipt.author() == request.author();
         let mut progress = progress.clone();
-        for commit in unseen.iter().filter(|commit| !self.visibility.sees(commit.xid)) {
+        let missed = unseen.iter().filter(|commit| !self.visibility.sees(commit.xid));
+        let untold: Vec<_> = if task.needs_grants() { missed.collect() } else { since.iter().flatten().collect() };
+        for commit in untold {
             for receipt in commit.effects.receipts.iter().filter(is_own) {
                 if self.replay_buffer.is_summarised(commit) {
                     return Err(Retry::Overtaken);
@@ -80,7 +85,8 @@ impl Timeline<'_> {
         }
         let has_receipts =
             since.is_none_or(|since| since.iter().flat_map(|commit| &commit.effects.receipts).any(|it| is_own(&it)));
-        Ok(Frame { parts, progress, has_receipts, start: task.after, position })
+        let progress = (has_receipts || task.is_first).then_some(progress);
+        Ok(Frame { parts, progress, start: task.after, position })
     }
 
     /// The barrier, unless a commit that follows the snapshot has invalidated a grant, or is the `stop` of a view.

@@ -13,9 +13,8 @@ use crate::engine::position::{Commit, Cursor};
 
 pub struct Frame {
     pub parts: Vec<Part>,
-    pub progress: Progress,
-    /// Whether `progress` may be news to the client.
-    pub has_receipts: bool,
+    /// Present if it may be news to the client.
+    pub progress: Option<Progress>,
     /// Where its replays begin, and where it ends.
     pub start: Option<Cursor>,
     pub position: Cursor,

@@ -52,7 +52,7 @@ impl Frame {
         // Every request has a barrier of its own, and naming it would defeat the ETag of a replay.
         let mut cursor = self.start.filter(|_| !follows).unwrap_or(self.position);
         // A dirty key can come from a row that the client may not read, so it hears nothing of one that came to nothing.
-        let mut has_news = task.is_first || self.has_receipts || has_more;
+        let mut has_news = task.is_first || self.progress.is_some() || has_more;
         for ((part, deltas), Held { query, digest, is_new, replaces, .. }) in
             self.parts.iter().zip(all).zip(&mut task.held)
         {
@@ -86,7 +86,7 @@ impl Frame {
         }
         if has_news {
             let name = (task.is_first && follows).then_some(StreamName(task.id, subscriber.request.secret));
-            let event = events::named_commit(cursor, subscriber.request.author().map(|_| &self.progress), name);
+            let event = events::named_commit(cursor, subscriber.request.author().and(self.progress.as_ref()), name);
             subscriber.send(subscriber.outbox.counted(event));
         }
         if !follows {

@@ -91,6 +91,12 @@ impl ResyncTask {
         self.after.filter(|_| !self.is_first)
     }
 
+    /// False if all its grants hold. The commits since its cursor then have its receipts too.
+    pub fn needs_grants(&self) -> bool {
+        let holds = |held: &Held| held.clean_grant().is_some();
+        self.resumes_from().is_none() || self.held.is_empty() || !self.held.iter().all(holds)
+    }
+
     pub fn retried(self) -> Self {
         Self { retries: self.retries.saturating_add(1), ..self }
     }

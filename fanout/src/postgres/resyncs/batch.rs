@@ -119,7 +119,8 @@ impl<'a> Batch<'a> {
         let is_alone = self.tasks.len() == 1;
         let time_ms = millis(if is_alone { self.statement_time } else { TIME_SLICE });
         let limits = Limits { time_ms, size_bytes: self.hub.budget.stream_bytes() };
-        let argument = format::encode(&(limits, self.tasks.iter().map(inquiry_of).collect::<Vec<_>>()));
+        let inquiries: Vec<_> = self.tasks.iter().filter(|task| task.needs_grants()).map(inquiry_of).collect();
+        let argument = format::encode(&(limits, inquiries));
         let statement = transaction.prepare_cached(RESYNC).await?;
         let have_left = || self.tasks.iter().all(ResyncTask::has_ended);
         let row = watch.run(transaction.query_one(&statement, &[&argument]), have_left).await?;
@@ -129,7 +130,12 @@ impl<'a> Batch<'a> {
 
         for task in std::mem::take(&mut self.tasks) {
             let late = |name: &str| is_alone.then(|| Refusal::of_timeout(name, time_ms));
-            match results.next().map_or(Err(Unanswered::Later), |result| Granted::new(&task, result, late)) {
+            let granted = if task.needs_grants() {
+                results.next().map_or(Err(Unanswered::Later), |result| Granted::new(&task, result, late))
+            } else {
+                Granted::unasked(&task)
+            };
+            match granted {
                 Ok(granted) => self.granted.push_back((task, granted)),
                 Err(unanswered) => self.turn_away(task, unanswered),
             }

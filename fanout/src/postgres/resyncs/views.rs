@@ -41,6 +41,7 @@ impl Batch<'_> {
             self.granted.extend(waiting);
 
             let wanted = reads.wanted();
+            self.hub.metrics.view_reads.inc_by(wanted.len() as u64);
             let argument = format::encode(&(Limits { time_ms: millis(time), size_bytes }, wanted));
             let statement = transaction.prepare_cached("SELECT ship.read($1)").await?;
             let have_left = || self.all().all(|task| task.has_ended());
