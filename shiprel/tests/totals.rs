@@ -372,6 +372,19 @@ fn totals_that_have_no_result_are_left_to_postgres_to_refuse() {
 }
 
 #[test]
+fn subtotals_of_a_query_that_has_just_been_redefined_cause_no_panic() {
+    let granted = plan(every_row(), &[Total::Group("a".into()), of(Fold::Sum, "n", &[])], Expr::TRUE);
+    for totals in
+        [vec![], vec![Total::Group("a".into()), of(Fold::Max, "price", &[])], vec![Total::Group("price".into()); 3]]
+    {
+        let mut database = Database::new(&plan(every_row(), &totals, Expr::TRUE));
+        database.write(0, 1, Some(vec![numeric("NaN"); COLUMNS.len()]));
+        database.settle(&mut Totals::new(&granted));
+        assert_eq!(database.selects, [Select::default()]);
+    }
+}
+
+#[test]
 fn numbers_have_the_digits_that_postgres_gives() {
     let cast = |ty: Type| vec![Conversion::Cast(ty)];
     for (function, prices, conversions, expected) in [

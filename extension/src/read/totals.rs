@@ -5,7 +5,7 @@ use std::rc::Rc;
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::access::{Delivery, Grant, Scope};
-use shiprel::expr::{Anchor, Filter};
+use shiprel::expr::Filter;
 use shiprel::manifest::{Aggregate, Total};
 use shiprel::protocol::rpc::{Call, Identity, Read, Subscription};
 use shiprel::view::totals::{Excess, TotalsPlan};
@@ -15,12 +15,11 @@ use shiprel::{Row, Value};
 use super::binder::{Binder, Caller};
 use super::binding::Inputs;
 use super::selector::PreparedSelector;
-use super::sets::Lister;
 use super::snapshot::{check_row, each_row};
 use super::statements::Statements;
+use super::topics::Topics;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::{Declaration, Purpose};
-use crate::compile::access::lookup::{array_type, in_arrays};
 use crate::compile::access::selector::Selector;
 use crate::compile::query::aggregate::Totals;
 use crate::compile::query::live::{Form, Live};
@@ -67,30 +66,9 @@ pub fn select(identity: &Identity, call: &Call, select: &Select, limit_bytes: us
     query.selector.lock();
     let datums = query.signature.parse(&call.args);
     let arguments = query.signature.values(&datums);
-    let (mut conditions, mut further) = (own.conditions_for(&arguments), Vec::new());
-
-    // Postgres tests a policy row by row. Unless it is told where the caller's rows are, it reads every tenant's.
-    let mut filter = Inputs::of(&arguments).bind(&own.predicate, shape);
-    if filter.anchors_in(&query.indexed).is_none() {
-        let caller = &mut Caller { identity, lister: Lister::default(), is_link_matched: true };
-        filter = Binder::new(caller, &query.signature, &datums).selection(&query.selector).filter;
-        // A policy may compare an integer with a `numeric`, which an array of integers would refuse.
-        let fits = |(_, value): &Anchor| !matches!(value, Value::Numeric(_));
-        if let Some(anchors) = filter.anchors_in(&query.indexed).filter(|anchors| anchors.iter().all(fits)) {
-            let mut columns = Vec::new();
-            for anchors in Vec::from_iter(anchors).chunk_by(|(left, _), (right, _)| left == right) {
-                let column = own.table.named(&shape.columns[anchors[0].0]);
-                let values = anchors.iter().map(|(_, value)| value.clone());
-                further.push((array_type(column).expect("it is indexed"), Value::Array(values.collect())));
-                columns.push(column);
-            }
-            conditions.push(if columns.is_empty() {
-                "false".to_owned()
-            } else {
-                in_arrays(&columns, datums.len() + 1)
-            });
-        }
-    }
+    let topics = query.topics.condition((&own.table, &query.selector), identity, (&query.signature, &datums));
+    let (topics, mut further) = topics.map_or_else(Default::default, |(condition, arrays)| (vec![condition], arrays));
+    let conditions = [own.conditions_for(&arguments), topics].concat();
     let first_array = select.keys.as_ref().map(|_| datums.len() + further.len() + 1);
     if let Some(keys) = &select.keys {
         let values = |at: usize| Value::Array(keys.iter().filter_map(|key| key.get(at).cloned()).collect());
@@ -111,7 +89,7 @@ pub fn select(identity: &Identity, call: &Call, select: &Select, limit_bytes: us
         rows.push(row);
         Some(row_bytes)
     });
-    let selection = Selection { shape: shape.id, filter, related: Vec::new(), checked: Vec::new() };
+    let selection = Selection { shape: shape.id, filter: Filter::NONE, related: Vec::new(), checked: Vec::new() };
     if let Err(excess) = query.plan(manifest, selection, &arguments).evaluate(&rows) {
         let code = match excess {
             Excess::OutOfRange(_) => PgSqlErrorCode::ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
@@ -127,8 +105,7 @@ struct Prepared {
     totals: Totals,
     signature: Signature,
     selector: PreparedSelector,
-    /// The cells by which an index finds the table's rows.
-    indexed: Vec<usize>,
+    topics: Topics,
     statements: Statements,
 }
 
@@ -146,14 +123,11 @@ impl Prepared {
             return Err(Problem::new(PgSqlErrorCode::ERRCODE_T_R_SERIALIZATION_FAILURE, message));
         };
         check_privileges(name, &totals.own, role)?;
-        let (table, selector) = (&totals.own.table, Selector::of(&catalog, &totals.own, role)?);
-        let leading = table.leading_columns().into_iter();
-        let indexed = leading.filter(|name| table.syncs(name) && array_type(table.named(name)).is_some());
-        let indexed = indexed.map(|name| selector.shape.cell(&name)).collect();
+        let (topics, selector) = (Topics::of(&totals.own.table), Selector::of(&catalog, &totals.own, role)?);
         let signature = Signature::new(name, live.parameters);
         let selector = PreparedSelector::new(selector, &signature);
         Ok((
-            Self { totals: *totals, signature, selector, indexed, statements: Statements::default() },
+            Self { totals: *totals, signature, selector, topics, statements: Statements::default() },
             catalog.relations(),
         ))
     }

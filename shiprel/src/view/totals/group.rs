@@ -53,7 +53,7 @@ impl Group {
     }
 
     pub fn add_subtotal(&mut self, layout: &Layout, subtotal: &[Value]) {
-        let count = |cell: &Value| if let Value::BigInt(count) = cell { *count } else { unreachable!("it is a count") };
+        let count = |cell: &Value| if let Value::BigInt(count) = cell { *count } else { 0 };
         let (key, rest) = subtotal.split_at(layout.key.len());
         self.count(key, count(&rest[0]));
         for ((accumulator, measure), pair) in
@@ -116,6 +116,11 @@ impl Group {
 impl Layout {
     pub fn key_of(&self, row: &[Value]) -> Row {
         self.key.iter().map(|&cell| row[cell].clone()).collect()
+    }
+
+    /// A migration can change a query between its grant and a read. The stream then starts again, with a new grant.
+    pub fn fits(&self, subtotal: &[Value]) -> bool {
+        subtotal.len() == self.key.len() + 1 + 2 * self.measures.len()
     }
 
     /// The cells of the table that the totals read.

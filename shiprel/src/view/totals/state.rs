@@ -171,13 +171,17 @@ impl Totals {
         let select = Select { keys: Some(keys.iter().cloned().collect()), ..Select::default() };
         let Some(subtotals) = source.select(select) else { return false };
         Arc::make_mut(&mut self.progress).stale.clear();
-        self.replace(keys.iter(), subtotals.iter().filter(|subtotal| keys.contains(&subtotal[..width])));
+        self.replace(
+            keys.iter(),
+            subtotals.iter().filter(|row| row.get(..width).is_some_and(|key| keys.contains(key))),
+        );
         true
     }
 
     fn replace<'a, 'b>(&mut self, keys: impl Iterator<Item = &'a Row>, subtotals: impl Iterator<Item = &'b SharedRow>) {
         keys.for_each(|key| self.change(key, |group, layout| *group = Group::new(layout)));
-        for subtotal in subtotals {
+        let layout = self.layout.clone();
+        for subtotal in subtotals.filter(|subtotal| layout.fits(subtotal)) {
             let key = subtotal[..self.layout.key.len()].to_vec();
             self.change(&key, |group, layout| group.add_subtotal(layout, subtotal));
         }
