@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { buildSync } from "esbuild";
+import { blocks } from "../fixtures/pages.js";
 import { chromium, Program, ROOT, scratchFolder, shipDev, tokenFor } from "../harness/index.js";
 
-const manual = readFileSync(join(ROOT, "docs/guides/react.md"), "utf8");
-const block = (language) => manual.match(RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "s"))[1];
+const block = (language) => blocks("guides/react.md", language).join("\n");
 
 const MISUSE = `
 import type { Database } from "./sync/index.js";
@@ -54,6 +54,7 @@ test("the React example", async (t) => {
   const cwd = scratchFolder();
   cpSync(join(ROOT, "examples/react"), cwd, { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
+  appendFileSync(join(cwd, "schema.sql"), block("sql"));
   const sources = { "manual.tsx": block("tsx"), "misuse.ts": MISUSE, "server.jsx": SERVER, "hydrate.jsx": HYDRATE };
   for (const [name, text] of Object.entries(sources)) writeFileSync(join(cwd, name), text);
   const [dev, bundle] = block("sh")

@@ -3,6 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { CREWS } from "../../client/tests/support/crews.js";
+import { HELPDESK } from "../../client/tests/support/helpdesk.js";
 import { INSERT, NAMES } from "../../client/tests/support/names.js";
 import { generateClient, Program, ROOT, world } from "../harness/index.js";
 
@@ -139,4 +140,26 @@ test("any name stays text in types", (t) =>
     // @ts-expect-error: it is not a label
     db.query.__proto__({ default: "other" });
     db.mutate[${JSON.stringify(INSERT)}]({ toString: 1n, ["__proto__"]: "" });`,
+  ));
+
+test("the result of each strategy has its exact type", (t) =>
+  assertCompiles(
+    t,
+    HELPDESK,
+    `type Data<Name extends keyof typeof db.query> = ReturnType<(typeof db.query)[Name]> extends Live<infer T> ? T : never;
+    type Confirmed<T> = Extract<T extends readonly (infer Item)[] ? Item : T, { state: "confirmed"; value: unknown }>["value"];
+    type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+    type Stage = "open" | "waiting" | "done";
+    true satisfies Same<Data<"ticket_count">, Entry<number>>;
+    true satisfies Same<Data<"next_title">, Entry<string> | null>;
+    true satisfies Same<Confirmed<Data<"cards">>, Readonly<{ name: string; price: string | null; since: string }>>;
+    true satisfies Same<Data<"tagged">, readonly Entry<Readonly<{ title: string; tag: string | null }>>[]>;
+    true satisfies Same<Confirmed<Data<"search">>, Rows["tickets"]>;
+    true satisfies Same<Confirmed<NonNullable<Data<"thread">>["included"]["last_notes"]>, Rows["notes"]>;
+    true satisfies Same<
+      Confirmed<Data<"per_stage">>,
+      Readonly<{ stage: Stage; tickets: bigint; spent: string | null; mean: string | null; rounded: string; first: number }>
+    >;
+    // @ts-expect-error: a predicted row may lack what the server fills
+    (cards: Data<"cards">) => cards[0].value.since.length;`,
   ));
