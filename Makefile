@@ -1,11 +1,14 @@
 # Set PG_CONFIG to build against a Postgres of your own, and CHROMIUM to test in a browser of your own.
-.PHONY: dev test lint test-rust test-extension test-node test-postgres-18 build install deb freeze fuzz bench extension ship client setup setup-test
+.PHONY: dev issues test lint test-rust test-extension test-node test-postgres-18 build install deb freeze fuzz bench extension ship client setup setup-test
 .NOTPARALLEL:
 
 PUNCHLIST = examples/punchlist
 
 dev: extension ship
 	exec target/debug/ship dev --offline --schema $(PUNCHLIST)/schema.sql --seed $(PUNCHLIST)/seed.sql --app $(PUNCHLIST)/app $(if $(PORT),--port $(PORT))
+
+issues: setup-test extension ship
+	PATH="$(CURDIR)/target/debug:$$PATH" exec node examples/issues/start.js $(if $(PORT),--port $(PORT))
 
 test: lint test-rust test-extension test-node
 

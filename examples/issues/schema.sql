@@ -81,10 +81,11 @@ BEGIN ATOMIC
 END;
 SELECT ship.live('status_counts', strategy => 'aggregate');
 
-CREATE FUNCTION search_issues(workspace uuid, words text, n integer DEFAULT 50) RETURNS SETOF issues STABLE
+CREATE FUNCTION search_issues(workspace uuid, words text, state status DEFAULT NULL, n integer DEFAULT 50)
+RETURNS SETOF issues STABLE
 BEGIN ATOMIC
   SELECT i FROM issues i
-  WHERE i.workspace_id = workspace AND strpos(lower(i.title), lower(words)) > 0
+  WHERE i.workspace_id = workspace AND (state IS NULL OR i.status = state) AND strpos(lower(i.title), lower(words)) > 0
   ORDER BY i.modified_at DESC, i.id LIMIT n;
 END;
 SELECT ship.live('search_issues', include => '{assignee_id, issue_labels.label_id}');
