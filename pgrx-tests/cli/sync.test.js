@@ -45,7 +45,7 @@ test("the report has each kind with its reasons and contract, each query, and ea
   assert.match(stdout, /^retitle +accepted +applies and queues +v1-\w+-accepted$/m);
   assert.match(stdout, /^unvote +request +queues as pending +v1-\w+-request\n +Decrementing .*"cards_votes_check"/m);
   assert.match(stdout, /^public.cards.votes +accepted +request /m);
-  assert.match(stdout, /^my_cards\(\) +live +setof public.cards$/m);
+  assert.match(stdout, /^my_cards\(\) +rows +setof public.cards$/m);
 });
 
 test("a demotion is shown under its constraint with all that it reaches, and breaks nothing", async (t) => {
@@ -97,6 +97,39 @@ test("what a deployed client or its queue would lose is a break", async (t) => {
       "8 changes break deployed clients or their queued writes.",
     ],
   );
+});
+
+test("each query shows its strategy with the reasons, and a change of strategy is a break", async (t) => {
+  const { sql, options, diff } = await deployed(t);
+  const define = (name, returns, body) => `
+    CREATE OR REPLACE FUNCTION ${name}() RETURNS ${returns} STABLE LANGUAGE sql AS $$ ${body} $$; SELECT ship.live('${name}');`;
+  const save = (report) => writeFileSync(join(options.cwd, "saved.json"), JSON.stringify(report));
+  const report = async () => JSON.parse((await ship(["report", "--json"], options)).stdout);
+  const titles = (rest) => define("titles", "TABLE (card uuid, words text)", `SELECT id, title FROM cards ${rest}`);
+  await sql(
+    `ALTER TABLE cards ALTER title SET NOT NULL; ${define("top_card", "cards", "TABLE cards ORDER BY votes DESC")}`,
+  );
+
+  // As 0.1.0 wrote it.
+  const old = await report();
+  for (const [name, { strategy, reasons, nullable, ...rest }] of Object.entries(old.queries)) old.queries[name] = rest;
+  save(old);
+  assert.deepEqual(JSON.parse((await diff("--json")).stdout).changes, [
+    { subject: "query top_card", change: "has the strategy window, not rows", is_break: false },
+  ]);
+
+  await sql(`${titles("LIMIT 5")} ${define("total", "bigint", "SELECT count(*) FROM cards")}`);
+  const { stdout } = await ship(["report"], options);
+  assert.match(stdout, /^titles\(\) +window +setof \(card uuid, words text\)\n +It has a LIMIT\.$/m);
+  assert.match(stdout, /^total\(\) +aggregate +bigint$/m);
+  save(await report());
+  await sql(titles("LIMIT 6"));
+  assert.match((await diff()).stdout, /^query titles +its condition, order or limit has changed.*Nothing breaks/ms);
+  await sql(`${titles("LIMIT 5 OFFSET 5")} ALTER TABLE cards ALTER title DROP NOT NULL`);
+  const broken = await diff();
+  assert.equal(broken.code, 3);
+  assert.match(broken.stdout, /^query titles +has the strategy refresh, not window\n +It uses OFFSET\./m);
+  assert.match(broken.stdout, /^query titles field words +may now be null$/m);
 });
 
 test("the earlier state may be a git revision with the files that it includes, or another database", async (t) => {

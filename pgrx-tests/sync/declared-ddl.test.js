@@ -39,13 +39,13 @@ test("a migration that would make a declaration untrue fails, and names why", as
     ["CREATE RULE mute AS ON UPDATE TO app.cards DO INSTEAD NOTHING", /rule "mute"/],
     ["CREATE POLICY calm ON app.cards AS RESTRICTIVE FOR UPDATE USING (mood = 'calm')", /policy "calm"/],
     ["ALTER VIEW app.ship_teams_memberships SET (security_invoker)", /leads back to itself/],
-    ["CREATE POLICY late ON app.teams USING (now() > '2020-01-01')", /policy "late".*clock/s],
+    ["CREATE POLICY late ON app.teams USING (extract(dow FROM now()) > 1)", /policy "late".*clock/s],
     ["ALTER TABLE app.cards DISABLE ROW LEVEL SECURITY", /no row security/],
     ["ALTER TABLE app.cards DROP CONSTRAINT cards_pkey", /no primary key/],
     ["CREATE TABLE more_seats () INHERITS (app.seats)", /inheritance children/],
     ["ALTER FUNCTION app.retitle SECURITY DEFINER", /"retitle" cannot be a mutation/],
     [
-      "CREATE OR REPLACE FUNCTION app.all_cards() RETURNS SETOF app.cards LANGUAGE sql AS 'TABLE app.cards LIMIT 1'",
+      "CREATE OR REPLACE FUNCTION app.all_cards() RETURNS SETOF app.cards LANGUAGE sql AS 'TABLE app.cards LIMIT -1'",
       /"all_cards" cannot be a live query.*LIMIT/s,
     ],
   ];
@@ -216,7 +216,7 @@ test("the manifest names every declaration that no longer holds", async (t) => {
     ALTER EVENT TRIGGER ship_ddl_end DISABLE;
     CREATE UNIQUE INDEX one_each ON app.cards (title);
     ALTER TABLE app.teams DISABLE ROW LEVEL SECURITY;
-    CREATE OR REPLACE FUNCTION app.all_cards() RETURNS SETOF app.cards LANGUAGE sql AS 'TABLE app.cards LIMIT 1'`);
+    CREATE OR REPLACE FUNCTION app.all_cards() RETURNS SETOF app.cards LANGUAGE sql AS 'TABLE app.cards LIMIT -1'`);
   await assert.rejects(sql("SELECT ship.manifest()"), {
     code: "55000",
     message: "3 declarations no longer hold",

@@ -137,7 +137,7 @@ test("the caller's id counts as such however a schema's own function reads it", 
     sql(`DROP FUNCTION IF EXISTS mine, initial, me; CREATE FUNCTION me() RETURNS text STABLE LANGUAGE sql AS $$ SELECT ${body} $$;
       CREATE FUNCTION mine() RETURNS SETOF items STABLE LANGUAGE sql AS 'SELECT * FROM items WHERE notes = (SELECT me())';
       CREATE FUNCTION initial(item text) RETURNS void LANGUAGE sql AS 'UPDATE items SET notes = me() WHERE id = item';
-      SELECT ship.live('mine'), ship.mutation('initial')`);
+      SELECT ship.live('mine', strategy => 'rows'), ship.mutation('initial')`);
   await sql(
     `CREATE FUNCTION claims() RETURNS jsonb STABLE RETURN coalesce(nullif(current_setting('request.jwt.claim', true), ''), ${CLAIMS})::jsonb`,
   );

@@ -50,7 +50,9 @@ fn check_names(catalog: &Catalog, query: &Query, params: &[Param]) -> Outcome<()
         let var = node.without_relabel().get::<Var>().filter(|var| var.levels_up() == 0)?;
         Some((var.place(), var.number()))
     };
-    for term in query.inner_conditions().unwrap_or_else(|| query.conditions()) {
+    let mut pending = vec![&**query.join_tree()];
+    while let Some(term) = pending.pop() {
+        pending.extend(term.children().into_iter().filter(|child| !child.is::<Query>()));
         if let Some(&[left, right]) = term.get().map(OpExpr::arguments).as_deref()
             && let Some((place, number)) = column(left).filter(|left| column(right) == Some(*left))
             && let Some(entry) = query.entry(place).get::<RelationEntry>()
