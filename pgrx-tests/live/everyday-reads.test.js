@@ -78,11 +78,13 @@ test("a window refills in its own order, past nulls and ties and in mixed direct
   const orders = [
     "priority, id",
     "priority DESC, id",
-    "priority NULLS FIRST, assignee DESC NULLS LAST, id DESC",
-    "assignee DESC, status DESC, customer_id, id",
+    "priority NULLS FIRST, customer_id DESC NULLS LAST, id DESC",
+    'assignee COLLATE "C" DESC, status DESC, customer_id, id',
     'assignee COLLATE "C" NULLS FIRST, due_at DESC, id',
   ];
-  const schema = orders.map((it, n) => live(`q${n}`, "n int", TICKETS, `${FROM_TICKETS} ORDER BY ${it} LIMIT n`));
+  const schema = orders.map((it, n) =>
+    live(`q${n}`, "n int", TICKETS, `${FROM_TICKETS} ORDER BY ${it} LIMIT n`, ", strategy => 'window'"),
+  );
   const { database, sql, subscribe } = await world(t, { schema: HELPDESK + schema.join("") });
   for (const name of orders.map((_, n) => `q${n}`)) {
     const ana = await subscribe("ana", [{ name, args: { n: 2 } }]);
