@@ -188,6 +188,7 @@ export class Round {
       ...this.#policies,
       ...(query ? [query] : this.#queries).map(({ script }) => script),
       ...commits.map(([number, played]) => `commit ${number}: ${played?.script.slice(0, 600)}`),
+      `the fanout's log ends with ${this.#world.fanout.process.stderr.slice(-600)}`,
     ].join("\n");
   }
 }

@@ -45,9 +45,8 @@ export function drawTotals(random) {
   ].join(" ");
   const values = shown.map(([value]) => value);
   // What else may travel with a group.
-  const averaged = values.filter((value) => value.startsWith("avg"));
-  const parts = averaged.flatMap((value) => [value.replace("avg", "sum"), value.replace("avg", "count")]);
-  const unshown = ["count(*)", having?.[0] ?? [], parts].flat();
+  const folds = [...values.slice(groups.length), ...(having?.slice(0, 1) ?? [])];
+  const unshown = ["count(*)", ...folds.flatMap((fold) => [fold.replace("avg", "sum"), fold.replace(/^\w+/, "count")])];
   const fields = values.map((_, at) => `total${at}`);
   return {
     returns: `TABLE (${shown.map(([, type], at) => `${fields[at]} ${type}`)})`,

@@ -11,5 +11,6 @@ pub mod values;
 mod workload;
 mod world;
 
+pub use crate::database::declared::{Declared, Output};
 pub use crate::database::hints::Hints;
 pub use crate::server::Server;

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use serde_json::json;
 use ship_client::File;
-use ship_simulator::{Hints, Server};
+use ship_simulator::{Declared, Hints, Server};
 use shiprel::model::Model;
 use tokio::process::Command;
 
@@ -64,7 +64,7 @@ async fn simulate(options: Options) -> anyhow::Result<ExitCode> {
     first.checked_add(count - 1).with_context(|| format!("the last seed is {}", u32::MAX))?;
     let model = options.model().await?;
     let manifest = &model.manifest;
-    if manifest.queries.is_empty()
+    if Declared::all(manifest).next().is_none()
         && manifest.mutations.is_empty()
         && manifest.tables.iter().all(|it| it.patch.is_none())
     {

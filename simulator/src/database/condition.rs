@@ -7,12 +7,16 @@ use shiprel::access::{Dependency, SetName};
 use shiprel::expr::Filter;
 use shiprel::model::{Place, Rule, cells};
 use shiprel::value::json::array_text;
+use shiprel::view::{Relation, Selection};
 use shiprel::{Expr, Row, Value};
 
-use super::query::Scope;
+use super::query::{Scope, Tie};
 use super::shape::{Shape, TOPICS_SHAPE};
 use super::state::State;
 use crate::values::parse;
+
+/// In a view, a set of parents is a relation once their table has more rows than this. It is small, so runs meet both.
+const MAX_LISTED: usize = 3;
 
 /// Which rows of one relation count for one user, in one state. All positions are cells of its shape.
 pub struct Condition<'a> {
@@ -24,6 +28,8 @@ pub struct Condition<'a> {
     /// For each Postgres check in the filter, the cells that it reads.
     pub topics: Vec<Vec<usize>>,
     pub sets: Vec<Set<'a>>,
+    /// For each `Expr::Related` in the filter: the set that it does not list, and whether it is negated.
+    unlisted: Vec<(Set<'a>, bool)>,
 }
 
 /// A row's `cells` must equal the `source_cells` of a row that meets `source`.
@@ -36,14 +42,47 @@ pub struct Set<'a> {
 
 impl<'a> Condition<'a> {
     pub fn of_scope(state: &'a State<'a>, user: &'a str, scope: &Scope, name: SetName) -> Self {
-        let mut condition = Self::of_access(state, user, scope.relation, name);
+        let mut condition = Self::of_access(state, user, scope.relation, name, false);
         let mut terms = vec![condition.shape.condition(&scope.predicate)];
-        if let Some((before, there, here)) = &scope.link {
+        if let Some(Tie { scope: before, there, here }) = &scope.link {
             let name = condition.next_name(name);
             terms.push(condition.add_set(name, here, Self::of_scope(state, user, before, name), there));
         }
         condition.filter = simplified(&Expr::And(terms)).and(&condition.filter);
         condition
+    }
+
+    /// For a view, which follows the scope's link by itself.
+    pub fn of_selection(state: &'a State<'a>, user: &'a str, scope: &Scope, name: SetName) -> Self {
+        let mut condition = Self::of_access(state, user, scope.relation, name, true);
+        let predicate = Filter::bind(&condition.shape.condition(&scope.predicate), &mut |term| {
+            let Expr::Related(at) = term else { unreachable!("the rest is filled in") };
+            let (related, tie) = &scope.related[*at];
+            let Some(Tie { scope: other, there, here }) = tie else {
+                return Expr::Const(Value::Bool(related.is_negated));
+            };
+            let name = condition.next_name(name);
+            condition.add_relation(name, here, Self::of_selection(state, user, other, name), there, related.is_negated)
+        });
+        condition.filter = predicate.and(&condition.filter);
+        condition
+    }
+
+    /// It has only the relations that are left in the filter.
+    pub fn selection(&self) -> Selection {
+        let mut related = Vec::new();
+        let filter = Filter::bind(self.filter.expr(), &mut |term| {
+            let Expr::Related(at) = term else { return term.clone() };
+            let (Set { cells, source, source_cells, .. }, is_negated) = &self.unlisted[*at];
+            related.push(Relation {
+                ours: cells[0],
+                theirs: source_cells[0],
+                is_negated: *is_negated,
+                rows: source.selection(),
+            });
+            Expr::Related(related.len() - 1)
+        });
+        Selection { shape: self.shape.id, filter, related, checked: self.topics.concat() }
     }
 
     /// Every row of the relation, whoever may read it.
@@ -73,27 +112,43 @@ impl<'a> Condition<'a> {
             all.push(Arc::new(Dependency { shape: source.shape.id, cells, guard, yields }));
             all.extend(source.dependencies());
         }
+        all.extend(self.unlisted.iter().flat_map(|(set, _)| set.source.dependencies()));
         all
     }
 
     fn new(state: &'a State<'a>, user: &'a str, relation: usize) -> Self {
         let shape = Shape::of(state.model, relation);
-        Self { state, user, relation, shape, filter: Filter::NONE, topics: Vec::new(), sets: Vec::new() }
+        Self {
+            state,
+            user,
+            relation,
+            shape,
+            filter: Filter::NONE,
+            topics: Vec::new(),
+            sets: Vec::new(),
+            unlisted: Vec::new(),
+        }
     }
 
-    fn of_access(state: &'a State<'a>, user: &'a str, relation: usize, name: SetName) -> Self {
+    fn of_access(state: &'a State<'a>, user: &'a str, relation: usize, name: SetName, is_in_view: bool) -> Self {
         let mut condition = Self::new(state, user, relation);
-        let terms = state.relation(relation).rules.iter().map(|rule| condition.add_rule(rule, name)).collect();
+        let terms =
+            state.relation(relation).rules.iter().map(|rule| condition.add_rule(rule, name, is_in_view)).collect();
         Self { filter: simplified(&Expr::Or(terms)), ..condition }
     }
 
-    fn add_rule(&mut self, rule: &Rule, name: SetName) -> Expr {
+    fn add_rule(&mut self, rule: &Rule, name: SetName, is_in_view: bool) -> Expr {
         let (state, user, name) = (self.state, self.user, self.next_name(name));
         match rule {
             Rule::Public => Expr::TRUE,
             Rule::Owner { column } => self.holds_user(*column).into(),
             Rule::Via { column, parent: Place { relation, columns } } => {
-                self.add_set(name, &[*column], Self::of_access(state, user, *relation, name), columns)
+                let is_large = is_in_view && state.tables[*relation].len() > MAX_LISTED;
+                let parents = Self::of_access(state, user, *relation, name, is_large);
+                match is_large {
+                    true => self.add_relation(name, &[*column], parents, columns, false),
+                    false => self.add_set(name, &[*column], parents, columns),
+                }
             }
             Rule::Members { column, list: Place { relation, columns }, .. } => {
                 let list = Self::new(state, user, *relation);
@@ -122,9 +177,22 @@ impl<'a> Condition<'a> {
         term
     }
 
+    fn add_relation(
+        &mut self,
+        name: SetName,
+        columns: &[usize],
+        source: Self,
+        source_columns: &[usize],
+        is_negated: bool,
+    ) -> Expr {
+        let (cells, source_cells) = (self.shape.cells(columns), source.shape.cells(source_columns));
+        self.unlisted.push((Set { name, cells, source, source_cells }, is_negated));
+        Expr::Related(self.unlisted.len() - 1)
+    }
+
     /// A set is named by the way to it, so it keeps its name from one state to the next.
     fn next_name(&self, SetName(above): SetName) -> SetName {
-        SetName(above.wrapping_mul(31).wrapping_add(self.sets.len() as u64 + 1))
+        SetName(above.wrapping_mul(31).wrapping_add((self.sets.len() + self.unlisted.len()) as u64 + 1))
     }
 
     fn holds_user(&self, column: usize) -> Filter {

@@ -10,13 +10,12 @@ use shiprel::{Expr, Row, Value};
 use super::hints::Hints;
 use super::state::{Right, State};
 use crate::values::cast::cast;
+use crate::values::clock::QUERY_TIME;
 use crate::values::parse;
 
 /// They sort in another order by UTF-16 unit than by code point, and some need escaping.
 const WORDS: [&str; 9] = ["door", "Roof", "gate", "tile", "a b", "q\"\\", "x\ndata:", "\u{ff5e}", "\u{1f6aa}"];
 const DOCUMENTS: [&str; 4] = ["{}", r#"{"a": 1}"#, r#"[1, "b"]"#, r#""text""#];
-/// 2027-01-01, in days since 2000.
-const TODAY: i32 = 9862;
 const ATTEMPTS: usize = 30;
 
 pub struct Generator<'h> {
@@ -39,7 +38,7 @@ impl Generator<'_> {
             return hint.clone();
         }
         let small = if self.chance(70) { self.rng.i32(0..4) } else { self.rng.i32(-2..100) };
-        let moment = i64::from(TODAY + small) * MICROS_PER_DAY + self.rng.i64(0..3) * 1_000_001;
+        let moment = QUERY_TIME + i64::from(small) * MICROS_PER_DAY + self.rng.i64(0..3) * 1_000_001;
         let value = match ty {
             Type::Bool => Value::Bool(self.rng.bool()),
             Type::BigInt if self.chance(20) => Value::BigInt((1 << 53) + i64::from(small)),

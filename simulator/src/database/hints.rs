@@ -7,6 +7,7 @@ use shiprel::model::{Model, Rule};
 use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
+use super::declared::Declared;
 use crate::values::cast::{add, cast};
 
 /// Longer texts would only make traces hard to read.
@@ -107,7 +108,8 @@ fn conditions(model: &Model) -> Vec<(usize, Expr)> {
         let defaults = relation.columns.iter().filter_map(|column| Some(equal(&column.name, column.default.as_ref()?)));
         all.extend(defaults.map(|default| (&relation.name, default)));
     }
-    all.extend(model.manifest.queries.iter().map(|query| (&query.table, query.predicate.clone())));
+    let sources = Declared::all(&model.manifest).flat_map(|query| query.sources());
+    all.extend(sources.map(|source| (source.table, source.predicate.clone())));
     for op in model.manifest.mutations.iter().flat_map(|mutation| &mutation.ops) {
         if let Op::Insert { values, .. } = op {
             all.extend(values.iter().map(|(name, value)| (op.table(), equal(name, value))));

@@ -27,6 +27,8 @@ pub struct Expected {
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Confirmed,
+    /// It is confirmed, but past a limit. It can show only in the place of a row that a write has taken out.
+    Spare,
     Saving,
     Pending,
     /// Only a request says that it has left.
@@ -41,14 +43,17 @@ pub enum Verdict {
     Open,
 }
 
-/// The rows of `scope` in its order. It has `confirmed`, and the client has `held` of that table in all its scopes.
-pub fn expect(
-    model: &Model,
-    scope: &Scope,
-    confirmed: &[Rc<Row>],
-    held: &[Rc<Row>],
-    overlays: &[Overlay],
-) -> Vec<Expected> {
+/// Confirmed rows of one table.
+#[derive(Default)]
+pub struct Held {
+    /// A client has these, whole.
+    pub surely: Vec<Rc<Row>>,
+    /// It may have these too, as a window's spare rows or with only some of their columns.
+    pub perhaps: Vec<Rc<Row>>,
+}
+
+/// The rows of `scope` in its order. It has `own`, and the client has `held` of that table in all its scopes.
+pub fn expect(model: &Model, scope: &Scope, own: &Held, held: &Held, overlays: &[Overlay]) -> Vec<Expected> {
     let relation = &model.relations[scope.relation];
     let mut touched: Vec<Touched> = Vec::new();
     for (position, overlay) in overlays.iter().enumerate() {
@@ -60,13 +65,18 @@ pub fn expect(
         }
     }
     let has_key = |row: &Row, key: &[Value]| cells(row, &relation.key).eq(key);
-    let untouched = confirmed.iter().filter(|row| !touched.iter().any(|other| has_key(row, other.key)));
-    let mut all: Vec<_> =
-        untouched.map(|row| Expected { row: row.clone(), verdict: Verdict::Confirmed, decided: None }).collect();
+    let mut all = Vec::new();
+    for (rows, verdict) in [(&own.surely, Verdict::Confirmed), (&own.perhaps, Verdict::Spare)] {
+        let untouched = rows.iter().filter(|row| !touched.iter().any(|other| has_key(row, other.key)));
+        all.extend(untouched.map(|row| Expected { row: row.clone(), verdict, decided: None }));
+    }
     for row in &touched {
-        let own = confirmed.iter().find(|other| has_key(other, row.key));
-        let base = own.or_else(|| held.iter().find(|other| has_key(other, row.key)));
-        all.extend(row.expected(relation, scope, base, own.is_some()));
+        let [member, spare, borrowed, doubtful] = [&own.surely, &own.perhaps, &held.surely, &held.perhaps]
+            .map(|rows| rows.iter().find(|other| has_key(other, row.key)));
+        all.extend(match member.map_or(spare.or(doubtful.filter(|_| borrowed.is_none())), |_| None) {
+            Some(row) => Some(Expected { row: row.clone(), verdict: Verdict::Open, decided: None }),
+            None => row.expected(relation, scope, member.or(borrowed), member.is_some()),
+        });
     }
     all.sort_by(|a, b| scope.compare(model, &a.row, &b.row));
     all
@@ -97,9 +107,20 @@ impl Touched<'_> {
             last = target.clone().or(last);
         }
         let is_unchanged = target.as_ref().map(Rc::as_ptr) == base.map(Rc::as_ptr);
-        let is_selected = if is_unchanged { is_member } else { target.as_ref().is_some_and(|row| scope.selects(row)) };
+        let selection = match &target {
+            _ if is_unchanged => Some(is_member),
+            None => Some(false),
+            // The client has a clock of its own, and the model's stands still.
+            Some(_) if scope.reads_clock => None,
+            Some(row) => {
+                let stays =
+                    || base.is_some_and(|base| is_member && scope.deciding_cells().all(|at| base[at] == row[at]));
+                scope.selects(row).or_else(|| stays().then_some(true))
+            }
+        };
+        let is_selected = selection == Some(true);
         let verdict = match () {
-            () if !is_sure => Verdict::Open,
+            () if !is_sure || selection.is_none() => Verdict::Open,
             () if has_failed && is_alone && (is_selected || is_member) => Verdict::Attempted,
             () if has_failed && is_selected => Verdict::Failed,
             () if has_failed => Verdict::Open,

@@ -12,10 +12,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use ship_fanout::engine::{
     self, Action, Admitted, AnsweredBatch, Budget, Caller, CheckedChange, CheckedStream, Cursor, Engine, Quotas,
-    ResyncTask, Tick, Timestamp, Unanswered, Xid,
+    RerunFailure, RerunResult, RerunTask, ResyncTask, Tick, Timestamp, Unanswered, Xid,
 };
 use shiprel::protocol::messages::ApiError;
-use shiprel::protocol::rpc::Identity;
+use shiprel::protocol::rpc::{Identity, Limits};
 
 use self::sockets::{Packet, Socket};
 use crate::database::log::Log;
@@ -51,6 +51,8 @@ enum Event<'m> {
     TakeSnapshot,
     AskPostgres(Tick, Snapshot<'m>, Vec<ResyncTask>),
     CommitBarrier(AnsweredBatch),
+    Rerun(RerunTask),
+    CommitRerunBarrier(RerunTask, Box<RerunResult>),
 }
 
 impl<'m> Node<'m> {
@@ -117,7 +119,14 @@ impl<'m> Node<'m> {
             let Action::Resync(task) = action else { continue };
             self.schedule(now + task.delay().as_micros() as i64, Event::QueueResync(task));
         }
-        let first = self.events.keys().next().map(|(at, _)| *at);
+        while let Some(task) = self.engine.next_rerun(timestamp(now)) {
+            self.schedule_soon(now, Event::Rerun(task));
+        }
+        let rested = self
+            .engine
+            .next_rerun_time()
+            .map(|Timestamp(at)| clock::micros(at.as_millis() as i64 + 1).max(now + MILLISECOND));
+        let first = self.events.keys().next().map(|(at, _)| *at).into_iter().chain(rested).min();
         self.sockets.values().any(Socket::has_ended).then_some(now).or(first)
     }
 
@@ -166,7 +175,25 @@ impl<'m> Node<'m> {
                 self.engine.expect(number, batch);
                 log.commit_barrier(number, now);
             }
+            Event::Rerun(task) => match self.rerun(&task, &Snapshot::take(log, now)) {
+                Ok(result) => self.schedule_soon(now, Event::CommitRerunBarrier(task, Box::new(result))),
+                Err(failure) => self.engine.fail_rerun(task, failure, timestamp(now)),
+            },
+            Event::CommitRerunBarrier(task, result) => {
+                let number = self.rng.u128(..);
+                self.engine.expect_rerun(number, task, *result, timestamp(now));
+                log.commit_barrier(number, now);
+            }
         }
+    }
+
+    /// Now and then Postgres gives no answer.
+    fn rerun(&mut self, task: &RerunTask, snapshot: &Snapshot) -> Result<RerunResult, RerunFailure> {
+        if !self.engine.wants_rerun(task) || self.rng.u8(..20) == 0 {
+            return Err(RerunFailure::Unanswered);
+        }
+        let request = task.request(Limits { time_ms: u32::MAX, size_bytes: AMPLE_BYTES });
+        task.result(resync::visibility(snapshot), snapshot.rerun(&request).map_err(RerunFailure::Refused)?)
     }
 
     /// Now and then a commit is too large to be held, or comes with a deploy or a change of roles.

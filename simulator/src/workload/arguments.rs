@@ -1,16 +1,20 @@
 //! Seeded calls, with arguments that name rows which exist and pass the checks.
 
-use shiprel::manifest::{FieldOp, Mutation, Op, Param, Patch, Query, Table};
+use shiprel::manifest::{FieldOp, Mutation, Op, Param, Patch, Table};
 use shiprel::model::{Relation, cells};
 use shiprel::value::Type;
 use shiprel::{Expr, Value};
 
 use crate::database::call::Inputs;
+use crate::database::declared::Declared;
 use crate::database::generator::Generator;
 use crate::database::hints::{guard_of, near_constants};
 use crate::database::state::{Right, State};
 use crate::values::cast::cast;
 use crate::values::spelling::object;
+
+/// Small, so that a few rows fill a window.
+const LIMITS: std::ops::Range<i32> = 0..4;
 
 /// Makes the JSON of one user's arguments, as an app would give them.
 pub struct Caller<'a, 'h> {
@@ -28,14 +32,27 @@ struct Draft<'a> {
 }
 
 impl Caller<'_, '_> {
-    pub fn query(&mut self, query: &Query) -> String {
-        let mut draft = Draft::new(&query.params);
-        if let Some(at) = self.state.model.position(&query.table)
-            && let Some(row) = self.generator.existing(self.state, at, self.user, Right::Read)
-        {
-            draft.satisfy(&query.predicate, self.state.relation(at), &row);
+    pub fn query(&mut self, query: &Declared) -> String {
+        let (mut draft, sources) = (Draft::new(query.params), query.sources());
+        for source in &sources {
+            source.limit.iter().for_each(|limit| draft.offer(limit, &Value::Int(self.generator.rng.i32(LIMITS))));
         }
-        spell(&query.params, &self.complete(draft, &[&query.predicate]))
+        // Half of the optional filters are left out.
+        for (at, param) in query.params.iter().enumerate() {
+            let is_null = Expr::IsNull(Expr::Param(at).into());
+            let is_optional = sources.iter().any(|source| source.predicate.contains(|part| *part == is_null));
+            if is_optional && param.default.is_some() && self.generator.chance(50) {
+                draft.offer(&Expr::Param(at), &Value::Null);
+            }
+        }
+        for source in &sources {
+            if let Some(at) = self.state.model.position(source.table)
+                && let Some(row) = self.generator.existing(self.state, at, self.user, Right::Read)
+            {
+                draft.satisfy(source.predicate, self.state.relation(at), &row);
+            }
+        }
+        spell(query.params, &self.complete(draft, &Vec::from_iter(sources.iter().map(|source| source.predicate))))
     }
 
     /// Gives nothing if the arguments that it came up with break a check.

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use serde_json::json;
-use shiprel::manifest::{Mutation, Patch, Query, Table, TableName};
+use shiprel::manifest::{Mutation, Patch, Table, TableName};
 use shiprel::model::{Model, Rule, cells};
 use shiprel::{Row, Value};
 
 use super::arguments::Caller;
 use crate::database::call::Inputs;
 use crate::database::change::{Action, Change, Edit, Field};
+use crate::database::declared::Declared;
 use crate::database::generator::Generator;
 use crate::database::state::{Right, State, Topic};
 use crate::database::{mutation, transaction};
@@ -18,19 +19,21 @@ use crate::values::{parse, spelling};
 
 /// With few rows, writes meet.
 const ROWS: (usize, usize) = (3, 6);
+/// In a table that a query limits. That is more than a small window holds with its spare rows.
+const LIMITED_ROWS: usize = 18;
 const ATTEMPTS: usize = 12;
 
 /// A few tables, and the functions that need no others. So a seed costs the same in a schema of any size.
 pub struct Workload<'m> {
     /// Parents come before their children, as far as that can be.
     relations: Vec<usize>,
-    queries: Vec<&'m Query>,
+    queries: Vec<Declared<'m>>,
     writes: Vec<Function<'m>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Function<'m> {
-    Query(&'m Query),
+    Query(Declared<'m>),
     Mutation(&'m Mutation),
     Patch(&'m Table, &'m Patch),
 }
@@ -40,13 +43,13 @@ impl<'m> Workload<'m> {
     pub fn new(model: &'m Model, seed: u64, generator: &mut Generator) -> Self {
         let manifest = &model.manifest;
         let patches = manifest.tables.iter().filter_map(|table| Some(Function::Patch(table, table.patch.as_ref()?)));
-        let mut all: Vec<_> = manifest.queries.iter().map(Function::Query).collect();
+        let mut all: Vec<_> = Declared::all(manifest).map(Function::Query).collect();
         all.extend(manifest.mutations.iter().map(Function::Mutation).chain(patches));
         let first = all.get((seed % all.len().max(1) as u64) as usize);
-        let mut chosen: Vec<_> = first.into_iter().chain(generator.pick(&all)).copied().collect();
+        let mut chosen: Vec<_> = first.into_iter().chain(generator.pick(&all)).cloned().collect();
         let tables: Vec<_> = chosen.iter().flat_map(|function| function.tables()).collect();
-        let readers = manifest.queries.iter().filter(|query| tables.contains(&&query.table));
-        chosen.extend(generator.pick(readers).map(Function::Query));
+        let reads = |query: &Declared| query.source.as_ref().is_some_and(|source| tables.contains(&source.table));
+        chosen.extend(generator.rng.choice(Vec::from_iter(Declared::all(manifest).filter(reads))).map(Function::Query));
 
         let (mut relations, mut seen) = (Vec::new(), BTreeSet::new());
         for at in chosen.iter().flat_map(|function| function.tables()).filter_map(|table| model.position(table)) {
@@ -57,20 +60,29 @@ impl<'m> Workload<'m> {
         });
         let is_query = |function: &Function| matches!(function, Function::Query(_));
         // What the seed was chosen for is called as often as a quarter of the rest.
-        all.extend(chosen.iter().take(1).cycle().take(all.len() / 4));
-        let queries =
-            all.iter().filter_map(|function| if let Function::Query(query) = function { Some(*query) } else { None });
+        all.extend(chosen.iter().take(1).cycle().take(all.len() / 4).cloned());
+        let queries = all
+            .iter()
+            .filter_map(|function| if let Function::Query(query) = function { Some(query.clone()) } else { None });
         Self {
             relations,
             queries: queries.collect(),
-            writes: all.iter().copied().filter(|each| !is_query(each)).collect(),
+            writes: all.iter().filter(|each| !is_query(each)).cloned().collect(),
         }
     }
 
     pub fn first_rows(&self, model: &'m Model, now: i64, generator: &mut Generator) -> State<'m> {
         let mut state = State::empty(model);
+        let sources: Vec<_> = self.queries.iter().flat_map(Declared::sources).collect();
         for at in &self.relations {
-            let count = if model.relations[*at].foreign_keys.is_empty() { ROWS.0 } else { ROWS.1 };
+            let relation = &model.relations[*at];
+            let count = match () {
+                () if sources.iter().any(|source| source.limit.is_some() && *source.table == relation.name) => {
+                    LIMITED_ROWS
+                }
+                () if relation.foreign_keys.is_empty() => ROWS.0,
+                () => ROWS.1,
+            };
             for user in generator.hints.users.iter().cycle().take(count) {
                 let change = insert(&state, *at, generator.row(&state, *at, user), now);
                 state = transaction::apply(&state, None, &Vec::from_iter(change), generator).unwrap_or(state);
@@ -81,13 +93,13 @@ impl<'m> Workload<'m> {
 
     /// The JSON of a call.
     pub fn query(&self, state: &State, user: &str, generator: &mut Generator) -> Option<String> {
-        let query = *generator.pick(&self.queries)?;
-        Some(call(&query.name, &Caller { generator, state, user }.query(query)))
+        let query = generator.pick(&self.queries)?;
+        Some(call(query.name, &Caller { generator, state, user }.query(query)))
     }
 
     /// The JSON of a call, which most often applies to `state`.
     pub fn write(&self, state: &State, user: &str, now: i64, generator: &mut Generator) -> Option<String> {
-        let (function, mut found) = (*generator.pick(&self.writes)?, None);
+        let (function, mut found) = (generator.pick(&self.writes)?, None);
         for _ in 0..ATTEMPTS {
             let mut caller = Caller { generator, state, user };
             let made = match function {
@@ -168,9 +180,9 @@ impl<'m> Workload<'m> {
 }
 
 impl<'m> Function<'m> {
-    fn tables(self) -> Vec<&'m TableName> {
+    fn tables(&self) -> Vec<&'m TableName> {
         match self {
-            Self::Query(query) => query.includes.iter().map(|step| &step.table).chain([&query.table]).collect(),
+            Self::Query(query) => query.sources().iter().map(|source| source.table).collect(),
             Self::Mutation(mutation) => mutation.ops.iter().map(|op| op.table()).collect(),
             Self::Patch(table, _) => vec![&table.name],
         }

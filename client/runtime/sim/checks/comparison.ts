@@ -9,14 +9,25 @@ import { encode, isSame, keyOf } from "../context/values.js";
 /** See `Verdict` in simulator/src/expectation/rows.rs. */
 export interface Expected {
   readonly row: Row;
-  readonly verdict: "confirmed" | "saving" | "pending" | "filtered_out" | "attempted" | "failed" | "absent" | "open";
+  readonly verdict: keyof typeof LAWS;
   readonly decided: readonly [overlay: number, columns: readonly string[]] | null;
   /** Its place in the query's order. */
   readonly rank: number;
 }
 
 /** The query's own, then one for each step of its includes. */
-export type Scopes = readonly { readonly table: string; readonly rows: ReadonlyMap<string, Expected> }[];
+export type Scopes = readonly {
+  readonly table: string;
+  readonly limit: number | null;
+  readonly rows: ReadonlyMap<string, Expected>;
+}[];
+
+/** Why a window may rightly show other rows than its first confirmed ones. */
+export interface Leeway {
+  readonly hasOverlays: boolean;
+  /** Its limit has been raised, and the new rows have not come. */
+  readonly isGrowing: boolean;
+}
 
 export interface Fault {
   /** Absent if the confirmed rows are wrong. */
@@ -26,11 +37,12 @@ export interface Fault {
   readonly intruder?: { readonly table: string; readonly key: readonly string[]; readonly row: Row };
 }
 
-type Shown = Entry<Row> & { readonly included?: Readonly<Record<string, Data>> };
-type Data = readonly Shown[] | Shown | null;
+export type Shown = Entry<Row> & { readonly included?: Readonly<Record<string, Data>> };
+export type Data = readonly Shown[] | Shown | null;
 
 const LAWS = {
   confirmed: undefined,
+  spare: undefined,
   saving: 1,
   pending: 1,
   filtered_out: 3,
@@ -40,22 +52,24 @@ const LAWS = {
   open: 1,
 };
 
-export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, hasOverlays: boolean): Fault | undefined {
+export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, leeway: Leeway): Fault | undefined {
+  const { hasOverlays, isGrowing } = leeway;
   const steps = (query.includes?.steps ?? []) as readonly Step[];
 
   /** `due` has the rows of that scope which belong in this list. */
-  function check(data: Data, step: number | undefined, due: Iterable<Expected>): Fault | undefined {
-    const { table: name, rows } = scopes[step === undefined ? 0 : step + 1] as Scopes[number];
+  function check(data: Data, step: number | undefined, due: readonly Expected[]): Fault | undefined {
+    const { table: name, limit, rows } = scopes[step === undefined ? 0 : step + 1] as Scopes[number];
     const own = step === undefined ? undefined : steps[step];
     const { table } = own?.query ?? query;
     const entries = (Array.isArray(data) ? data : data ? [data] : []) as readonly Shown[];
     const seen = new Set<Expected>();
-    let rank = -1;
+    const written = [...rows.values()].filter(({ verdict }) => verdict !== "confirmed" && verdict !== "spare").length;
+    let [rank, counted] = [-1, 0];
     for (const entry of entries) {
       const expected = rows.get(keyOf(entry.value, table.key));
       // A row that only a prediction points to is borrowed from another query.
       if (own && !own.many && hasOverlays && (!expected || expected.verdict === "absent")) continue;
-      if (!expected || seen.has(expected)) {
+      if (!expected || seen.has(expected) || (expected.verdict === "spare" && !hasOverlays && !isGrowing)) {
         const law = isSettled(entry) ? undefined : 1;
         return {
           law,
@@ -64,23 +78,34 @@ export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, hasOv
         };
       }
       seen.add(expected);
-      if (!matches(entry, expected, table, own !== undefined)) {
+      const isOut = entry.state === "pending" && entry.filtered_out;
+      const isDisplaced = isOut && limit !== null && written > 0 && isPlaced(expected);
+      if (!isOut && entry.state !== "failed") counted++;
+      if (!isDisplaced && !matches(entry, expected, table, own !== undefined)) {
         const words = `with ${spell(entry)} in place of ${expected.verdict} ${encode(expected.row)}`;
         // The row has not vanished, so it is only in the wrong state.
         if (expected.verdict === "filtered_out" && entry.state === "saving") return { law: 1, words };
         return { law: expected.verdict === "confirmed" && !isSettled(entry) ? 4 : LAWS[expected.verdict], words };
       }
-      if (isPlaced(expected)) {
+      if (isPlaced(expected) && !isDisplaced) {
         if (expected.rank < rank) return { law: LAWS[expected.verdict], words: `with ${spell(entry)} out of order` };
         rank = expected.rank;
       }
       const fault = checkIncluded(entry, step);
       if (fault) return fault;
     }
+    if (counted > (limit ?? counted)) return { law: 1, words: `with ${counted} rows under a limit of ${limit}` };
     const isFirstOnly = own ? !own.many : query.one;
     for (const expected of due) {
       if (seen.has(expected) || expected.verdict === "absent" || expected.verdict === "open") continue;
-      if (isFirstOnly && entries.length && !(isPlaced(expected) && expected.rank < rank)) continue;
+      const isSkipped = isPlaced(expected) && expected.rank < rank;
+      // The rows under a spare row may not have come.
+      if (expected.verdict === "spare" && (own || !isSkipped)) continue;
+      if (isGrowing && !(isSkipped && expected.verdict === "confirmed")) continue;
+      // A write may push a row out of a window, or move it past all the rows that the client holds.
+      const isCut = limit !== null && written > 0 && (counted === limit || expected.verdict !== "confirmed");
+      if (isCut && !isSkipped) continue;
+      if (isFirstOnly && entries.length && !isSkipped) continue;
       return { law: LAWS[expected.verdict], words: `without ${expected.verdict} ${encode(expected.row)}` };
     }
     return undefined;
@@ -103,7 +128,7 @@ export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, hasOv
     return undefined;
   }
 
-  return check(data, undefined, scopes[0]?.rows.values() ?? []);
+  return check(data, undefined, [...(scopes[0]?.rows.values() ?? [])]);
 }
 
 /** An included row that a request moves also stays under the parent that it has, marked `filtered_out`. */
@@ -115,6 +140,7 @@ function matches(entry: Shown, { verdict, row }: Expected, table: Table, isInclu
   };
   switch (verdict) {
     case "confirmed":
+    case "spare":
       return isSettled(entry) && equals(entry.value, undefined);
     case "saving":
       return entry.state === "saving" && equals(entry.value, table.unpredictable);
@@ -135,15 +161,15 @@ function matches(entry: Shown, { verdict, row }: Expected, table: Table, isInclu
   }
 }
 
-function isSettled({ state }: Shown): boolean {
+export function isSettled({ state }: Shown): boolean {
   return state === "confirmed" || state === "corrected";
 }
 
 /** Whether the entry's value is known, and so its place. */
 function isPlaced({ verdict }: Expected): boolean {
-  return verdict === "confirmed" || verdict === "saving" || verdict === "pending";
+  return verdict === "confirmed" || verdict === "spare" || verdict === "saving" || verdict === "pending";
 }
 
-function spell({ state, value }: Shown): string {
+export function spell({ state, value }: Shown): string {
   return `${state} ${encode(value)}`;
 }

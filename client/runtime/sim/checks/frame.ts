@@ -15,7 +15,13 @@ export interface Frame {
   readonly list: WriteList;
   /** The writes that must show on the rows: the queued ones that the rows do not hold yet, then those that failed. */
   readonly overlays: readonly { readonly made: Made; readonly kind: Write["kind"]; readonly hasFailed: boolean }[];
-  readonly shown: readonly { readonly call: Call; readonly data: Data }[];
+  readonly shown: readonly {
+    readonly call: Call;
+    readonly data: Data;
+    readonly isCurrent: boolean;
+    /** Its rows were asked for with a lower limit. */
+    readonly isGrowing: boolean;
+  }[];
   readonly saves: number;
   readonly before: Frame | undefined;
   /** How long the trace was. */

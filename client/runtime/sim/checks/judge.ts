@@ -4,9 +4,19 @@ import type { Context } from "../context/context.js";
 import { encode, isSame, keyOf, revive } from "../context/values.js";
 import { type Expected, type Fault, faultIn, type Scopes } from "./comparison.js";
 import type { Frame } from "./frame.js";
+import { faultInValues, type Values } from "./values.js";
 
 type Verdicts = readonly (readonly [row: number, verdict: Expected["verdict"], decided: Expected["decided"]])[];
-type Answer = readonly [newRows: Row[], queries: readonly (readonly (readonly [table: string, Verdicts])[])[]];
+/** See `Due` in simulator/src/expectation/frame.rs. */
+type Due<OfScopes, OfValues> =
+  | { readonly kind: "scopes"; readonly scopes: OfScopes; readonly isRefreshed: boolean }
+  | ({ readonly kind: "values" } & OfValues)
+  | { readonly kind: "nothing" };
+type Spelled = Due<
+  readonly (Omit<Scopes[number], "rows"> & { readonly verdicts: Verdicts })[],
+  Omit<Values, "rows"> & { readonly rows: readonly number[] }
+>;
+type Expectation = Due<Scopes, Values>;
 
 /** Holds each frame against what the model database says that it must be. */
 export class Judge {
@@ -15,8 +25,8 @@ export class Judge {
   readonly #frames: Frame[] = [];
   /** The server spells a row once, and then gives its position here. */
   readonly #rows: Row[] = [];
-  readonly #answers = new Map<string, Promise<Scopes[]>>();
-  readonly #judged = new WeakMap<Frame, Scopes[]>();
+  readonly #answers = new Map<string, Promise<Expectation[]>>();
+  readonly #judged = new WeakMap<Frame, Expectation[]>();
 
   constructor(context: Context) {
     this.#context = context;
@@ -44,13 +54,12 @@ export class Judge {
     const answers = await Promise.all(all.map((frame) => this.#expectations(frame)));
     this.#answers.clear();
     for (const [position, frame] of all.entries()) {
-      const expected = answers[position] as Scopes[];
+      const expected = answers[position] as Expectation[];
       this.#judged.set(frame, expected);
       context.counters.add("frames");
       for (const [at, { call, data }] of frame.shown.entries()) {
-        const [query, scopes] = [context.schema.queries[call.name] as IncludingQuery, expected[at] as Scopes];
-        if (scopes[0]?.rows.size) context.counters.add(`shown ${call.name}`);
-        const fault = faultIn(query, data, scopes, frame.overlays.length > 0) ?? this.#faultInChange(frame, at, query);
+        if ([data ?? []].flat().length) context.counters.add(`shown ${call.name}`);
+        const fault = this.#faultIn(frame, at, expected[at] as Expectation);
         if (!fault) continue;
         const law = await this.#lawOf(fault, frame, position >= frames.length);
         return context.fail(
@@ -64,7 +73,17 @@ export class Judge {
     for (const frame of frames) Object.assign(frame, { before: undefined });
   }
 
-  #expectations({ user, commit, held, overlays, shown }: Frame): Promise<Scopes[]> {
+  #faultIn(frame: Frame, at: number, due: Expectation): Fault | undefined {
+    const { call, data, isCurrent, isGrowing } = frame.shown[at] as Frame["shown"][number];
+    const query = this.#context.schema.queries[call.name] as IncludingQuery;
+    const hasOverlays = frame.overlays.length > 0;
+    if (due.kind === "values") return faultInValues(data, due, Boolean(query.one), isGrowing);
+    if (due.kind === "nothing" || (due.isRefreshed && (hasOverlays || !isCurrent))) return undefined;
+    const fault = faultIn(query, data, due.scopes, { hasOverlays, isGrowing });
+    return fault ?? (due.isRefreshed ? undefined : this.#faultInChange(frame, at, query));
+  }
+
+  #expectations({ user, commit, held, overlays, shown }: Frame): Promise<Expectation[]> {
     const writes = overlays.map(
       ({ made, kind, hasFailed }) => `[${made.json},${made.at},${kind === "request"},${hasFailed}]`,
     );
@@ -72,14 +91,17 @@ export class Judge {
     const request = `{"expect":{"user":${JSON.stringify(user)},"commit":${commit},${known}}}`;
     const answer =
       this.#answers.get(request) ??
-      this.#context.ask<Answer>(request).then(([rows, queries]) => {
+      this.#context.ask<[newRows: Row[], Spelled[]]>(request).then(([rows, queries]) => {
         for (const row of rows) this.#rows.push(revive(row));
-        return queries.map((scopes, at) => {
+        return queries.map((due, at): Expectation => {
+          if (due.kind === "nothing") return due;
+          if (due.kind === "values") return { ...due, rows: due.rows.map((number) => this.#rows[number] as Row) };
           const query = this.#context.schema.queries[shown[at]?.call.name as string] as IncludingQuery;
-          return scopes.map(([table, verdicts], step) => {
+          const scopes = due.scopes.map(({ table, limit, verdicts }, step) => {
             const { key } = (query.includes?.steps[step - 1]?.query ?? query).table;
-            return { table, rows: this.#byKey(key, verdicts) };
+            return { table, limit, rows: this.#byKey(key, verdicts) };
           });
+          return { ...due, scopes };
         });
       });
     this.#answers.set(request, answer);
@@ -99,7 +121,8 @@ export class Judge {
   #faultInChange(frame: Frame, at: number, { table }: IncludingQuery): Fault | undefined {
     const { before, shown } = frame;
     if (!before || frame.saves !== before.saves + 1 || frame.commit === before.commit) return undefined;
-    const earlier = this.#judged.get(before)?.[before.shown.findIndex(({ call }) => call === shown[at]?.call)]?.[0];
+    const due = this.#judged.get(before)?.[before.shown.findIndex(({ call }) => call === shown[at]?.call)];
+    const earlier = due?.kind === "scopes" ? due.scopes[0] : undefined;
     for (const entry of [shown[at]?.data ?? []].flat()) {
       const { row, verdict, decided } = earlier?.rows.get(keyOf(entry.value, table.key)) ?? {};
       const decision = decided && before.overlays[decided[0]]?.made.decision;

@@ -1,6 +1,9 @@
 import type { WriteList } from "../../api/client.js";
 import type { Core } from "../../core/internals.js";
 import type { Result } from "../../replica/query-cache.js";
+import type { Scope } from "../../replica/scope.js";
+import type { IncludingQuery } from "../../replica/view.js";
+import type { Call } from "../../schema/call.js";
 import type { Context } from "../context/context.js";
 import type { Frame } from "./frame.js";
 import type { Judge } from "./judge.js";
@@ -69,7 +72,11 @@ export class TabObserver {
     const shown: Frame["shown"][number][] = [];
     for (const call of activeQueries.calls()) {
       const result = activeQueries.get(call);
-      if ("data" in result) shown.push({ call, data: result.data });
+      // A call without its limits only keeps the rows that the app's calls share.
+      const shared = (context.schema.queries[call.name] as IncludingQuery).shared?.(call) ?? call;
+      if (!("data" in result) || (shared !== call && shared.json === call.json)) continue;
+      const isGrowing = cache.scopes().some((scope) => hasLowerLimit(scope, call));
+      shown.push({ call, data: result.data, isCurrent: result.state === "success", isGrowing });
     }
     const commit = cache.head ? Number.parseInt(cache.head.cursor, 16) : 0;
     const list = tab.db.writes.get();
@@ -86,7 +93,7 @@ export class TabObserver {
       write.kind === "lost" ? [] : { made: this.#tracker.find(write), kind: write.kind, hasFailed: true },
     );
     const overlays = [...queued.filter(({ made }) => !(made.decision && made.decision.commit <= commit)), ...ended];
-    const held = cache.scopes().flatMap(({ call, layout }) => (layout ? call.json : []));
+    const held = cache.scopes().flatMap(({ call, layout }) => (layout ? (layout.asked ?? call.json) : []));
     const saves = tab.store?.saves ?? 0;
     const names = (writes: Frame["overlays"]) => writes.map(({ made }) => `#${made.serial}`).join(" ") || "none";
     if (commit !== before?.commit || list !== before.list) {
@@ -129,4 +136,14 @@ export class TabObserver {
         context.fail(5, `write #${serial} left the queue of ${name}, neither decided nor failed`);
     }
   }
+}
+
+/** Whether the scope serves the call, with rows for a lower limit. A scope's own call lacks the limits. */
+function hasLowerLimit({ call: shared, layout }: Scope, call: Call): boolean {
+  if (shared.name !== call.name || !layout?.asked) return false;
+  const [fixed, asked, wanted] = [shared.json, layout.asked, call.json].map((json) => JSON.parse(json).args);
+  const isSame = (name: string) => JSON.stringify(fixed[name]) === JSON.stringify(wanted[name]);
+  const isLower = (name: string) =>
+    !(name in fixed) && Number(asked[name] ?? Infinity) < Number(wanted[name] ?? Infinity);
+  return Object.keys(fixed).every(isSame) && Object.keys(asked).some(isLower);
 }

@@ -26,7 +26,7 @@ export class Workload {
     this.users = users;
   }
 
-  /** A user mostly comes back to what they have looked at, so that the stored rows get used. */
+  /** A user mostly comes back to what they have looked at, so that the stored rows get used. They may ask for more. */
   async subscribe(tab: SimTab, isNew = this.#world.random.chance(0.5)): Promise<void> {
     const world = this.#world;
     const earlier = this.#asked.get(tab.user) ?? [];
@@ -36,6 +36,12 @@ export class Workload {
       if (!proposal) return;
       query = { ...proposal, args: revive(proposal.args) };
       this.#asked.set(tab.user, [...earlier, query]);
+    }
+    const limit = world.schema.queries[query.name]?.limit;
+    if (typeof limit === "string" && world.random.chance(0.4)) {
+      const count = query.args[limit];
+      const more = typeof count === "bigint" ? count + 3n : Number(count) + 3;
+      query = { ...query, args: { ...query.args, [limit]: more } };
     }
     world.log?.(`${tab.name} subscribes to ${query.name} ${encode(query.args)}`);
     const stop = tab.db.query[query.name]?.(query.args).subscribe(() => {}) as () => void;
