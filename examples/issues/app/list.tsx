@@ -56,7 +56,7 @@ export function List({ workspace, status, opened }: { workspace: Workspace; stat
           <>
             <ul>
               {result.data.map((issue) => (
-                <Row key={issue.value.id} issue={issue} isOpen={issue.value.id === opened} />
+                <Row key={keyOf(issue)} issue={issue} isOpen={issue.value.id === opened} />
               ))}
             </ul>
             {result.data.length === 0 && <p className="note">No issues match.</p>}
@@ -67,6 +67,10 @@ export function List({ workspace, status, opened }: { workspace: Workspace; stat
     </section>
   );
 }
+
+// To bring a row forward, React would move all the rows that it passes, and the browser would lose its place among
+// them. With a new key, only that row changes.
+const keyOf = ({ value }: Listed) => `${value.id} ${value.priority} ${value.modified_at}`;
 
 // An unchanged entry is the same object as before, so a longer list renders only its new rows.
 const Row = memo(function Row({ issue: { value, included }, isOpen }: { issue: Listed; isOpen: boolean }) {
