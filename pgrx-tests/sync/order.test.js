@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CREWS, itemsOf, ON_HAND, onHand } from "../fixtures/index.js";
+import { absentStandby, commitInvisibly } from "../fixtures/invisible.js";
 import * as tenants from "../fixtures/tenants.js";
 import { assertNeverSent, world } from "../harness/index.js";
 
@@ -31,26 +32,6 @@ test("a join made while a transaction is open gets its rows when it commits", as
   await settle(ana);
   assert.deepEqual(ana.column("id"), ["door", "slow"]);
 });
-
-/**
- * Commits `statements` so that the WAL has them and snapshots do not: the commit waits for a standby that never comes.
- * The fanout does not hold it back, since it was prepared as one that would not wait. Other sessions commit as usual.
- * The result makes the commit visible.
- */
-async function commitInvisibly({ session, database }, statements) {
-  const writer = await session();
-  await writer.sql(`BEGIN; ${statements}; PREPARE TRANSACTION 'invisible'`);
-  await writer.sql("SET synchronous_commit = on");
-  const committed = writer.sql("COMMIT PREPARED 'invisible'");
-  const waiting = `FROM pg_stat_activity WHERE pid = ${writer.client.processID} AND wait_event = 'SyncRep'`;
-  await database.reaches(`SELECT true ${waiting}`);
-  return async () => {
-    await database.sql(`SELECT pg_cancel_backend(pid) ${waiting}`);
-    await committed;
-  };
-}
-
-const absentStandby = { synchronous_standby_names: "nobody", synchronous_commit: "local" };
 
 test("an increment that is streamed but invisible counts once, for old and new subscribers", async (t) => {
   const site = await world(t, { schema: CREWS, settings: absentStandby });
@@ -147,18 +128,19 @@ test("the tests' cluster has a later xid epoch and a linguistic collation, and r
   assert.equal(ana.rows().length, 5);
 });
 
-test("a text range syncs under the C collation, and is refused under one that only Postgres knows", async (t) => {
+test("a text range syncs under the C collation, and is refreshed under one that only Postgres knows", async (t) => {
   const { sql, subscribe, settle } = await world(t, { schema: CREWS });
   await sql(`
     CREATE FUNCTION by_language() RETURNS SETOF items STABLE LANGUAGE sql AS $$ SELECT * FROM items WHERE title < 'b' $$;
     CREATE TABLE words (word text COLLATE "C" PRIMARY KEY);
     CREATE FUNCTION by_bytes() RETURNS SETOF words STABLE LANGUAGE sql AS $$ SELECT * FROM words WHERE word < 'b' $$;
     SELECT ship.sync('words', public => true), ship.live('by_bytes')`);
-  await assert.rejects(sql("SELECT ship.live('by_language')"), (error) =>
-    /collat/i.test(`${error.message} ${error.detail} ${error.hint}`),
-  );
+  await sql("SELECT ship.live('by_language')");
+  const [{ strategy, reasons }] = await sql("SELECT * FROM ship.queries WHERE name = 'by_language'");
+  assert.equal(strategy, "refresh");
+  assert.match(String(reasons), /collat/i);
 
-  const ana = await subscribe("ana", ["by_bytes"]);
+  const ana = await subscribe("ana", ["by_bytes", "by_language"]);
   await sql("INSERT INTO words VALUES ('a0'), ('Zz'), ('c')");
   await settle(ana);
   assert.deepEqual(ana.column("word"), ["Zz", "a0"]);

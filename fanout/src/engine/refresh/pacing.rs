@@ -182,7 +182,7 @@ mod tests {
     #[test]
     fn busy_queries_take_the_share_and_a_user_gains_little_by_having_many() {
         let spent = spent(&[vec![("a", 20)], vec![("b", 20); 20]].concat());
-        assert!((45_000..52_000).contains(&spent.iter().sum()), "{spent:?}");
+        assert!((45_000..52_000).contains(&spent.iter().sum::<u32>()), "{spent:?}");
         assert!(spent[0] > 15_000, "{spent:?}");
     }
 

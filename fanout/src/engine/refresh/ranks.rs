@@ -21,9 +21,8 @@ pub fn assign(old: &[Option<u32>]) -> Vec<u32> {
         };
         let room = (high - low) / (count + 1);
         if count > 0 && room < least_step && (next.is_some() || !ranks.is_empty()) {
-            if next.is_none() {
-                return assign(&vec![None; old.len()]);
-            }
+            // The neighbours on both sides give up their ranks.
+            ranks.pop();
             least_step = SPREAD;
             continue;
         }
@@ -79,11 +78,14 @@ mod tests {
 
     #[test]
     fn a_gap_that_fills_up_moves_its_neighbours_and_not_the_whole_list() {
-        assert!((1..2000).contains(&moved(200, |rows, _| rows.insert(50, None))));
+        for place in [|_| 50, |round| 50 + round] {
+            let moved = moved(200, |rows, round| rows.insert(place(round), None));
+            assert!((1..1000).contains(&moved), "{moved}");
+        }
     }
 
     #[test]
-    fn ranks_that_reach_either_end_start_over() {
+    fn ranks_that_reach_either_end_make_room() {
         for old in [[None, Some(0), Some(1)], [Some(5), Some((END - 1) as u32), None]] {
             let ranks = assign(&old);
             assert!(ranks.len() == 3 && ranks.is_sorted_by(|a, b| a < b) && i64::from(ranks[2]) < END, "{ranks:?}");

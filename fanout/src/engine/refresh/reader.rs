@@ -141,7 +141,9 @@ impl Reader {
     /// Its rows, if they are what anybody with its `sharing` would read at `head`, the latest commit.
     pub fn shareable(&self, head: Cursor) -> Option<&Arc<Ranked>> {
         let holds = self.broken.is_none() && self.granted <= head.seq && !has_expired(self.grant.expires, head);
-        self.client.rows.as_ref().filter(|_| holds && self.is_current() && !self.pace.is_due && !self.is_replaced)
+        // A stream also ends when commits may be missed.
+        let is_kept = !self.is_replaced && !self.subscriber.outbox.has_ended();
+        self.client.rows.as_ref().filter(|_| holds && is_kept && self.is_current() && !self.pace.is_due)
     }
 
     pub fn may_go_to(&self, position: u64) -> bool {

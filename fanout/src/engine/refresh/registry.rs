@@ -5,11 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use shiprel::access::{Delivery, Dependency, Grant, Refresh};
 use shiprel::log::commit::{Change, Effects};
 
+use super::pacing::Paid;
 use super::queue::{Queue, ReaderId};
 use super::reader::{Offer, Reader, loses};
 use super::update::Updates;
@@ -126,9 +128,9 @@ impl Refreshes {
             if !is_routed {
                 self.route(id, position, log);
             }
-            if log.head() == Some(position) {
-                self.share(id, position);
-            }
+        }
+        if log.head() == Some(position) {
+            self.share(stream, position);
         }
         self.push_news(stream, position, log)
     }
@@ -187,23 +189,35 @@ impl Refreshes {
         }
     }
 
-    /// Offers the reader a result that another has, if that is current at `head`.
-    fn share(&mut self, id: ReaderId, head: Cursor) {
-        let reader = &self.queue[id];
+    /// Offers the stream's readers the results that others have, where those are current at `head`.
+    fn share(&mut self, stream: StreamId, head: Cursor) {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        let ids = self.streams.get(&stream).into_iter().flat_map(BTreeMap::values);
+        for &id in ids.filter(|&&id| !self.queue[id].is_current()) {
+            groups.entry(self.queue[id].refresh.sharing).or_default().push(id);
+        }
+        // A query and its include paths get their rows together.
+        for ids in groups.into_values() {
+            let offers: Option<Vec<_>> = ids.iter().map(|&id| self.offer_of_another(&self.queue[id], head)).collect();
+            for (id, (offer, cost, rest)) in ids.into_iter().zip(offers.unwrap_or_default()) {
+                let reader = &mut self.queue[id];
+                (reader.offer, reader.pace.cost, reader.pace.rest) = (Some(offer), cost, rest);
+            }
+        }
+    }
+
+    /// With what the other's last rerun took, and its rest.
+    fn offer_of_another(&self, reader: &Reader, head: Cursor) -> Option<(Offer, Option<Duration>, Paid)> {
         let (held, digest) = reader.held();
         // The rows that it came with may have been read at a later time of the clock.
-        let may_be_ahead = digest.is_some() && reader.refresh.every_ms.is_some();
-        if reader.is_current() || may_be_ahead {
-            return;
+        if digest.is_some() && reader.refresh.every_ms.is_some() {
+            return None;
         }
-        let is_like = |other: &&Reader| {
+        let mut others = self.queue.alike(&reader.refresh).take(MAX_ASKED).filter(|other| {
             other.query.subscription.include == reader.query.subscription.include
                 && other.grant.scope == reader.grant.scope
-        };
-        let others = self.queue.alike(&reader.refresh).take(MAX_ASKED).filter(is_like);
-        let Some((rows, other)) = others.filter_map(|other| Some((other.shareable(head)?, other))).next() else {
-            return;
-        };
+        });
+        let (rows, other) = others.find_map(|other| Some((other.shareable(head)?, other)))?;
         let offer = Offer {
             update: Updates::to(rows).after(held, digest, reader.subscriber.account()),
             barrier: head,
@@ -213,9 +227,7 @@ impl Refreshes {
             expires: other.grant.expires,
             due: other.pace.timer,
         };
-        let (cost, rest) = (other.pace.cost, other.pace.rest);
-        let reader = &mut self.queue[id];
-        (reader.offer, reader.pace.cost, reader.pace.rest) = (Some(offer), cost, rest);
+        Some((offer, other.pace.cost, other.pace.rest))
     }
 
     fn remove(&mut self, id: ReaderId) {

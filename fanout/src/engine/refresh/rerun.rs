@@ -176,11 +176,15 @@ impl Queue {
             let tables = result.tables.iter().map(|(path, table)| (path, Updates::new(table.clone())));
             let mut updates: FxHashMap<_, _> = tables.collect();
             let mut served = Vec::from_iter(self.served(number));
+            // A query and its include paths get their rows together, and a path may have come too late for this rerun.
+            let unread = served.iter().filter(|&&id| !updates.contains_key(&self[id].query.subscription.include));
+            let incomplete: FxHashSet<_> = unread.map(|&id| self[id].stream).collect();
+            served.retain(|&id| !incomplete.contains(&self[id].stream));
             // Those with no rows yet take the ranks of the others.
             served.sort_by_key(|&id| self[id].held().0.is_none());
             for id in served {
                 let reader = &self[id];
-                let Some(updates) = updates.get_mut(&reader.query.subscription.include) else { continue };
+                let updates = updates.get_mut(&reader.query.subscription.include).expect("its path was read");
                 let Some(refresh) = self.access_of(reader, number, &result, &standing, barrier) else { continue };
                 let ((held, digest), Standing { position, stale_since, .. }) = (reader.held(), standing);
                 let (update, expires, due) = (updates.after(held, digest, shared), result.grant.expires, result.due);
