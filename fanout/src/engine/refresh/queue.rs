@@ -1,5 +1,6 @@
 //! The readers, by the results that they share, and the order in which they get a rerun.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -120,8 +121,8 @@ impl Queue {
         let place = (reader.pace.rest, reader.pace.last_run, id);
         if let Some(run) = self.groups[&reader.refresh.sharing].run {
             self.attach(id, run);
-        } else if !self.places.contains_key(&id) {
-            self.places.insert(id, place);
+        } else if let Entry::Vacant(entry) = self.places.entry(id) {
+            entry.insert(place);
             self.waiting.insert(place);
             self.wake = Some(AT_ONCE);
         }
