@@ -205,7 +205,7 @@ test("an include that names a function is checked with the query, and at each mi
   await assert.rejects(sql("DROP FUNCTION replies"), { detail: /cannot include "replies"/ });
 });
 
-test("a window or a relation that no index serves gets the statement that mends it", async (t) => {
+test("a window, a relation or a deadline that no index serves gets the statement that mends it", async (t) => {
   const { sql, declare, notices } = await helpdesk(t);
   const advice = async (rest) => {
     await declare(`${FROM_TICKETS} ${rest}`);
@@ -217,6 +217,7 @@ test("a window or a relation that no index serves gets the statement that mends 
     ["WHERE org_id = n ORDER BY priority DESC LIMIT 5", "tickets (org_id, priority DESC, id)"],
     ['ORDER BY subject COLLATE "C" LIMIT 5', 'tickets (subject COLLATE "C", id)'],
     ["WHERE org_id = n AND id IN (SELECT minutes FROM messages)", "messages (minutes)"],
+    ["WHERE org_id = n AND due_at < now()", "tickets (org_id, due_at)"],
   ]) {
     const statement = `CREATE INDEX ON public.${index};`;
     assert.deepEqual(await advice(rest), [statement]);

@@ -65,9 +65,9 @@ test("under any settings, a snapshot, a delta and a cell that is written back ar
   }
 });
 
-test("a comparison that only Postgres can make is refused, with its remedy", async (t) => {
+test("a comparison that only Postgres can make keeps a query from the strategy rows, with its remedy", async (t) => {
   const { sql } = await world(t, { schema: TYPES, fanout: false });
-  for (const [column, parameter, hint] of [
+  for (const [column, parameter, remedy] of [
     ["citext", "citext", /lower\(\)/],
     ["char(4)", "char", /varchar/],
     ["jsonb", "jsonb", /generated column/],
@@ -79,8 +79,8 @@ test("a comparison that only Postgres can make is refused, with its remedy", asy
     const declared = sql(`
       CREATE TABLE samples (id int PRIMARY KEY, cell ${column}); SELECT ship.sync('samples', public => true);
       CREATE FUNCTION found(${parameter}) RETURNS SETOF samples STABLE LANGUAGE sql AS 'SELECT * FROM samples WHERE cell = $1';
-      SELECT ship.live('found')`);
-    await assert.rejects(declared, { code: "0A000", detail: /cannot be compared/, hint });
+      SELECT ship.live('found', strategy => 'rows')`);
+    await assert.rejects(declared, { code: "42P13", detail: new RegExp(`cannot be compared.*${remedy.source}`) });
   }
 });
 

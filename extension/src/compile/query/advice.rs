@@ -2,8 +2,10 @@
 
 use pgrx::PgSqlErrorCode;
 use shiprel::Expr;
+use shiprel::access::Deadline;
 use shiprel::expr::Comparison;
 use shiprel::manifest::SortTerm;
+use shiprel::value::Type;
 
 use super::columns::{fixed_columns, is_unique};
 use super::live::Live;
@@ -44,8 +46,17 @@ fn indexes(catalog: &Catalog, source: &Source, link: &[&str]) -> Vec<String> {
         _ => Vec::from_iter((!leading.iter().any(|first| link.contains(&first.as_str()))).then(|| sql(table, link))),
     };
     let mut all: Vec<_> = own.into_iter().map(|columns: Vec<String>| (table, columns)).collect();
-    // A change on either side of a relation looks up the rows on the other.
     for rows in source.sources() {
+        // Each grant looks for the next row that the clock will reach.
+        let (table, fixed) = (&*rows.table, fixed_columns(&rows.predicate));
+        for column in Deadline::all_in(&rows.predicate).iter().filter_map(Deadline::column) {
+            let is_instant = catalog.type_of(table.named(column).type_oid.0, -1) == Type::TimestampTz;
+            let is_served = || columns_after(table, &fixed).iter().any(|(_, (next, _))| next == column);
+            if is_instant && !is_served() && !is_unique(catalog, rows, None) {
+                all.push((table, sql(table, &[&fixed[..], &[column]].concat())));
+            }
+        }
+        // A change on either side of a relation looks up the rows on the other.
         for related in &rows.related {
             let sides = [(&*rows.table, &related.ours), (&*related.rows.table, &related.theirs)];
             let lacking = sides.into_iter().filter(|(table, column)| !table.leading_columns().contains(column));
@@ -66,20 +77,9 @@ fn window_index(source: &Source, link: &[&str]) -> Option<Vec<String>> {
     let terms = source.sort_terms().into_iter().zip(source.order_sql.iter().map(Some).chain(std::iter::repeat(None)));
     let terms: Vec<_> = terms.filter(|(term, _)| !fixed.contains(&term.column.as_str())).collect();
     let (first, _) = terms.first().filter(|_| source.limit.is_some() && !source.order.is_empty())?;
-    // Each column of each index, with whether its nulls come first when it is read in ascending order.
-    let existing: Vec<Vec<(Option<String>, bool)>> = select!(
-        "SELECT to_json(ARRAY(
-           SELECT json_build_array(attname, (flags & 1 = 1) <> (flags & 2 = 2))
-           FROM unnest(indkey[:indnkeyatts - 1], indoption::smallint[]) WITH ORDINALITY key (number, flags, place)
-           LEFT JOIN pg_attribute ON (attrelid, attnum) = ($1, number) ORDER BY place))
-         FROM pg_index WHERE indrelid = $1 AND indisvalid",
-        table.oid.0
-    );
-    let serves = |index: &Vec<(Option<String>, bool)>| {
-        let count = index.iter().take_while(|(name, _)| name.as_deref().is_some_and(|it| fixed.contains(&it))).count();
-        let wanted = (Some(first.column.clone()), first.descending != first.nulls_first);
-        (count > 0 || fixed.is_empty()) && index.get(count) == Some(&wanted)
-    };
+    let wanted = (first.column.clone(), first.descending != first.nulls_first);
+    let is_served =
+        columns_after(table, &fixed).iter().any(|(at, next)| (*at > 0 || fixed.is_empty()) && *next == wanted);
     let sorted = terms.iter().map(|(SortTerm { column, descending, nulls_first }, sql)| {
         let collation = if sql.is_some_and(|sql| sql.ends_with(" COLLATE \"C\")")) { " COLLATE \"C\"" } else { "" };
         let direction = match (descending, nulls_first) {
@@ -90,8 +90,22 @@ fn window_index(source: &Source, link: &[&str]) -> Option<Vec<String>> {
         };
         format!("{}{collation}{direction}", table.named(column).sql)
     });
-    (!existing.iter().any(serves))
-        .then(|| fixed.iter().map(|name| table.named(name).sql.clone()).chain(sorted).collect())
+    (!is_served).then(|| fixed.iter().map(|name| table.named(name).sql.clone()).chain(sorted).collect())
+}
+
+/// The first column of each index that is not `fixed`, with its position, and with whether its nulls come first when it
+/// is read in ascending order.
+fn columns_after(table: &Table, fixed: &[&str]) -> Vec<(usize, (String, bool))> {
+    select!(
+        "SELECT json_build_array(place - 1, json_build_array(attname, (flags & 1 = 1) <> (flags & 2 = 2)))
+         FROM pg_index, LATERAL (
+           SELECT * FROM unnest(indkey[:indnkeyatts - 1], indoption::smallint[]) WITH ORDINALITY key (number, flags, place)
+           LEFT JOIN pg_attribute ON (attrelid, attnum) = ($1, number)
+           WHERE (attname = ANY ($2)) IS NOT TRUE ORDER BY place LIMIT 1) first
+         WHERE indrelid = $1 AND indisvalid AND attname IS NOT NULL",
+        table.oid.0,
+        fixed.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>()
+    )
 }
 
 fn on_topic(catalog: &Catalog, name: &str, Source { table, predicate, .. }: &Source) -> Option<Problem> {
