@@ -50,6 +50,10 @@ impl Timeline<'_> {
             }
             let Some((next, delta)) = is_valid.then(|| latest.after(&Vec::from_iter(&noted), renderer)).flatten()
             else {
+                // The rest of the frame may come from the snapshot, so it cannot end before a commit that is seen.
+                if is_seen(commit) {
+                    return Err(Retry::Overtaken);
+                }
                 steps.stop = Some(commit.cursor);
                 break;
             };
