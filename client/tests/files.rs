@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ship_client::{File, Options, generate, remove_stale, runtime};
-use shiprel::Manifest;
-use shiprel::manifest::{Column, Table, TableName, Tree};
+use shiprel::manifest::{Column, Query, Table, TableName, Tree};
 use shiprel::value::Type;
+use shiprel::{Expr, Manifest, Value};
 use walkdir::WalkDir;
 
 fn with_table(tree: Option<Tree>) -> Manifest {
@@ -65,6 +65,30 @@ fn a_client_has_only_the_features_that_its_schema_uses() {
     assert_eq!(added(tree).collect::<Vec<_>>(), ["shared", "trees"]);
     let history = Manifest { histories: vec![plain.tables[0].name.clone()], ..with_table(None) };
     assert_eq!(added(history).collect::<Vec<_>>(), ["history", "server-calls"]);
+}
+
+#[test]
+fn a_client_has_only_the_strategies_of_its_queries() {
+    let rows = Query {
+        name: "all".into(),
+        params: Vec::new(),
+        table: with_table(None).tables[0].name.clone(),
+        predicate: Expr::TRUE,
+        related: Vec::new(),
+        order: Vec::new(),
+        is_one: false,
+        includes: Vec::new(),
+        limit: None,
+        projection: None,
+    };
+    let window = Query { limit: Some(Expr::Const(Value::BigInt(5))), ..rows.clone() };
+    let strategies = |query| {
+        let mut all = features(&Manifest { queries: vec![query], ..with_table(None) }, &Options::default());
+        all.retain(|name| ["projections", "refresh", "related", "totals", "windows"].contains(&&**name));
+        all
+    };
+    assert!(strategies(rows).is_empty());
+    assert_eq!(strategies(window), ["windows"]);
 }
 
 #[test]

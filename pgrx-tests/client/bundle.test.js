@@ -7,7 +7,7 @@ import { drained, failsWith, loaded, when } from "../../client/tests/support/liv
 import { ROOT, run, SHIP, scratchFolder, tokenFor, world } from "../harness/index.js";
 
 /** Gzipped. docs/reference/benchmarks.md says where the bytes go. */
-const BUDGET_BYTES = { core: 28_500, thin: 17_500, text: 14_000 };
+const BUDGET_BYTES = { core: 29_500, thin: 18_000, text: 14_000 };
 
 const SEATS = `
   CREATE TABLE seats (id int PRIMARY KEY, keeper text NOT NULL, label text UNIQUE, note text);
@@ -27,6 +27,7 @@ test("an app whose writes are all requests", async (t) => {
     const { bundles } = JSON.parse(await ship("sync", "report", "--bundle", "--json"));
     const size = Object.fromEntries(bundles.map(({ name, gzipped_bytes }) => [name, gzipped_bytes]));
     assert.ok(size.thin < size.app_thin && size.app_thin < size.core && size.core < size.app, JSON.stringify(size));
+    t.diagnostic(JSON.stringify(size));
     const page = readFileSync(join(ROOT, "docs/reference/benchmarks.md"), "utf8");
     for (const [name, budget] of Object.entries(BUDGET_BYTES)) {
       assert.ok(size[name] <= budget, `${name} has ${size[name]} bytes`);

@@ -13,7 +13,7 @@ async function assertCompiles(t, schema, program) {
   const file = join((await generateClient(database)).folder, "use.ts");
   await writeFile(
     file,
-    `import { CallFailed, connect, Entry, inc, Live, type Rows, set, Synced } from "./index.js";
+    `import { CallFailed, connect, Entry, inc, Live, type Results, type Rows, set, Synced } from "./index.js";
      const db = connect({ url: "", token: async () => "", onDeadLetter() {} });
      ${program}`,
   );
@@ -146,20 +146,19 @@ test("the result of each strategy has its exact type", (t) =>
   assertCompiles(
     t,
     HELPDESK,
-    `type Data<Name extends keyof typeof db.query> = ReturnType<(typeof db.query)[Name]> extends Live<infer T> ? T : never;
-    type Confirmed<T> = Extract<T extends readonly (infer Item)[] ? Item : T, { state: "confirmed"; value: unknown }>["value"];
+    `type Confirmed<T> = Extract<T extends readonly (infer Item)[] ? Item : T, { state: "confirmed"; value: unknown }>["value"];
     type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
     type Stage = "open" | "waiting" | "done";
-    true satisfies Same<Data<"ticket_count">, Entry<number>>;
-    true satisfies Same<Data<"next_title">, Entry<string> | null>;
-    true satisfies Same<Confirmed<Data<"cards">>, Readonly<{ name: string; price: string | null; since: string }>>;
-    true satisfies Same<Data<"tagged">, readonly Entry<Readonly<{ title: string; tag: string | null }>>[]>;
-    true satisfies Same<Confirmed<Data<"search">>, Rows["tickets"]>;
-    true satisfies Same<Confirmed<NonNullable<Data<"thread">>["included"]["last_notes"]>, Rows["notes"]>;
+    true satisfies Same<Results["ticket_count"], Entry<number>>;
+    true satisfies Same<Results["next_title"], Entry<string> | null>;
+    true satisfies Same<Confirmed<Results["cards"]>, Readonly<{ name: string; price: string | null; since: string }>>;
+    true satisfies Same<Results["tagged"], readonly Entry<Readonly<{ title: string; tag: string | null }>>[]>;
+    true satisfies Same<Confirmed<Results["search"]>, Rows["tickets"]>;
+    true satisfies Same<Confirmed<NonNullable<Results["thread"]>["included"]["last_notes"]>, Rows["notes"]>;
     true satisfies Same<
-      Confirmed<Data<"per_stage">>,
+      Confirmed<Results["per_stage"]>,
       Readonly<{ stage: Stage; tickets: bigint; spent: string | null; mean: string | null; rounded: string; first: number }>
     >;
     // @ts-expect-error: a predicted row may lack what the server fills
-    (cards: Data<"cards">) => cards[0].value.since.length;`,
+    (cards: Results["cards"]) => cards[0].value.since.length;`,
   ));

@@ -2,9 +2,8 @@ import type { Readable, Status } from "../api/client.js";
 import { CallFailed } from "../api/states.js";
 import { isOutdated } from "../protocol/wire.js";
 import type { Result } from "../replica/query-cache.js";
-import type { Scope } from "../replica/scope.js";
 import { type Call, checkSize, plan } from "../schema/call.js";
-import type { Mutation, Outcome, Row, RowId, Table, Waiter } from "../schema/schema.js";
+import type { Mutation, Outcome, Waiter } from "../schema/schema.js";
 import type { SavedWrite } from "../storage/records.js";
 import { hex } from "../values/text.js";
 import { identical } from "../values/type.js";
@@ -42,14 +41,6 @@ export class ClientCore extends SessionManager implements Core {
   assertSignedIn(): void {
     this.assertOpen();
     if (!this.options.token) throw new CallFailed({ code: "guest", message: "a guest can only read live queries" });
-  }
-
-  scopes(table: Table): Iterable<Scope> {
-    return this.cache.replica.scopesOf(table);
-  }
-
-  predicted(table: Table, id: RowId): Row | undefined {
-    return this.cache.replica.predicted(table, id);
   }
 
   query(call: Call): Readable<Result> {

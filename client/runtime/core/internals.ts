@@ -2,9 +2,8 @@
 
 import type { Patchable, Readable, ThinClient, Write } from "../api/client.js";
 import type { QueryCache, Result } from "../replica/query-cache.js";
-import type { Scope } from "../replica/scope.js";
 import type { Call } from "../schema/call.js";
-import type { BoundOp, Mutation, Outcome, Patch, Row, RowId, Schema, Table, Waiter } from "../schema/schema.js";
+import type { BoundOp, Mutation, Outcome, Patch, Row, Schema, Table, Waiter } from "../schema/schema.js";
 import type { Session } from "../session/session.js";
 import type { SavedWrite } from "../storage/records.js";
 import type { Channel } from "../transport/exchange.js";
@@ -43,6 +42,7 @@ export interface AdvisedTable extends Table {
 
 /** What a feature sees of the client. */
 export interface Core extends Channel {
+  readonly schema: Schema;
   readonly publisher: Publisher;
   readonly activeQueries: ActiveQueries;
   readonly observers: Set<Observer>;
@@ -58,9 +58,6 @@ export interface Core extends Channel {
   assertOpen(): void;
   /** Throws unless the client is open and has a user. */
   assertSignedIn(): void;
-  /** Those that have whole rows, as of the cursor. */
-  scopes(table: Table): Iterable<Scope>;
-  predicted(table: Table, id: RowId): Row | undefined;
   write(call: Call, mutation: Mutation, waiter?: Waiter): void;
 }
 

@@ -1,13 +1,15 @@
 // Puts included rows on the entries that their foreign keys link them to.
 
 import type { Entry } from "../api/states.js";
-import type { Replica } from "../replica/replica.js";
+import { type Replica, scopesOf } from "../replica/replica.js";
 import type { Scope } from "../replica/scope.js";
+import { type Place, patch } from "../replica/sorted.js";
 import type { Attach, Includes } from "../replica/view.js";
 import { idOfKey } from "../schema/call.js";
 import { identifier, type Query, type Row, type Table, typeOf } from "../schema/schema.js";
 import { identityOf } from "../values/type.js";
-import { carry, type Entries, Groups, Members, NONE, type Placement, sameItems } from "./shared/groups.js";
+import type { Placement } from "./shared/groups.js";
+import { carry, difference, type Entries, NONE, sameItems } from "./shared/lists.js";
 
 export interface Step {
   readonly path: string;
@@ -29,58 +31,163 @@ interface Sources {
 
 type WithIncluded = Entry<Row> & { readonly included: Row };
 
-export function includes(table: Table, steps: readonly Step[]): Includes {
-  return { steps, attacher: (scopes, replica) => attacher(table, undefined, { steps, scopes, replica }) };
+/** Some entries, and the same ones with their included rows. */
+interface Attached {
+  readonly entries: Entries;
+  readonly list: Entries;
 }
 
-/** The function that gives each of some entries its rows of the steps after `position`. */
-function attacher(table: Table, position: number | undefined, sources: Sources): Attach {
-  const links = sources.steps.flatMap((step, at) => {
-    if (step.parent !== position) return [];
-    const scope = sources.scopes[at] as Scope;
-    const rows = borrower(step, scope, sources.replica);
-    const attach = attacher(step.query.table, at, sources);
-    const keyOf = linkKey(table, step, 0);
-    const parents = new Members((entry) => [[keyOf(entry.value), entry]]);
-    return [
-      { ...step, keyOf, parents, groups: grouper(step, scope), rows: (entries: Entries) => attach(rows(entries)) },
-    ];
-  });
-  const made = new WeakMap<Entry<Row>, WithIncluded>();
-  let last = { entries: NONE, list: NONE };
+/** An entry's arrival in a group, or its departure. */
+interface Move extends Place<Entry<Row>> {
+  readonly next?: Entry<Row>;
+}
 
-  function withIncluded(entry: Entry<Row>): Entry<Row> {
-    const found = links.map(({ name, many, query, keyOf, groups }) => {
-      const group = groups.byKey.get(keyOf(entry.value)) ?? NONE;
-      // A window needs the spare rows too, and cuts them off itself.
-      return [name, many || query.limit !== undefined ? group : (group[0] ?? null)] as const;
-    });
-    const before = made.get(entry);
-    if (before && found.every(([name, rows]) => before.included[name] === rows)) return before;
-    const after = { ...entry, included: Object.fromEntries(found) };
-    made.set(entry, after);
-    return after;
+type Key = string | undefined;
+
+const NOTHING: Attached = { entries: NONE, list: NONE };
+/** Up to this many entries are each looked for in a list. */
+const FEW = 8;
+
+export function includes(table: Table, steps: readonly Step[]): Includes {
+  function attacher(scopes: readonly Scope[], replica: Replica): Attach {
+    const parents = new Parents(table, undefined, { steps, scopes, replica });
+    let last = NOTHING;
+    return (entries) => {
+      last = parents.attach(last, entries, parents.update(entries).outdated);
+      return last.list;
+    };
+  }
+  return { steps, attacher };
+}
+
+/** The entries of the query or of one step, with the steps after `position`. It works only on those that change. */
+class Parents {
+  readonly #links: readonly Link[];
+  readonly #made = new WeakMap<Entry<Row>, WithIncluded>();
+  #entries = NONE;
+
+  constructor(table: Table, position: number | undefined, sources: Sources) {
+    this.#links = sources.steps.flatMap((step, at) => (step.parent === position ? new Link(table, at, sources) : []));
   }
 
-  return (entries: Entries): Entries => {
-    if (!links.length) return entries;
-    const due = links.flatMap(({ parents, groups, rows }) => {
-      parents.update(entries);
-      return groups.update(rows(entries)).flatMap((key) => parents.of(key));
+  /** Tells which entries have gone and come, and which of those that stay have other included rows. */
+  update(entries: Entries): { removed: Entries; added: Entries; outdated: Set<Entry<Row>> } {
+    const { removed, added } = difference(this.#entries, entries);
+    this.#entries = entries;
+    const outdated = new Set(this.#links.flatMap((link) => link.update(entries, removed, added)));
+    return { removed, added, outdated };
+  }
+
+  attach(last: Attached, entries: Entries, outdated: ReadonlySet<Entry<Row>>): Attached {
+    if (!this.#links.length) return { entries, list: sameItems(entries, last.list) ? last.list : entries };
+    if (entries === last.entries && !outdated.size) return last;
+    const list = carry(last.entries, entries, last.list, { make: (entry) => this.#withIncluded(entry) });
+    const positions =
+      outdated.size <= FEW
+        ? Array.from(outdated, (entry) => entries.indexOf(entry))
+        : entries.map((entry, at) => (outdated.has(entry) ? at : -1));
+    for (const at of positions) if (at >= 0) list[at] = this.#withIncluded(entries[at] as Entry<Row>);
+    return { entries, list: sameItems(list, last.list) ? last.list : list };
+  }
+
+  #withIncluded(entry: Entry<Row>): Entry<Row> {
+    const found = this.#links.map((link) => [link.step.name, link.of(entry)] as const);
+    const before = this.#made.get(entry);
+    if (before && found.every(([name, rows]) => before.included[name] === rows)) return before;
+    const after = { ...entry, included: Object.fromEntries(found) };
+    this.#made.set(entry, after);
+    return after;
+  }
+}
+
+/** One step: its entries and those before it, each grouped by the key that links them. */
+class Link {
+  readonly step: Step;
+  readonly #scope: Scope;
+  readonly #rows: Attach;
+  readonly #own: Parents;
+  readonly #keyOfParent: (row: Row) => Key;
+  readonly #place: (entry: Entry<Row>) => Placement<Key>[];
+  readonly #parents = new Map<Key, Set<Entry<Row>>>();
+  readonly #groups = new Map<Key, Attached>();
+  /** Entries under a request are placed anew each time, since their rows may have moved. */
+  readonly #undecided = new Map<Entry<Row>, Placement<Key>[]>();
+
+  constructor(parentTable: Table, position: number, sources: Sources) {
+    const [step, scope] = [sources.steps[position] as Step, sources.scopes[position] as Scope];
+    this.step = step;
+    this.#scope = scope;
+    this.#rows = borrower(step, scope, sources.replica, parentTable);
+    this.#own = new Parents(step.query.table, position, sources);
+    this.#keyOfParent = linkKey(parentTable, step, 0);
+    this.#place = placer(step, scope);
+  }
+
+  of({ value }: Entry<Row>): Entries | Entry<Row> | null {
+    const { list } = this.#groups.get(this.#keyOfParent(value)) ?? NOTHING;
+    // A window needs the spare rows too, and cuts them off itself.
+    return this.step.many || this.step.query.limit !== undefined ? list : (list[0] ?? null);
+  }
+
+  /** Returns the parents that stay, and whose rows have changed. */
+  update(parents: Entries, removed: Entries, added: Entries): Entries {
+    for (const parent of removed) {
+      const key = this.#keyOfParent(parent.value);
+      const siblings = this.#parents.get(key);
+      if (siblings?.delete(parent) && !siblings.size) this.#parents.delete(key);
+    }
+    const outdated = this.#regroup(this.#rows(parents)).flatMap((key) => [...(this.#parents.get(key) ?? [])]);
+    for (const parent of added) {
+      const key = this.#keyOfParent(parent.value);
+      this.#parents.set(key, (this.#parents.get(key) ?? new Set()).add(parent));
+    }
+    return outdated;
+  }
+
+  /** Returns the keys whose groups have changed. */
+  #regroup(entries: Entries): Key[] {
+    const { removed, added, outdated } = this.#own.update(entries);
+    const touched = new Map<Key, { readonly moves: Move[]; readonly outdated: Set<Entry<Row>> }>();
+    const under = (key: Key) => {
+      const group = touched.get(key) ?? { moves: [], outdated: new Set() };
+      touched.set(key, group);
+      return group;
+    };
+    const placed = (entry: Entry<Row>) => this.#undecided.get(entry) ?? this.#place(entry);
+    const gone = new Set(removed);
+    const again = gone.size || added.length ? [...this.#undecided.keys()].filter((entry) => !gone.has(entry)) : NONE;
+    for (const entry of removed.concat(again)) {
+      for (const [key, listed] of placed(entry)) under(key).moves.push({ listed, at: 0 });
+      this.#undecided.delete(entry);
+    }
+    for (const entry of added.concat(again)) {
+      const places = this.#place(entry);
+      if (isUndecided(entry)) this.#undecided.set(entry, places);
+      for (const [key, next] of places) under(key).moves.push({ listed: undefined, at: 0, next });
+    }
+    // An entry that has left the list and come back may still be in its group.
+    for (const entry of [...outdated, ...added.filter((entry) => gone.has(entry))]) {
+      for (const [key, shown] of placed(entry)) under(key).outdated.add(shown);
+    }
+    return [...touched].flatMap(([key, { moves, outdated }]) => {
+      const before = this.#groups.get(key) ?? NOTHING;
+      const after = this.#own.attach(
+        before,
+        patch(before.entries, moves, ({ next }) => next, this.#scope.order),
+        outdated,
+      );
+      if (after.entries.length) this.#groups.set(key, after);
+      else this.#groups.delete(key);
+      return after.list === before.list ? [] : [key];
     });
-    if (entries === last.entries && !due.length) return last.list;
-    const list = carry(last.entries, entries, last.list, { make: withIncluded });
-    for (const { entry, at } of due) list[at] = withIncluded(entry);
-    last = { entries, list: sameItems(list, last.list) ? last.list : list };
-    return last.list;
-  };
+  }
 }
 
 /**
  * The function that gives a step's entries. The server has not sent a row that only a prediction points to, so that
  * is borrowed from any other query that holds it.
  */
-function borrower({ on, many, query }: Step, scope: Scope, replica: Replica): Attach {
+function borrower({ on, many, query }: Step, scope: Scope, replica: Replica, parentTable: Table): Attach {
   const { table } = query;
   const pointers = table.key.flatMap((column) => on.find(([, here]) => here === column)?.[0] ?? []);
   if (many || query.limit !== undefined || pointers.length < table.key.length) return () => scope.list();
@@ -93,7 +200,7 @@ function borrower({ on, many, query }: Step, scope: Scope, replica: Replica): At
   let last = { inputs: [] as readonly unknown[], list: NONE };
 
   function borrow(id: unknown): Entries {
-    for (const other of scope.entry(id) ? [] : replica.scopesOf(table)) {
+    for (const other of scope.entry(id) ? [] : scopesOf(replica, table)) {
       const entry = other.entry(id);
       if (entry && !(entry.state === "pending" && entry.filtered_out) && scope.selects(entry.value)) return [entry];
     }
@@ -102,7 +209,9 @@ function borrower({ on, many, query }: Step, scope: Scope, replica: Replica): At
 
   return (parents) => {
     if (parents !== wanted.parents) {
-      wanted = { parents, ids: [...new Set(parents.filter(({ state }) => state !== "confirmed").map(idOfTarget))] };
+      const isWritten = [...replica.state(parentTable).scopes].some(({ overlaid }) => overlaid.size);
+      const predicted = isWritten ? parents.filter(({ state }) => state !== "confirmed") : NONE;
+      wanted = { parents, ids: [...new Set(predicted.map(idOfTarget))] };
     }
     const [own, borrowed] = [scope.list(), wanted.ids.flatMap(borrow)];
     const inputs = [own, ...borrowed];
@@ -111,23 +220,27 @@ function borrower({ on, many, query }: Step, scope: Scope, replica: Replica): At
   };
 }
 
-/** Groups a step's entries by the key that links them. */
-function grouper(step: Step, scope: Scope): Groups<string | undefined> {
+/** The function that tells under which keys an entry of a step is shown, and as what. */
+function placer(step: Step, scope: Scope): (entry: Entry<Row>) => Placement<Key>[] {
   const keyOf = linkKey(step.query.table, step, 1);
   const idOf = identifier(step.query.table);
   const leaving = new WeakMap<Entry<Row>, Entry<Row>>();
 
-  return new Groups((entry) => {
+  return (entry) => {
     const key = keyOf(entry.value);
-    const places: Placement<string | undefined>[] = [[key, entry]];
+    const places: Placement<Key>[] = [[key, entry]];
     // Nothing vanishes on a guess, so a row that a request moves also stays with the parent that it has.
-    const confirmed = (entry.state === "pending" || entry.state === "failed") && scope.confirmed(idOf(entry.value));
+    const confirmed = isUndecided(entry) && scope.confirmed(idOf(entry.value));
     if (confirmed && keyOf(confirmed) !== key) {
       if (entry.state === "pending" && !leaving.has(entry)) leaving.set(entry, { ...entry, filtered_out: true });
       places.push([keyOf(confirmed), leaving.get(entry) ?? entry]);
     }
     return places.filter(([key]) => key !== undefined);
-  });
+  };
+}
+
+function isUndecided({ state }: Entry<Row>): boolean {
+  return state === "pending" || state === "failed";
 }
 
 /** What a row of `table` is linked by, on one side of a step. The sides may differ in width, and a null links nothing. */

@@ -9,8 +9,8 @@ import { Scope, type Slot } from "../replica/scope.js";
 import { type IncludingQuery, type ScopeClass, View } from "../replica/view.js";
 import type { Call } from "../schema/call.js";
 import { type Inputs, type Query, type Row, type RowId, typeOf } from "../schema/schema.js";
-import { type Entries, mapper } from "./shared/groups.js";
 import { RecentEntries, RecentLists } from "./shared/identity.js";
+import { type Entries, mapper } from "./shared/lists.js";
 import { lenient } from "./shared/pending.js";
 
 /** Each field of a result, with the column that it shows. */

@@ -7,7 +7,7 @@ import { apply, type Effect, type Expectation } from "../replica/prediction.js";
 import { confirmedRow, type Replica } from "../replica/replica.js";
 import { Scope } from "../replica/scope.js";
 import { orderOf } from "../replica/sorted.js";
-import type { IncludingQuery, ScopeClass } from "../replica/view.js";
+import { type IncludingQuery, type ScopeClass, View } from "../replica/view.js";
 import type { Call } from "../schema/call.js";
 import { type Inputs, identifier, type Op, type Query, type Row, type RowId, typeOf } from "../schema/schema.js";
 import { integer } from "../values/numbers.js";
@@ -151,12 +151,14 @@ export function rerun(query: IncludingQuery, { always, step, fields, trash }: Re
     /** Forgets every row, since they are withdrawn or the next ones are of another kind. */
     #reset(isResult: boolean): void {
       const { layout } = this;
+      super.list();
       if (layout) super.fold([{ ...layout, query: 0, buckets: 1, clear: [0] }]);
       for (const id of [...this.rows.keys()]) super.predict(id, undefined, []);
       for (const each of [this.#amendments, this.#ids, this.#repeats]) each.clear();
+      // The list has to be empty before its order changes.
+      super.list();
       this.hint = this.decoder = undefined;
       if (!step) this.order = isResult ? byRank : this.#usual.order;
-      this.unlist();
     }
 
     /** Drops the amendments that the result has caught up with, and returns the rows that had one. */
@@ -177,6 +179,12 @@ export function rerun(query: IncludingQuery, { always, step, fields, trash }: Re
     }
   }
 
-  const withScope = { ...query, Scope: RerunScope };
-  return step || fields ? withScope : projected(withScope, shown, false, ({ layout }) => layout?.state);
+  class RerunView extends (query.View ?? View) {
+    override isBehind(): boolean {
+      return this.scopes.some(({ layout }) => layout?.state === "refreshing");
+    }
+  }
+
+  const extended = { ...query, Scope: RerunScope, View: RerunView };
+  return step || fields ? extended : projected(extended, shown, false, ({ layout }) => layout?.state);
 }

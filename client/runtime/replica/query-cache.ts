@@ -95,10 +95,6 @@ export class QueryCache {
     for (const scope of this.scopes()) this.#takeHint(scope);
   }
 
-  query(name: string): IncludingQuery | undefined {
-    return this.#schema.queries[name];
-  }
-
   view(call: Call): View | undefined {
     return this.#views.get(this.#shared(call).json);
   }
@@ -165,7 +161,7 @@ export class QueryCache {
     const data = view.data(call);
     const as_of = this.head?.asOf ?? 0;
     if (failure) return { state: "stale", data, as_of, failure };
-    const isCurrent = (connection.state === "live" || this.isFirstPaint) && view.isCurrent(call);
+    const isCurrent = (connection.state === "live" || this.isFirstPaint) && !view.isShort?.(call) && !view.isBehind?.();
     return isCurrent ? { state: "success", data, as_of } : { state: "refreshing", data };
   }
 
@@ -174,7 +170,8 @@ export class QueryCache {
     const wanted = new Map([...changes].filter(([scope]) => this.#scopes.has(scope)));
     // A query's own scope gets another tag when the user's access to it changes.
     const isRetagged = ({ scopes: [own] }: View) =>
-      own.isAnswered &&
+      own.layout &&
+      own.layout.asked === own.asked &&
       wanted.get(own)?.some((event) => ("tag" in event ? event.tag !== own.layout?.tag : event.state === "withdrawn"));
     const retagged = [...new Set(Array.from(wanted.keys(), (scope) => this.#scopes.get(scope) as View))].filter(
       isRetagged,
@@ -193,11 +190,11 @@ export class QueryCache {
   }
 
   #shared(call: Call): Call {
-    return this.query(call.name)?.shared?.(call) ?? call;
+    return (this.#schema.queries[call.name] as IncludingQuery | undefined)?.shared?.(call) ?? call;
   }
 
   #newView(call: Call): View {
-    const query = this.query(call.name) as IncludingQuery;
+    const query = this.#schema.queries[call.name] as IncludingQuery;
     const now = this.#now;
     const inputs = {
       args: call.args,

@@ -127,21 +127,6 @@ export class Replica {
     }
   }
 
-  /** A row as the unsettled writes leave it, whether or not a query selects it. */
-  predicted(table: Table, id: RowId): Row | undefined {
-    for (const scope of this.scopesOf(table)) {
-      const prediction = scope.rows.get(id)?.overlay?.prediction;
-      if (prediction) return prediction.row;
-    }
-    return confirmedRow(this.state(table), id);
-  }
-
-  /** Those that have whole rows, as of the cursor. */
-  scopesOf(table: Table): Scope[] {
-    this.predict();
-    return [...this.state(table).scopes].filter(({ isPartial }) => !isPartial);
-  }
-
   state(table: Table): TableState {
     const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map(), outdated: new Set() };
     this.#tables.set(table, state);
@@ -172,6 +157,12 @@ export class Replica {
     }
     return [...rows.values()];
   }
+}
+
+/** The scopes that have whole rows of a table, as of the cursor. */
+export function scopesOf(replica: Replica, table: Table): Scope[] {
+  replica.predict();
+  return [...replica.state(table).scopes].filter(({ isPartial }) => !isPartial);
 }
 
 /** Takes out a row's `own` effects, and looks no further than the last of them. */

@@ -63,11 +63,6 @@ export class Scope {
     return this.decoder?.layout;
   }
 
-  /** Whether the rows that it has are those that it asks for. */
-  get isAnswered(): boolean {
-    return !!this.layout && this.layout.asked === this.asked;
-  }
-
   confirmed(id: RowId): Row | undefined {
     return this.rows.get(id)?.confirmed?.value;
   }
@@ -154,12 +149,6 @@ export class Scope {
   /** Copying a long list is most of what a write costs, and can be done before the write is made. */
   prepare(): void {
     this.#spare ??= this.#list?.slice();
-  }
-
-  /** Forgets the list, so that the next one is sorted anew. */
-  protected unlist(): void {
-    this.#list = this.#spare = undefined;
-    for (const slot of this.#outdated.splice(0)) slot.outdated = false;
   }
 
   protected decode(layout: Layout): Decoder {

@@ -30,11 +30,6 @@ export class View {
     return this.scopes.every((scope) => scope.layout);
   }
 
-  /** Whether, on a live stream, it has all that a call is to show. */
-  isCurrent(call: Call): boolean {
-    return !this.isShort?.(call) && this.scopes.every(({ layout }) => layout?.state !== "refreshing");
-  }
-
   /** The same object until a row changes. */
   data(call: Call): readonly Entry<Row>[] | Entry<Row> | null {
     this.replica.predict();
@@ -50,6 +45,9 @@ export class View {
   culprits?(calls: readonly Call[]): Call[];
   /** Whether the call's limit is greater than that of the rows so far. */
   isShort?(call: Call): boolean;
+
+  /** Whether the result of a rerun may lack a commit. */
+  isBehind?(): boolean;
 
   protected entries(_call: Call): readonly Entry<Row>[] {
     const own = this.scopes[0].list();

@@ -60,6 +60,8 @@ export interface Query extends Selection {
   readonly order: readonly { readonly column: string; readonly descending?: true; readonly nullsFirst?: true }[];
   /** It gives its first row or none. */
   readonly one?: true;
+  /** The server keeps state for it, so a client that returns has to send hashes. */
+  readonly stateful?: true;
   /** A count of rows, or the parameter that has it. An included step has so many under each parent. */
   readonly limit?: number | string;
 }

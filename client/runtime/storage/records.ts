@@ -1,4 +1,5 @@
-// What is stored. These shapes are on users' disks, so a change to one needs a new version of its database.
+// What is stored. These shapes are on users' disks, so a change that older code would misread needs a new
+// version of its database.
 
 import type { Write } from "../api/client.js";
 import type { Failure } from "../api/states.js";

@@ -96,18 +96,21 @@ export class Reader {
     });
   }
 
-  reopen(hashed = false): void {
+  reopen(withHashes = false): void {
     this.#stop();
     if (this.#closed) return;
     const subscription = this.#owner.subscription();
     const { client, cursor, scopes } = subscription;
     const after = scopes.some((scope) => scope.layout) ? cursor : undefined;
+    const hashed = withHashes || scopes.some(({ layout, query }) => layout && (layout.state || query.stateful));
+    // Hashes would bring most rows again for a greater limit. So that comes after, if a change can reach the node.
+    const asked = scopes.map(({ layout, asked }) => (!this.#misses && layout?.asked) || asked);
     const parse = eventParser((name, data) => {
       if (this.#stream === stream) this.#receive(stream, name, data);
     });
     const stream: Stream = {
       scopes: new Map(scopes.entries()),
-      asked: scopes.map(({ asked }) => asked),
+      asked,
       hashed,
       // The result of a rerun is not current again until the stream says so.
       staged: new Map(scopes.flatMap((it) => (it.layout?.state ? [[it, [{ query: 0, state: "refreshing" }]]] : []))),
@@ -118,7 +121,7 @@ export class Reader {
           { client, after },
           subscription,
           "queries",
-          scopes.map((scope) => wanted(scope, hashed)),
+          scopes.map((scope, at) => wanted(scope, asked[at], hashed)),
         ),
         share: this.#link.share,
         // A stream that is still loading would start over, so it is left to run until its token expires.
@@ -163,7 +166,9 @@ export class Reader {
     }
 
     const queries = add.map((scope) =>
-      numbers.has(scope) ? splice(scope.asked as string, `{"replaces":${numbers.get(scope)}}`) : wanted(scope, false),
+      numbers.has(scope)
+        ? splice(scope.asked as string, `{"replaces":${numbers.get(scope)}}`)
+        : wanted(scope, scope.asked),
     );
     stream.change = exchange(this.#link, {
       path: "v1/queries",
@@ -235,7 +240,9 @@ export class Reader {
     const { query, settled: _, ...failure } = error;
     // When the request as a whole is too much, the newest query is the one that made it so.
     const culprit =
-      query === undefined ? [...stream.scopes.values()].findLast((it) => !it.isAnswered) : stream.scopes.get(query);
+      query === undefined
+        ? [...stream.scopes.values()].findLast(({ layout, asked }) => !layout || layout.asked !== asked)
+        : stream.scopes.get(query);
     if (error.code === "cursor_expired" && !stream.hashed) {
       this.reopen(true);
     } else if (error.code === "not_found" && stream.current) {
@@ -269,12 +276,12 @@ function shareRepeats(rows: Cell[][]): void {
   }
 }
 
-function wanted(scope: Scope, hashed: boolean): string {
-  const held = scope.hint ?? scope;
-  const { asked = scope.call.json, isAnswered } = scope;
-  if (!held.layout) return asked;
+function wanted(scope: Scope, asked: Scope["asked"], hashed?: boolean): string {
+  const { layout, hint, call } = scope;
+  const held = hint ?? scope;
+  if (!held.layout) return asked ?? call.json;
   // Without a tag the server reads the rows, and sends those that the hashes lack.
-  const hashes = hashed || !isAnswered ? digest(confirmedCells(held), held.layout.key) : undefined;
-  const tag = isAnswered ? held.layout.tag : undefined;
-  return splice(asked, JSON.stringify({ tag, hashes } satisfies Partial<QueryRequest>));
+  const tag = layout?.asked === asked ? layout?.tag : undefined;
+  const hashes = hashed || !tag ? digest(confirmedCells(held), held.layout.key) : undefined;
+  return splice(asked ?? call.json, JSON.stringify({ tag, hashes } satisfies Partial<QueryRequest>));
 }

@@ -111,7 +111,7 @@ test("the limit of an include pages too, and only parents that gain rows are new
   assert.equal(one.get(), before);
 });
 
-test("offline the rows stay, and the next stream asks only for those that differ", async () => {
+test("offline the rows stay, and the next stream resumes them before it asks for more", async () => {
   const [world] = await firstTwo();
   world.stream.end("connection reset");
   await world.host.advance(1000);
@@ -120,9 +120,22 @@ test("offline the rows stay, and the next stream asks only for those that differ
   assert.deepEqual(history(four), ["stale 1 2"]);
   await world.host.advance(1000);
   const [{ args, tag, hashes }, ...others] = world.stream.body.queries;
-  assert.deepEqual([args, tag, hashes.length, others], [{ n: 4 }, undefined, 16, []]);
-  await answer(world, [ISSUES, issuesFrom(1, 5)]);
+  assert.deepEqual([args, tag, hashes.length, others], [{ n: 2 }, "t", 16, []]);
+  await answer(world, [ISSUES, issuesFrom(1, 3)]);
+  await grow(world, [ISSUES, issuesFrom(4, 5)]);
   assert.equal(history(four).at(-1), "success 1 2 3 4");
+});
+
+test("if a change of queries misses the node, the next stream asks for the greater limit", async () => {
+  const [world] = await firstTwo();
+  const four = world.watch("first", { n: 4 });
+  await tick();
+  world.change.refuse(410, "unknown_stream");
+  await tick();
+  const [{ args, tag, hashes }] = world.stream.body.queries;
+  assert.deepEqual([args, tag, hashes.length], [{ n: 4 }, undefined, 16]);
+  await answer(world, [ISSUES, issuesFrom(1, 5)]);
+  assert.deepEqual(history(four), ["refreshing 1 2", "success 1 2 3 4"]);
 });
 
 test("a limit that the server refuses fails alone", async () => {

@@ -52,6 +52,21 @@ test("law 3: rows that a request takes or pushes out of a window stay until it a
   assert.equal(shown(first), "9:failed 2 3 4");
 });
 
+test("a window is never replayed, so a new stream sends its hashes at once, however many rows it has", async () => {
+  const [world] = await tracking(["first", { n: 3000 }, [ISSUES, issuesFrom(1, 3001)]]);
+  await world.disconnect();
+  assert.equal(typeof world.stream.body.queries[0].hashes, "string");
+});
+
+test("an undo brings back a row that the window has let go", async () => {
+  const [world, first] = await firstThree(5);
+  world.db.mutate.edit({ id: 1, rank: 99 });
+  await tick();
+  world.commit([{ remove: [[1]] }], { settled: 1 });
+  world.db.history.undo();
+  assert.equal(shown(first), "1:pending 2 3 4:leaving");
+});
+
 test("a limit of zero shows nothing, whatever is written", async () => {
   const [{ db }, none] = await tracking(["first", { n: 0 }, [ISSUES, []]]);
   db.mutate.add({ id: 1, rank: 0 });

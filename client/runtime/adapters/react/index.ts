@@ -32,14 +32,14 @@ export function useQuery<Args extends readonly [unknown?], T>(
  * Follows a query whose parameter `limit` is a count of rows. Its value in `args` is the size of a page. When an
  * argument changes, the query starts again from one page.
  */
-export function usePages<Args extends object, T>(
-  query: (args: Args) => Live<T>,
-  args: NoInfer<Args> | null,
-  limit: NoInfer<keyof Args & string>,
+export function usePages<Args extends readonly [unknown?], T>(
+  query: (...args: Args) => Live<T>,
+  args: NoInfer<NonNullable<Args[0]>> | null,
+  limit: NoInfer<keyof NonNullable<Args[0]> & string>,
 ): Page<T> {
   const key = keyOf(args);
   // biome-ignore lint/correctness/useExhaustiveDependencies: the key stands for the arguments
-  const pages = useMemo(() => (args === null ? NO_PAGES : pager(query, args, limit)), [query, key, limit]);
+  const pages = useMemo(() => (args === null ? NO_PAGES : pager<T>(query as never, args, limit)), [query, key, limit]);
   return useSyncExternalStore(pages.subscribe, pages.get, pages.get);
 }
 

@@ -1,4 +1,5 @@
 import type { Core } from "../../core/internals.js";
+import type { IncludingQuery } from "../../replica/view.js";
 import { bind, type Call } from "../../schema/call.js";
 import type { Params, Row } from "../../schema/schema.js";
 import { byteLength } from "../../values/text.js";
@@ -16,6 +17,9 @@ export function rooms(core: Core, name: string, params: Params, fields: Fields):
   const ownPeers = ownPeersOf.get(core) ?? new OwnPeers(core);
   ownPeersOf.set(core, ownPeers);
   const decoded = new WeakMap<SentPeer, Peer<Row>>();
+
+  /** Calls that differ only in their limits are one query on the stream. */
+  const onStream = (call: Call) => (core.schema.queries[name] as IncludingQuery | undefined)?.shared?.(call) ?? call;
 
   function peer(sent: SentPeer): Peer<Row> {
     const [user, id, state] = sent;
@@ -40,7 +44,7 @@ export function rooms(core: Core, name: string, params: Params, fields: Fields):
         core.host.report(`${name}: a state of ${size} bytes was dropped, since the limit is ${MAX_STATE_BYTES}`);
       }
       wasTooLarge = size > MAX_STATE_BYTES;
-      if (!hasLeft && !wasTooLarge) ownPeers.set({ call: call.json, id, json });
+      if (!hasLeft && !wasTooLarge) ownPeers.set({ call: onStream(call).json, id, json });
     };
     core.assertOpen();
     set(first);
@@ -58,7 +62,7 @@ export function rooms(core: Core, name: string, params: Params, fields: Fields):
     const call = bind(name, params, args);
     let last: readonly Peer<Row>[] = [];
     const get = () => {
-      const now = ownPeers.peers(call).map(peer);
+      const now = ownPeers.peers(onStream(call)).map(peer);
       if (now.length !== last.length || now.some((each, at) => each !== last[at])) last = now;
       return last;
     };

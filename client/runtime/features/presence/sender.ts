@@ -57,7 +57,7 @@ export class Sender {
     if (!this.seat || this.#request || this.#backoff.waiting) return;
     const scopes = [...this.#scopes];
     const states = this.#peers().flatMap(({ call, id, json }) => {
-      const [query] = scopes.find(([, scope]) => scope.call.json === call) ?? [];
+      const [query] = scopes.findLast(([, scope]) => scope.call.json === call) ?? [];
       return query === undefined ? [] : `{"query":${query},"id":"${id}","state":${json}}`;
     });
     const extra = states.splice(MAX_STATES);

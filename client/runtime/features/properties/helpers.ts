@@ -5,11 +5,13 @@ import type { Patchable } from "../../api/client.js";
 import { Live } from "../../api/live.js";
 import { InvalidArgument } from "../../api/states.js";
 import type { Core, Untyped } from "../../core/internals.js";
+import { scopesOf } from "../../replica/replica.js";
 import type { Row, Table } from "../../schema/schema.js";
 import { text } from "../../values/text.js";
 import { identical } from "../../values/type.js";
-import { type Entries, Groups, NONE } from "../shared/groups.js";
+import { Groups } from "../shared/groups.js";
 import { shown } from "../shared/held.js";
+import { type Entries, NONE } from "../shared/lists.js";
 import { newUuid } from "../shared/new-uuid.js";
 import { between, RANDOM_DIGITS } from "../shared/sort-keys.js";
 import type { Properties, Property, PropertyCell } from "./api.js";
@@ -41,7 +43,7 @@ export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknow
   /** A sort key after those of the rows that have `value` in `column`. */
   function last(table: Table, column: string, value: unknown): string {
     const list = `${column} ${value}`;
-    const rows = [...core.scopes(table)].flatMap((scope) => scope.list().map(shown));
+    const rows = scopesOf(core.cache.replica, table).flatMap((scope) => scope.list().map(shown));
     const keys = rows.filter((row) => `${row[column]}` === `${value}`).map((row) => row.sort_key as string);
     const highest = [...keys, latest.get(list) ?? ""].sort(text.compare).at(-1) as string;
     const key = between(highest, null, core.host.randomBytes(RANDOM_DIGITS)) as string;

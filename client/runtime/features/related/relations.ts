@@ -1,7 +1,7 @@
 // Judges conditions on the rows of other tables, as far as the rows that the client holds and writes can tell.
 
 import type { Intent } from "../../replica/prediction.js";
-import type { Replica } from "../../replica/replica.js";
+import { type Replica, scopesOf } from "../../replica/replica.js";
 import type { Scope } from "../../replica/scope.js";
 import {
   type Inputs,
@@ -82,7 +82,7 @@ export class Relations {
       for (const { before, after, key, intent } of this.#pendingIn(term.table).values()) {
         for (const row of [before, after, key]) note(row, intent);
       }
-      for (const [row, intent] of this.affected(term, this.#replica.scopesOf(term.table)).values()) note(row, intent);
+      for (const [row, intent] of this.affected(term, scopesOf(this.#replica, term.table)).values()) note(row, intent);
       for (const scope of causes.size ? scopes : []) {
         for (const [id, { confirmed }] of scope.rows) {
           const intent = causes.get(linkOf(table, term.on[0], confirmed?.value));
@@ -123,7 +123,7 @@ export class Relations {
       const value = linkOf(table, on[1], row);
       if (value !== undefined && !byValue.get(value)?.push(candidate)) byValue.set(value, [candidate]);
     };
-    for (const scope of this.#replica.scopesOf(table)) {
+    for (const scope of scopesOf(this.#replica, table)) {
       const isCovered = covers?.().some(({ query, column = on[1] }) => query === scope.query && column === on[1]);
       for (const [id, { confirmed }] of scope.rows) {
         const row = confirmed?.value;

@@ -2,7 +2,7 @@
 
 import type { Entry } from "../../api/states.js";
 import type { Effect, Intent } from "../../replica/prediction.js";
-import { confirmedRow, type Replica } from "../../replica/replica.js";
+import { confirmedRow, type Replica, scopesOf } from "../../replica/replica.js";
 import { Scope } from "../../replica/scope.js";
 import type { IncludingQuery, ScopeClass } from "../../replica/view.js";
 import type { Call } from "../../schema/call.js";
@@ -59,7 +59,7 @@ export function related(query: IncludingQuery & RelatedSelection): IncludingQuer
       const state = replica.state(table);
       const before = this.#moved;
       this.#moved = new Map();
-      const affected = this.#relations.affected(query, [...new Set([this, ...replica.scopesOf(table)])]);
+      const affected = this.#relations.affected(query, [...new Set([this, ...scopesOf(replica, table)])]);
       for (const [id, [row, intent]] of affected) {
         const held = this.confirmed(id);
         if (this.selects(held ?? row) !== (held !== undefined)) this.#moved.set(id, intent);
@@ -69,5 +69,5 @@ export function related(query: IncludingQuery & RelatedSelection): IncludingQuer
       }
     }
   }
-  return { ...query, Scope: RelatedScope };
+  return { ...query, Scope: RelatedScope, stateful: true };
 }

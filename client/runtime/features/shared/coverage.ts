@@ -1,6 +1,7 @@
 // Tells when a query is sure to hold every row that has some value in a column.
 
 import type { Core } from "../../core/internals.js";
+import { scopesOf } from "../../replica/replica.js";
 import type { Scope } from "../../replica/scope.js";
 import { identifier, type Query, type Row, type Table } from "../../schema/schema.js";
 import { expected } from "./held.js";
@@ -20,7 +21,7 @@ export interface Cover {
 export type Rows = (column: string, value: unknown) => readonly Row[] | undefined;
 
 export function completeRows(core: Core, table: Table, covers: readonly Cover[]): Rows {
-  const holders = [...core.scopes(table)].flatMap((scope) => {
+  const holders = scopesOf(core.cache.replica, table).flatMap((scope) => {
     const cover = covers.find(({ query }) => query === scope.query);
     return cover ? [{ column: cover.column, values: valuesOf(core, cover, scope), rows: grouper(scope) }] : [];
   });
@@ -33,7 +34,7 @@ export function completeRows(core: Core, table: Table, covers: readonly Cover[])
 function valuesOf(core: Core, { param, parent }: Cover, { call }: Scope): Set<string> {
   if (!parent) return new Set([param === undefined ? [] : call.args[param]].flat().map(String));
   const [query, column] = parent;
-  const [scopes, idOf] = [[...core.scopes(query.table)], identifier(query.table)];
+  const [scopes, idOf] = [scopesOf(core.cache.replica, query.table), identifier(query.table)];
   const own = scopes.find((scope) => scope.query === query && scope.call.args === call.args);
   // The server includes nothing for a row that only a prediction brings into the query, unless that row is new.
   const isServed = (id: unknown) => own?.confirmed(id) || scopes.every((scope) => !scope.confirmed(id));

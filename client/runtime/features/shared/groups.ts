@@ -2,20 +2,10 @@
 
 import type { Entry } from "../../api/states.js";
 import type { Row } from "../../schema/schema.js";
-
-export type Entries = readonly Entry<Row>[];
+import { carry, type Entries, NONE, sameItems } from "./lists.js";
 
 /** A group's key, and what stands for the entry there. */
 export type Placement<Key> = readonly [Key, Entry<Row>];
-
-export const NONE: Entries = [];
-
-/** An entry that has not come within this many others of its old place counts as gone, and then as new. */
-const LOOKAHEAD = 64;
-/** So many lost entries in a row suggest that a long run of new ones is in the way, as when a page is added. */
-const LOST_RUN = 4;
-/** How often one update searches the whole list to get past such a run. */
-const FAR_SEARCHES = 16;
 
 interface Member<Key> {
   readonly entry: Entry<Row>;
@@ -24,7 +14,7 @@ interface Member<Key> {
 }
 
 /** Which of a list's entries are in each group, and where they are in the list. */
-export class Members<Key> {
+class Members<Key> {
   readonly #place: (entry: Entry<Row>) => readonly Placement<Key>[];
   readonly #byKey = new Map<Key, Set<Member<Key>>>();
   /** Entries under a request are placed anew each time, since their rows may have moved. */
@@ -97,48 +87,4 @@ export class Groups<Key> {
       return true;
     });
   }
-}
-
-interface Changes<T> {
-  make(entry: Entry<Row>, at: number): T;
-  move?(value: T, at: number): void;
-  drop?(value: T): void;
-}
-
-/** `values` has one for each entry `before`. This gives one for each entry `after`, and looks into none that stays. */
-export function carry<T>(before: Entries, after: Entries, values: readonly T[], { make, move, drop }: Changes<T>): T[] {
-  const result: T[] = new Array(after.length);
-  let [to, lost, searches] = [0, 0, 0];
-  for (let from = 0; from < before.length; from++) {
-    let found = to;
-    const end = Math.min(after.length, to + LOOKAHEAD);
-    while (found < end && after[found] !== before[from]) found++;
-    if (found === end) {
-      const isWorthIt = ++lost >= LOST_RUN && !(lost & (lost - 1)) && searches++ < FAR_SEARCHES;
-      found = isWorthIt ? after.indexOf(before[from] as Entry<Row>, end) : -1;
-    }
-    if (found < 0) drop?.(values[from] as T);
-    else {
-      lost = 0;
-      for (; to < found; to++) result[to] = make(after[to] as Entry<Row>, to);
-      if (to !== from) move?.(values[from] as T, to);
-      result[to++] = values[from] as T;
-    }
-  }
-  for (; to < after.length; to++) result[to] = make(after[to] as Entry<Row>, to);
-  return result;
-}
-
-/** Makes a function that maps each version of a list. It looks only into new entries, unless it is told to do all `again`. */
-export function mapper(): (entries: Entries, make: (entry: Entry<Row>) => Entry<Row>, again?: boolean) => Entries {
-  let last = { entries: NONE, list: NONE };
-  return (entries, make, again) => {
-    if (entries === last.entries && !again) return last.list;
-    last = { entries, list: carry(again ? NONE : last.entries, entries, last.list, { make }) };
-    return last.list;
-  };
-}
-
-export function sameItems(a: readonly unknown[], b: readonly unknown[]): boolean {
-  return a.length === b.length && a.every((item, at) => item === b[at]);
 }

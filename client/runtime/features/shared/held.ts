@@ -2,6 +2,7 @@
 
 import type { Entry } from "../../api/states.js";
 import type { Core } from "../../core/internals.js";
+import { scopesOf } from "../../replica/replica.js";
 import type { Row, RowId, Table } from "../../schema/schema.js";
 
 /** What a row is if the writes that may still apply do, and those that were refused are left out. */
@@ -12,7 +13,7 @@ export function expected(entry: Entry<Row> | undefined): Row | undefined {
 
 /** The function that finds a row of `table` in any query. */
 export function finder(core: Core, table: Table): (id: RowId) => Row | undefined {
-  const scopes = [...core.scopes(table)];
+  const scopes = scopesOf(core.cache.replica, table);
   return (id) => {
     for (const scope of scopes) {
       const row = expected(scope.entry(id));

@@ -5,7 +5,7 @@ import type { Scope, Slot } from "../../replica/scope.js";
 import type { Call } from "../../schema/call.js";
 import type { Row } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
-import { type Entries, sameItems } from "./groups.js";
+import { type Entries, sameItems } from "./lists.js";
 
 export type WithIncluded = Entry<Row> & { readonly included?: Row };
 

@@ -114,5 +114,5 @@ export function aggregated(query: IncludingQuery, counted: Aggregate): Including
       return this.#relations ? this.#relations.meets(counted, row, moment) : counted.where(row, this.#inputs) === true;
     }
   }
-  return { ...query, Scope: TotalsScope };
+  return { ...query, Scope: TotalsScope, stateful: true };
 }

@@ -2,8 +2,8 @@
 
 import type { Entry } from "../../api/states.js";
 import { identifier, type Row, type RowId, type Table, typeOf } from "../../schema/schema.js";
-import { type Entries, sameItems } from "../shared/groups.js";
 import { shown } from "../shared/held.js";
+import { type Entries, sameItems } from "../shared/lists.js";
 import { type Hierarchy, parentOf } from "./advice.js";
 import type { TreeNode } from "./api.js";
 

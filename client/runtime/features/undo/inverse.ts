@@ -2,6 +2,8 @@
 
 import type { Core } from "../../core/internals.js";
 import { ASSUMED, apply } from "../../replica/prediction.js";
+import { confirmedRow, scopesOf } from "../../replica/replica.js";
+import type { Scope } from "../../replica/scope.js";
 import { plan } from "../../schema/call.js";
 import type { BoundOp, Op, Row, RowId, Schema, Table, UndoStep } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
@@ -22,7 +24,7 @@ export class Tracer {
     const [forward, backward]: [UndoStep[], UndoStep[]] = [[], []];
     for (const op of ops) {
       const rows = this.#rows.get(op.table) ?? new Map<RowId, Row | undefined>();
-      const before = rows.has(op.id) ? rows.get(op.id) : this.#core.predicted(op.table, op.id);
+      const before = rows.has(op.id) ? rows.get(op.id) : predicted(this.#core, op.table, op.id);
       const after = apply(op, before);
       this.#rows.set(op.table, rows.set(op.id, after));
       if (after === before || op.conflict === ASSUMED) continue;
@@ -37,7 +39,9 @@ export class Tracer {
         continue;
       }
       const { set = {}, add, subtract } = op.conflict ?? op;
-      const isHeld = [...this.#core.scopes(op.table)].some((scope) => scope.selects(after));
+      // A window may have no place for a row that it selects.
+      const keeps = (scope: Scope) => scope.query.limit === undefined && scope.selects(after);
+      const isHeld = scopesOf(this.#core.cache.replica, op.table).some(keeps);
       const update = { table, verb: "update", key, assume: isHeld ? undefined : after } as const;
       forward.push({ table, verb: "update", key, set, add, subtract });
       if (add || subtract) backward.push({ ...update, add: subtract, subtract: add });
@@ -49,6 +53,15 @@ export class Tracer {
     }
     return [forward, backward.reverse()];
   }
+}
+
+/** A row as the unsettled writes leave it, whether or not a query selects it. */
+function predicted(core: Core, table: Table, id: RowId): Row | undefined {
+  for (const scope of scopesOf(core.cache.replica, table)) {
+    const prediction = scope.rows.get(id)?.overlay?.prediction;
+    if (prediction) return prediction.row;
+  }
+  return confirmedRow(core.cache.replica.state(table), id);
 }
 
 /** What an insert does to a row that is held after all. */

@@ -4,8 +4,8 @@ import type { Entry } from "../../api/states.js";
 import type { Scope } from "../../replica/scope.js";
 import type { Item, Order } from "../../replica/sorted.js";
 import type { Row } from "../../schema/schema.js";
-import type { Entries } from "../shared/groups.js";
 import { slotOf } from "../shared/identity.js";
+import type { Entries } from "../shared/lists.js";
 
 /** All the rows of a scope, or those under one parent. */
 export interface Group {
@@ -28,11 +28,11 @@ export function isPredicted({ state }: Entry<Row>): boolean {
  * takes out, and those that a refused write would have put in.
  */
 export function cut(entries: Entries, limit: number, { scope, has, overlaid, full }: Group): Entries {
-  const predicted = scope.overlaid.size ? entries.filter(isPredicted) : [];
+  const [predicted, settled]: [Entry<Row>[], Entry<Row>[]] = [[], []];
+  if (scope.overlaid.size) for (const entry of entries) (isPredicted(entry) ? predicted : settled).push(entry);
   if (!predicted.length) return entries.length > limit ? entries.slice(0, limit) : entries;
   if (!limit) return [];
   const { compare } = scope.order;
-  const settled = entries.filter((entry) => !isPredicted(entry));
   // Rows that the client has never seen may come between the last one that it has and any that is predicted after it.
   const isFull = settled.length + overlaid.length >= full;
   const edge = isFull ? [...settled.slice(-1), ...overlaid].sort(compare).at(-1) : undefined;
@@ -63,12 +63,16 @@ export function cut(entries: Entries, limit: number, { scope, has, overlaid, ful
     edge,
     compare,
   );
-  let sure = limit - predicted.length;
-  return entries.flatMap((entry) => {
-    if ((!isPredicted(entry) && sure-- > 0) || isIn(target(entry))) return entry;
-    if (entry.state === "failed") return isIn(entry) ? entry : [];
-    return wasIn(withoutRequests(entry)) ? filteredOut(entry) : [];
-  });
+  // The predicted rows cannot push out this many of the first settled ones.
+  const sure = Math.min(settled.length, limit - predicted.length);
+  const list: Entry<Row>[] = [];
+  let next = 0;
+  for (const entry of entries) {
+    const isSure = entry === settled[next] && next++ < sure;
+    if (isSure || isIn(target(entry)) || (entry.state === "failed" && isIn(entry))) list.push(entry);
+    else if (entry.state !== "failed" && wasIn(withoutRequests(entry))) list.push(filteredOut(entry));
+  }
+  return list;
 }
 
 /** The test for being among the first `limit` of `sorted` and `others` together, and not past `edge`. */

@@ -2,8 +2,8 @@ import type { Entry } from "../../api/states.js";
 import type { Scope } from "../../replica/scope.js";
 import type { Query, Row } from "../../schema/schema.js";
 import { linkKey, type Step } from "../includes.js";
-import { type Entries, mapper, NONE } from "../shared/groups.js";
 import { RecentEntries, type WithIncluded } from "../shared/identity.js";
+import { type Entries, mapper, NONE } from "../shared/lists.js";
 import { cut, isPredicted } from "./cut.js";
 import { countOf, heldArgs } from "./limits.js";
 

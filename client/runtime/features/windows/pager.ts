@@ -2,23 +2,20 @@ import type { Page, Readable } from "../../api/client.js";
 import type { Live } from "../../api/live.js";
 import type { Synced } from "../../api/states.js";
 import { cores } from "../../core/internals.js";
+import type { IncludingQuery } from "../../replica/view.js";
 import type { Call } from "../../schema/call.js";
 import type { Paged } from "./view.js";
 
 const LOADING: Synced<never> = { state: "loading" };
 
 /** Follows `query`, and on request raises its argument `limit` by the value that it has at first. */
-export function pager<Args extends object, T>(
-  query: (args: Args) => Live<T>,
-  args: Args,
-  limit: string,
-): Readable<Page<T>> {
+export function pager<T>(query: (args: object) => Live<T>, args: object, limit: string): Readable<Page<T>> {
   let source = query(args);
   const core = cores.get(source);
   if (!core) throw new TypeError("usePages: expected one of db.query");
   const { calls, publisher } = core;
   const { name, args: bound } = calls.get(source) as Call;
-  const { limit: own, includes } = core.cache.query(name) ?? {};
+  const { limit: own, includes } = core.schema.queries[name] as IncludingQuery;
   if (own !== limit && !includes?.steps.some(({ query }) => query.limit === limit)) {
     throw new TypeError(`usePages: "${limit}" is not a limit of ${name}`);
   }

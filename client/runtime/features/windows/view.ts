@@ -6,8 +6,8 @@ import { along, type IncludingQuery, View } from "../../replica/view.js";
 import type { Call } from "../../schema/call.js";
 import type { Inputs, Row } from "../../schema/schema.js";
 import type { Step } from "../includes.js";
-import type { Entries } from "../shared/groups.js";
 import { RecentLists } from "../shared/identity.js";
+import type { Entries } from "../shared/lists.js";
 import { Level } from "./level.js";
 import { countOf, heldArgs, sharer, spell } from "./limits.js";
 
@@ -82,5 +82,5 @@ export function windowed(query: IncludingQuery, limits: readonly string[]): Incl
       return { ...args, ...Object.fromEntries(limits.map((it) => [it, Math.min(countOf(it, args), this.#held(it))])) };
     }
   }
-  return { ...query, View: WindowView, shared };
+  return { ...query, View: WindowView, shared, stateful: true };
 }
