@@ -131,3 +131,52 @@ test("a list of columns sends no other, a null limit is none, and a negative one
   const { json } = await fanout.request("POST", "/v1/stream", { token: tokenFor("ana"), body });
   assert.match(json.error.message, /LIMIT must not be negative/);
 });
+
+test("a relation stays right when no lookup can find its rows: with no index, or with too many", async (t) => {
+  const schema = `${HELPDESK}
+    INSERT INTO messages SELECT n, 30, 'cy', 0 FROM generate_series(1000, 7000) n;
+    ${live("unindexed", "", TICKETS, `${FROM_TICKETS} WHERE priority IN (SELECT minutes FROM messages)`)}
+    ${live("crowded", "", TICKETS, `${FROM_TICKETS} WHERE id IN (SELECT ticket_id FROM messages WHERE minutes >= 0)`)}`;
+  const { sql, subscribe, settle } = await world(t, { schema });
+  const ana = await subscribe("ana", ["unindexed", "crowded"]);
+  for (const write of [
+    "DELETE FROM messages WHERE minutes = 3 OR id = 1000",
+    "UPDATE messages SET minutes = 3 WHERE id = 1001",
+    "UPDATE tickets SET priority = 900 WHERE id = 30",
+    "UPDATE messages SET minutes = -1 WHERE ticket_id = 30",
+  ]) {
+    await sql(write);
+    await settle(ana);
+  }
+});
+
+test("a window that is too large is refused before Postgres has read it all", async (t) => {
+  // Reading the last row would give another error.
+  const schema = `
+    CREATE TABLE pages (id int PRIMARY KEY, body text);
+    INSERT INTO pages SELECT n, repeat('x', CASE n WHEN 400 THEN 5e6::int ELSE 1e5::int END) FROM generate_series(1, 400) n;
+    SELECT ship.sync('pages', public => true);
+    ${live("first_pages", "start int, n int", "SETOF pages", "SELECT * FROM pages WHERE id >= start ORDER BY id LIMIT n")}`;
+  const { fanout } = await world(t, { schema, env: { SHIP_MEMORY_BYTES: String(64 << 20) } });
+  const refusal = async (start) => {
+    const body = { queries: [{ name: "first_pages", args: { start, n: 2 ** 31 - 1 } }] };
+    return (await fanout.request("POST", "/v1/stream", { token: tokenFor("ana"), body })).json.error.message;
+  };
+  assert.match(await refusal(400), /a row of "first_pages" is over the limit/);
+  assert.match(await refusal(1), /the rows of one stream's queries may take up to 16 MB/);
+});
+
+test("an open stream follows a migration that changes its query's strategy", async (t) => {
+  const schema = `${HELPDESK} CREATE UNIQUE INDEX one_each ON messages (minutes);
+    ${live("q", "", TICKETS, `${FROM_TICKETS} JOIN messages m ON m.minutes = t.id`)}`;
+  const { sql, subscribe, settle } = await world(t, { schema });
+  const ana = await subscribe("ana", ["q"]);
+  for (const migration of [
+    "DROP INDEX one_each; UPDATE messages SET minutes = 1 WHERE id = 4",
+    "DELETE FROM messages WHERE id IN (4, 5); CREATE UNIQUE INDEX ON messages (minutes)",
+    "DELETE FROM messages WHERE id = 8",
+  ]) {
+    await sql(migration);
+    await settle(ana);
+  }
+});

@@ -284,7 +284,7 @@ mod tests {
         set_up();
         Spi::run("CREATE FUNCTION f() RETURNS SETOF pins LANGUAGE sql AS 'TABLE pins'; SELECT ship.live('f')").unwrap();
         let role = Spi::get_one::<Oid>("SELECT 'ship_user'::regrole::oid").unwrap().unwrap();
-        let access = crate::compile::query::live_query("f", None, role).access;
+        let access = crate::compile::query::live_query("f", None, role).steps.remove(0).1.access;
 
         let among = |column: &str, set| Expr::AnyOf(Expr::Column(column.into()).into(), Expr::Set(set).into());
         let watches: Vec<Vec<_>> = (access.sets.iter())

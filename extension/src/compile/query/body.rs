@@ -5,11 +5,13 @@ use shiprel::manifest::{Param, Returns};
 
 use crate::catalog::Catalog;
 use crate::catalog::declaration::Declaration;
+use crate::catalog::table::Table;
 use crate::compile::ast::{Node, OpExpr, Query, RelationEntry, Var};
 use crate::compile::expr::scalar::hidden_parameter;
 use crate::compile::function::call::Callable;
 use crate::compile::function::signature::Signature;
 use crate::pg::problem::{Outcome, unsupported};
+use crate::pg::select::{holds, select};
 
 pub struct Body {
     pub name: String,
@@ -42,6 +44,16 @@ pub fn only_select(catalog: &Catalog, signature: &Signature) -> Outcome<Query> {
         }
         _ => unsupported!("its body is not one SELECT"),
     }
+}
+
+/// Whether a function with this body and result gives whole rows of the table.
+pub fn gives_rows(select: &Query, result: Oid, table: &Table) -> bool {
+    let number = |target: &&Node| target.get().map(Var::number);
+    let numbers = select.targets().iter().map(number).collect::<Option<Vec<_>>>().unwrap_or_default();
+    let all: Vec<_> = table.columns.iter().map(|column| column.number).collect();
+    // `BEGIN ATOMIC` expands `*` once, so columns that were added since are missing from the end.
+    (numbers == [0] || (!numbers.is_empty() && all.starts_with(&numbers)))
+        && holds(select!("SELECT to_json(reltype = $2) FROM pg_class WHERE oid = $1", table.oid.0, result))
 }
 
 /// `WHERE id = id` holds for every row, under any strategy.

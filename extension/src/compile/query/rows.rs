@@ -1,10 +1,9 @@
 //! The strategies `rows` and `window`: some rows of one table, whole or as a list of columns.
 
-use pgrx::pg_sys::Oid;
 use shiprel::manifest::{self, Include, Projection};
 use shiprel::value::Type;
 
-use super::body::Body;
+use super::body::{Body, gives_rows};
 use super::columns::check_synced;
 use super::filter::Joins;
 use super::include::Steps;
@@ -13,9 +12,8 @@ use crate::catalog::Catalog;
 use crate::catalog::declaration::Declaration;
 use crate::catalog::table::Table;
 use crate::compile::access::source::Source;
-use crate::compile::ast::{Node, Query, Var};
+use crate::compile::ast::{Node, Var};
 use crate::pg::problem::{Outcome, unsupported};
-use crate::pg::select::{holds, select};
 
 pub struct Rows {
     pub query: manifest::Query,
@@ -58,16 +56,6 @@ pub fn compile(catalog: &Catalog, declaration: &Declaration, body: &Body, is_roo
         projection,
     };
     Ok((Rows { query, own }, steps))
-}
-
-/// Whether a function with this body and result gives whole rows of the table.
-pub fn gives_rows(select: &Query, result: Oid, table: &Table) -> bool {
-    let number = |target: &&Node| target.get().map(Var::number);
-    let numbers = select.targets().iter().map(number).collect::<Option<Vec<_>>>().unwrap_or_default();
-    let all: Vec<_> = table.columns.iter().map(|column| column.number).collect();
-    // `BEGIN ATOMIC` expands `*` once, so columns that were added since are missing from the end.
-    (numbers == [0] || (!numbers.is_empty() && all.starts_with(&numbers)))
-        && holds(select!("SELECT to_json(reltype = $2) FROM pg_class WHERE oid = $1", table.oid.0, result))
 }
 
 /// Each field of the result, with the column that it shows.

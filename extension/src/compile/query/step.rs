@@ -4,10 +4,9 @@ use pgrx::pg_sys::{self, Oid};
 use shiprel::Value;
 use shiprel::expr::Comparison;
 
-use super::body::only_select;
+use super::body::{gives_rows, only_select};
 use super::columns::check_link;
 use super::filter::Joins;
-use super::rows::gives_rows;
 use super::window;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::Declaration;
