@@ -52,11 +52,6 @@ pub struct RelatedSource {
 }
 
 impl Source {
-    /// Trashed rows are left out, unless the predicate speaks of the trash.
-    pub fn new(table: Rc<Table>, predicate: Expr, conditions: Vec<String>) -> Self {
-        Self { predicate, conditions, ..Self::all(table) }.without_trash()
-    }
-
     /// Every row, trashed or not.
     pub fn all(table: Rc<Table>) -> Self {
         let (related, conditions, optional, order, order_sql) = Default::default();
