@@ -31,7 +31,7 @@ impl ResyncQueue {
 
     /// Up to `most` tasks that can share a snapshot.
     pub async fn take(&self, most: usize) -> (Vec<ResyncTask>, Turn<'_, ResyncTask>) {
-        self.0.take(|batch, next| batch.len() < most && batch[0].can_share() && next.can_share()).await
+        self.0.take(|batch, next| batch.len() < most && batch[0].can_share(next)).await
     }
 
     fn push(&self, task: ResyncTask) {

@@ -209,6 +209,7 @@ impl Engine {
         match why {
             Unanswered::Later => streams.resync(task),
             Unanswered::Slow => streams.resync(ResyncTask { is_slow: true, ..task }),
+            Unanswered::SlowSelect(select) => streams.resync(task.with_slow_select(select)),
             Unanswered::Again => streams.resync(task.retried()),
             Unanswered::NoReplay => streams.resync_without_replay(task),
             Unanswered::Refused(query, refusal) if refusal.sqlstate == LOCKED => self.await_lock(task, query),

@@ -54,6 +54,8 @@ pub enum Unanswered {
     Later,
     /// It held up those that shared its snapshot.
     Slow,
+    /// The same, by the select with this hash, which other streams may need too.
+    SlowSelect(u64),
     Again,
     NoReplay,
     /// By Postgres, with the number of the query that is the cause. It may be tried again.

@@ -1,5 +1,6 @@
 //! One stream on its way through a resync.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ pub const MAX_RETRIES: u32 = 3;
 const MAX_DELAY_MS: u32 = 250;
 /// A stream whose queries take more than this shares no snapshot.
 const LARGE_BYTES: usize = 256 << 10;
+/// Nor does one that has had more slow selects than this.
+const MAX_SLOW_SELECTS: usize = 8;
 
 pub struct ResyncTask {
     pub id: StreamId,
@@ -40,6 +43,8 @@ pub struct ResyncTask {
     pub lock_waits: u32,
     /// Its grants take too long for others to wait.
     pub is_slow: bool,
+    /// The hashes of its selects that take too long for others to wait, unless they need the same.
+    pub slow_selects: BTreeSet<u64>,
     /// For its latest grants, until they have routes.
     pub charge: Option<Charge>,
 }
@@ -57,6 +62,7 @@ impl ResyncTask {
             retries: 0,
             lock_waits: 0,
             is_slow: false,
+            slow_selects: BTreeSet::new(),
             charge: None,
         }
     }
@@ -65,9 +71,17 @@ impl ResyncTask {
         self.subscriber.outbox.has_ended()
     }
 
-    /// Whether it may be read in one snapshot with others.
-    pub fn can_share(&self) -> bool {
-        !self.is_slow && self.held.iter().map(|held| held.query.size_bytes()).sum::<usize>() <= LARGE_BYTES
+    /// Whether it may be read in one snapshot with the other.
+    pub fn can_share(&self, other: &Self) -> bool {
+        let is_light = |task: &Self| {
+            !task.is_slow && task.held.iter().map(|held| held.query.size_bytes()).sum::<usize>() <= LARGE_BYTES
+        };
+        is_light(self) && is_light(other) && self.slow_selects == other.slow_selects
+    }
+
+    pub fn with_slow_select(mut self, select: u64) -> Self {
+        self.is_slow |= !self.slow_selects.insert(select) || self.slow_selects.len() > MAX_SLOW_SELECTS;
+        self
     }
 
     /// The pause before it is queued. A lock may be held for long, and what overtook it may stay invisible, as while a

@@ -1,6 +1,7 @@
 //! What the views of one batch of resyncs read from its snapshot. What several of them need is read once.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -51,6 +52,13 @@ struct SelectKey {
     select: Select,
 }
 
+impl SelectKey {
+    /// It only decides which streams wait together.
+    fn digest(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
+    }
+}
+
 #[derive(PartialEq, Eq, Hash)]
 enum Selected {
     /// A level's access can rest on that of the levels before it.
@@ -60,7 +68,8 @@ enum Selected {
 
 #[derive(Clone)]
 enum Failure {
-    Late,
+    /// With the hash of the select.
+    Late(u64),
     Refused(Refusal),
     NoRoom(ApiError),
 }
@@ -97,9 +106,11 @@ impl ViewReads {
             match source.failure.or_else(|| (size_bytes > self.limit_bytes).then(|| too_large(self.limit_bytes))) {
                 Some(Failure::Refused(refusal)) => return Err(Unanswered::Refused(number, refusal)),
                 Some(Failure::NoRoom(error)) => return Err(Unanswered::Failed(error)),
-                Some(Failure::Late) => {
+                Some(Failure::Late(select)) => {
                     let refusal = late(&held.query.subscription.call.name);
-                    return Err(refusal.map_or(Unanswered::Slow, |it| Unanswered::Failed(refusal_of(number, it))));
+                    return Err(
+                        refusal.map_or(Unanswered::SlowSelect(select), |it| Unanswered::Failed(refusal_of(number, it)))
+                    );
                 }
                 None if is_settled => {
                     let view = update.finish(held, grant, &mut self.renderer, task.subscriber.account());
@@ -109,6 +120,16 @@ impl ViewReads {
             }
         }
         Ok(granted.updates.is_empty())
+    }
+
+    /// If any of these selects is wanted, it puts all else off to a later round, and is true.
+    pub fn prefer(&mut self, selects: &BTreeSet<u64>) -> bool {
+        let is_wanted = !selects.is_empty() && self.wanted_selects.keys().any(|key| selects.contains(&key.digest()));
+        if is_wanted {
+            self.wanted_lookups.clear();
+            self.wanted_selects.retain(|key, _| selects.contains(&key.digest()));
+        }
+        is_wanted
     }
 
     /// The lookups come first, since they are quick and many share them.
@@ -128,7 +149,7 @@ impl ViewReads {
         for ((column, (values, account)), answer) in
             std::mem::take(&mut self.wanted_lookups).into_iter().zip(&mut answers)
         {
-            let mut by_value = self.hold(answer, &account).ok().map(|rows| {
+            let mut by_value = self.hold(answer, &account, 0).ok().map(|rows| {
                 let mut by_value = HashMap::<Value, Vec<SharedRow>>::new();
                 rows.into_iter().for_each(|row| by_value.entry(row[column.1].clone()).or_default().push(row));
                 by_value
@@ -139,16 +160,16 @@ impl ViewReads {
             }));
         }
         for ((key, (_, account)), answer) in std::mem::take(&mut self.wanted_selects).into_iter().zip(answers) {
-            let rows = self.hold(answer, &account).map(SharedRows::from);
+            let rows = self.hold(answer, &account, key.digest()).map(SharedRows::from);
             self.selects.insert(key, rows);
         }
     }
 
-    fn hold(&mut self, answer: rpc::Found, account: &Account) -> Result<Vec<SharedRow>, Failure> {
+    fn hold(&mut self, answer: rpc::Found, account: &Account, select: u64) -> Result<Vec<SharedRow>, Failure> {
         let rows = match answer {
             rpc::Found::Rows(rows) => rows,
             rpc::Found::Refused(Some(refusal)) => return Err(Failure::Refused(refusal)),
-            rpc::Found::Refused(None) | rpc::Found::Unknown => return Err(Failure::Late),
+            rpc::Found::Refused(None) | rpc::Found::Unknown => return Err(Failure::Late(select)),
         };
         let size_bytes: usize = rows.iter().flatten().map(Value::size_bytes).sum();
         self.charges.push(account.charge(COPIES * size_bytes).map_err(Failure::NoRoom)?);

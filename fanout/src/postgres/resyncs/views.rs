@@ -12,6 +12,10 @@ use crate::engine::{Unanswered, ViewReads, Visibility};
 use crate::error::Error;
 use crate::postgres::pool::{TIME_SLICE, Watch, millis};
 
+/// Streams that have waited for a slow select together get so many time slices for the rest of their reads. One that
+/// is put off must have that select run again.
+const SLICES_AFTER_SLOW: u32 = 10;
+
 impl Batch<'_> {
     /// Afterwards every view of `granted` has settled.
     pub(super) async fn views(
@@ -21,11 +25,13 @@ impl Batch<'_> {
         visibility: &Visibility,
     ) -> Result<(), Error> {
         let size_bytes = self.hub.budget.stream_bytes();
-        let (mut reads, began) = (ViewReads::new(visibility.clone(), size_bytes), Instant::now());
+        let (mut reads, mut ends) = (ViewReads::new(visibility.clone(), size_bytes), Instant::now() + TIME_SLICE);
         let is_alone = self.granted.len() == 1;
-        let time = if is_alone { self.statement_time } else { TIME_SLICE };
-        let late = |name: &str| is_alone.then(|| Refusal::of_timeout(name, millis(time)));
+        // All the streams of a batch have the same.
+        let slow_selects = self.granted.front().map(|(task, _)| task.slow_selects.clone()).unwrap_or_default();
+        let (statement_ms, mut is_patient) = (millis(self.statement_time), false);
         loop {
+            let late = |name: &str| is_patient.then(|| Refusal::of_timeout(name, statement_ms));
             let mut waiting = Vec::new();
             for (task, mut granted) in std::mem::take(&mut self.granted) {
                 match reads.advance(&task, &mut granted, late) {
@@ -34,20 +40,25 @@ impl Batch<'_> {
                     Err(unanswered) => self.turn_away(task, unanswered),
                 }
             }
-            if waiting.is_empty() || (!self.granted.is_empty() && began.elapsed() > TIME_SLICE) {
+            if waiting.is_empty() || (!self.granted.is_empty() && Instant::now() > ends) {
                 waiting.into_iter().for_each(|(task, _)| self.turn_away(task, Unanswered::Later));
                 return Ok(());
             }
             self.granted.extend(waiting);
 
-            let wanted = reads.wanted();
+            let is_slow = reads.prefer(&slow_selects);
+            is_patient = is_slow || is_alone;
+            let (wanted, time_ms) = (reads.wanted(), if is_patient { statement_ms } else { millis(TIME_SLICE) });
             self.hub.metrics.view_reads.inc_by(wanted.len() as u64);
-            let argument = format::encode(&(Limits { time_ms: millis(time), size_bytes }, wanted));
+            let argument = format::encode(&(Limits { time_ms, size_bytes }, wanted));
             let statement = transaction.prepare_cached("SELECT ship.read($1)").await?;
             let have_left = || self.all().all(|task| task.has_ended());
             let row = watch.run(transaction.query_one(&statement, &[&argument]), have_left).await?;
             watch.has_read(row.get::<_, &[u8]>(0).len());
             reads.supply(format::decode(row.get(0))?);
+            if is_slow {
+                ends = Instant::now() + SLICES_AFTER_SLOW * TIME_SLICE;
+            }
         }
     }
 }
