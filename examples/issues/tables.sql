@@ -48,6 +48,8 @@ CREATE INDEX ON issues (workspace_id, modified_at DESC, id);
 CREATE INDEX ON issues (workspace_id, created_at, id);
 CREATE INDEX ON issues (workspace_id, priority, modified_at DESC, id);
 CREATE INDEX ON issues (assignee_id, modified_at DESC, id);
+CREATE INDEX ON issues (creator_id);
+CREATE INDEX ON issues (workspace_id, due_at);
 CREATE INDEX ON issue_labels (label_id, issue_id);
 CREATE INDEX ON comments (issue_id, created_at DESC, id);
 

@@ -118,8 +118,8 @@ test("a policy that cannot be followed is refused by name", async (t) => {
   const helper = (traits, body) =>
     `CREATE FUNCTION allowed(at timestamptz DEFAULT NULL) RETURNS boolean ${traits} AS '${body}';`;
   const cases = [
-    [using("now() < '2030-01-01'"), /clock/],
-    [using("team_id IN (SELECT id FROM teams WHERE current_date > '2020-01-01')"), /clock/],
+    [using("clock_timestamp() < '2030-01-01'"), /clock/],
+    [using("team_id IN (SELECT id FROM teams WHERE localtime > '09:00')"), /clock/],
     [using("team_id IN (SELECT id FROM teams)") + secured("teams", "random() < 0.5"), /policy "q".*random\(\)/],
     [helper("STABLE LANGUAGE plpgsql", "BEGIN RETURN true; END") + using("allowed()"), /allowed\(\)/],
     [helper("IMMUTABLE LANGUAGE plpgsql", "BEGIN RETURN true; END") + using("allowed()"), /allowed\(\)/],

@@ -81,6 +81,25 @@ test("a link shows its row and all under it, until the commit that changes the t
   assert.deepEqual(await made.sql("SELECT DISTINCT routing FROM ship.access"), [{ routing: "sets" }]);
 });
 
+test("a link opens windows, totals and filters through other tables, as far as it reaches", async (t) => {
+  const live = (name, result, body) =>
+    `CREATE FUNCTION ${name}() RETURNS ${result} STABLE BEGIN ATOMIC ${body}; END; SELECT ship.live('${name}');`;
+  const schema = `${SCHEMA}
+    ${live("first_projects", "SETOF projects", "SELECT * FROM projects ORDER BY id LIMIT 5")}
+    ${live("pictured", "SETOF items", "SELECT * FROM items i WHERE EXISTS (SELECT FROM site.photos WHERE item_id = i.id)")}
+    ${live("item_counts", "TABLE (id text, n bigint)", "SELECT project_id, count(*) FROM items GROUP BY 1")}
+    ${live("staffed", "SETOF projects", "SELECT * FROM projects WHERE crew_id IN (SELECT crew_id FROM crew_members)")}`;
+  const made = await world(t, { schema });
+  const names = ["first_projects", "pictured", "item_counts"];
+  const guests = await Promise.all(names.map((name) => visit(t, made, HARBOR, { queries: [name] })));
+  await Promise.all(["harbor", "door", "harbor"].map((id, at) => guests[at].holds(id)));
+  await made.sql(`UPDATE projects SET share_token = DEFAULT WHERE id = 'harbor';
+    UPDATE items SET title = 'After the link' WHERE id = 'door'`);
+  await Promise.all(guests.map((guest) => guest.holds("")));
+  for (const guest of guests) assertNeverSent(guest, "After the link", "depot", "quarry", "roof");
+  await assertClosed(made, HARBOR, "staffed");
+});
+
 test("a link gives no trashed row, nothing under one, and no other row's link", async (t) => {
   const schema = `${SCHEMA}
     ALTER TABLE items ADD link uuid UNIQUE DEFAULT gen_random_uuid(), ADD gone_at timestamptz;

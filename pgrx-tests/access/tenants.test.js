@@ -1,9 +1,8 @@
 // What one subscription costs in a database with many tenants, or in one large tenant.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { INCLUDED, SCHEMA } from "../fixtures/tenants.js";
+import { INCLUDED, rowsRead, SCHEMA } from "../fixtures/tenants.js";
 import { world } from "../harness/index.js";
-import { poll } from "../harness/wait.js";
 
 const AUTHORS = `
   ALTER TABLE cards ADD author text; ALTER TABLE remarks ADD author text;
@@ -26,22 +25,10 @@ for (const [what, user, query, more = "", ids = [1]] of [
   ["an include reads only what is under its query", "ben", INCLUDED],
 ]) {
   test(what, async (t) => {
-    const { value, fanout, subscribe } = await world(t, { schema: SCHEMA + more });
-    const rowsRead = () =>
-      value(`SELECT sum(seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid))::int
-        FROM pg_stat_user_tables t WHERE relname IN ('lists', 'cards', 'remarks')`);
-    const before = await rowsRead();
-    assert.deepEqual((await subscribe(user, [query])).column("id"), ids);
-    // A backend reports what it has read as it ends.
-    await fanout.kill();
-    await poll(
-      async () =>
-        !(await value(
-          "SELECT count(*)::int FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()",
-        )),
-      () => "the fanout's backends to end",
-    );
-    const read = (await rowsRead()) - before;
+    const made = await world(t, { schema: SCHEMA + more });
+    const read = await rowsRead(made, ["lists", "cards", "remarks"], async () => {
+      assert.deepEqual((await made.subscribe(user, [query])).column("id"), ids);
+    });
     assert.ok(read >= ids.length && read < 100, `it read ${read} rows`);
   });
 }

@@ -292,6 +292,45 @@ test("totals are right under a policy that only Postgres can evaluate", async (t
   }
 });
 
+test("users share the rows that do not name them, and each adds their own", async (t) => {
+  const schema = `${SALES}
+    CREATE INDEX ON sales (code);
+    CREATE POLICY private ON sales AS RESTRICTIVE USING (paid OR stage = 'won' OR code = ship.user_id());
+    ${live("units()", "TABLE (small smallint, n bigint, total smallint, most int)", "SELECT small, count(*), sum(units), max(id) FROM sales GROUP BY 1")}
+    INSERT INTO sales (id, small, paid, stage, code, units) VALUES (1, 1, true, 'new', 'ana', 30000),
+      (2, 1, NULL, 'won', NULL, 2000), (3, 1, NULL, 'new', 'ana', 1), (4, 1, false, 'new', 'ben', 20),
+      (5, NULL, false, 'lost', 'ana', 300), (6, 2, false, 'new', NULL, 7), (7, 1, true, 'new', 'ben', 0);`;
+  const { database, fanout, sql, subscribe } = await world(t, { schema });
+  const users = await Promise.all(["ana", "ben", "cy"].map((user) => subscribe(user, ["units"])));
+  for (const user of users) await assertCurrent(database, user);
+
+  const reads = await fanout.metric("ship_view_reads_total");
+  await sql("DELETE FROM sales WHERE id = 7");
+  for (const user of users) await assertCurrent(database, user);
+  assert.ok((await fanout.metric("ship_view_reads_total")) - reads >= 3, "the group was not read in parts");
+
+  await sql("UPDATE sales SET units = 768 WHERE id = 4");
+  await assert.rejects(
+    users[1].until(() => false),
+    /out of range for type smallint/,
+  );
+  await assertCurrent(database, users[0]);
+});
+
+test("users who lose the same greatest value share the scan for the next, however slow that is", async (t) => {
+  const schema = `
+    CREATE TABLE readings (id int PRIMARY KEY, level numeric NOT NULL);
+    INSERT INTO readings SELECT n, n FROM generate_series(1, 300000) n;
+    SELECT ship.sync('readings', public => true);
+    ${live("levels()", "TABLE (most int, mean numeric)", "SELECT max(id), avg(level) FROM readings")}`;
+  const { fanout, sql, subscribe } = await world(t, { schema });
+  const users = await Promise.all(Array.from({ length: 24 }, (_, n) => subscribe(`user${n}`, ["levels"])));
+  const reads = await fanout.metric("ship_view_reads_total");
+  await sql("DELETE FROM readings WHERE id = 300000");
+  for (const user of users) await user.until(() => user.rows()[0].most === 299999);
+  assert.ok((await fanout.metric("ship_view_reads_total")) - reads < users.length);
+});
+
 test("trashed rows count only in a query that names the trash", async (t) => {
   const both = live("trash()", "bigint", "SELECT count(*) FILTER (WHERE trashed IS NOT NULL) FROM sales");
   const { sql, subscribe } = await world(t, { schema: SALES + PER_STAGE + both });

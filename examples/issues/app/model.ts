@@ -1,10 +1,7 @@
-import type { Entries, Live } from "../sync/index.js";
-import type { db } from "./db.js";
-
-type Data<Query> = Query extends (...args: never) => Live<infer T> ? T : never;
+import type { Entries, Results } from "../sync/index.js";
 
 export type Status = Entries["issues"]["value"]["status"];
-export type Listed = Data<typeof db.query.recent_issues>[number];
+export type Listed = Results["recent_issues"][number];
 
 export interface Workspace {
   id: string;

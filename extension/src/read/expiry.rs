@@ -4,6 +4,7 @@
 //! compared with in any row that matters. A write that brings such a row with an earlier value is a dependency.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{IntoDatum, PgSqlErrorCode};
@@ -31,7 +32,7 @@ const ZONE_STEP: i64 = 15 * MINUTE;
 /// After this many rows that do not matter, a grant expires at the last one's time.
 const MAX_ROWS_PASSED: usize = 512;
 
-cache!(static TIMELINES: Cache<(ShapeId, usize), Timeline>);
+cache!(static TIMELINES: Cache<(ShapeId, usize, BTreeSet<usize>), Timeline>);
 
 thread_local! {
     /// The start of a transaction, and a time by which it had its snapshot.
@@ -83,8 +84,9 @@ impl Expiry {
                 if self.columns.contains(&column) {
                     return;
                 }
-                let timeline =
-                    TIMELINES.with(|all| all.get((shape.id, column.cell), || Timeline::new(relation, shape, name)));
+                let read = cells_of(guard);
+                let prepare = || Timeline::new(relation, shape, name, &read);
+                let timeline = TIMELINES.with(|all| all.get((shape.id, column.cell, read.clone()), prepare));
                 let next = timeline.next(guard, first, first.saturating_add(HORIZON));
                 self.columns.push(column);
                 next
@@ -125,10 +127,14 @@ impl Column {
             |how, time| Expr::Compare(Expr::Cell(self.cell).into(), how, Expr::Const(Value::TimestampTz(time)).into());
         let range = [bound(Comparison::Ge, self.first), bound(Comparison::Lt, self.first.saturating_add(span))];
         let guard = Filter::bind(&Expr::And([&range[..], &[self.guard.into()]].concat()), &mut Expr::clone);
-        let mut cells = Vec::new();
-        guard.expr().visit(&mut |part| cells.extend(if let Expr::Cell(cell) = part { Some(*cell) } else { None }));
-        Dependency { shape: self.shape, cells: Some(cells), guard, yields: None }
+        Dependency { shape: self.shape, cells: Some(Vec::from_iter(cells_of(&guard))), guard, yields: None }
     }
+}
+
+fn cells_of(filter: &Filter) -> BTreeSet<usize> {
+    let mut cells = BTreeSet::new();
+    filter.expr().visit(&mut |part| cells.extend(if let Expr::Cell(cell) = part { Some(*cell) } else { None }));
+    cells
 }
 
 /// Reads a table's rows in the order of one column, past row security.
@@ -142,10 +148,15 @@ struct Timeline {
 }
 
 impl Timeline {
-    fn new(relation: RelationId, shape: &Shape, column: &str) -> (Self, Vec<Oid>) {
+    /// Its rows have null in all but that column and the cells that are `read`.
+    fn new(relation: RelationId, shape: &Shape, column: &str, read: &BTreeSet<usize>) -> (Self, Vec<Oid>) {
         let catalog = Catalog::default();
         let table = catalog.table(relation.0.into());
-        let cells: Vec<_> = shape.columns.iter().map(|name| format!("ship_row.{}", table.named(name).sql)).collect();
+        let value = |(cell, name): (usize, &String)| match name == column || read.contains(&cell) {
+            true => format!("ship_row.{}", table.named(name).sql),
+            false => "NULL::pg_catalog.bool".to_owned(),
+        };
+        let cells: Vec<_> = shape.columns.iter().enumerate().map(value).collect();
         let time = &cells[shape.cell(column)];
         let statement = |condition: &str, array: Option<Oid>| {
             let sql = format!(

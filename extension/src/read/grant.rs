@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use shiprel::access::{Delivery, Dependency, Grant, PartialResync, PostgresChecks, Scope};
+use shiprel::manifest::Strategy;
 use shiprel::protocol::rpc::{Identity, Inquiry, Questions, Subscription};
 use shiprel::value::json;
 use shiprel::view::{Level, Plan};
@@ -11,10 +12,10 @@ use shiprel::{Expr, format};
 
 use super::binder::{Binder, Caller};
 use super::binding::{Binding, Inputs};
-use super::prepared::Prepared;
+use super::prepared::{Prepared, strategy};
 use super::selector::PreparedSelector;
 use super::sets::{Lister, MAX_LISTED};
-use super::snapshot;
+use super::{refresh, snapshot, totals};
 use crate::compile::access::selector::Selector;
 use crate::pg::problem::or_raise;
 
@@ -34,6 +35,14 @@ impl<'a> Grantor<'a> {
     }
 
     pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<PartialResync>) {
+        match strategy(&subscription.call.name) {
+            Strategy::Aggregate => (totals::grant(subscription, &mut self.caller), None),
+            Strategy::Refresh => (refresh::grant(subscription, &mut self.caller), None),
+            Strategy::Rows | Strategy::Window => self.rows(subscription, inquiry),
+        }
+    }
+
+    fn rows(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<PartialResync>) {
         let (query, name) = (Prepared::of(subscription), &subscription.call.name);
         let selector = query.selector();
         selector.lock();

@@ -2,6 +2,7 @@
 
 mod binder;
 mod binding;
+mod candidates;
 pub mod clock;
 mod dependencies;
 mod dirty_keys;

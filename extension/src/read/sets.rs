@@ -7,12 +7,10 @@ use pgrx::pg_sys;
 use shiprel::Row;
 use shiprel::access::{Lookup, Set};
 use shiprel::expr::SetId;
-use shiprel::value::json;
 
-use super::postgres_check::Test;
+use super::candidates::Candidates;
 use super::search::{Search, Values};
-use crate::pg::convert::c_text;
-use crate::pg::session::{as_role, with_search_path, with_settings};
+use crate::pg::session::with_settings;
 use crate::pg::statement::{Argument, Statement, arguments};
 use crate::request::arguments::Signature;
 
@@ -25,7 +23,7 @@ pub struct Sets(Vec<Members>);
 struct Members {
     set: Set,
     list: Statement,
-    candidate_test: Option<Test>,
+    candidates: Option<Candidates>,
     by_member: Option<Search>,
     by_key: Option<Search>,
     by_topic: Option<(Search, Vec<SetId>)>,
@@ -42,7 +40,7 @@ impl Sets {
             Members {
                 set: set.clone(),
                 list: Statement::new(&set.sql, if set.reads_arguments { signature.types() } else { Vec::new() }),
-                candidate_test: set.candidate_test.as_ref().map(|candidate_test| Test::new(&candidate_test.test)),
+                candidates: set.candidate_test.as_ref().map(|test| Candidates::new(&set.sql, test)),
                 by_member: lookup.map(|lookup| Search::new(&lookup.by_member)),
                 by_key: lookup.and_then(Search::by_key),
                 by_topic: lookup
@@ -85,8 +83,8 @@ pub struct Found {
 #[derive(Default)]
 pub struct Lister {
     wholes: Vec<(Set, Rc<Values>)>,
-    /// Whether the set with this SQL fits in so many rows.
-    sizes: HashMap<(String, usize), bool>,
+    /// Whether a set fits in so many rows.
+    sizes: Vec<(Set, usize, bool)>,
     found: HashMap<(String, String, Values), Rc<Found>>,
 }
 
@@ -117,11 +115,11 @@ impl Lister {
         if members.set.definition.is_none() || most == usize::MAX {
             return true;
         }
-        let key = (members.set.sql.clone(), most);
-        if let Some(known) = self.sizes.get(&key) {
-            return *known;
+        if let Some((.., fits)) = self.sizes.iter().find(|(set, rows, _)| *rows == most && *set == members.set) {
+            return *fits;
         }
         let all = match (&members.by_topic, &members.first) {
+            _ if let Some(candidates) = &members.candidates => candidates.members(most),
             (Some((_, inner)), _) if !inner.iter().all(|&inner| self.fits(sets, inner, most)) => None,
             (Some((_, inner)), (_, Some(search))) => {
                 let topics: Vec<_> = inner.iter().map(|&inner| self.whole(sets, inner, &[])).collect();
@@ -136,13 +134,16 @@ impl Lister {
         };
         let fits = all.is_some();
         self.wholes.extend(all.map(|all| (members.set.clone(), Rc::new(all))));
-        self.sizes.insert(key, fits);
+        self.sizes.push((members.set.clone(), most, fits));
         fits
     }
 
     /// Nothing, if no index serves that.
     pub fn among(&mut self, sets: &Sets, id: SetId, values: &Values) -> Option<Rc<Found>> {
         let members = &sets.0[id];
+        if let Some(candidates) = &members.candidates {
+            return Some(Rc::new(Found { members: candidates.members_among(values)?, rows: Vec::new() }));
+        }
         let (lookup, search) = members.set.lookup.as_ref().zip(members.by_member.as_ref())?;
         if values.is_empty() {
             return Some(Rc::default());
@@ -154,14 +155,7 @@ impl Lister {
 
 impl Members {
     fn listed(&self) -> Values {
-        let list = || firsts(&self.list.read(&[]));
-        let (Some(candidate_test), Some(test)) = (&self.set.candidate_test, &self.candidate_test) else {
-            return list();
-        };
-        let path = c_text(&candidate_test.search_path);
-        let mut candidates = as_role(candidate_test.role.into(), || with_search_path(&path, list));
-        candidates.retain(|value| !value.is_null() && test.holds(&json::array_text([value])));
-        candidates
+        self.candidates.as_ref().and_then(|it| it.members(usize::MAX)).unwrap_or_else(|| firsts(&self.list.read(&[])))
     }
 
     fn sifted(&self, rows: Vec<Row>) -> Found {

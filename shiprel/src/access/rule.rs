@@ -98,7 +98,8 @@ pub struct Set {
     pub lookup: Option<Lookup>,
     /// For the keys of an include: takes the arguments and then some values, and selects the members among those.
     pub among: Option<Search>,
-    /// Present if it can be decided about a value without listing it. It then has a `lookup`.
+    /// Present if it can be decided about a value without listing it. It then has a `lookup`, or a
+    /// `candidate_test` with an `array`.
     pub definition: Option<Definition>,
 }
 
@@ -147,6 +148,8 @@ pub struct CandidateTest {
     /// The candidates are listed as the function would run: as this role, with this `search_path`.
     pub role: u32,
     pub search_path: String,
+    /// The oid of the type in which to pass some values, if the candidates among those can be listed.
+    pub array: Option<u32>,
     pub test: Test,
 }
 

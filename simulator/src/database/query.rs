@@ -163,6 +163,12 @@ impl Scope<'_> {
         (least == most).then_some(most)
     }
 
+    /// Whether its predicate turns on the rows of this other relation.
+    pub fn is_related_to(&self, relation: usize) -> bool {
+        let mut ties = self.related.iter().filter_map(|(_, tie)| tie.as_ref());
+        ties.any(|Tie { scope, .. }| scope.relation == relation || scope.is_related_to(relation))
+    }
+
     /// The cells that its predicate and its relations read.
     pub fn deciding_cells(&self) -> impl Iterator<Item = usize> {
         let mut all: Vec<_> = self.related.iter().filter_map(|(_, tie)| Some(tie.as_ref()?.here[0])).collect();

@@ -116,9 +116,10 @@ impl Expectations {
             }
         };
         let rows = rows.iter().map(|row| self.number(spelling::object(names.iter().copied().zip(row)))).collect();
-        let mut changes = situation.overlays.iter().flat_map(|overlay| &overlay.changes);
-        let is_written = changes.any(|change| change.relation == query.scopes[0].relation);
-        Due::Values { rows, limit: query.scopes[0].limit, is_scalar, is_written }
+        let (scope, mut changes) = (&query.scopes[0], situation.overlays.iter().flat_map(|overlay| &overlay.changes));
+        let is_written =
+            changes.any(|change| change.relation == scope.relation || scope.is_related_to(change.relation));
+        Due::Values { rows, limit: scope.limit, is_scalar, is_written }
     }
 
     fn due_scope<'m>(&mut self, situation: &Situation<'_, 'm>, scope: &Scope) -> DueScope<'m> {

@@ -29,6 +29,8 @@ pub enum Verdict {
     Confirmed,
     /// It is confirmed, but past a limit. It can show only in the place of a row that a write has taken out.
     Spare,
+    /// It is confirmed, and a write to a related table may take it out. Only some clients hold the rows that tell.
+    Unsure,
     Saving,
     Pending,
     /// Only a request says that it has left.
@@ -78,6 +80,17 @@ pub fn expect(model: &Model, scope: &Scope, own: &Held, held: &Held, overlays: &
             None => row.expected(relation, scope, member.or(borrowed), member.is_some()),
         });
     }
+    if overlays.iter().flat_map(|overlay| &overlay.changes).any(|change| scope.is_related_to(change.relation)) {
+        for Expected { verdict, .. } in &mut all {
+            *verdict =
+                if matches!(verdict, Verdict::Confirmed | Verdict::Spare) { Verdict::Unsure } else { Verdict::Open };
+        }
+        for row in held.surely.iter().chain(&held.perhaps) {
+            if !all.iter().any(|other| cells(&other.row, &relation.key).eq(cells(row, &relation.key))) {
+                all.push(Expected { row: row.clone(), verdict: Verdict::Open, decided: None });
+            }
+        }
+    }
     all.sort_by(|a, b| scope.compare(model, &a.row, &b.row));
     all
 }
@@ -108,6 +121,8 @@ impl Touched<'_> {
         }
         let is_unchanged = target.as_ref().map(Rc::as_ptr) == base.map(Rc::as_ptr);
         let selection = match &target {
+            // It may show under a row that a write has brought in.
+            Some(_) if is_unchanged && !is_member && scope.link.is_some() => None,
             _ if is_unchanged => Some(is_member),
             None => Some(false),
             // The client has a clock of its own, and the model's stands still.

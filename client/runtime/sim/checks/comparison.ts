@@ -43,6 +43,7 @@ export type Data = readonly Shown[] | Shown | null;
 const LAWS = {
   confirmed: undefined,
   spare: undefined,
+  unsure: undefined,
   saving: 1,
   pending: 1,
   filtered_out: 3,
@@ -95,15 +96,17 @@ export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, leewa
       if (fault) return fault;
     }
     if (counted > (limit ?? counted)) return { law: 1, words: `with ${counted} rows under a limit of ${limit}` };
+    // A refused write's row takes a place only if it has one without that write.
+    const failed = entries.filter((entry) => entry.state === "failed" && entry.base).length;
     const isFirstOnly = own ? !own.many : query.one;
     for (const expected of due) {
-      if (seen.has(expected) || expected.verdict === "absent" || expected.verdict === "open") continue;
+      if (seen.has(expected) || ["absent", "open", "unsure"].includes(expected.verdict)) continue;
       const isSkipped = isPlaced(expected) && expected.rank < rank;
       // The rows under a spare row may not have come.
       if (expected.verdict === "spare" && (own || !isSkipped)) continue;
       if (isGrowing && !(isSkipped && expected.verdict === "confirmed")) continue;
       // A write may push a row out of a window, or move it past all the rows that the client holds.
-      const isCut = limit !== null && written > 0 && (counted === limit || expected.verdict !== "confirmed");
+      const isCut = limit !== null && written > 0 && (counted + failed >= limit || expected.verdict !== "confirmed");
       if (isCut && !isSkipped) continue;
       if (isFirstOnly && entries.length && !isSkipped) continue;
       return { law: LAWS[expected.verdict], words: `without ${expected.verdict} ${encode(expected.row)}` };
@@ -142,6 +145,8 @@ function matches(entry: Shown, { verdict, row }: Expected, table: Table, isInclu
     case "confirmed":
     case "spare":
       return isSettled(entry) && equals(entry.value, undefined);
+    case "unsure":
+      return !isSettled(entry) || equals(entry.value, undefined);
     case "saving":
       return entry.state === "saving" && equals(entry.value, table.unpredictable);
     case "pending":

@@ -9,7 +9,7 @@ export interface Values {
   readonly rows: readonly Row[];
   readonly limit: number | null;
   readonly isScalar: boolean;
-  /** A write in flight touches the query's table. */
+  /** A write in flight touches a table that the query reads. */
   readonly isWritten: boolean;
 }
 

@@ -1,7 +1,7 @@
 //! A set as a condition on the rows of one table, so that a view can look a value up and need not list the set.
 
 use shiprel::Expr;
-use shiprel::access::{Definition, Set};
+use shiprel::access::{Definition, Set, Watch};
 
 use super::rule::of_row;
 use super::{Compiler, is_bound, replace_postgres_checks};
@@ -38,6 +38,19 @@ impl Compiler<'_> {
             condition,
             checked: if is_decided { Vec::new() } else { watch.columns.clone() },
             is_all_readable,
+        })
+    }
+
+    /// A helper function finds nothing without a row that meets the guard. What it makes of one, Postgres decides.
+    pub(super) fn definition_of_candidates(&self, watches: &[Watch]) -> Option<Definition> {
+        let watch = watches.iter().find(|watch| watch.yields.is_some() && !watch.is_whole)?;
+        let leading = self.catalog.table(watch.relation.0.into()).leading_columns();
+        Some(Definition {
+            relation: watch.relation,
+            column: watch.yields.clone().filter(|column| leading.contains(column))?,
+            condition: Expr::And(vec![watch.guard.clone(), UNDECIDED]),
+            checked: watch.columns.clone(),
+            is_all_readable: false,
         })
     }
 }

@@ -4,6 +4,7 @@
 //! change an answer. `lookup` finds how to read a set by an index, and `descent` how far a change to one
 //! member reaches. `definition` says how to decide about one value without listing its set.
 
+mod candidates;
 pub mod declared;
 mod definition;
 pub mod descent;
@@ -78,6 +79,17 @@ struct Compiler<'a> {
     reads_claims: bool,
     /// Where the clock is read apart from any row.
     deadlines: Vec<Deadline>,
+    listing: Option<Listing>,
+}
+
+/// The query in which a helper function looks its argument up. A row there matters only to its own value.
+#[derive(Clone)]
+struct Listing {
+    /// What is open as the function's body is read.
+    open: Vec<(Oid, Oid)>,
+    query: Query,
+    /// The column that the argument must equal.
+    member: Var,
 }
 
 /// Whose rights some part of a policy runs with.
@@ -118,6 +130,7 @@ impl<'a> Compiler<'a> {
             visits: 0,
             reads_claims: false,
             deadlines: Vec::new(),
+            listing: None,
         }
     }
 

@@ -1,23 +1,34 @@
 //! The parts of a policy that only Postgres can evaluate for a row.
 
-use pgrx::pg_sys::{NullTestType, SubLinkType};
 use shiprel::Expr;
-use shiprel::access::{CandidateTest, PostgresCheck, Set, Test};
-use shiprel::expr::Comparison;
+use shiprel::access::{Deadline, PostgresCheck, Test, Watch};
 
 use super::Compiler;
-use super::declared::declared_reads;
-use super::rule::{any_of, ignores_row, of_row};
 use crate::catalog::table::Table;
-use crate::compile::ast::analyzer::{expression_sql, query_sql, type_of};
-use crate::compile::ast::{FuncExpr, NamedArgument, Node, NodeKind, Relabel};
-use crate::compile::expr::scalar::Scalars;
+use crate::compile::ast::Node;
+use crate::compile::ast::analyzer::expression_sql;
 use crate::pg::oid::Id;
 use crate::pg::problem::Outcome;
 use crate::pg::select::select;
 
 impl Compiler<'_> {
     pub(super) fn postgres_check(&mut self, condition: &Node, table: &Table) -> Outcome<Expr> {
+        let (watches, deadlines) = self.watch_check(condition, table)?;
+        self.check_nameable(condition)?;
+        let test = self.test(condition, table)?;
+        if let Some(candidates) = self.candidates(condition, table, &test).filter(|_| deadlines.is_empty()) {
+            // Walking it again tells which watch yields the candidates. What the walk reaches was counted already.
+            let visits = std::mem::take(&mut self.visits);
+            let outer = std::mem::replace(&mut self.listing, candidates.listing.clone());
+            let walked = self.watch_check(condition, table);
+            (self.visits, self.listing) = (visits, outer);
+            return Ok(self.candidate_set(candidates, walked?.0));
+        }
+        self.postgres_checks.push(PostgresCheck { test, watches, deadlines });
+        Ok(Expr::PostgresCheck(self.postgres_checks.len() - 1))
+    }
+
+    fn watch_check(&mut self, condition: &Node, table: &Table) -> Outcome<(Vec<Watch>, Vec<Deadline>)> {
         let (mut found, mut watches) = (Vec::new(), Vec::new());
         let deadlines = self.watch_condition(condition, table, &self.caller.clone(), &mut found)?;
         // A check has the watches of all those that it leads to, so repeats would multiply with each level.
@@ -26,16 +37,7 @@ impl Compiler<'_> {
                 watches.push(watch);
             }
         }
-        self.check_nameable(condition)?;
-        let test = self.test(condition, table)?;
-        if let Some((own, sql, candidate_test)) =
-            self.candidate_test(condition, table, &test).filter(|_| deadlines.is_empty())
-        {
-            let set = Set { sql, candidate_test: Some(candidate_test), watches, ..Set::default() };
-            return Ok(any_of(own, Expr::Set(self.add_set(set))));
-        }
-        self.postgres_checks.push(PostgresCheck { test, watches, deadlines });
-        Ok(Expr::PostgresCheck(self.postgres_checks.len() - 1))
+        Ok((watches, deadlines))
     }
 
     /// The condition over a row that is made of parameters.
@@ -59,64 +61,5 @@ impl Compiler<'_> {
         }
         let condition = expression_sql(condition, table.oid.0);
         Ok(Test { columns, sql: format!("SELECT ({condition}) IS TRUE FROM (SELECT {}) ship_row", fields.join(", ")) })
-    }
-
-    /// Recognises a condition that can hold only if a function finds a row for one of our columns,
-    /// as `is_member(team_id)` or `role_in(team_id) = 'admin'` do. Returns that column, and the
-    /// SQL that lists every value that the function can find a row for.
-    fn candidate_test(&self, condition: &Node, table: &Table, test: &Test) -> Option<(Expr, String, CandidateTest)> {
-        let ([var], (call, is_bare)) = (&condition.vars(0)[..], self.call_within(condition)?) else { return None };
-        let scalars = Scalars::over(self.catalog, table, 1);
-        (!call.contains::<NamedArgument>()).then_some(())?;
-        let position = call.arguments().iter().position(|argument| !ignores_row(argument))?;
-        let argument = call.arguments()[position];
-        let own = of_row(scalars, argument).ok().filter(|own| matches!(own, Expr::Column(_)))?;
-
-        let function = self.catalog.function(call.function());
-        let rights = self.caller.inside(&function);
-        let is_followed = function.language == "sql" && !function.returns_set && declared_reads(&function).is_none();
-        let body = (is_followed && rights.is_callers).then(|| self.body_of_call(call, &self.caller).ok())??;
-        let [statement] = &body[..] else { return None };
-        // With no row, a query gives null and EXISTS gives false.
-        let exists = match statement.targets()[..] {
-            [found] if is_bare && statement.range_table().is_empty() => found.subquery(SubLinkType::EXISTS_SUBLINK),
-            _ => None,
-        };
-        let query = exists.unwrap_or(statement).without_idle_bounds();
-
-        // The other terms must not read our column, nor any other parameter that is still unknown.
-        let (links, rest): (Vec<_>, Vec<_>) = query.conditions().into_iter().partition(|term| term.has_parameters());
-        let [link] = links[..] else { return None };
-        let link = link.get().filter(|_| query.is_plain_select() && !query.range_table().is_empty())?;
-        let (left, how, right) = scalars.operands(link).ok()?;
-        let (ours, theirs) = if left.has_parameters() { (left, right) } else { (right, left) };
-        let members = query.listing(theirs, &rest);
-        let [stored, passed, listed] = [var, ours, theirs].map(|node| self.catalog.type_of(type_of(node), -1));
-        let is_sound = how == Comparison::Eq
-            && ours.parameter() == Some(position)
-            && !members.has_parameters()
-            && (stored == passed && passed == listed)
-            && (rights.user != self.caller.user || self.check_nameable(&members).is_ok());
-        let candidate_test =
-            CandidateTest { role: rights.user.into(), search_path: rights.search_path, test: test.clone() };
-        is_sound.then(|| (own, query_sql(&members), candidate_test))
-    }
-
-    /// The call in a condition that is not true when the call gives null, and whether the call is
-    /// all there is to it.
-    fn call_within<'a>(&self, condition: &'a Node) -> Option<(&'a FuncExpr, bool)> {
-        let is_strict = |function| self.catalog.function(function).is_strict;
-        let operands = match condition.kind() {
-            NodeKind::FuncExpr(call) => return Some((call, true)),
-            NodeKind::NullTest(test) if test.test() == NullTestType::IS_NOT_NULL => vec![test.operand()],
-            NodeKind::OpExpr(test) if is_strict(test.function()) => test.arguments(),
-            NodeKind::ScalarArrayOp(test) if test.is_any() && is_strict(test.function()) => test.arguments(),
-            _ => return None,
-        };
-        let mut operand = operands.into_iter().find(|operand| !ignores_row(operand))?;
-        while let Some(cast) = operand.get::<Relabel>() {
-            operand = cast.operand();
-        }
-        Some((operand.get()?, false))
     }
 }

@@ -3,6 +3,7 @@
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{Oid, SQLValueFunctionOp};
 use pgrx::spi::quote_identifier;
+use shiprel::access::NOW;
 use shiprel::value::Type;
 
 use super::declared::declared_reads;
@@ -11,7 +12,7 @@ use crate::catalog::Catalog;
 use crate::catalog::function::Function;
 use crate::catalog::roles::role_name;
 use crate::compile::ast::{Entry, Node, NodeKind, RelationEntry, SqlValueFunction};
-use crate::compile::expr::clock::unfollowed;
+use crate::compile::expr::clock::{clock_of, unfollowed};
 use crate::pg::oid::is_builtin;
 use crate::pg::problem::{Outcome, Problem, unsupported};
 use crate::pg::select::select;
@@ -104,6 +105,10 @@ pub fn check_node(catalog: &Catalog, node: &Node) -> Outcome<()> {
     };
     match node.kind() {
         NodeKind::SqlValueFunction(call) if call.operation() < SQLValueFunctionOp::SVFOP_CURRENT_ROLE => Err(clock()),
+        // The other operand may be refused too, but this reason has the better hint.
+        NodeKind::OpExpr(call) if call.arguments().into_iter().any(|side| clock_of(catalog, side) == Some(NOW)) => {
+            Err(clock())
+        }
         // The text may be 'now'.
         NodeKind::CastViaText(cast) if is_time(cast.type_oid()) => Err(clock()),
         NodeKind::TableSample(_) | NodeKind::NextValue(_) => {

@@ -93,7 +93,9 @@ impl Compiler<'_> {
         }
         let is_filter = query.is_plain_select() && query.inner_conditions().is_some();
         let member = members.filter(|_| is_filter).and_then(|position| query.targets().get(position).copied());
-        let member = member.and_then(Node::get::<Var>).filter(|var| var.levels_up() == 0);
+        let listing = self.listing.clone().filter(|listing| listing.open == self.open && listing.query == *query);
+        let member = member.and_then(Node::get::<Var>).or(listing.as_ref().map(|listing| &listing.member));
+        let member = member.filter(|var| var.levels_up() == 0);
         let mut timed = Vec::new();
         for (place, entry) in (1..).zip(query.range_table()) {
             let Some(entry) = entry.get::<RelationEntry>() else { continue };

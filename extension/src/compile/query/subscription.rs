@@ -6,7 +6,7 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::Expr;
 use shiprel::access::{Access, Scope};
-use shiprel::expr::Filter;
+use shiprel::expr::{Comparison, Filter};
 use shiprel::manifest::{Include, Projection, SortTerm};
 use shiprel::value::Type;
 use shiprel::view::SortCell;
@@ -27,7 +27,6 @@ use crate::pg::select::{holds, select};
 pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outcome<LiveQuery> {
     let (catalog, name) = (Catalog::locking(), &declaration.name);
     let live = Live::of(&catalog, declaration)?;
-    #[allow(irrefutable_let_patterns)]
     let Form::Rows(rows) = &live.form else {
         unsupported!("live query \"{name}\" does not give the rows of one table")
     };
@@ -46,7 +45,7 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
     let (source, selector) = included.as_ref().map_or((&rows.own, root), |(source, selector)| (source, selector));
     let (table, mut source) = (&*last.source.table, source.clone());
     let topics = indexed_topics(&rows.own.table, &root.predicate, &root.access).unwrap_or_default();
-    let needs_sets = !topics.is_empty() && !names_indexed_column(&rows.own);
+    let needs_sets = !topics.is_empty() && !pins_indexed_id(&rows.own.predicate, &rows.own.table);
     let topics = if step.is_none() { topics } else { Vec::new() };
     let key: Vec<_> = table.key.iter().map(|name| table.named(name)).collect();
     let room_sql = live.room.as_ref().filter(|_| step.is_none()).map(|_| format!("{} LIMIT 2", source.select(&key)));
@@ -179,10 +178,21 @@ fn check_columns(name: &str, source: &Source, read: Option<Vec<String>>, role: O
     Err(Problem::new(PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE, message))
 }
 
-fn names_indexed_column(Source { table, predicate, .. }: &Source) -> bool {
-    let leading = table.leading_columns();
-    let is_indexed = |name: &&str| leading.iter().any(|first| first == name);
-    predicate.columns().iter().filter(|name| Some(**name) != table.soft_delete.as_deref()).any(is_indexed)
+/// Whether an index finds the rows by an id that the call gives. A constant, a range or an enum may match rows of every
+/// tenant.
+fn pins_indexed_id(predicate: &Expr, table: &Table) -> bool {
+    match predicate {
+        Expr::And(terms) => terms.iter().any(|term| pins_indexed_id(term, table)),
+        Expr::Or(terms) => terms.iter().all(|term| pins_indexed_id(term, table)),
+        Expr::Compare(left, Comparison::Eq, right) | Expr::AnyOf(left, right) => match (&**left, &**right) {
+            (Expr::Column(name), Expr::Param(_) | Expr::Caller(_))
+            | (Expr::Param(_) | Expr::Caller(_), Expr::Column(name)) => {
+                array_type(table.named(name)).is_some() && table.leading_columns().contains(name)
+            }
+            _ => false,
+        },
+        _ => false,
+    }
 }
 
 /// Columns whose readable values the sets list, each with the type of an array of them. A query with no
