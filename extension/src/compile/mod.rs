@@ -10,5 +10,4 @@ mod expr;
 pub mod function;
 pub mod mutation;
 pub mod query;
-pub mod refresh;
 pub mod table;

@@ -10,11 +10,11 @@ use shiprel::value::json;
 use shiprel::view::{Level, Plan};
 use shiprel::{Expr, format};
 
-use super::binder::{Binder, Caller};
-use super::binding::{Binding, Inputs};
+use super::access::binder::{Binder, Caller};
+use super::access::binding::{Binding, Inputs};
+use super::access::selector::PreparedSelector;
+use super::access::sets::{Lister, MAX_LISTED};
 use super::prepared::{Prepared, strategy};
-use super::selector::PreparedSelector;
-use super::sets::{Lister, MAX_LISTED};
 use super::{refresh, snapshot, totals};
 use crate::compile::access::selector::Selector;
 use crate::pg::problem::or_raise;

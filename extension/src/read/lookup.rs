@@ -4,7 +4,7 @@ use pgrx::pg_sys::Oid;
 use shiprel::log::fact::ShapeId;
 use shiprel::{Row, Value};
 
-use super::search::as_array;
+use super::access::search::as_array;
 use super::snapshot::each_row;
 use crate::catalog::Catalog;
 use crate::catalog::shape::Shape;

@@ -6,8 +6,8 @@ use pgrx::pg_sys::Oid;
 use shiprel::manifest::Strategy;
 use shiprel::protocol::rpc::Subscription;
 
-use super::dirty_keys::Tracer;
-use super::selector::PreparedSelector;
+use super::access::dirty_keys::Tracer;
+use super::access::selector::PreparedSelector;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::{Declaration, Purpose};
 use crate::compile::query;

@@ -6,10 +6,10 @@ use pgrx::{PgSqlErrorCode, pg_extern};
 use shiprel::format;
 use shiprel::protocol::rpc::{LOCKED, Limits, Resync, ResyncRefusal, Resynced, Subscription};
 
-use super::dirty_keys::MAX_PARTIAL_RESYNCS_BYTES;
-use super::expiry;
+use super::access::dirty_keys::MAX_PARTIAL_RESYNCS_BYTES;
+use super::access::expiry;
+use super::access::selector::refuse_locked;
 use super::grant::Grantor;
-use super::selector::refuse_locked;
 use crate::pg::convert::decode;
 use crate::pg::deadline::{self, Stopped};
 use crate::pg::error::raise;

@@ -8,11 +8,11 @@ use shiprel::protocol::rpc::{Call, Identity, Read, Subscription};
 use shiprel::view::Select;
 use shiprel::{Row, Value};
 
+use super::access::selector::refuse_locked;
+use super::access::topics::Topics;
 use super::prepared::Prepared;
-use super::selector::refuse_locked;
 use super::snapshot::{check_row, each_row};
 use super::statements::Statements;
-use super::topics::Topics;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::{Declaration, Purpose};
 use crate::compile::query::live::Live;

@@ -8,8 +8,8 @@ use shiprel::format::{self, CALL_FORMAT};
 use shiprel::protocol::rpc::Read;
 use shiprel::value::json;
 
+use super::access::search::as_array;
 use super::prepared::Prepared;
-use super::search::as_array;
 use crate::pg::convert::decode;
 use crate::pg::error::raise;
 use crate::pg::memory::Appender;

@@ -265,7 +265,7 @@ pub enum Reading {
     Select {
         identity: Identity,
         call: Call,
-        select: Select,
+        select: Box<Select>,
     },
 }
 

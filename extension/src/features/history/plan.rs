@@ -17,8 +17,8 @@ use crate::pg::problem::or_raise;
 use crate::pg::select::select;
 use crate::pg::session::{current_role, is_bound_by_policies};
 use crate::pg::statement::Statement;
-use crate::read::postgres_check::Test;
-use crate::read::sets::Sets;
+use crate::read::access::postgres_check::Test;
+use crate::read::access::sets::Sets;
 use crate::request::arguments::Signature;
 
 cache!(static PLANS: Cache<(Oid, Oid), Plan>);

@@ -26,8 +26,8 @@ use crate::pg::codec::datum::Codec;
 use crate::pg::error::raise;
 use crate::pg::session::as_table_owner;
 use crate::pg::statement::own_statement;
-use crate::read::clock;
-use crate::read::sets::Lister;
+use crate::read::access::clock;
+use crate::read::access::sets::Lister;
 use crate::request::arguments::Input;
 use crate::write::prepared::refuse_unprotected;
 

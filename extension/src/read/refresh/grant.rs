@@ -11,10 +11,10 @@ use shiprel::log::fact::ShapeId;
 use shiprel::protocol::rpc::Subscription;
 
 use super::prepared::Prepared;
-use crate::compile::refresh::ADDED_COLUMNS;
-use crate::compile::refresh::plan::Watched;
+use crate::compile::query::refresh::ADDED_COLUMNS;
+use crate::compile::query::refresh::plan::Watched;
 use crate::pg::error::raise;
-use crate::read::binder::{Binder, Caller};
+use crate::read::access::binder::{Binder, Caller};
 
 pub fn grant(Subscription { call, include }: &Subscription, caller: &mut Caller) -> Grant {
     let query = Prepared::of(&call.name);

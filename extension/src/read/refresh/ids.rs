@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use shiprel::Value;
 use shiprel::value::json;
 
-use crate::compile::refresh::plan::Plan;
+use crate::compile::query::refresh::plan::Plan;
 
 /// A longer name is replaced by a hash, unless it is a table's key, by which the client finds its pending edits.
 const MAX_BYTES: usize = 48;

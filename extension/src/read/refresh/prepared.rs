@@ -9,15 +9,15 @@ use pgrx::pg_sys::Oid;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::{Declaration, Purpose};
 use crate::compile::query::live::{Form, Live};
-use crate::compile::refresh::NEXT_HOUR;
-use crate::compile::refresh::plan::{Plan, Watched};
+use crate::compile::query::refresh::NEXT_HOUR;
+use crate::compile::query::refresh::plan::{Plan, Watched};
 use crate::pg::cache::{Cache, cache};
 use crate::pg::convert::c_text;
 use crate::pg::oid::try_lock;
 use crate::pg::problem::{Outcome, Problem, or_raise};
 use crate::pg::session::current_role;
 use crate::pg::statement::Statement;
-use crate::read::selector::{PreparedSelector, refuse_locked};
+use crate::read::access::selector::{PreparedSelector, refuse_locked};
 use crate::request::arguments::{Input, Signature};
 
 cache!(static QUERIES: Cache<(String, Oid), Prepared>);

@@ -17,8 +17,8 @@ use crate::pg::deadline::{self, Stopped};
 use crate::pg::error::raise;
 use crate::pg::session::{as_role, current_role, set_local, with_search_path};
 use crate::pg::statement::{Argument, Cursor};
-use crate::read::binder::Caller;
-use crate::read::sets::Lister;
+use crate::read::access::binder::Caller;
+use crate::read::access::sets::Lister;
 use crate::request::identity;
 use crate::request::result::next_count;
 

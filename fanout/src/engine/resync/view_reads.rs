@@ -214,7 +214,7 @@ impl Source for Reader<'_> {
         }
         if !self.reads.wanted_selects.contains_key(&key) {
             let (identity, select) = (subscriber.request.caller.identity.clone(), key.select.clone());
-            let reading = Reading::Select { identity, call: call.clone(), select };
+            let reading = Reading::Select { identity, call: call.clone(), select: Box::new(select) };
             self.reads.wanted_selects.insert(key, (reading, subscriber.account().clone()));
         }
         None

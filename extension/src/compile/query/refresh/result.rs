@@ -46,7 +46,7 @@ impl Layout {
                    FROM json_array_elements(CASE json_array_length(found->'columns')
                      WHEN 0 THEN json_build_array(json_build_array('value', $2, -1)) ELSE found->'columns' END) part))
                  FROM (",
-                include_str!("../function/call.sql"),
+                include_str!("../../function/call.sql"),
                 ") result (found)"
             ),
             function.oid.0,

@@ -18,7 +18,7 @@ use crate::compile::access::source::Source;
 use crate::compile::access::{self, is_bound, settings_watches};
 use crate::compile::ast::Node;
 use crate::compile::function::parameter::Parameter;
-use crate::compile::query::subscription::check_privileges;
+use crate::compile::query::privileges::check_privileges;
 use crate::compile::table::{Needs, add_needs};
 use crate::pg::oid::oids;
 use crate::pg::problem::{Outcome, Problem};

@@ -23,14 +23,14 @@ pub use self::clock::{Deadline, NEXT_HOUR};
 use self::result::Layout;
 use self::sources::{Options, Place, Sources, Walker};
 pub use self::steps::StepRead;
-use super::access::source::Source;
-use super::ast::{Query, analyzer};
-use super::function::call::Callable;
-use super::function::parameter::Parameter;
-use super::query::include::Steps;
+use super::include::Steps;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::Declaration;
 use crate::catalog::table::Table;
+use crate::compile::access::source::Source;
+use crate::compile::ast::{Query, analyzer};
+use crate::compile::function::call::Callable;
+use crate::compile::function::parameter::Parameter;
 use crate::pg::problem::{Outcome, unsupported};
 
 /// What each row has on the wire after its fields.
