@@ -21,7 +21,7 @@ const FAULTS = {
   "an increment is not predicted": [[1], "replica/prediction.js", "increment(next, op.table, change.add, 1)", "void 0"],
   "a guess takes a row away": [[3], "replica/prediction.js", "held: stays && !selected", "held: false"],
   "an overlay goes before its rows come": [
-    [2, 4],
+    [1, 2, 4],
     "session/streamer.js",
     "const folded = cache.fold(",
     "cache.fold([], head, applied, refused); this.context.owner.publish(); const folded = cache.fold(",

@@ -115,7 +115,7 @@ test("text that Postgres cannot store whole throws at the call, and fails alone 
   assert.deepEqual([await drained(db), column("title")], [NOTHING_LEFT, ["😀😀😀😀", "fine"]]);
 });
 
-test("a query's arguments match as in Postgres, however they are spelled, or it is refused", async (t) => {
+test("a query's arguments match as in Postgres, however they are spelled, or only Postgres matches them", async (t) => {
   const { db, connect, sql } = await things(
     t,
     { id: "integer", ref: "uuid", size: "numeric", mood: "mood", grade: "grade", name: "citext" },
@@ -144,7 +144,7 @@ test("a query's arguments match as in Postgres, however they are spelled, or it 
     [0, 1],
   );
   assert.throws(() => db.mutate.put({ ...row, id: 9, grade: 0 }), { constraint: "grade_check" });
-  await assert.rejects(sql("SELECT ship.live('named')"), { code: "0A000" });
+  await assert.rejects(sql("SELECT ship.live('named', strategy => 'rows')"), { detail: /citext/ });
 });
 
 test("array elements are exact, and the parts of a key do not run together", async (t) => {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::log::commit::Change;
 use crate::log::fact::ShapeId;
-use crate::{Row, Value};
+use crate::{Expr, Row, Value};
 
 pub type SharedRow = Arc<Row>;
 pub type SharedRows = Arc<[SharedRow]>;
@@ -47,6 +47,17 @@ pub struct Select {
     pub after: Option<Row>,
     /// Only so many under each parent.
     pub limit: Option<usize>,
+    /// For totals: only that part of the rows.
+    pub part: Option<Part>,
+}
+
+/// Some of the rows that a user may read. Its conditions have only `And`, `Or`, `Not`, `IsNull`, `OneOf` and `Cell`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Part {
+    /// Those of which this is true.
+    Common(Expr),
+    /// Those of which `common` is not true. `personal` is true of each.
+    Personal { common: Expr, personal: Expr },
 }
 
 /// Has nothing, as when a commit is routed.

@@ -33,7 +33,7 @@ impl Snapshot<'_> {
     }
 
     fn select(&self, user: &str, call: &Call, select: &Select) -> Result<Vec<Row>, Refusal> {
-        let (state, Select { include, parents, keys, after, limit }) = (&self.state, select);
+        let (state, Select { include, parents, keys, after, limit, .. }) = (&self.state, select);
         let query = Bound::named(state.model, call, user)?;
         if let Output::Totals(aggregate) = query.output {
             return Ok(totals::subtotals(state, user, &query, &totals::plan(state.model, &query, aggregate, None)));

@@ -42,7 +42,10 @@ mod tests {
             let mut changed = vec![Node { tag: "RENAMED".to_owned(), ..node.clone() }];
             for (field, _) in node.read_fields() {
                 tried.insert((node.tag.clone(), field));
-                changed.extend([renamed(node, field), node.clone().with(field, Field::Words("retyped".to_owned()))]);
+                // Any word is a name.
+                let word = Field::Words("retyped".to_owned());
+                let other = if field.ends_with("name") { Field::List(vec![word]) } else { word };
+                changed.extend([renamed(node, field), node.clone().with(field, other)]);
             }
             changed
         });

@@ -10,6 +10,7 @@ use shiprel::access::Delivery;
 use shiprel::log::fact::{Refusal, ShapeId};
 use shiprel::protocol::messages::ApiError;
 use shiprel::protocol::rpc::{self, Read, Reading, TOO_LARGE};
+use shiprel::view::totals::TotalsPlan;
 use shiprel::view::{Level, Lookups, Plan, Select, SharedRow, SharedRows, Source, Undecided};
 
 use super::answer::{Found, Granted, Unanswered, refusal_of};
@@ -63,7 +64,7 @@ impl SelectKey {
 enum Selected {
     /// A level's access can rest on that of the levels before it.
     Levels(Vec<Level>),
-    Totals(Arc<Plan>),
+    Totals(TotalsPlan),
 }
 
 #[derive(Clone)]
@@ -182,7 +183,7 @@ struct Reader<'a> {
     reads: &'a mut ViewReads,
     task: &'a ResyncTask,
     query: &'a Query,
-    plan: &'a Arc<Plan>,
+    plan: &'a Plan,
     has_read: bool,
     failure: Option<Failure>,
 }
@@ -204,8 +205,10 @@ impl Source for Reader<'_> {
         self.has_read = true;
         let levels = self.plan.levels();
         let at = levels.iter().position(|level| level.include == select.include);
-        let rows =
-            at.map_or_else(|| Selected::Totals(self.plan.clone()), |at| Selected::Levels(levels[..=at].to_vec()));
+        let rows = match self.plan {
+            Plan::Rows(levels) => Selected::Levels(levels[..=at.expect("a select is of a level")].to_vec()),
+            Plan::Totals(totals) => Selected::Totals(totals.for_part(select.part.as_ref())),
+        };
         let has_checks = self.plan.selections()[..=at.unwrap_or_default()].iter().any(|rows| rows.has_checks());
         let (call, subscriber) = (&self.query.subscription.call, &self.task.subscriber);
         let key = SelectKey { name: call.name.clone(), rows, stream: has_checks.then_some(self.task.id), select };

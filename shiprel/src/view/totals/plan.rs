@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::accumulator::Measure;
 use super::group::{Column, Group, Layout};
 use super::number::Excess;
+use super::split::Split;
 use crate::expr::Filter;
 use crate::manifest::{Aggregate, Total};
 use crate::value::Type;
-use crate::view::Selection;
+use crate::view::{Part, Selection};
 use crate::{Expr, Row, Value};
 
 /// Of one subscription, those that fail `HAVING` included.
@@ -28,6 +29,7 @@ pub const MAX_SUBTOTALS: usize = 4 * MAX_GROUPS;
 pub struct TotalsPlan {
     pub selection: Arc<Selection>,
     pub(super) layout: Arc<Layout>,
+    pub(super) split: Option<Arc<Split>>,
 }
 
 impl TotalsPlan {
@@ -62,7 +64,23 @@ impl TotalsPlan {
             }
             _ => fill(input),
         });
-        Self { selection: Arc::new(selection), layout: Arc::new(Layout { key, measures, columns, having }) }
+        Self {
+            selection: Arc::new(selection),
+            layout: Arc::new(Layout { key, measures, columns, having }),
+            split: None,
+        }
+    }
+
+    /// Its rows will be read in those parts.
+    pub fn with_split(self, split: Option<Split>) -> Self {
+        Self { split: split.map(Arc::new), ..self }
+    }
+
+    /// All that decides the answer to a select of that part.
+    pub fn for_part(&self, part: Option<&Part>) -> Self {
+        let (Some(Part::Common(_)), Some(split)) = (part, &self.split) else { return self.clone() };
+        let selection = Selection { filter: split.common_filter.clone(), ..(*self.selection).clone() };
+        Self { selection: Arc::new(selection), layout: self.layout.clone(), split: None }
     }
 
     /// The cells of the rows that travel which tell one group from another.

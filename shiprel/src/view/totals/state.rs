@@ -10,6 +10,7 @@ use super::backlog::{Backlog, Reads};
 use super::group::{Group, Layout};
 use super::plan::{MAX_GROUPS, TotalsPlan};
 use super::spelled::{Spelled, compare_spellings};
+use super::split::Split;
 use crate::log::commit::Change;
 use crate::view::{RowChange, Select, SharedRow, Source, Undecided};
 use crate::{Row, Value};
@@ -25,6 +26,7 @@ const ENTRY_BYTES: usize = 160;
 pub struct Totals {
     layout: Arc<Layout>,
     reads: Arc<Reads>,
+    split: Option<Arc<Split>>,
     /// Whether a row's own cells tell if it counts.
     is_self_contained: bool,
     groups: OrdMap<SharedRow, Arc<Entry>>,
@@ -59,10 +61,11 @@ struct Progress {
 
 impl Totals {
     /// It is unsettled until it has been read.
-    pub fn new(TotalsPlan { selection, layout }: &TotalsPlan) -> Self {
+    pub fn new(TotalsPlan { selection, layout, split }: &TotalsPlan) -> Self {
         Self {
             layout: layout.clone(),
             reads: Arc::new(Reads::new(selection.clone(), layout.cells())),
+            split: split.clone(),
             is_self_contained: selection.related.is_empty() && !selection.has_checks(),
             groups: OrdMap::new(),
             groups_bytes: 0,
@@ -106,14 +109,18 @@ impl Totals {
         if !self.is_unread && self.publish(false) {
             return true;
         }
-        // A total that is out of range, or too many groups, also lead here. Postgres then refuses, and says why.
+        // A total that is out of range, or too many groups, also lead here. Postgres refuses those when it reads all
+        // the rows at once, and says why.
         self.is_unread = true;
-        let Some(subtotals) = source.select(Select::default()) else { return false };
-        let progress = Arc::make_mut(&mut self.progress);
-        (progress.backlog, progress.stale, self.is_unread) = (Backlog::default(), BTreeSet::new(), false);
-        let known: Vec<_> = self.groups.keys().map(|key| key.to_vec()).collect();
-        self.replace(known.iter().chain(self.layout.key.is_empty().then_some(&Row::new())), subtotals.iter());
-        self.publish(true)
+        let Some(subtotals) = self.read(None, source) else { return false };
+        self.replace_all(&subtotals);
+        if !self.publish(self.split.is_none()) {
+            let Some(subtotals) = source.select(Select::default()) else { return false };
+            self.replace_all(&subtotals);
+            self.publish(true);
+        }
+        self.is_unread = false;
+        true
     }
 
     /// The groups that may have changed from the last call to the last time that it was settled. Removals come first.
@@ -168,14 +175,28 @@ impl Totals {
             self.is_unread = true;
             return true;
         }
-        let select = Select { keys: Some(keys.iter().cloned().collect()), ..Select::default() };
-        let Some(subtotals) = source.select(select) else { return false };
+        let Some(subtotals) = self.read(Some(keys.iter().cloned().collect()), source) else { return false };
         Arc::make_mut(&mut self.progress).stale.clear();
         self.replace(
             keys.iter(),
             subtotals.iter().filter(|row| row.get(..width).is_some_and(|key| keys.contains(key))),
         );
         true
+    }
+
+    /// The subtotals of those groups, or of all. Every part is asked for before any is waited for.
+    fn read(&self, keys: Option<Vec<Row>>, source: &mut impl Source) -> Option<Vec<SharedRow>> {
+        let parts = self.split.as_ref().map_or(vec![None], |split| split.parts.clone().map(Some).into());
+        let select = |part| source.select(Select { keys: keys.clone(), part, ..Select::default() });
+        let answers: Vec<_> = parts.into_iter().map(select).collect();
+        Some(answers.into_iter().collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    fn replace_all(&mut self, subtotals: &[SharedRow]) {
+        let progress = Arc::make_mut(&mut self.progress);
+        (progress.backlog, progress.stale) = (Backlog::default(), BTreeSet::new());
+        let known: Vec<_> = self.groups.keys().map(|key| key.to_vec()).collect();
+        self.replace(known.iter().chain(self.layout.key.is_empty().then_some(&Row::new())), subtotals.iter());
     }
 
     fn replace<'a, 'b>(&mut self, keys: impl Iterator<Item = &'a Row>, subtotals: impl Iterator<Item = &'b SharedRow>) {

@@ -22,6 +22,8 @@ use crate::pg::select::select;
 pub struct Layout {
     /// Present if the function returns a synced table's rows.
     pub table: Option<Rc<Table>>,
+    /// Whether the function returns a table's rows, or a composite type.
+    is_composite: bool,
     /// Every column that the function returns.
     columns: Vec<Column>,
     /// The positions of those that travel, in order.
@@ -56,7 +58,12 @@ impl Layout {
         let table = relation.map(|relation| catalog.table(relation.0)).filter(|table| table.synced.is_some());
         let position = |name: &String| columns.iter().position(|column| column.name == *name);
         let synced = table.as_ref().map(|table| table.synced.iter().flatten().filter_map(position).collect());
-        Self { sent: synced.unwrap_or_else(|| (0..columns.len()).collect()), table, columns }
+        Self {
+            sent: synced.unwrap_or_else(|| (0..columns.len()).collect()),
+            is_composite: relation.is_some(),
+            table,
+            columns,
+        }
     }
 
     /// The names of the columns that travel.
@@ -75,7 +82,8 @@ impl Layout {
     /// Nothing, if the body's columns become the function's in a way that is not followed here.
     pub fn inlining(&self, catalog: &Catalog, body: &Query, result: Oid, is_scalar: bool) -> Option<String> {
         let targets = body.targets();
-        let is_row = !is_scalar && matches!(targets[..], [only] if type_of(only) == result);
+        // The lone column of `RETURNS TABLE` also has the function's type.
+        let is_row = !is_scalar && self.is_composite && matches!(targets[..], [only] if type_of(only) == result);
         let (mut body, mut count) = (body.clone(), targets.len());
         let values: Vec<_> = if let Some((var, numbers)) = self.stored_row(catalog, &body, is_row) {
             (body, count) = (body.returning_columns(&var, &numbers), numbers.len());

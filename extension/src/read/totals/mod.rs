@@ -1,5 +1,7 @@
 //! The grant of a query whose strategy is `aggregate`, and its subtotals as Postgres shows them to the caller.
 
+mod parts;
+
 use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
@@ -12,6 +14,7 @@ use shiprel::view::totals::{Excess, TotalsPlan};
 use shiprel::view::{Plan, Select, Selection};
 use shiprel::{Row, Value};
 
+use self::parts::Parts;
 use super::access::binder::{Binder, Caller};
 use super::access::binding::Inputs;
 use super::access::selector::PreparedSelector;
@@ -47,7 +50,8 @@ pub fn grant(Subscription { call, include }: &Subscription, caller: &mut Caller)
             *filter = binder.bind(filter, shape).into();
         }
     }
-    let plan = query.plan(&manifest, selection, &binder.arguments);
+    let split = query.parts.split(&selection, &binder.caller.identity.user);
+    let plan = query.plan(&manifest, selection, &binder.arguments).with_split(split);
     let scope = Scope {
         shape: shape.id,
         filter: Filter::NONE,
@@ -68,7 +72,8 @@ pub fn select(identity: &Identity, call: &Call, select: &Select, limit_bytes: us
     let arguments = query.signature.values(&datums);
     let topics = query.topics.condition((&own.table, &query.selector), identity, (&query.signature, &datums));
     let (topics, mut further) = topics.map_or_else(Default::default, |(condition, arrays)| (vec![condition], arrays));
-    let conditions = [own.conditions_for(&arguments), topics].concat();
+    let part = select.part.iter().map(|part| query.parts.sql(part, datums.len(), &mut further)).collect();
+    let conditions = [own.conditions_for(&arguments), topics, part].concat();
     let first_array = select.keys.as_ref().map(|_| datums.len() + further.len() + 1);
     if let Some(keys) = &select.keys {
         let values = |at: usize| Value::Array(keys.iter().filter_map(|key| key.get(at).cloned()).collect());
@@ -92,6 +97,8 @@ pub fn select(identity: &Identity, call: &Call, select: &Select, limit_bytes: us
     let selection = Selection { shape: shape.id, filter: Filter::NONE, related: Vec::new(), checked: Vec::new() };
     if let Err(excess) = query.plan(manifest, selection, &arguments).evaluate(&rows) {
         let code = match excess {
+            // The other part may bring it back into range.
+            Excess::OutOfRange(_) if select.part.is_some() => return rows,
             Excess::OutOfRange(_) => PgSqlErrorCode::ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
             Excess::Groups(_) => PgSqlErrorCode::ERRCODE_PROGRAM_LIMIT_EXCEEDED,
         };
@@ -106,6 +113,7 @@ struct Prepared {
     signature: Signature,
     selector: PreparedSelector,
     topics: Topics,
+    parts: Parts,
     statements: Statements,
 }
 
@@ -124,10 +132,11 @@ impl Prepared {
         };
         check_privileges(name, &totals.own, role)?;
         let (topics, selector) = (Topics::of(&totals.own.table), Selector::of(&catalog, &totals.own, role)?);
+        let parts = Parts::of(&catalog, &totals.own.table, &selector.shape);
         let signature = Signature::new(name, live.parameters);
         let selector = PreparedSelector::new(selector, &signature);
         Ok((
-            Self { totals: *totals, signature, selector, topics, statements: Statements::default() },
+            Self { totals: *totals, signature, selector, topics, parts, statements: Statements::default() },
             catalog.relations(),
         ))
     }
