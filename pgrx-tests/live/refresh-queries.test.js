@@ -146,13 +146,20 @@ test("a condition narrows nothing where an outer join, a limit or a window lets 
   await settle(ana);
 });
 
+test("an output that has the name of another column does not take that column's place in the order", async (t) => {
+  const schema = `${HELPDESK}
+    ${live("first()", "TABLE (n int)", "SELECT -t.id AS id FROM tickets t ORDER BY t.id LIMIT 1")}`;
+  const { subscribe } = await world(t, { schema });
+  assert.deepEqual(await (await subscribe("ana", ["first"])).current("first"), [{ n: -1 }]);
+});
+
 test("a row that is compared with the clock comes at its instant, and another use of it needs a timer", async (t) => {
   const schema = `${HELPDESK}
     ${live("late(team text)", "SETOF text", "SELECT upper(title) FROM tickets WHERE team_id = team AND due < now()")}
     ${live(
       "aged(grace interval)",
       "bigint",
-      "WITH all_ AS (SELECT due FROM tickets) SELECT count(*) FILTER (WHERE now() - due > grace) FROM all_",
+      "WITH all_ AS (SELECT due FROM tickets WHERE isfinite(due)) SELECT count(*) FILTER (WHERE now() - due > grace) FROM all_",
     )}
     ${live("today()", "SETOF int", "SELECT id + 0 FROM tickets WHERE due::date = current_date")}
     ${live("instant()", "TABLE (at timestamptz)", "SELECT now()", "every => '1 second'")}`;

@@ -52,8 +52,9 @@ pub fn statements(function: Oid, source: &str, role: Oid, search_path: &str) -> 
 
 /// A query as SQL that means the same under any `search_path`.
 pub fn query_sql(query: &Query) -> String {
+    let query = query.qualified();
     // SAFETY: the node is a query.
-    with_fixed_formats(|| with_raw(query, |raw| unsafe { owned(pg_sys::pg_get_querydef(raw.cast(), false)) }))
+    with_fixed_formats(|| with_raw(&query, |raw| unsafe { owned(pg_sys::pg_get_querydef(raw.cast(), false)) }))
 }
 
 /// An expression as SQL. It may read the columns of `table`, which it calls `ship_row`.

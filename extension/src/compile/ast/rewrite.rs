@@ -36,6 +36,13 @@ impl Query {
         Self(self.0.clone().with("targetList", Field::List(all.collect())))
     }
 
+    /// A copy that Postgres prints with each column's table. It leaves out the name of a lone table, and `ORDER BY b`
+    /// would then mean an output that is called `b`.
+    pub(super) fn qualified(&self) -> Self {
+        let [entry] = self.range_table()[..] else { return self.clone() };
+        Self(self.0.clone().with("rtable", Field::List(vec![Field::Node(entry.clone()); 2])))
+    }
+
     /// A copy that reads only the rows that meet a condition, at any depth, as if row security hid the others.
     /// `condition` is given each query and each place in its range table, and has no subquery.
     pub fn restricted(&self, condition: &impl Fn(&Self, i64) -> Option<Node>) -> Self {

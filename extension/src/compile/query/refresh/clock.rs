@@ -106,7 +106,15 @@ pub fn deadline(catalog: &Catalog, level: &Level, node: &Node, reader: Option<Oi
     } else {
         format!("{} - {}", seconds(&format!("min({theirs})")), seconds(&ours))
     };
-    conditions.push(format!("({theirs}) >= ({ours})"));
+    // To subtract an infinite time is an error, and the query itself may leave such a row out.
+    let is_time = |var: &&&Var| [pg_sys::TIMESTAMPTZOID, pg_sys::TIMESTAMPOID].contains(&var.type_oid());
+    let times = vars.iter().filter(|_| !left.is::<Var>() && !right.is::<Var>()).filter(is_time);
+    let finite: Vec<_> = times.map(|var| format!("isfinite({})", sql(var))).collect();
+    let is_ahead = format!("({theirs}) >= ({ours})");
+    conditions.push(match &finite[..] {
+        [] => is_ahead,
+        _ => format!("CASE WHEN {} THEN {is_ahead} END", finite.join(" AND ")),
+    });
     let from = rows.as_ref().map(|(found, _)| format!("FROM {} ship_row", found.table.sql)).unwrap_or_default();
     Some(Deadline {
         sql: format!("SELECT ({wait})::float8 {from} WHERE ({})", conditions.join(") AND (")),
