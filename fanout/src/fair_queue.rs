@@ -80,7 +80,7 @@ impl<T> FairQueue<T> {
         while let Some((&place, name)) = state.order.range(from..).next() {
             from = place + 1;
             let (name, user) = (name.clone(), state.users.get_mut(name).expect("the order has no others"));
-            let is_served = users.iter().any(|other| Arc::ptr_eq(other, &name));
+            let is_served = user.workers > 0 && users.iter().any(|other| Arc::ptr_eq(other, &name));
             if !is_served && user.workers >= state.free_workers {
                 continue;
             }

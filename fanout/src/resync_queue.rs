@@ -5,6 +5,9 @@ use std::sync::Arc;
 use crate::engine::ResyncTask;
 use crate::fair_queue::{FairQueue, Turn};
 
+/// Views that are updated in one batch share nearly all of the work.
+const VIEW_UPDATES_PER_GRANT: usize = 32;
+
 /// It has at most one task per stream, so the limit on streams bounds it.
 #[derive(Clone)]
 pub struct ResyncQueue(Arc<FairQueue<ResyncTask>>);
@@ -29,9 +32,10 @@ impl ResyncQueue {
         });
     }
 
-    /// Up to `most` tasks that can share a snapshot.
+    /// Up to `most` tasks that can share a snapshot, or many more if they only bring views up to date.
     pub async fn take(&self, most: usize) -> (Vec<ResyncTask>, Turn<'_, ResyncTask>) {
-        self.0.take(|batch, next| batch.len() < most && batch[0].can_share(next)).await
+        let room = |next: &ResyncTask| if next.only_updates_views() { VIEW_UPDATES_PER_GRANT * most } else { most };
+        self.0.take(|batch, next| batch.len() < room(next) && batch[0].can_share(next)).await
     }
 
     fn push(&self, task: ResyncTask) {

@@ -52,6 +52,11 @@ impl Filter {
         decide(&self.0, row, &mut |_| None).or_else(|| decide(&self.0, row, answer))
     }
 
+    /// The same, where it costs nothing to ask.
+    pub fn decide_given(&self, row: &[Value], answer: &mut dyn FnMut(&Expr) -> Option<bool>) -> Option<bool> {
+        decide(&self.0, row, answer)
+    }
+
     /// Whether the row matches, or would if each `PostgresCheck` and each `Related` held.
     pub fn may_match(&self, row: &[Value]) -> bool {
         decide(&self.0, row, &mut |_| None) != Some(false)

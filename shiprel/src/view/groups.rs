@@ -7,8 +7,8 @@ use std::sync::Arc;
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 
-use super::Level;
 use super::place::Place;
+use super::{ContentHash, Level};
 use crate::{Row, Value};
 
 /// What a row or a group takes in the maps, here and in the fanout, beside its values.
@@ -23,6 +23,8 @@ pub struct Groups {
     /// Those that may be too short, too long or without a parent.
     pub touched: BTreeSet<Value>,
     pub size_bytes: usize,
+    /// Of its entries and its edges.
+    pub content: ContentHash,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -50,6 +52,7 @@ pub struct Entry {
     pub key: Row,
     /// What it has for the link of the next level.
     pub next: Value,
+    content: ContentHash,
 }
 
 impl Groups {
@@ -95,7 +98,7 @@ impl Groups {
             tail.reverse();
             return tail;
         }
-        let first = Arc::new(Entry { link: link.clone(), place: Place::default(), key: Row::new(), next: Value::Null });
+        let first = Arc::new(Entry::new(link.clone(), Place::default(), Row::new(), Value::Null));
         self.sorted.range(first..).take(*count).skip(kept).cloned().collect()
     }
 
@@ -115,16 +118,19 @@ impl Groups {
     /// Call it once the group has no rows.
     pub fn forget(&mut self, link: &Value) {
         self.size_bytes -= ENTRY_BYTES + link.size_bytes();
-        self.groups.remove(link);
+        self.content -= self.groups.remove(link).expect("it is there").edge.content(link);
     }
 
     pub fn set_edge(&mut self, link: &Value, edge: Edge) {
-        self.touch(link).edge = edge;
+        self.content += edge.content(link);
+        let old = std::mem::replace(&mut self.touch(link).edge, edge);
+        self.content -= old.content(link);
     }
 
     /// Its group is there, and its key is not.
     pub fn insert(&mut self, entry: Arc<Entry>) {
         self.size_bytes += entry.size_bytes();
+        self.content += entry.content;
         self.touch(&entry.link).count += 1;
         self.by_key.insert(entry.key.clone(), entry.clone());
         self.sorted.insert(entry);
@@ -133,6 +139,7 @@ impl Groups {
     pub fn remove(&mut self, key: &[Value]) -> Option<Arc<Entry>> {
         let entry = self.by_key.remove(key)?;
         self.size_bytes -= entry.size_bytes();
+        self.content -= entry.content;
         self.touch(&entry.link).count -= 1;
         self.sorted.remove(&entry);
         Some(entry)
@@ -140,7 +147,7 @@ impl Groups {
 
     /// Whether it holds this very entry, so that nothing but the row's other cells has changed.
     pub fn has_entry(&self, entry: &Entry) -> bool {
-        self.by_key.get(&entry.key).is_some_and(|held| **held == *entry && held.next == entry.next)
+        self.by_key.get(&entry.key).is_some_and(|held| held.content == entry.content)
     }
 
     fn touch(&mut self, link: &Value) -> &mut Group {
@@ -149,7 +156,21 @@ impl Groups {
     }
 }
 
+impl Edge {
+    fn content(&self, link: &Value) -> ContentHash {
+        match self {
+            Self::Unread => ContentHash::default(),
+            Self::Through(last) => ContentHash::of((true, last.content)),
+            Self::End => ContentHash::of((false, link)),
+        }
+    }
+}
+
 impl Entry {
+    pub fn new(link: Value, place: Place, key: Row, next: Value) -> Self {
+        Self { content: ContentHash::of((&key, &link, &place, &next)), link, place, key, next }
+    }
+
     fn size_bytes(&self) -> usize {
         let values = self.key.iter().chain(&self.key).chain([&self.link, &self.next]);
         ENTRY_BYTES + self.place.size_bytes() + values.map(Value::size_bytes).sum::<usize>()

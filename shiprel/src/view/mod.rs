@@ -2,6 +2,7 @@
 //!
 //! A view follows commits by itself where their facts are enough. Otherwise it says what it needs from Postgres.
 
+mod content_hash;
 mod groups;
 mod place;
 mod plan;
@@ -11,6 +12,7 @@ mod source;
 mod state;
 pub mod totals;
 
+pub use self::content_hash::ContentHash;
 pub use self::plan::*;
 pub use self::selection::*;
 pub use self::source::*;

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::totals::TotalsPlan;
-use super::{Select, Selection};
+use super::{ContentHash, Select, Selection, Verdict};
+use crate::log::fact::ShapeId;
 use crate::{Row, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,6 +57,21 @@ impl Plan {
     pub fn all_selections(&self) -> impl Iterator<Item = &Selection> {
         let with_related = |own| [own].into_iter().chain(Selection::relations(own).into_iter().map(|it| &it.rows));
         self.selections().into_iter().flat_map(with_related)
+    }
+
+    /// What its levels' filters make of a row. Call it only if the view has a [`content`](super::View::content).
+    pub fn verdicts(&self, shape: ShapeId, row: &[Value]) -> impl Iterator<Item = Verdict> {
+        let selections = self.levels().iter().map(|level| &level.selection);
+        selections.filter(move |rows| rows.shape == shape).map(move |rows| rows.verdict(row))
+    }
+
+    /// The hash of all but its levels' filters, if verdicts tell all about those.
+    pub(super) fn outline(&self) -> Option<ContentHash> {
+        let Self::Rows(levels) = self else { return None };
+        let outline = |Level { include, selection: rows, link, key, order, limit }: &Level| {
+            rows.has_verdicts().then(|| ContentHash::of((include, rows.shape, &rows.related, link, key, order, limit)))
+        };
+        levels.iter().map(outline).collect::<Option<Vec<_>>>().map(ContentHash::of)
     }
 
     pub fn size_bytes(&self) -> usize {

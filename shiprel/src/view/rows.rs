@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::groups::{Edge, Entry, Groups};
 use super::place::Place;
-use super::{Dirty, Level, Noted, RowChange, Select, SharedRow, Source, Undecided};
+use super::{ContentHash, Dirty, Level, Noted, RowChange, Select, SharedRow, Source, Undecided};
 use crate::log::commit::Change;
 use crate::{Row, Value};
 
@@ -51,6 +51,10 @@ impl Rows {
 
     pub fn size_bytes(&self) -> usize {
         self.states.iter().map(|state| state.groups.size_bytes).sum()
+    }
+
+    pub fn content(&self) -> Vec<ContentHash> {
+        self.states.iter().map(|state| state.groups.content).collect()
     }
 
     /// Call it when the limit of this level has changed.
@@ -242,7 +246,7 @@ impl Rows {
         let level = &levels[at];
         let next = levels.get(at + 1).and_then(|next| next.link).map_or(Value::Null, |(cell, _)| row[cell].clone());
         let (link, place, key) = (level.link_of(&row).clone(), Place::of(&row, &level.order), level.key_of(&row));
-        let entry = Arc::new(Entry { link, place, key, next });
+        let entry = Arc::new(Entry::new(link, place, key, next));
         if !self.states[at].groups.has_entry(&entry) {
             self.remove(at, &entry.key);
             self.states[at].groups.insert(entry.clone());

@@ -30,6 +30,10 @@ pub struct Relation {
     pub rows: Selection,
 }
 
+/// A filter's answers for one row: a bit for each way that its relations can turn out.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Verdict(u16);
+
 /// For each relation of a selection, what some changes have done under it.
 #[derive(Clone, Debug, Default)]
 pub struct Dirty(Vec<DirtyRelation>);
@@ -50,6 +54,19 @@ impl Selection {
             self.related[*at].holds(row, lookups).map_err(|cause| why = why.min(cause)).ok()
         });
         decision.ok_or(why)
+    }
+
+    /// Whether it has a [`verdict`](Self::verdict) for every row.
+    pub(super) fn has_verdicts(&self) -> bool {
+        self.related.len() <= u16::BITS.ilog2() as usize && !self.has_checks()
+    }
+
+    pub(super) fn verdict(&self, row: &[Value]) -> Verdict {
+        let holds = |way: &usize| {
+            let mut answer = |term: &Expr| if let Expr::Related(at) = term { Some(way >> at & 1 == 1) } else { None };
+            self.filter.decide_given(row, &mut answer) == Some(true)
+        };
+        Verdict((0..1 << self.related.len()).filter(holds).map(|way| 1 << way).sum())
     }
 
     /// The cells that decide whether a row is among them, in order.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::groups::Groups;
 use super::rows::Rows;
 use super::totals::Totals;
-use super::{Noted, Plan, RowChange, Source};
+use super::{ContentHash, Noted, Plan, RowChange, Source};
 use crate::Value;
 use crate::log::commit::Change;
 use crate::log::fact::ShapeId;
@@ -14,7 +14,8 @@ use crate::log::fact::ShapeId;
 #[derive(Clone)]
 pub struct View {
     plan: Arc<Plan>,
-    state: State,
+    outline: Option<ContentHash>,
+    state: Arc<State>,
 }
 
 #[derive(Clone)]
@@ -38,7 +39,7 @@ impl View {
             Plan::Rows(levels) => State::Rows(Rows::new(levels)),
             Plan::Totals(totals) => State::Totals(Totals::new(totals)),
         };
-        Self { plan, state }
+        Self { outline: plan.outline(), plan, state: Arc::new(state) }
     }
 
     pub fn plan(&self) -> &Arc<Plan> {
@@ -47,9 +48,11 @@ impl View {
 
     /// The same rows under another plan, if that differs at most in its limits. Settle it before it is used.
     pub fn resized(&self, plan: &Arc<Plan>) -> Option<Self> {
-        let mut state = self.state.clone();
+        if self.plan == *plan {
+            return Some(Self { plan: plan.clone(), ..self.clone() });
+        }
+        let mut state = State::clone(&self.state);
         match (&mut state, &*self.plan, &**plan) {
-            _ if self.plan == *plan => {}
             (State::Rows(rows), Plan::Rows(old), Plan::Rows(new)) if old.len() == new.len() => {
                 for (at, (old, new)) in old.iter().zip(new).enumerate() {
                     old.is_like(new).then_some(())?;
@@ -60,12 +63,23 @@ impl View {
             }
             _ => return None,
         }
-        Some(Self { plan: plan.clone(), state })
+        Some(Self { plan: plan.clone(), outline: plan.outline(), state: Arc::new(state) })
+    }
+
+    /// Two settled views with the same one hold the same rows, under plans that differ at most in their levels' filters.
+    pub fn content(&self) -> Option<ContentHash> {
+        let State::Rows(rows) = &*self.state else { return None };
+        Some(ContentHash::of((self.outline?, rows.content())))
+    }
+
+    /// Its own plan over the rows of `other`, which must be right for that plan.
+    pub fn with_rows_of(&self, other: &Self) -> Self {
+        Self { plan: self.plan.clone(), outline: self.outline, state: other.state.clone() }
     }
 
     /// False only if noting the change would do nothing.
     pub fn concerns(&self, change: &Change) -> bool {
-        match &self.state {
+        match &*self.state {
             State::Rows(rows) => rows.concerns(self.plan.levels(), change),
             State::Totals(totals) => totals.concerns(change),
         }
@@ -73,7 +87,7 @@ impl View {
 
     /// Takes all the changes of one commit that concern it.
     pub fn note(&mut self, changes: &[&Noted]) {
-        match &mut self.state {
+        match Arc::make_mut(&mut self.state) {
             State::Rows(rows) => rows.note(self.plan.levels(), changes),
             State::Totals(totals) => changes.iter().for_each(|noted| totals.note(noted.change)),
         }
@@ -81,7 +95,7 @@ impl View {
 
     /// `source` shows the database after all the noted changes. False while the view waits for what it has asked.
     pub fn settle(&mut self, source: &mut impl Source) -> bool {
-        match &mut self.state {
+        match Arc::make_mut(&mut self.state) {
             State::Rows(rows) => rows.settle(self.plan.levels(), source),
             State::Totals(totals) => totals.settle(source),
         }
@@ -89,14 +103,14 @@ impl View {
 
     /// The rows that may have changed since the last call. Call it when the view is settled.
     pub fn take_changes(&mut self) -> Vec<RowChange> {
-        match &mut self.state {
+        match Arc::make_mut(&mut self.state) {
             State::Rows(rows) => rows.take_changes(),
             State::Totals(totals) => totals.take_changes(),
         }
     }
 
     pub fn size_bytes(&self) -> usize {
-        match &self.state {
+        match &*self.state {
             State::Rows(rows) => rows.size_bytes(),
             State::Totals(totals) => totals.size_bytes(),
         }
@@ -123,7 +137,7 @@ impl View {
     }
 
     fn linked(&self, at: usize) -> Option<((ShapeId, usize), &Groups)> {
-        let (State::Rows(rows), level) = (&self.state, self.plan.levels().get(at)?) else { return None };
+        let (State::Rows(rows), level) = (&*self.state, self.plan.levels().get(at)?) else { return None };
         Some(((level.selection.shape, level.link?.1), rows.groups(at)))
     }
 }

@@ -5,3 +5,4 @@ pub mod events;
 pub mod outbox;
 pub mod subscriber;
 pub mod view;
+pub mod view_updates;

@@ -1,46 +1,50 @@
 //! A view, with what its client has been sent of it.
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use imbl::OrdMap;
 use rustc_hash::FxHashMap;
 use shiprel::Row;
 use shiprel::access::{Grant, Scope};
-use shiprel::view::{NoSource, Noted, RowChange, SharedRow, View};
+use shiprel::view::{ContentHash, RowChange, SharedRow, View};
 
 use super::delta::Delta;
 use super::events::Rendered;
-
-/// Users write the rows, so the hash is one that they cannot make collide.
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 #[derive(Clone)]
 pub struct SentView {
     pub grant: Arc<Grant>,
     pub view: View,
+    sent: Sent,
+    /// As for a [`View`], and with what was sent of its rows.
+    pub content: Option<ContentHash>,
+}
+
+#[derive(Clone, Default)]
+struct Sent {
     /// By the values of their keys.
-    sent: OrdMap<Row, Fingerprint>,
+    rows: OrdMap<Row, Fingerprint>,
+    content: ContentHash,
 }
 
 #[derive(Clone, PartialEq)]
 struct Fingerprint {
     /// As it was spelled, since the client does not know that `1.0` equals `1.00`.
     key: Arc<[u8]>,
-    hash: u64,
+    hash: ContentHash,
 }
 
 impl SentView {
     /// Calls `send` with every row of a view that has just been read.
     pub fn first(grant: Arc<Grant>, mut view: View, renderer: &mut Renderer, mut send: impl FnMut(&Rendered)) -> Self {
-        let mut sent = OrdMap::new();
+        let mut sent = Sent::default();
         for RowChange { key, row } in view.take_changes() {
             let Some(row) = row else { continue };
             let (text, fingerprint) = renderer.render(&grant.scope, row);
             send(text);
-            sent.insert(key, fingerprint.clone());
+            sent.insert(key, fingerprint);
         }
-        Self { grant, view, sent }
+        Self::new(grant, view, sent)
     }
 
     /// `view` is this one after an update, or else it `is_whole`: it has been read anew, and reports all its rows.
@@ -57,7 +61,7 @@ impl SentView {
             changes.sort_by(|a, b| a.key.cmp(&b.key));
             let is_gone = |key: &&Row| changes.binary_search_by(|change| change.key.cmp(key)).is_err();
             let gone: Vec<_> =
-                sent.keys().filter(is_gone).map(|key| RowChange { key: key.clone(), row: None }).collect();
+                sent.rows.keys().filter(is_gone).map(|key| RowChange { key: key.clone(), row: None }).collect();
             changes.extend(gone);
         }
         for RowChange { key, row } in changes {
@@ -66,19 +70,35 @@ impl SentView {
                 continue;
             };
             let (text, new) = renderer.render(&grant.scope, row);
-            if sent.get(&key) != Some(new) {
-                sent.insert(key, new.clone()).filter(|old| old.key != new.key).inspect(|old| delta.remove(&old.key));
+            if sent.rows.get(&key) != Some(new) {
+                sent.insert(key, new).filter(|old| old.key != new.key).inspect(|old| delta.remove(&old.key));
                 delta.put(&text.row);
             }
         }
-        (Self { grant, view, sent }, delta)
+        (Self::new(grant, view, sent), delta)
     }
 
-    /// After the changes of one commit that concern it. Nothing, if it cannot tell without Postgres.
-    pub fn after(&self, changes: &[&Noted], renderer: &mut Renderer) -> Option<(Self, Delta)> {
-        let mut view = self.view.clone();
-        view.note(changes);
-        view.settle(&mut NoSource).then(|| self.followed_by(self.grant.clone(), view, false, renderer))
+    /// `other` had the same content, and has since gone the way that this one would.
+    pub fn with_rows_of(&self, other: &Self) -> Self {
+        let Self { view, sent, content, .. } = other;
+        Self { grant: self.grant.clone(), view: self.view.with_rows_of(view), sent: sent.clone(), content: *content }
+    }
+
+    fn new(grant: Arc<Grant>, view: View, sent: Sent) -> Self {
+        let Scope { columns, cells, key, .. } = &*grant.scope;
+        let content = view.content().map(|rows| ContentHash::of((rows, sent.content, columns.len(), cells, key)));
+        Self { grant, view, sent, content }
+    }
+}
+
+impl Sent {
+    fn insert(&mut self, key: Row, new: &Fingerprint) -> Option<Fingerprint> {
+        self.content += new.hash;
+        self.rows.insert(key, new.clone()).inspect(|old| self.content -= old.hash)
+    }
+
+    fn remove(&mut self, key: &Row) -> Option<Fingerprint> {
+        self.rows.remove(key).inspect(|old| self.content -= old.hash)
     }
 }
 
@@ -100,7 +120,7 @@ impl Renderer {
         if !self.0.get(&address).is_some_and(|text| text.scope.is_laid_out_like(scope)) {
             let mut rendered = Rendered::default();
             rendered.write(scope, &row);
-            let fingerprint = Fingerprint { key: rendered.key[..].into(), hash: HASHER.hash_one(&rendered.row) };
+            let fingerprint = Fingerprint { key: rendered.key[..].into(), hash: ContentHash::of(&rendered.row) };
             self.0.insert(address, Text { _row: row, scope: scope.clone(), rendered, fingerprint });
         }
         let text = &self.0[&address];

@@ -15,18 +15,18 @@ use super::timeline::{Retry, Timeline};
 use super::validity::{invalidates, raised};
 use super::view_catch_up::Steps;
 use crate::engine::output::delta::Delta;
-use crate::engine::output::view::Renderer;
+use crate::engine::output::view_updates::ViewUpdates;
 use crate::engine::position::{Commit, Cursor};
 
 impl Timeline<'_> {
     pub fn catch_up(
         &self,
         Answer { task, progress, grants, .. }: &Answer,
-        renderer: &mut Renderer,
+        updates: &mut ViewUpdates,
     ) -> Result<Frame, Retry> {
         let request = &task.subscriber.request;
         let steps = |(_, found): &(_, Found)| match found {
-            Found::View(view) => self.steps(task, view, renderer),
+            Found::View(view) => self.steps(task, view, updates),
             _ => Ok(Steps::default()),
         };
         let steps = grants.iter().map(steps).collect::<Result<Vec<_>, _>>()?;

@@ -111,6 +111,11 @@ impl ResyncTask {
         self.resumes_from().is_none() || self.held.is_empty() || !self.held.iter().all(holds)
     }
 
+    /// As far as is known before it is reviewed.
+    pub fn only_updates_views(&self) -> bool {
+        !self.needs_grants() && self.held.iter().any(|held| held.view.is_some())
+    }
+
     pub fn retried(self) -> Self {
         Self { retries: self.retries.saturating_add(1), ..self }
     }

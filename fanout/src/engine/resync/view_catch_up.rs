@@ -7,7 +7,8 @@ use super::timeline::{Retry, Timeline};
 use super::validity::invalidates;
 use super::view_update::{FoundView, concerning};
 use crate::engine::output::delta::Delta;
-use crate::engine::output::view::{Renderer, SentView};
+use crate::engine::output::view::SentView;
+use crate::engine::output::view_updates::ViewUpdates;
 use crate::engine::position::{Commit, Cursor};
 
 /// The view after each commit that concerns it.
@@ -19,7 +20,12 @@ pub struct Steps {
 }
 
 impl Timeline<'_> {
-    pub(super) fn steps(&self, task: &ResyncTask, found: &FoundView, renderer: &mut Renderer) -> Result<Steps, Retry> {
+    pub(super) fn steps(
+        &self,
+        task: &ResyncTask,
+        found: &FoundView,
+        updates: &mut ViewUpdates,
+    ) -> Result<Steps, Retry> {
         let FoundView { sent, noted_through, has_read, .. } = found;
         let is_seen = |commit: &Commit| self.visibility.sees(commit.xid);
         let concerns = |commit: &Commit| commit.effects.changes.iter().any(|change| sent.view.concerns(change));
@@ -48,8 +54,7 @@ impl Timeline<'_> {
             if if is_seen(commit) { *has_read } else { self.has_seen_later(commit, sent) } {
                 return Err(Retry::Overtaken);
             }
-            let Some((next, delta)) = is_valid.then(|| latest.after(&Vec::from_iter(&noted), renderer)).flatten()
-            else {
+            let Some((next, delta)) = is_valid.then(|| updates.after(latest, &Vec::from_iter(&noted))).flatten() else {
                 // The rest of the frame may come from the snapshot, so it cannot end before a commit that is seen.
                 if is_seen(commit) {
                     return Err(Retry::Overtaken);

@@ -18,7 +18,7 @@ use super::task::ResyncTask;
 use super::view_update::ViewUpdate;
 use crate::engine::limits::budget::{Account, Charge};
 use crate::engine::output::subscriber::Query;
-use crate::engine::output::view::Renderer;
+use crate::engine::output::view_updates::ViewUpdates;
 use crate::engine::position::Visibility;
 use crate::engine::stream_id::StreamId;
 
@@ -32,12 +32,17 @@ pub struct ViewReads {
     visibility: Visibility,
     /// The most for the views of one stream.
     limit_bytes: usize,
+    updates: ViewUpdates,
+    reads: Reads,
+}
+
+#[derive(Default)]
+struct Reads {
     lookups: HashMap<Column, HashMap<Value, Result<SharedRows, Undecided>>>,
     selects: HashMap<SelectKey, Result<SharedRows, Failure>>,
     /// Each with the account of whoever wanted it first.
     wanted_lookups: IndexMap<Column, (BTreeSet<Value>, Account)>,
     wanted_selects: IndexMap<SelectKey, (Reading, Account)>,
-    renderer: Renderer,
     charges: Vec<Charge>,
 }
 
@@ -77,8 +82,7 @@ enum Failure {
 
 impl ViewReads {
     pub fn new(visibility: Visibility, limit_bytes: usize) -> Self {
-        let (lookups, selects, wanted_lookups, wanted_selects, renderer, charges) = Default::default();
-        Self { visibility, limit_bytes, lookups, selects, wanted_lookups, wanted_selects, renderer, charges }
+        Self { visibility, limit_bytes, updates: ViewUpdates::default(), reads: Reads::default() }
     }
 
     /// Whether all the task's views have settled. `late` is as for [`Granted::new`].
@@ -95,12 +99,18 @@ impl ViewReads {
                 size_bytes += found.sent.view.size_bytes();
                 continue;
             }
-            let begin = || ViewUpdate::begin(task, held, plan, &self.visibility);
+            let Self { visibility, updates, reads, .. } = self;
+            let begin = || ViewUpdate::begin((task, held), plan, visibility, Some(updates));
             let mut update = granted.updates.remove(&at).unwrap_or_else(begin);
-            let mut source = Reader { reads: self, task, query: &held.query, plan, has_read: false, failure: None };
-            let is_settled = update.view.settle(&mut source);
+            let mut source = Reader { reads, task, query: &held.query, plan, has_read: false, failure: None };
+            let is_settled = loop {
+                match update.settle(held, updates, &mut source) {
+                    Some(is_settled) => break is_settled,
+                    None => update = ViewUpdate::begin((task, held), plan, visibility, None),
+                }
+            };
             update.has_read |= source.has_read;
-            size_bytes += update.view.size_bytes();
+            size_bytes += update.size_bytes();
 
             let number = Some(held.query.number);
             let too_large = |limit_bytes| Failure::Refused(Refusal::new(TOO_LARGE, Read::too_large(limit_bytes)));
@@ -114,7 +124,7 @@ impl ViewReads {
                     );
                 }
                 None if is_settled => {
-                    let view = update.finish(held, grant, &mut self.renderer, task.subscriber.account());
+                    let view = update.finish(held, grant, &mut self.updates.renderer, task.subscriber.account());
                     *found = Some(Found::View(Box::new(view.map_err(Unanswered::Failed)?)));
                 }
                 None => drop(granted.updates.insert(at, update)),
@@ -125,27 +135,35 @@ impl ViewReads {
 
     /// If any of these selects is wanted, it puts all else off to a later round, and is true.
     pub fn prefer(&mut self, selects: &BTreeSet<u64>) -> bool {
-        let is_wanted = !selects.is_empty() && self.wanted_selects.keys().any(|key| selects.contains(&key.digest()));
+        let is_wanted =
+            !selects.is_empty() && self.reads.wanted_selects.keys().any(|key| selects.contains(&key.digest()));
         if is_wanted {
-            self.wanted_lookups.clear();
-            self.wanted_selects.retain(|key, _| selects.contains(&key.digest()));
+            self.reads.wanted_lookups.clear();
+            self.reads.wanted_selects.retain(|key, _| selects.contains(&key.digest()));
         }
         is_wanted
     }
 
     /// The lookups come first, since they are quick and many share them.
     pub fn wanted(&self) -> Vec<Reading> {
-        let lookups = self.wanted_lookups.iter().map(|(&(shape, cell), (values, _))| Reading::Lookup {
+        let lookups = self.reads.wanted_lookups.iter().map(|(&(shape, cell), (values, _))| Reading::Lookup {
             shape,
             cell,
             values: values.iter().cloned().collect(),
             most_rows: LOOKUP_ROWS.0 + LOOKUP_ROWS.1 * values.len(),
         });
-        lookups.chain(self.wanted_selects.values().map(|(reading, _)| reading.clone())).collect()
+        lookups.chain(self.reads.wanted_selects.values().map(|(reading, _)| reading.clone())).collect()
     }
 
     /// Takes the answers to the first of what was `wanted`. The rest is wanted again if a view still needs it.
     pub fn supply(&mut self, answers: Vec<rpc::Found>) {
+        self.updates.wake();
+        self.reads.supply(answers);
+    }
+}
+
+impl Reads {
+    fn supply(&mut self, answers: Vec<rpc::Found>) {
         let mut answers = answers.into_iter();
         for ((column, (values, account)), answer) in
             std::mem::take(&mut self.wanted_lookups).into_iter().zip(&mut answers)
@@ -180,7 +198,7 @@ impl ViewReads {
 
 /// The source of one view.
 struct Reader<'a> {
-    reads: &'a mut ViewReads,
+    reads: &'a mut Reads,
     task: &'a ResyncTask,
     query: &'a Query,
     plan: &'a Plan,

@@ -6,7 +6,7 @@ use shiprel::access::DirtyKeys;
 use shiprel::protocol::rpc::Questions;
 
 use super::registry::Streams;
-use crate::engine::output::view::Renderer;
+use crate::engine::output::view_updates::ViewUpdates;
 use crate::engine::position::{Cursor, Visibility};
 use crate::engine::replay_buffer::{ReplayBuffer, Tick};
 use crate::engine::resync::answer::Answer;
@@ -36,7 +36,7 @@ impl Streams {
         let still_stands = replay_buffer.end_resync(began);
         let unseen = replay_buffer.unseen_by(&visibility).collect();
         let timeline = Timeline { replay_buffer, visibility: &visibility, wal_end, unseen, barrier };
-        let mut renderer = Renderer::default();
+        let mut updates = ViewUpdates::default();
 
         for answer in answers.into_iter().filter(|answer| !answer.task.has_ended()) {
             if let Err(expired) = answer.task.subscriber.request.caller.check(now) {
@@ -46,7 +46,7 @@ impl Streams {
             if let Some(stream) = self.all.get_mut(&answer.task.id) {
                 stream.is_link_matched |= answer.is_link_matched;
             }
-            match if still_stands { timeline.catch_up(&answer, &mut renderer) } else { Err(Retry::Overtaken) } {
+            match if still_stands { timeline.catch_up(&answer, &mut updates) } else { Err(Retry::Overtaken) } {
                 Ok(frame) => self.advance(answer.task, frame, barrier, replay_buffer),
                 Err(Retry::Overtaken) => self.resync(answer.task.retried()),
                 Err(Retry::NoReplay) => self.resync_without_replay(answer.task),

@@ -5,7 +5,8 @@ use shiprel::view::Noted;
 use super::registry::Streams;
 use crate::engine::limits::budget::Budget;
 use crate::engine::output::delta::Delta;
-use crate::engine::output::view::{Renderer, SentView};
+use crate::engine::output::view::SentView;
+use crate::engine::output::view_updates::ViewUpdates;
 use crate::engine::position::{Commit, Cursor};
 use crate::engine::routing::views::ViewId;
 use crate::engine::stream_id::Member;
@@ -32,7 +33,7 @@ impl Streams {
         if concerned.is_empty() {
             return Vec::new();
         }
-        let (noted, mut renderer) = (Vec::from_iter(changes.iter().map(Noted::new)), Renderer::default());
+        let (noted, mut updates) = (Vec::from_iter(changes.iter().map(Noted::new)), ViewUpdates::default());
         let (mut all, mut count, mut size_bytes) = (Vec::new(), 0, 0);
         for (id, positions) in concerned {
             let view = self.routes.views.get(id);
@@ -44,7 +45,7 @@ impl Streams {
             let is_cheap =
                 positions.len() <= MAX_CHANGES_PER_VIEW && count <= MAX_CHANGES && size_bytes <= budget.commit_bytes();
             let changes: Vec<_> = positions.into_iter().map(|at| &noted[at]).collect();
-            match is_cheap.then(|| view.sent.after(&changes, &mut renderer)).flatten() {
+            match is_cheap.then(|| updates.after(&view.sent, &changes)).flatten() {
                 Some((next, delta)) if self.routes.views.reserve(id, &next, budget.stream_bytes()) => {
                     size_bytes += delta.size_bytes();
                     all.push(Followed { id, member, next, delta });
