@@ -18,6 +18,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Makes a Postgres application multiplayer, with no backend code.
 #[derive(Parser)]
 #[command(name = "ship", version)]

@@ -156,3 +156,27 @@ for (const [name, access] of Object.entries(POLICIES)) {
     }
   });
 }
+
+test("a window and a user's own totals take the narrow index, in a tenant far above the average size", async (t) => {
+  const schema = `
+    CREATE TABLE spaces (id int PRIMARY KEY);
+    CREATE TABLE members (space_id int REFERENCES spaces, who text, PRIMARY KEY (who, space_id));
+    CREATE TABLE tasks (id int PRIMARY KEY, space_id int NOT NULL REFERENCES spaces, owner text, rank int, secret boolean);
+    INSERT INTO spaces SELECT generate_series(1, 1000);
+    INSERT INTO members VALUES (1, 'u1');
+    INSERT INTO tasks SELECT n, CASE WHEN n <= 50000 THEN 1 ELSE 1 + n % 1000 END, 'u' || n % 500, n, n % 3 = 0
+      FROM generate_series(1, 55000) n;
+    CREATE INDEX ON tasks (space_id); CREATE INDEX ON tasks (space_id, rank, id); CREATE INDEX ON tasks (owner, rank, id);
+    ANALYZE;
+    CREATE POLICY secret ON tasks AS RESTRICTIVE USING (NOT secret OR owner = ship.user_id());
+    SELECT ship.sync('spaces', members => 'members.who'), ship.sync('tasks', via => 'space_id');
+    ${live("owned(space int, name text) RETURNS SETOF tasks", "SELECT * FROM tasks WHERE space_id = space AND owner = name ORDER BY rank LIMIT 50")}
+    ${live("counted(space int) RETURNS bigint", "SELECT count(*) FROM tasks WHERE space_id = space")}`;
+  const made = await world(t, { schema, env: { SHIP_JOIN_CONNECTIONS: "1" } });
+  const read = await rowsRead(made, ["tasks"], async () => {
+    // Postgres may settle on one plan after five calls.
+    for (let n = 0; n < 8; n++) await made.subscribe("u1", [{ name: "owned", args: { space: 1, name: `u${n}` } }]);
+    await made.subscribe("u1", [{ name: "counted", args: { space: 1 } }]);
+  });
+  assert.ok(read < 55_000 + 5000, `${read} rows were read, where one scan counts the common rows`);
+});

@@ -182,3 +182,8 @@ fn set(name: &CStr, value: &CStr, action: pg_sys::GucAction::Type) {
     // SAFETY: both strings are terminated, and Postgres copies them.
     unsafe { pg_sys::set_config_option(name.as_ptr(), value.as_ptr(), context, source, action, true, 0, false) };
 }
+
+/// Has the statements that `work` starts planned for their very arguments.
+pub fn with_custom_plan<T>(work: impl FnOnce() -> T) -> T {
+    with_settings(&[(c"plan_cache_mode", c"force_custom_plan")], work)
+}

@@ -11,7 +11,7 @@ use shiprel::manifest::{Op, Undo};
 use crate::capture::author::{self, Purpose};
 use crate::compile::mutation::plan::{self, Body, Mutation, Terms};
 use crate::pg::error::raise;
-use crate::pg::session::{with_search_path, with_settings};
+use crate::pg::session::{with_custom_plan, with_search_path};
 use crate::pg::statement::{Argument, Statement};
 use crate::request::arguments::Signature;
 use crate::request::result;
@@ -158,7 +158,7 @@ impl Prepared {
         let rows: Vec<usize> = self.steps.iter().map(|step| step.ops.iter().map(&mut rows_of).sum()).collect();
         let apply = || self.apply(arguments, |position| rows[position]);
         if most_rows > MAX_ROWS_UNPLANNED {
-            with_settings(&[(c"plan_cache_mode", c"force_custom_plan")], apply);
+            with_custom_plan(apply);
         } else {
             apply();
         }

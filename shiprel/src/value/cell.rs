@@ -188,7 +188,9 @@ impl Ord for Value {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => a.cmp(b),
-            (Self::BigInt(a), Self::BigInt(b)) => a.cmp(b),
+            (Self::BigInt(a), Self::BigInt(b)) | (Self::TimestampTz(a), Self::TimestampTz(b)) => a.cmp(b),
+            (Self::Null, Self::Null) => Ordering::Equal,
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
             (Self::Uuid(a), Self::Uuid(b)) => u128::from_be_bytes(*a).cmp(&u128::from_be_bytes(*b)),
             _ => self.sort_key().cmp(&other.sort_key()),
         }

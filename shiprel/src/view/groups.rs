@@ -145,13 +145,15 @@ impl Groups {
         Some(entry)
     }
 
-    /// Whether it holds this very entry, so that nothing but the row's other cells has changed.
-    pub fn has_entry(&self, entry: &Entry) -> bool {
-        self.by_key.get(&entry.key).is_some_and(|held| held.content == entry.content)
+    /// Whether its row has this very entry, so that only other cells have changed. Nothing, if the row is not held.
+    pub fn is_held_as(&self, entry: &Entry) -> Option<bool> {
+        self.by_key.get(&entry.key).map(|held| held.content == entry.content)
     }
 
     fn touch(&mut self, link: &Value) -> &mut Group {
-        self.touched.insert(link.clone());
+        if !self.touched.contains(link) {
+            self.touched.insert(link.clone());
+        }
         self.groups.get_mut(link).expect("a group outlasts its rows and its parents")
     }
 }

@@ -247,8 +247,11 @@ impl Rows {
         let next = levels.get(at + 1).and_then(|next| next.link).map_or(Value::Null, |(cell, _)| row[cell].clone());
         let (link, place, key) = (level.link_of(&row).clone(), Place::of(&row, &level.order), level.key_of(&row));
         let entry = Arc::new(Entry::new(link, place, key, next));
-        if !self.states[at].groups.has_entry(&entry) {
+        let is_same = self.states[at].groups.is_held_as(&entry);
+        if is_same == Some(false) {
             self.remove(at, &entry.key);
+        }
+        if is_same != Some(true) {
             self.states[at].groups.insert(entry.clone());
             if !entry.next.is_null() {
                 self.states[at + 1].groups.add_parent(&entry.next);

@@ -53,11 +53,10 @@ pub struct Select {
 
 /// Some of the rows that a user may read. Its conditions have only `And`, `Or`, `Not`, `IsNull`, `OneOf` and `Cell`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Part {
-    /// Those of which this is true.
-    Common(Expr),
-    /// Those of which `common` is not true. `personal` is true of each.
-    Personal { common: Expr, personal: Expr },
+pub struct Part {
+    pub condition: Expr,
+    /// Those of the parts before it. None of them is true of its rows.
+    pub earlier: Vec<Expr>,
 }
 
 /// Has nothing, as when a commit is routed.

@@ -50,19 +50,23 @@ impl List {
         format!("i.workspace_id = '{ACME}' AND {filter}")
     }
 
-    /// The list in one statement without row security, for the user `$1`. The policies are spelled out.
     pub async fn bare_sql(&self, sql: &Client, limit: usize) -> anyhow::Result<Statement> {
-        let statement = format!(
-            "SELECT i.id::text, i.title::text, (SELECT name FROM users WHERE id = i.assignee_id),
-               ARRAY(SELECT name FROM issue_labels JOIN labels ON labels.id = label_id WHERE issue_id = i.id ORDER BY name),
+        Ok(sql.prepare(&self.bare_text(limit)).await?)
+    }
+
+    /// The list in one statement without row security, for the user `$1`. The policies are spelled out.
+    pub fn bare_text(&self, limit: usize) -> String {
+        format!(
+            "SELECT i.id::text, i.title::text, (SELECT name FROM users WHERE id = i.assignee_id) AS assignee,
+               ARRAY(SELECT name FROM issue_labels JOIN labels ON labels.id = label_id WHERE issue_id = i.id ORDER BY name)
+                 AS labels,
                i.*
              FROM issues i
              WHERE {} AND EXISTS (SELECT FROM members WHERE workspace_id = '{ACME}' AND user_id = $1)
                AND (NOT confidential OR $1 IN (creator_id, assignee_id))
              ORDER BY i.modified_at DESC, i.id LIMIT {limit}",
             self.condition()
-        );
-        Ok(sql.prepare(&statement).await?)
+        )
     }
 }
 

@@ -26,6 +26,7 @@ const END: usize = 3;
 enum Side<'a> {
     Ship(&'a Generated<'a>),
     Zero { zero: &'a Zero, by_cursor: bool },
+    Sql,
 }
 
 /// A new client of this user, which connects and then shows a list with so many pages, one after another.
@@ -41,7 +42,7 @@ struct Outcome {
     lines: Vec<Line>,
 }
 
-/// The floor is the bare SQL.
+/// The floor is the bare SQL, from this process. It is also timed as the two sides are, through a client in Node.
 pub async fn open(tracker: &Tracker) -> anyhow::Result<Vec<Figure>> {
     let (client, sql) = (Generated::start(&tracker.stack).await?, &tracker.stack.sql);
     let figures = Zero::beside(&tracker.stack, &ZERO_APP, async |zero| {
@@ -53,6 +54,7 @@ pub async fn open(tracker: &Tracker) -> anyhow::Result<Vec<Figure>> {
         ];
         for (name, list) in lists {
             let (mut ship, mut theirs, mut floor) = (Samples::default(), Samples::default(), Samples::default());
+            let mut in_node = Samples::default();
             let bare = list.bare_sql(sql, PAGE).await?;
             for round in 0..ROUNDS {
                 let visit = |n| Visit { user: tracker.user(2 * VISITS * round + n), list: list.clone(), pages: 1 };
@@ -66,6 +68,7 @@ pub async fn open(tracker: &Tracker) -> anyhow::Result<Vec<Figure>> {
                         floor.push_time(started.elapsed());
                     }
                 }
+                in_node.extend(run(tracker, Side::Sql, &visits).await?[VISITS..].concat());
                 if let Some(zero) = zero {
                     theirs
                         .extend(run(tracker, Side::Zero { zero, by_cursor: false }, &visits).await?[VISITS..].concat());
@@ -73,6 +76,7 @@ pub async fn open(tracker: &Tracker) -> anyhow::Result<Vec<Figure>> {
             }
             let figure = Figure::against_floor(name.into(), ship.median(), floor.median(), 3.0);
             figures.push(figure.against_zero(zero.map(|_| theirs.median()), 10.0));
+            figures.push(Figure::against_floor(format!("{name}_node"), ship.median(), in_node.median(), 3.0));
         }
         Ok(figures)
     });
@@ -119,6 +123,10 @@ async fn run(tracker: &Tracker, side: Side<'_>, visits: &[Visit]) -> anyhow::Res
     let (module, mut job) = match side {
         Side::Ship(client) => {
             (format!("{SOURCES}/issues/ship.mjs").into(), json!({ "folder": client.folder, "url": client.url() }))
+        }
+        Side::Sql => {
+            let job = json!({ "url": tracker.stack.url, "text": visits[0].list.bare_text(PAGE) });
+            (format!("{SOURCES}/issues/sql.mjs").into(), job)
         }
         Side::Zero { zero, by_cursor } => {
             (zero.folder.join("pages.mjs"), json!({ "url": zero.url(), "byCursor": by_cursor }))

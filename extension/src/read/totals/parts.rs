@@ -51,10 +51,8 @@ impl Parts {
     /// It adds its arrays to the `further` parameters, which come after so many `arguments`.
     pub fn sql(&self, part: &Part, arguments: usize, further: &mut Vec<(Oid, Value)>) -> String {
         let mut sql = |condition| self.condition(condition, arguments, further);
-        match part {
-            Part::Common(common) => sql(common),
-            Part::Personal { common, personal } => format!("{} IS NOT TRUE AND {}", sql(common), sql(personal)),
-        }
+        let earlier: String = part.earlier.iter().map(|other| format!("{} IS NOT TRUE AND ", sql(other))).collect();
+        earlier + &sql(&part.condition)
     }
 
     fn condition(&self, expr: &Expr, arguments: usize, further: &mut Vec<(Oid, Value)>) -> String {

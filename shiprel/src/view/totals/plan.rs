@@ -78,7 +78,8 @@ impl TotalsPlan {
 
     /// All that decides the answer to a select of that part.
     pub fn for_part(&self, part: Option<&Part>) -> Self {
-        let (Some(Part::Common(_)), Some(split)) = (part, &self.split) else { return self.clone() };
+        let is_common = part.is_some_and(|part| part.earlier.is_empty());
+        let Some(split) = self.split.as_ref().filter(|_| is_common) else { return self.clone() };
         let selection = Selection { filter: split.common_filter.clone(), ..(*self.selection).clone() };
         Self { selection: Arc::new(selection), layout: self.layout.clone(), split: None }
     }

@@ -1,4 +1,4 @@
-//! Divides a selection whose policy names the user into a part that all users have, and a part that an index finds.
+//! Divides a selection whose policy names the user into a part that all users have, and parts that an index finds.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,12 +6,13 @@ use crate::expr::Filter;
 use crate::view::Part;
 use crate::{Expr, Value};
 
-/// For a filter `rest AND (common OR personal)`.
+/// For a filter `rest AND (common OR personal OR …)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Split {
     /// `rest AND common`.
     pub(super) common_filter: Filter,
-    pub(super) parts: [Part; 2],
+    /// The common one, and then one for each personal choice.
+    pub(super) parts: Vec<Part>,
 }
 
 /// What it is to compare a cell with some values.
@@ -34,11 +35,14 @@ impl Split {
             let is_personal = |choice: &Expr| equality(choice, judge) == Some(Equality::Personal);
             let (personal, common): (Vec<_>, Vec<_>) = choices.into_iter().partition(is_personal);
             let fits = !personal.is_empty() && !common.is_empty() && common.iter().all(|it| is_common(it, judge));
-            fits.then_some((at, Expr::Or(common), Expr::Or(personal)))
+            fits.then_some((at, Expr::Or(common), personal))
         })?;
         terms[at] = common.clone();
         let common_filter = Filter::bind(&Expr::And(terms), &mut Expr::clone);
-        Some(Self { common_filter, parts: [Part::Common(common.clone()), Part::Personal { common, personal }] })
+        let conditions = [vec![common], personal].concat();
+        let part =
+            |(at, condition): (usize, &Expr)| Part { condition: condition.clone(), earlier: conditions[..at].to_vec() };
+        Some(Self { common_filter, parts: conditions.iter().enumerate().map(part).collect() })
     }
 }
 

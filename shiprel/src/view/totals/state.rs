@@ -186,7 +186,7 @@ impl Totals {
 
     /// The subtotals of those groups, or of all. Every part is asked for before any is waited for.
     fn read(&self, keys: Option<Vec<Row>>, source: &mut impl Source) -> Option<Vec<SharedRow>> {
-        let parts = self.split.as_ref().map_or(vec![None], |split| split.parts.clone().map(Some).into());
+        let parts = self.split.as_ref().map_or(vec![None], |split| split.parts.iter().cloned().map(Some).collect());
         let select = |part| source.select(Select { keys: keys.clone(), part, ..Select::default() });
         let answers: Vec<_> = parts.into_iter().map(select).collect();
         Some(answers.into_iter().collect::<Option<Vec<_>>>()?.concat())
