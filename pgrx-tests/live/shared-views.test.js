@@ -26,7 +26,15 @@ const USERS = ["ana", "ben", "cy", "dee"];
 
 /** Each has a write that nobody's view shows, and then one that brings `secret` to `user` alone. */
 const WAYS = {
-  "a changed row": (user, secret) => ["SELECT", `INSERT INTO notes VALUES (1, 100, '${secret}', '${user}')`],
+  "a row that becomes private": (user, secret) => [
+    "SELECT",
+    `UPDATE posts SET title = '${secret}', only_for = '${user}' WHERE id = 100`,
+  ],
+  "one of the rows that a commit has for each user": (user, secret) => [
+    "SELECT",
+    `INSERT INTO notes SELECT n, 100, CASE name WHEN '${user}' THEN '${secret}' END, name
+     FROM unnest('{${USERS}}'::text[]) WITH ORDINALITY users (name, n)`,
+  ],
   "an included row that is looked up": (user, secret) => [
     `INSERT INTO notes VALUES (1, 20, '${secret}', '${user}')`,
     "UPDATE posts SET score = 500 WHERE id = 20",

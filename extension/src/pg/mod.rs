@@ -10,6 +10,7 @@ pub mod entry;
 pub mod error;
 pub mod memory;
 pub mod oid;
+pub mod planner;
 pub mod problem;
 pub mod select;
 pub mod session;

@@ -6,14 +6,13 @@ use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::protocol::rpc::{Call, Identity, Read, Subscription};
 use shiprel::view::Select;
-use shiprel::{Expr, Row, Value};
+use shiprel::{Row, Value};
 
-use super::access::binding::Inputs;
 use super::access::selector::refuse_locked;
 use super::access::topics::Topics;
 use super::prepared::Prepared;
 use super::snapshot::{check_row, each_row};
-use super::statements::{Statements, by_one_index};
+use super::statements::Statements;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::{Declaration, Purpose};
 use crate::compile::query::live::Live;
@@ -22,8 +21,9 @@ use crate::compile::query::subscription::link;
 use crate::pg::cache::{Cache, cache};
 use crate::pg::error::raise;
 use crate::pg::oid::try_lock;
+use crate::pg::planner;
 use crate::pg::problem::{Outcome, Problem, or_raise};
-use crate::pg::session::{current_role, with_custom_plan};
+use crate::pg::session::current_role;
 use crate::request::arguments::Signature;
 
 cache!(static QUERIES: Cache<(String, Oid), Levels>);
@@ -48,17 +48,11 @@ pub fn rows(identity: &Identity, call: &Call, select: &Select, limit_bytes: usiz
     let arguments = levels.signature.parse(&call.args);
     let mut all = reading.draft(&levels.signature.values(&arguments), select.keys.as_deref());
     let is_search = select.include.is_none() && select.keys.is_none();
-    // Only a bitmap can serve an `OR` from several indexes.
-    let mut needs_bitmap = select.limit.is_none();
     if is_search {
         let query = Prepared::of(&Subscription { call: call.clone(), include: None });
         let rows = (&*reading.source.table, query.selector());
-        let (plan, values) = (&query.selector().plan, levels.signature.values(&arguments));
-        let wanted = Inputs::of(&values).bind(&plan.predicate, &plan.shape);
-        needs_bitmap |= wanted.expr().contains(|part| matches!(part, Expr::Or(_)));
         if let Some((condition, arrays)) = levels.topics.condition(rows, identity, (&levels.signature, &arguments)) {
             all.conditions.push(condition);
-            needs_bitmap |= arrays.len() > 1;
             all.arguments = arrays;
         }
     }
@@ -73,12 +67,7 @@ pub fn rows(identity: &Identity, call: &Call, select: &Select, limit_bytes: usiz
         let Some(most) = room.values().max().copied() else { break };
         let (sql, further) = reading.finish(range, &Vec::from_iter(room.keys().cloned()), select.limit.map(|_| most));
         let open = || levels.statements.open(&levels.signature, sql, &arguments, &further);
-        let cursor = match (is_search, needs_bitmap) {
-            (true, false) => by_one_index(open),
-            (true, true) => with_custom_plan(open),
-            (false, _) => open(),
-        };
-        each_row(cursor, |row| {
+        each_row(if is_search { planner::for_tenant(open) } else { open() }, |row| {
             check_row(&call.name, &row, limit_bytes);
             let row_bytes = row.iter().map(Value::size_bytes).sum::<usize>();
             let parent = reading.link_cell().map_or(&Value::Null, |cell| &row[cell]);

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 use shiprel::Value;
 use shiprel::value::json;
 
-use crate::pg::session::{with_custom_plan, with_settings};
 use crate::pg::statement::{Argument, Cursor, Statement};
 use crate::request::arguments::{Input, Signature};
 
@@ -39,12 +38,4 @@ impl Statements {
         });
         statement.open(&arguments.iter().copied().chain(datums).collect::<Vec<_>>(), true)
     }
-}
-
-/// Opens a statement that wants a few rows of what may be a large tenant.
-///
-/// Tenants differ in size, so a plan for the average one may walk all the rows of the largest. And a policy repeats the
-/// query's condition on the tenant, which Postgres counts twice. It then takes a bitmap of the whole tenant to be cheap.
-pub fn by_one_index(open: impl FnOnce() -> Cursor) -> Cursor {
-    with_custom_plan(|| with_settings(&[(c"enable_bitmapscan", c"off")], open))
 }

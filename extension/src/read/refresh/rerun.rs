@@ -15,6 +15,7 @@ use super::prepared::Prepared;
 use crate::pg::convert::{c_text, decode};
 use crate::pg::deadline::{self, Stopped};
 use crate::pg::error::raise;
+use crate::pg::planner;
 use crate::pg::session::{as_role, current_role, set_local, with_search_path};
 use crate::pg::statement::{Argument, Cursor};
 use crate::read::access::binder::Caller;
@@ -59,7 +60,9 @@ fn run(Rerun { identity, call, includes, limits }: &Rerun) -> Reran {
 fn own_rows(query: &Prepared, datums: &[Argument], reader: &mut Reader) -> Vec<Row> {
     let (plan, run) = (&query.plan, &query.plan.run);
     let mut rows = with_search_path(&c_text(&run.search_path), || {
-        reader.all(Cursor::of_tree(&query.tree, &c_text(&run.sql), &query.signature.types(), datums))
+        reader.all(planner::for_tenant(|| {
+            Cursor::of_tree(&query.tree, &c_text(&run.sql), &query.signature.types(), datums)
+        }))
     });
     // An outer join gives a table's row as nulls too, and a client has no type for that.
     if run.is_call_for_one || plan.is_table {

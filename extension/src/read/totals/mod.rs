@@ -20,7 +20,7 @@ use super::access::binding::Inputs;
 use super::access::selector::PreparedSelector;
 use super::access::topics::Topics;
 use super::snapshot::{check_row, each_row};
-use super::statements::{Statements, by_one_index};
+use super::statements::Statements;
 use crate::catalog::Catalog;
 use crate::catalog::declaration::{Declaration, Purpose};
 use crate::compile::access::selector::Selector;
@@ -29,8 +29,9 @@ use crate::compile::query::live::{Form, Live};
 use crate::compile::query::privileges::check_privileges;
 use crate::pg::cache::{Cache, cache};
 use crate::pg::error::raise;
+use crate::pg::planner;
 use crate::pg::problem::{Outcome, Problem, or_raise};
-use crate::pg::session::{current_role, with_custom_plan};
+use crate::pg::session::current_role;
 use crate::request::arguments::Signature;
 
 cache!(static QUERIES: Cache<(String, Oid), Prepared>);
@@ -83,9 +84,7 @@ pub fn select(identity: &Identity, call: &Call, select: &Select, limit_bytes: us
     let sql = subtotals.sql(&own.select_where(&subtotals.inputs, &conditions), first_array);
     let open = || query.statements.open(&query.signature, sql, &datums, &further);
     let (mut rows, mut size_bytes) = (Vec::new(), 0);
-    let is_personal = select.part.as_ref().is_some_and(|part| !part.earlier.is_empty());
-    // Only a plan for these very arrays knows whether one of them has a null.
-    each_row(if is_personal { by_one_index(open) } else { with_custom_plan(open) }, |row| {
+    each_row(planner::for_tenant(open), |row| {
         check_row(&call.name, &row, limit_bytes);
         let row_bytes = row.iter().map(Value::size_bytes).sum::<usize>();
         size_bytes += row_bytes;
