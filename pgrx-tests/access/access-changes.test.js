@@ -220,3 +220,30 @@ test("crewmates' profiles backfill when someone else joins, and when an empty qu
   for (const subscriber of [ana, dee]) assert.deepEqual(subscriber.column("id"), ["ana", "ben", "dee"]);
   assertNeverSent(ana, '"cy"');
 });
+
+for (const [strategy, rest] of [
+  ["rows", ""],
+  ["window", "ORDER BY id LIMIT 5"],
+  ["refresh", "OFFSET 0"],
+]) {
+  test(`old rows are never read under the policy of a migration that scrubs them, for ${strategy}`, async (t) => {
+    const schema = `
+      CREATE TABLE memos (id int PRIMARY KEY, is_public boolean NOT NULL, body text);
+      INSERT INTO memos VALUES (1, false, 'secret');
+      ALTER TABLE memos ENABLE ROW LEVEL SECURITY; GRANT SELECT ON memos TO ship_user;
+      CREATE POLICY readers ON memos USING (is_public);
+      CREATE FUNCTION all_memos() RETURNS SETOF memos STABLE BEGIN ATOMIC SELECT * FROM memos ${rest}; END;
+      SELECT ship.sync('memos'), ship.live('all_memos', strategy => '${strategy}');`;
+    const { session, database, subscribe, settle } = await world(t, { schema });
+    const migration = await session();
+    await migration.sql("BEGIN; UPDATE memos SET body = 'scrubbed'; ALTER POLICY readers ON memos USING (true)");
+    const joining = subscribe("ana", ["all_memos"]);
+    await database.reaches("SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND relation = 'memos'::regclass)");
+    await migration.sql("COMMIT");
+    const ana = await joining;
+    await ana.until(() => ana.column("body").length > 0);
+    await settle(ana);
+    assert.deepEqual(ana.column("body"), ["scrubbed"]);
+    assertNeverSent(ana, "secret");
+  });
+}

@@ -10,27 +10,32 @@ const aroundResync = (body) => `
   $$`;
 
 /** In hexadecimal, the end of a grant up to `Refresh.sharing`: no answers, room or expiry, then the delivery. */
-const BEFORE_SHARING = "00000[01]0002";
+const BEFORE_SHARING = "^00000[01]0002$";
 
 export const FAULTS = {
   "a rule that shares a query's grant among all its users": {
     script: aroundResync("BEGIN RETURN true_resync(as_ana(request)); END"),
   },
   "a rule that shares a query's reruns among all its users": {
-    script: aroundResync(`
-      DECLARE
-        pattern constant text := '(?<=${BEFORE_SHARING})[0-9a-f]{64}';
-        answer text := encode(true_resync(request), 'hex');
-        own text;
-        shared text;
-      BEGIN
-        FOR own, shared IN SELECT (regexp_matches(answer, pattern, 'g'))[1],
-          (regexp_matches(encode(true_resync(as_ana(request)), 'hex'), pattern, 'g'))[1]
-        LOOP
-          answer := coalesce(replace(answer, own, shared), answer);
-        END LOOP;
-        RETURN decode(answer, 'hex');
-      END`),
+    // Other parts of a grant may begin alike, but only a hash has so many different bytes.
+    script: `
+      CREATE FUNCTION sharings(answer bytea) RETURNS SETOF int BEGIN ATOMIC
+        SELECT at FROM generate_series(6, length(answer) - 31) at
+        WHERE CASE WHEN encode(substr(answer, at - 5, 5), 'hex') ~ '${BEFORE_SHARING}'
+          THEN (SELECT count(DISTINCT get_byte(answer, at + n - 1)) > 22 FROM generate_series(0, 31) n) END;
+      END;
+      ${aroundResync(`
+        DECLARE
+          answer bytea := true_resync(request);
+          anas constant bytea := true_resync(as_ana(request));
+          own int;
+          shared int;
+        BEGIN
+          FOR own, shared IN SELECT sharings(answer), sharings(anas) LOOP
+            answer := coalesce(overlay(answer PLACING substr(anas, shared, 32) FROM own), answer);
+          END LOOP;
+          RETURN answer;
+        END`)}`,
   },
   "a grant that misses its dependency on the staff": {
     script: `

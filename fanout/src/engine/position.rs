@@ -68,6 +68,12 @@ impl Visibility {
         Self { xmax, running }
     }
 
+    /// Postgres reads its catalog past the snapshot. So the old rows may have been read under the new policies, which is
+    /// a state that no commit had.
+    pub fn misses_ddl(&self, commit: &Commit) -> bool {
+        commit.effects.redeclared && !self.sees(commit.xid)
+    }
+
     pub fn sees(&self, xid: Xid) -> bool {
         xid < self.xmax && self.running.binary_search(&xid).is_err()
     }

@@ -234,6 +234,7 @@ struct Standing {
 impl RerunResult {
     /// Nothing, if its snapshot saw a commit that matters and missed an earlier one. No commit has that result.
     fn standing(&self, log: &ReplayBuffer, barrier: Cursor) -> Option<Standing> {
+        (!log.unseen_by(&self.visibility).any(|commit| self.visibility.misses_ddl(commit))).then_some(())?;
         let matters = |it: &Commit| changes(&it.effects, &self.refresh) || invalidates(it, &self.grant);
         let is_seen = |commit: &Commit| self.visibility.sees(commit.xid);
         let mut later = log.unseen_by(&self.visibility).skip_while(|commit| is_seen(commit) || !matters(commit));

@@ -99,6 +99,9 @@ impl Timeline<'_> {
         stop: Option<Cursor>,
         after: Option<Cursor>,
     ) -> Result<Cursor, Retry> {
+        if self.unseen.iter().any(|commit| self.visibility.misses_ddl(commit)) {
+            return Err(Retry::Overtaken);
+        }
         let is_seen = |commit: &Commit| self.visibility.sees(commit.xid) && !commit.effects.is_empty();
         let last_seen = self.unseen.iter().rfind(|commit| is_seen(commit)).map_or(0, |commit| commit.cursor.seq);
         let first_seq = after.map_or(self.wal_end, |after| after.seq.max(last_seen) + 1);
