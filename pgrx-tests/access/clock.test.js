@@ -230,3 +230,23 @@ test("any other use of the clock in a policy is refused, with what to write inst
     await assert.rejects(sql(offers(condition)), { detail: /clock/, hint: /timestamptz column/ }, condition);
   }
 });
+
+test("a time such as 'now' in the text of a function is not taken for a constant", async (t) => {
+  const { sql } = await world(t, { schema: FRESH, fanout: false });
+  const helper = (time) => `
+    CREATE OR REPLACE FUNCTION is_fresh(at timestamptz) RETURNS boolean STABLE LANGUAGE sql AS $f$ SELECT at > ${time} $f$;
+    ALTER POLICY timed ON offers USING (is_fresh(ends_at))`;
+  const refusal = (error) => /the time '(now|today)'/.test(`${error.message} ${error.detail}`);
+  for (const time of ["'now'", "timestamptz ' NOW '", "CAST($$today 08:00$$ AS timestamptz)", "ANY (E'{now}')"]) {
+    await assert.rejects(sql(helper(time)), refusal, time);
+  }
+  await sql(helper("'2020-01-01' AND 'now' <> ''"));
+
+  const open =
+    "CREATE FUNCTION open() RETURNS SETOF offers STABLE LANGUAGE sql AS $$ SELECT * FROM offers WHERE ends_at > 'now' $$";
+  await assert.rejects(sql(`${open}; SELECT ship.live('open')`), refusal);
+  await sql(
+    "CREATE FUNCTION close(key int) RETURNS void LANGUAGE sql AS $$ UPDATE offers SET ends_at = 'now' WHERE id = key $$",
+  );
+  await assert.rejects(sql("SELECT ship.mutation('close', kind => 'request')"), refusal);
+});

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
+use shiprel::access::Presentation;
 use shiprel::expr::Filter;
 use shiprel::manifest::{Related, SortTerm};
 use shiprel::{Expr, Value};
 
+use crate::catalog::Catalog;
 use crate::catalog::table::{Attribute, Table};
 use crate::pg::problem::{Outcome, Problem};
 
@@ -137,6 +139,11 @@ impl Source {
         let lacking = self.table.key.iter().filter(|name| self.order.iter().all(|term| term.column != **name));
         let ties = lacking.map(|name| SortTerm { column: name.clone(), descending: false, nulls_first: false });
         self.order.iter().cloned().chain(ties).collect()
+    }
+
+    pub fn presentation(&self, catalog: &Catalog, definition: Option<String>) -> Presentation {
+        let typed = |SortTerm { column, .. }| (String::clone(&column), catalog.column(self.table.named(&column)).ty);
+        Presentation::new(definition, self.sort_terms().into_iter().map(typed))
     }
 
     /// Its limit for a call with these arguments. As in Postgres, null is no limit.

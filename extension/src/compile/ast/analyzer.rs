@@ -4,11 +4,16 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
+#[cfg(any(feature = "pg15", feature = "pg16"))]
+use pgrx::pg_sys::nodeToString as with_locations;
+#[cfg(not(any(feature = "pg15", feature = "pg16")))]
+use pgrx::pg_sys::nodeToStringWithLocations as with_locations;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{PgList, PgMemoryContexts, PgSqlErrorCode};
 use shiprel::Value;
 use shiprel::log::fact::is_transient;
 
+use super::moments;
 use super::nodes::{NodeKind, Query};
 use super::text::Node;
 use crate::pg::catch::in_subtransaction;
@@ -25,6 +30,7 @@ unsafe extern "C-unwind" {
 
 /// Analyses the body of an SQL function that keeps it as a string.
 pub fn statements(function: Oid, source: &str, role: Oid, search_path: &str) -> Outcome<Vec<Query>> {
+    let checked = |text: &String| Query::read(text).and_then(|query| moments::check(&query, source).map(|()| query));
     let source = c_text(source);
     // SAFETY: this is how Postgres validates such a function. The tuple is released once it has
     // been copied from, or by the rollback, and each list member is a `RawStmt`.
@@ -36,14 +42,14 @@ pub fn statements(function: Oid, source: &str, role: Oid, search_path: &str) -> 
         let statements = PgList::<pg_sys::RawStmt>::from_pg(pg_sys::pg_parse_query(source.as_ptr()));
         let analysed = statements.iter_ptr().map(|raw| {
             let query = pg_sys::parse_analyze_withcb(raw, source.as_ptr(), Some(sql_fn_parser_setup), info, null_mut());
-            (*query).utilityStmt.is_null().then(|| owned(pg_sys::nodeToString(query.cast())))
+            (*query).utilityStmt.is_null().then(|| owned(with_locations(query.cast())))
         });
         analysed.collect::<Option<Vec<_>>>()
     };
     let path = c_text(search_path);
     let in_context = || as_role(role, || with_search_path(&path, || in_scratch(analyse)));
     match in_subtransaction(in_context) {
-        Ok(Some(texts)) => texts.iter().map(|text| Query::read(text)).collect(),
+        Ok(Some(texts)) => texts.iter().map(checked).collect(),
         Ok(None) => unsupported!("it holds a statement other than SELECT, INSERT, UPDATE and DELETE"),
         Err(failure) if is_transient(&failure.sqlstate) => failure.caught.rethrow(),
         Err(failure) => Err(Problem::new(PgSqlErrorCode::ERRCODE_INVALID_FUNCTION_DEFINITION, failure.message)),

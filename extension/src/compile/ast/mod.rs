@@ -9,6 +9,7 @@ pub mod analyzer;
 mod expression;
 mod field;
 mod function;
+mod moments;
 mod node_types;
 mod nodes;
 mod query;
@@ -20,5 +21,6 @@ mod text;
 mod walk;
 
 pub use self::field::BoolOp;
+pub use self::moments::MOMENTS;
 pub use self::nodes::*;
 pub use self::text::Node;

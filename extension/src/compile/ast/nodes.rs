@@ -130,6 +130,7 @@ node_types! {
     }
     Const = "CONST" {
         type_oid: Oid = "consttype",
+        location: i64 = "location",
     }
     ParamRef = "PARAM" {
         source: ParamKind::Type = "paramkind",

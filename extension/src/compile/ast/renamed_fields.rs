@@ -58,7 +58,7 @@ mod tests {
     #[pg_test]
     fn a_field_that_is_not_read_may_be_renamed() {
         let trees = stored("SELECT prosqlbody::text FROM pg_proc WHERE proname = 'everything'");
-        for text in variants(&trees, |node| vec![renamed(node, "location")]) {
+        for text in variants(&trees, |node| vec![renamed(node, "constbyval")]) {
             assert_eq!(Node::read(&text).unwrap().to_string(), text);
         }
     }

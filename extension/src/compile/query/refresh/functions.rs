@@ -4,6 +4,7 @@ use pgrx::pg_sys;
 
 use crate::catalog::function::Function;
 use crate::compile::access::is_builtin_steady;
+use crate::compile::ast::MOMENTS;
 
 /// Built-in functions that are `STABLE` because they follow a setting, print a value or read a type's definition.
 const FOLLOW_SETTINGS: &str = "convert convert_to enum_first enum_last enum_range json_object_agg json_populate_record \
@@ -34,9 +35,10 @@ pub fn reads_no_table(function: &Function) -> bool {
 pub fn names_clock(function: &Function) -> bool {
     let source: String = function.source.to_lowercase().replace(" (", "(");
     let words = source.split_inclusive(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    words.into_iter().any(|word| {
-        ["now(", "clock_timestamp(", "statement_timestamp(", "transaction_timestamp(", "timeofday("].contains(&word)
-            || ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]
-                .contains(&word.trim_end_matches(|letter: char| !letter.is_alphanumeric() && letter != '_'))
-    })
+    MOMENTS.iter().any(|word| source.contains(&format!("'{word}'")))
+        || words.into_iter().any(|word| {
+            ["now(", "clock_timestamp(", "statement_timestamp(", "transaction_timestamp(", "timeofday("].contains(&word)
+                || ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"]
+                    .contains(&word.trim_end_matches(|letter: char| !letter.is_alphanumeric() && letter != '_'))
+        })
 }
