@@ -44,6 +44,8 @@ title?.show(db, db.query.next_title(), { row: (text) => html\`Next is \${text}\`
 export function useWrongly() {
   // @ts-expect-error: there is no such parameter
   usePages(db.query.queue, {}, "count");
+  // @ts-expect-error: it takes no number
+  usePages(db.query.queue, {}, "wanted");
 }`;
 
 const PAGE = `<!doctype html><link rel="icon" href="data:,"><main></main><ship-list></ship-list><ship-list></ship-list>

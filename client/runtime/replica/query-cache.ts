@@ -161,7 +161,8 @@ export class QueryCache {
     const data = view.data(call);
     const as_of = this.head?.asOf ?? 0;
     if (failure) return { state: "stale", data, as_of, failure };
-    const isCurrent = (connection.state === "live" || this.isFirstPaint) && !view.isShort?.(call) && !view.isBehind?.();
+    const isCurrent =
+      (connection.state === "live" || this.isFirstPaint) && !view.isShort?.(call) && !view.isBehind?.(call);
     return isCurrent ? { state: "success", data, as_of } : { state: "refreshing", data };
   }
 

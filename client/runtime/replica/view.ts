@@ -46,8 +46,8 @@ export class View {
   /** Whether the call's limit is greater than that of the rows so far. */
   isShort?(call: Call): boolean;
 
-  /** Whether the result of a rerun may lack a commit. */
-  isBehind?(): boolean;
+  /** Whether the result of a rerun may lack a commit, or a window lacks rows to fill the gap that writes leave. */
+  isBehind?(call: Call): boolean;
 
   protected entries(_call: Call): readonly Entry<Row>[] {
     const own = this.scopes[0].list();

@@ -15,6 +15,7 @@ import { isRejection, parseError, parseObject, type QueryEvent, type ServerError
 import type { Changes } from "../replica/replica.js";
 import type { Scope } from "../replica/scope.js";
 import { asEvents, confirmedCells } from "../storage/records.js";
+import { identical } from "../values/type.js";
 import { Backoff } from "./backoff.js";
 import { type Exchange, exchange, type Link } from "./exchange.js";
 
@@ -252,7 +253,9 @@ export class Reader {
       if (culprit) this.#owner.refuse(culprit, failure);
       this.reopen();
     } else if (this.#backoff.retry(error, () => this.reopen(this.#holdsLittle()))) {
-      this.connection = { state: "lost", failure };
+      const lost = { state: "lost", failure } as const;
+      // A retry that fails in the same way is no news to subscribers.
+      if (!identical(this.connection, lost)) this.connection = lost;
       this.#owner.lost(failure);
     }
   }

@@ -52,6 +52,31 @@ test("law 3: rows that a request takes or pushes out of a window stay until it a
   assert.equal(shown(first), "9:failed 2 3 4");
 });
 
+test("a refused write never hides the real row of a window of one", async () => {
+  const [world, next] = await tracking(["next", {}, [ISSUES, issuesFrom(1, 3)]]);
+  world.db.mutate.ask_add({ id: 9, rank: 0 });
+  assert.equal(spell([next.get().data]), "9:pending");
+  await tick();
+  world.commit([], { settled: 1, refusals: [{ n: 1, ...CHECK_VIOLATION }] });
+  assert.equal(spell([next.get().data]), "1");
+  world.commit([{ remove: [[1], [2], [3]] }]);
+  assert.equal(spell([next.get().data]), "9:failed");
+});
+
+test("a window or an include whose spare rows have run out is refreshing, unless it has all the rows", async () => {
+  const states = async ([{ db }, query], remove) =>
+    range(1, 2).map((id) => {
+      db.mutate[remove]({ id });
+      return query.get().state;
+    });
+  const threads = (last) =>
+    tracking(["threads", { n: 2 }, [ISSUES, [issue(1)]], [COMMENTS, range(1, last).map((id) => [id, 1, ""])]]);
+  assert.deepEqual(await states(await firstThree(4), "remove"), ["success", "refreshing"]);
+  assert.deepEqual(await states(await firstThree(3), "remove"), ["success", "success"]);
+  assert.deepEqual(await states(await threads(3), "uncomment"), ["success", "refreshing"]);
+  assert.deepEqual(await states(await threads(2), "uncomment"), ["success", "success"]);
+});
+
 test("a window is never replayed, so a new stream sends its hashes at once, however many rows it has", async () => {
   const [world] = await tracking(["first", { n: 3000 }, [ISSUES, issuesFrom(1, 3001)]]);
   await world.disconnect();

@@ -61,6 +61,7 @@ function perStatus(params, counted) {
 const queries = {
   all,
   first: windowed({ ...open, params: n, limit: "n" }, ["n"]),
+  next: windowed({ ...open, limit: 1, one: true }, []),
   first_labelled: windowed(
     { ...open, params: n, limit: "n", includes: includes(issues, [step("labels", allLabels)]) },
     ["n"],

@@ -102,6 +102,7 @@ test("a lost connection shows stale rows, then refreshing ones, then current one
   const { world, host, all } = await showing();
   const loadedAt = host.time;
   await world.disconnect();
+  await world.disconnect();
   assert.deepEqual([all.get().as_of, all.get().failure.code], [loadedAt, "network"]);
   world.commit();
   assert.deepEqual(states(all), ["loading", "success", "stale", "refreshing", "success"]);

@@ -14,6 +14,10 @@ const SKIPPED: Live<never> = { get: () => IDLE, subscribe: () => () => {} };
 const NO_PAGE: Page<never> = { result: IDLE, hasMore: false, isLoadingMore: false, loadMore() {} };
 const NO_PAGES: Readable<Page<never>> = { get: () => NO_PAGE, subscribe: () => () => {} };
 
+/** The names of the arguments that take a number. */
+type Counts<A> = { [Name in keyof A]-?: Extract<A[Name], number | bigint> extends never ? never : Name }[keyof A] &
+  string;
+
 /**
  * Follows one of `db.query`. The arguments are compared by value, so they may be written in place. With `null` for
  * them, nothing is asked and the state is `idle`.
@@ -35,7 +39,7 @@ export function useQuery<Args extends readonly [unknown?], T>(
 export function usePages<Args extends readonly [unknown?], T>(
   query: (...args: Args) => Live<T>,
   args: NoInfer<NonNullable<Args[0]>> | null,
-  limit: NoInfer<keyof NonNullable<Args[0]> & string>,
+  limit: NoInfer<Counts<NonNullable<Args[0]>>>,
 ): Page<T> {
   const key = keyOf(args);
   // biome-ignore lint/correctness/useExhaustiveDependencies: the key stands for the arguments

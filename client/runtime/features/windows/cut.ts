@@ -15,6 +15,8 @@ export interface Group {
   readonly overlaid: Entries;
   /** With this many confirmed rows, the server may have more after them. */
   readonly full: number;
+  /** The app is given one row, and not a list. */
+  readonly isOne: boolean;
 }
 
 const leaving = new WeakMap<Entry<Row>, Entry<Row>>();
@@ -23,19 +25,25 @@ export function isPredicted({ state }: Entry<Row>): boolean {
   return state !== "confirmed" && state !== "corrected";
 }
 
+/** Whether the server may have more rows after `entries`, which are all that the group has. */
+export function isFull(entries: Entries, { scope, overlaid, full }: Group): boolean {
+  const predicted = scope.overlaid.size ? entries.filter(isPredicted).length : 0;
+  return entries.length - predicted + overlaid.length >= full;
+}
+
 /**
  * The first `limit` rows as the writes will leave them. Beside those, and not counted, are the rows that only a request
- * takes out, and those that a refused write would have put in.
+ * takes out, and those that a refused write would have put in. In a result of one row, those never hide the real one.
  */
-export function cut(entries: Entries, limit: number, { scope, has, overlaid, full }: Group): Entries {
+export function cut(entries: Entries, limit: number, group: Group): Entries {
+  const { scope, has, overlaid, isOne } = group;
   const [predicted, settled]: [Entry<Row>[], Entry<Row>[]] = [[], []];
   if (scope.overlaid.size) for (const entry of entries) (isPredicted(entry) ? predicted : settled).push(entry);
   if (!predicted.length) return entries.length > limit ? entries.slice(0, limit) : entries;
   if (!limit) return [];
   const { compare } = scope.order;
   // Rows that the client has never seen may come between the last one that it has and any that is predicted after it.
-  const isFull = settled.length + overlaid.length >= full;
-  const edge = isFull ? [...settled.slice(-1), ...overlaid].sort(compare).at(-1) : undefined;
+  const edge = isFull(entries, group) ? [...settled.slice(-1), ...overlaid].sort(compare).at(-1) : undefined;
   const itemOf = (value: Row | undefined) => (value && has(value) ? { value } : undefined);
 
   function target(entry: Entry<Row>): Item | undefined {
@@ -72,7 +80,8 @@ export function cut(entries: Entries, limit: number, { scope, has, overlaid, ful
     if (isSure || isIn(target(entry)) || (entry.state === "failed" && isIn(entry))) list.push(entry);
     else if (entry.state !== "failed" && wasIn(withoutRequests(entry))) list.push(filteredOut(entry));
   }
-  return list;
+  const real = isOne ? list.filter((entry) => entry.state !== "failed" || isIn(target(entry))) : [];
+  return real.length ? real : list;
 }
 
 /** The test for being among the first `limit` of `sorted` and `others` together, and not past `edge`. */

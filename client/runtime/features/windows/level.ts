@@ -4,7 +4,7 @@ import type { Query, Row } from "../../schema/schema.js";
 import { linkKey, type Step } from "../includes.js";
 import { RecentEntries, type WithIncluded } from "../shared/identity.js";
 import { type Entries, mapper, NONE } from "../shared/lists.js";
-import { cut, isPredicted } from "./cut.js";
+import { cut, type Group, isFull, isPredicted } from "./cut.js";
 import { countOf, heldArgs } from "./limits.js";
 
 /** Calls with different limits for an included step each have their own entry for a parent. This many keep it. */
@@ -20,6 +20,7 @@ interface Link {
 export class Level {
   readonly #scope: Scope;
   readonly #limit: Query["limit"];
+  readonly #isOne: boolean;
   readonly #keyOf: (row: Row) => unknown;
   readonly #links: readonly Link[];
   readonly #recent: RecentEntries;
@@ -37,6 +38,7 @@ export class Level {
     const scope = scopes[(position ?? -1) + 1] as Scope;
     this.#scope = scope;
     this.#limit = scope.query.limit;
+    this.#isOne = own ? !own.many : !!scope.query.one;
     this.#keyOf = own ? linkKey(scope.query.table, own, 1) : () => undefined;
     this.#recent = new RecentEntries(scope, CALLS_AT_ONCE);
     this.#links = steps.flatMap((step, at) => {
@@ -61,17 +63,28 @@ export class Level {
   /** Whether a greater value of `param` than that in `args` could show more. */
   hasMore(entries: Entries, args: Row, param: string, version: number, key?: unknown): boolean {
     const limit = countOf(this.#limit, args);
-    if (this.#limit === param) {
-      const overlaid = this.#overlaidUnder(key, version);
-      const predicted = this.#scope.overlaid.size ? entries.filter(isPredicted).length : 0;
-      if (entries.length > limit || entries.length - predicted + overlaid.length >= this.#full()) return true;
-    }
+    if (this.#limit === param && (entries.length > limit || isFull(entries, this.#group(key, version)))) return true;
     const links = this.#links.filter(({ level }) => level.#reads(param));
     const hasMoreUnder = ({ value, included }: WithIncluded) =>
       links.some(({ step, level, keyOfParent }) =>
         level.hasMore(listOf(included?.[step.name]), args, param, version, keyOfParent(value)),
       );
     return links.length > 0 && entries.slice(0, limit).some(hasMoreUnder);
+  }
+
+  /** Whether the writes take more rows out of some list than it has spare ones, so that it ends too soon. */
+  hasGap(entries: Entries, args: Row, version: number, key?: unknown): boolean {
+    const [limit, predicted] = [countOf(this.#limit, args), this.#scope.overlaid.size];
+    if (this.#limit !== undefined && predicted && entries.length - predicted < limit) {
+      const staying = this.#cut(entries, key, args, version).filter((it) => !("filtered_out" in it && it.filtered_out));
+      if (staying.length < limit && isFull(entries, this.#group(key, version))) return true;
+    }
+    const links = this.#links.filter(({ level }) => level.hasPredictions());
+    const hasGapUnder = ({ value, included }: WithIncluded) =>
+      links.some(({ step, level, keyOfParent }) =>
+        level.hasGap(listOf(included?.[step.name]), args, version, keyOfParent(value)),
+      );
+    return links.length > 0 && entries.slice(0, limit).some(hasGapUnder);
   }
 
   #reads(param: string): boolean {
@@ -86,12 +99,17 @@ export class Level {
 
   #cut(entries: Entries, key: unknown, args: Row, version: number): Entries {
     if (this.#limit === undefined) return entries;
-    return cut(entries, countOf(this.#limit, args), {
+    return cut(entries, countOf(this.#limit, args), this.#group(key, version));
+  }
+
+  #group(key: unknown, version: number): Group {
+    return {
       scope: this.#scope,
       has: (row) => this.#keyOf(row) === key,
       overlaid: this.#overlaidUnder(key, version),
       full: this.#full(),
-    });
+      isOne: this.#isOne,
+    };
   }
 
   #overlaidUnder(key: unknown, version: number): Entries {

@@ -58,6 +58,11 @@ export function windowed(query: IncludingQuery, limits: readonly string[]): Incl
       return limits.some((limit) => this.#held(limit) < countOf(limit, args));
     }
 
+    override isBehind(call: Call): boolean {
+      const level = this.#level;
+      return level.hasPredictions() && level.hasGap(super.entries(call), this.#shownArgs(call), this.replica.version);
+    }
+
     hasMore(call: Call, param: string): boolean {
       return this.#level.hasMore(super.entries(call), this.#shownArgs(call), param, this.replica.version);
     }
