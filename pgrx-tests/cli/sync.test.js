@@ -112,7 +112,8 @@ test("each query shows its strategy with the reasons, and a change of strategy i
 
   // As 0.1.0 wrote it.
   const old = await report();
-  for (const [name, { strategy, reasons, nullable, ...rest }] of Object.entries(old.queries)) old.queries[name] = rest;
+  for (const [name, { strategy, reasons, nullable, definitions, ...rest }] of Object.entries(old.queries))
+    old.queries[name] = rest;
   save(old);
   assert.deepEqual(JSON.parse((await diff("--json")).stdout).changes, [
     { subject: "query top_card", change: "has the strategy window, not rows", is_break: false },
@@ -124,7 +125,9 @@ test("each query shows its strategy with the reasons, and a change of strategy i
   assert.match(stdout, /^total\(\) +aggregate +bigint$/m);
   save(await report());
   await sql(titles("LIMIT 6"));
-  assert.match((await diff()).stdout, /^query titles +its condition, order or limit has changed.*Nothing breaks/ms);
+  assert.match((await diff()).stdout, /^query titles +sorts, limits or fills its result in another way.*1 change/ms);
+  await sql(titles("WHERE title <> '' LIMIT 5"));
+  assert.match((await diff()).stdout, /^query titles +its condition or order has changed.*Nothing breaks/ms);
   await sql(`${titles("LIMIT 5 OFFSET 5")} ALTER TABLE cards ALTER title DROP NOT NULL`);
   const broken = await diff();
   assert.equal(broken.code, 3);

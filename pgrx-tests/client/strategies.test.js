@@ -179,6 +179,42 @@ test("the generated client, with a query of each strategy", async (t) => {
   });
 });
 
+test("a deployed client refuses a query that it would make the wrong result of", async (t) => {
+  const { connect, sql } = await liveWorld(t, HELPDESK);
+  const db = connect("ana");
+  for (const [name, args, was, now] of [
+    ["queue", {}, "ORDER BY t.rank", "ORDER BY t.rank DESC"],
+    ["cards", {}, "LIMIT 2", "LIMIT 4"],
+    ["next_title", {}, "BY tickets.rank", "BY tickets.cost"],
+    ["per_stage", {}, "min(t.rank)", "max(t.rank)"],
+    ["thread", { wanted: 1 }, "note.id DESC", "note.id"],
+  ]) {
+    const query = await loaded(db.query[name](args));
+    const changed = name === "thread" ? "last_notes" : name;
+    const [{ text }] = await sql("SELECT pg_get_functiondef($1::regproc) AS text", [changed]);
+    assert.ok(text.includes(was), text);
+    await sql(text.replace(was, now));
+    await when(query, ({ failure }) => failure?.code === "schema_changed");
+  }
+  assert.equal(db.status.get().reload, true);
+});
+
+test("a deployed client sorts by an enum whose labels have changed", async (t) => {
+  const schema = `${HELPDESK}
+    CREATE FUNCTION by_stage() RETURNS SETOF tickets STABLE
+    BEGIN ATOMIC SELECT t FROM tickets t ORDER BY stage DESC, id LIMIT 3; END;
+    SELECT ship.live('by_stage');
+    UPDATE tickets SET stage = 'done' WHERE id = 7; UPDATE tickets SET stage = 'waiting' WHERE id = 8;`;
+  const { connect, sql } = await liveWorld(t, schema);
+  const db = connect("ana");
+  const [sorted, totals] = await Promise.all([db.query.by_stage(), db.query.per_stage()].map(loaded));
+  assert.equal(shown(sorted), "7 8 1");
+  await sql("ALTER TYPE stage ADD VALUE 'review' BEFORE 'done'; ALTER TYPE stage RENAME VALUE 'open' TO 'new'");
+  await sql("UPDATE tickets SET stage = 'review' WHERE id = 9");
+  await shows(sorted, "7 9 8");
+  await when(totals, ({ data }) => `${data?.map(({ value }) => value.stage)}` === "new,waiting,review,done");
+});
+
 test("the client's averages and times are Postgres's", async (t) => {
   const { sql } = await world(t, { fanout: false });
   const random = seeded(1);

@@ -146,11 +146,13 @@ impl Diff {
             let change = format!("has the strategy {}, not {}", to.name(), from.name());
             let remedy = (is_break && from < to).then(|| new.reasons.join(" "));
             self.changes.push(Change { subject: subject.to_owned(), change, is_break, remedy });
+        } else if new.is_redefined(old) {
+            self.note(subject, true, "sorts, limits or fills its result in another way");
         } else if old.filter_hash != new.filter_hash {
             self.note(
                 subject,
                 false,
-                "its condition, order or limit has changed; deployed clients predict by the old one",
+                "its condition or order has changed; deployed clients sort and predict by the old one",
             );
         }
         for field in new.nullable.difference(&old.nullable).filter(|_| old.returns == new.returns) {

@@ -26,12 +26,22 @@ pub struct Query {
     pub includes: BTreeMap<String, String>,
     /// Of a live query's condition, order and limit, which clients evaluate too.
     pub filter_hash: Option<String>,
+    /// What a deployed client must agree with, by include path. The query's own has an empty path.
+    #[serde(default)]
+    pub definitions: BTreeMap<String, String>,
 }
 
 impl Query {
     /// A report of 0.1.0 names none, since `rows` was the only one.
     pub fn strategy(&self) -> Option<Strategy> {
         self.strategy.or(self.is_live.then_some(Strategy::Rows))
+    }
+
+    /// Whether a client that was generated from `old` would refuse its rows. One of 0.1.0 checks nothing.
+    pub fn is_redefined(&self, old: &Self) -> bool {
+        let is_known = |path: &String| path.is_empty() || old.includes.contains_key(path);
+        let differs = |(path, hash)| is_known(path) && old.definitions.get(path) != Some(hash);
+        old.strategy.is_some() && self.definitions.iter().any(differs)
     }
 
     fn live(strategy: Strategy, params: Slots, is_one: bool, row: Row, includes: &[Include]) -> Self {
@@ -101,7 +111,9 @@ fn rows(manifest: &Manifest, query: &manifest::Query) -> Query {
         }
     }
     let described = Query::live(query.strategy(), params(&query.params), query.is_one, row, &query.includes);
-    Query { filter_hash: Some(hash(&filter)), ..described }
+    let steps = query.includes.iter().map(|step| (step.path.clone(), step.definition(&query.params)));
+    let definitions = steps.chain([(String::new(), query.definition())]).filter_map(|(path, hash)| Some((path, hash?)));
+    Query { filter_hash: Some(hash(&filter)), definitions: definitions.collect(), ..described }
 }
 
 fn aggregate(query: &Aggregate) -> Query {
@@ -110,7 +122,7 @@ fn aggregate(query: &Aggregate) -> Query {
     let totals: Vec<_> = query.totals.iter().map(|(_, total)| total).collect();
     let filter = format::encode(&(&query.table, &query.predicate, &query.related, totals, &query.having, &query.order));
     let described = Query::live(Strategy::Aggregate, params(&query.params), query.is_one, row, &[]);
-    Query { filter_hash: Some(hash(&filter)), ..described }
+    Query { filter_hash: Some(hash(&filter)), definitions: [(String::new(), query.definition())].into(), ..described }
 }
 
 fn refreshed(query: &Refreshed) -> Query {

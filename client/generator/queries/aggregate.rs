@@ -7,7 +7,7 @@ use shiprel::manifest::{Aggregate, Column, Conversion, Field, Fold, Table, Total
 use shiprel::value::Type;
 
 use super::collation::{is_text, orders_text};
-use super::writer::{Reruns, Writer, result_table, same_names};
+use super::writer::{Reruns, Writer, definition_property, result_table, same_names};
 use crate::Problem;
 use crate::signature::params;
 use crate::syntax::{call, flag, list, literal, object, property, string};
@@ -32,6 +32,7 @@ pub fn definition(writer: &Writer, query: &Aggregate) -> Result<String, Problem>
         writer.order(&totals, &query.order)?,
     ];
     properties.extend(flag("one", query.is_one));
+    properties.extend(definition_property(Some(query.definition())));
 
     let mut predictable: Vec<_> = query.totals.iter().filter_map(|total| Predictable::new(total, source)).collect();
     // A total comes after those that it is worked out from.
@@ -53,6 +54,7 @@ pub fn definition(writer: &Writer, query: &Aggregate) -> Result<String, Problem>
     counted.extend(flag("having", query.having != Expr::TRUE));
 
     let code = call(writer.uses("aggregated", "totals/scope"), [object(properties), object(counted)]);
+    let code = writer.sorted(code, &totals, &query.order);
     let reruns = if is_collated(writer, query) { Reruns::Maybe } else { Reruns::Never };
     Ok(writer.projected(code, &same_names(fields().take(query.shown)), query.is_scalar, reruns))
 }

@@ -4,7 +4,7 @@ use shiprel::manifest::{Query, Strategy};
 
 use super::collation::orders_text;
 use super::limits;
-use super::writer::{Reruns, Writer};
+use super::writer::{Reruns, Writer, definition_property};
 use crate::Problem;
 use crate::signature::params;
 use crate::syntax::{call, flag, object, strings};
@@ -21,9 +21,10 @@ pub fn definition(writer: &Writer, query: &Query) -> Result<String, Problem> {
     properties.push(writer.order(tables.get(table)?.table, order)?);
     properties.extend(flag("one", query.is_one));
     properties.extend(limits::property(query.limit.as_ref(), &query.params)?);
+    properties.extend(definition_property(query.definition()));
     properties.extend(writer.includes(table, includes, reruns)?);
 
-    let mut code = writer.related(object(properties), related);
+    let mut code = writer.sorted(writer.related(object(properties), related), tables.get(table)?.table, order);
     if query.strategy() == Strategy::Window {
         let paged = limits::paged(query.limit.as_ref(), limits::predicates(predicate, related), includes);
         code = writer.windowed(code, &paged);

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use shiprel::expr::Comparison;
 use shiprel::manifest::{Field, Include, Param, Related, SortTerm, Table, TableName};
+use shiprel::value::Type;
 use shiprel::{Expr, Manifest};
 
 use super::limits;
@@ -81,6 +82,13 @@ impl Writer<'_> {
         if related.is_empty() { code } else { call(self.uses("related", "related/scope"), [code]) }
     }
 
+    /// For rows of `table` that sort by `order`, and then by the key.
+    pub fn sorted(&self, code: String, table: &Table, order: &[SortTerm]) -> String {
+        let is_enum = |name: &String| column(table, name).is_ok_and(|it| matches!(it.ty, Type::Enum { .. }));
+        let has_enum = order.iter().map(|term| &term.column).chain(&table.key).any(is_enum);
+        if has_enum { call(self.uses("sortedByEnum", "enum-order"), [code]) } else { code }
+    }
+
     /// `paged` are the positions of the parameters that only limits read.
     pub fn windowed(&self, code: String, paged: &BTreeSet<usize>) -> String {
         let names = paged.iter().filter_map(|&at| self.params.get(at)).map(|param| string(&param.name));
@@ -102,9 +110,12 @@ impl Writer<'_> {
     fn step(&self, step: &Include, reruns: Reruns) -> Result<String, Problem> {
         let mut query = vec![params(self.params)];
         query.extend(self.selection(&step.table, &step.predicate, &step.related)?);
-        query.push(self.order(self.tables.get(&step.table)?.table, &step.order)?);
+        let table = self.tables.get(&step.table)?.table;
+        query.push(self.order(table, &step.order)?);
+        query.extend(definition_property(step.definition(self.params)));
         query.extend(limits::property(step.limit.as_ref(), self.params)?);
-        let query = self.rerun(self.related(object(query), &step.related), reruns, flag("step", true));
+        let query = self.sorted(self.related(object(query), &step.related), table, &step.order);
+        let query = self.rerun(query, reruns, flag("step", true));
 
         let mut properties = vec![property("path", &string(&step.path)), property("name", &string(&step.name))];
         properties.extend(step.parent.map(|parent| property("parent", &parent.to_string())));
@@ -128,6 +139,10 @@ impl Writer<'_> {
         });
         Ok(object(properties))
     }
+}
+
+pub fn definition_property(hash: Option<String>) -> Option<String> {
+    hash.map(|hash| property("definition", &string(&hash)))
 }
 
 /// The table that only one query has: that of its result.

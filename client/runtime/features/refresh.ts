@@ -151,14 +151,11 @@ export function rerun(query: IncludingQuery, { always, step, fields, trash }: Re
     /** Forgets every row, since they are withdrawn or the next ones are of another kind. */
     #reset(isResult: boolean): void {
       const { layout } = this;
-      super.list();
       if (layout) super.fold([{ ...layout, query: 0, buckets: 1, clear: [0] }]);
       for (const id of [...this.rows.keys()]) super.predict(id, undefined, []);
       for (const each of [this.#amendments, this.#ids, this.#repeats]) each.clear();
-      // The list has to be empty before its order changes.
-      super.list();
       this.hint = this.decoder = undefined;
-      if (!step) this.order = isResult ? byRank : this.#usual.order;
+      this.reorder(isResult && !step ? byRank : this.#usual.order);
     }
 
     /** Drops the amendments that the result has caught up with, and returns the rows that had one. */
@@ -180,8 +177,8 @@ export function rerun(query: IncludingQuery, { always, step, fields, trash }: Re
   }
 
   class RerunView extends (query.View ?? View) {
-    override isBehind(): boolean {
-      return this.scopes.some(({ layout }) => layout?.state === "refreshing");
+    override isBehind(call: Call): boolean {
+      return this.scopes.some(({ layout }) => layout?.state === "refreshing") || !!super.isBehind?.(call);
     }
   }
 

@@ -7,7 +7,7 @@ import type { ApiError, Cell, ErrorCode, ResultState, RowsEvent, ScopeEvent, Sta
 export type Cells = readonly Cell[];
 
 /** How one query's rows are laid out, and what else has to stay with them on disk and between tabs. */
-export interface Layout extends Pick<ScopeEvent, "tag" | "columns" | "key"> {
+export interface Layout extends Pick<ScopeEvent, "tag" | "columns" | "key" | "definition" | "labels"> {
   /** The call that they answer, if the scope serves calls with other limits too. */
   readonly asked?: string;
   /** Set if they are the result of a rerun. */

@@ -129,11 +129,11 @@ export class Scope {
 
   /** The same array until a row changes. */
   list(): readonly Entry<Row>[] {
+    const outdated = this.#outdated.splice(0);
+    for (const slot of outdated) slot.outdated = false;
     if (this.#list) {
-      const slots = this.#outdated.splice(0);
-      for (const slot of slots) slot.outdated = false;
       const before = this.#list;
-      this.#list = patch(before, slots, shown, this.order, () => this.#spare ?? before.slice());
+      this.#list = patch(before, outdated, shown, this.order, () => this.#spare ?? before.slice());
       if (this.#list !== before) this.#spare = undefined;
     } else {
       const slots: Slot[] = [];
@@ -151,11 +151,17 @@ export class Scope {
     this.#spare ??= this.#list?.slice();
   }
 
+  protected reorder(order: Order): void {
+    this.order = order;
+    this.#list = this.#spare = undefined;
+  }
+
   protected decode(layout: Layout): Decoder {
     return decoder(this.query.table, layout);
   }
 
   #rescope({ query: _, buckets, clear, ...layout }: ScopeEvent, cleared: RowId[]): void {
+    if (layout.definition && layout.definition !== this.query.definition) throw new Error("the query has changed");
     const previous = this.layout;
     this.hint = undefined;
     this.decoder = this.decode(layout);

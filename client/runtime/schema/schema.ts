@@ -64,6 +64,8 @@ export interface Query extends Selection {
   readonly stateful?: true;
   /** A count of rows, or the parameter that has it. An included step has so many under each parent. */
   readonly limit?: number | string;
+  /** The hash of its order, its limit and its fields, if the server's must be the same. */
+  readonly definition?: string;
 }
 
 export interface Mutation {

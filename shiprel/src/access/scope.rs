@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use crate::Value;
 use crate::expr::Filter;
 use crate::log::fact::ShapeId;
-use crate::value::json;
+use crate::value::{Type, json};
 
 /// A set of rows. Unless it has `postgres_checks`, it bears no trace of who wants it. Equal scopes share their snapshots and deltas.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,6 +22,24 @@ pub struct Scope {
     pub key: Vec<usize>,
     /// Present if the filter has conditions that only Postgres can decide.
     pub postgres_checks: Option<PostgresChecks>,
+    pub presentation: Presentation,
+}
+
+/// What a client needs, beside the rows, to make the query's result of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Presentation {
+    /// As [`Query::definition`](crate::manifest::Query::definition) gives it.
+    pub definition: Option<String>,
+    /// Each enum column that the rows are sorted by, with its labels in order.
+    pub labels: Vec<(String, Vec<String>)>,
+}
+
+impl Presentation {
+    /// `sorted` has each column that the rows are sorted by.
+    pub fn new(definition: Option<String>, sorted: impl Iterator<Item = (String, Type)>) -> Self {
+        let labels = |(column, ty)| if let Type::Enum { labels, .. } = ty { Some((column, labels)) } else { None };
+        Self { definition, labels: sorted.filter_map(labels).collect() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod aggregate;
 pub mod contract;
 mod declarations;
+mod definition;
 pub mod extent;
 mod mutation;
 mod name;

@@ -242,6 +242,14 @@ pub struct ScopeEvent<'a> {
     pub columns: &'a [String],
     /// The positions of the primary key.
     pub key: &'a [usize],
+    /// A client that was generated with another would show the rows wrongly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(optional))]
+    pub definition: Option<&'a str>,
+    /// Each enum column that the rows are sorted by, with its labels in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(optional))]
+    pub labels: Option<&'a [(String, Vec<String>)]>,
     pub buckets: usize,
     /// The buckets to drop.
     pub clear: &'a [usize],

@@ -25,5 +25,6 @@ pub fn layout(model: &Model, query: &Bound, scope: &Scope) -> access::Scope {
         cells: (sent != relation.synced).then(|| shape.cells(&sent)),
         key: shape.cells(&relation.key),
         postgres_checks: None,
+        presentation: access::Presentation::default(),
     }
 }

@@ -100,5 +100,6 @@ fn result_layout(Refreshed { fields, .. }: &Refreshed) -> access::Scope {
         cells: None,
         key: vec![fields.len()],
         postgres_checks: None,
+        presentation: access::Presentation::default(),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::Expr;
-use shiprel::access::{Access, Scope};
+use shiprel::access::{Access, Presentation, Scope};
 use shiprel::expr::{Comparison, Filter};
 use shiprel::manifest::{Include, Projection, SortTerm};
 use shiprel::value::Type;
@@ -56,6 +56,9 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
         Some(_) => None,
         None => lineage(&catalog, &last.source, parameters, predicate, access, shape),
     };
+    let definition =
+        step.map_or_else(|| rows.query.definition(), |at| live.includes[at].definition(&rows.query.params));
+    let projection = rows.query.projection.as_ref().filter(|_| step.is_none());
     Ok(LiveQuery {
         lineage,
         sql: source.select_where(&source.cells()?, &source.conditions),
@@ -63,7 +66,7 @@ pub fn plan(declaration: &Declaration, include: Option<&str>, role: Oid) -> Outc
         indexed_topics: topics.iter().map(|(column, array)| (column.name.clone(), *array)).collect(),
         needs_sets,
         shape: shape.clone(),
-        layout: layout(selector, rows.query.projection.as_ref().filter(|_| step.is_none())),
+        layout: layout(selector, projection, last.source.presentation(&catalog, definition)),
         included: included.map(|(_, selector)| selector),
         steps,
         parameters: live.parameters,
@@ -121,7 +124,11 @@ pub fn link<'a>(include: &'a Include, parent: &Table, table: &Table) -> &'a (Str
     include.on.iter().rev().min_by_key(is_shared).expect("a key has a column")
 }
 
-fn layout(Selector { shape, key, .. }: &Selector, projection: Option<&Projection>) -> Scope {
+fn layout(
+    Selector { shape, key, .. }: &Selector,
+    projection: Option<&Projection>,
+    presentation: Presentation,
+) -> Scope {
     let cells = |names: &[String]| names.iter().map(|name| shape.cell(name)).collect();
     Scope {
         shape: shape.id,
@@ -130,6 +137,7 @@ fn layout(Selector { shape, key, .. }: &Selector, projection: Option<&Projection
         cells: projection.map(|projection| cells(&projection.sent)),
         key: cells(key),
         postgres_checks: None,
+        presentation,
     }
 }
 

@@ -21,9 +21,10 @@ pub fn grant(Subscription { call, include }: &Subscription, caller: &mut Caller)
     let datums = query.signature.parse(&call.args);
     let mut binder = Binder::new(caller, &query.signature, &datums);
     let refresh = bind(&query, &call.name, &mut binder);
-    let (shape, columns, key) = match include {
-        Some(path) => {
-            let (_, shape, key) = &query.plan.steps[step(&query, &call.name, path)];
+    let step = include.as_ref().map(|path| step(&query, &call.name, path));
+    let (shape, columns, key) = match step {
+        Some(step) => {
+            let (_, shape, key) = &query.plan.steps[step];
             (shape.id, shape.columns[..shape.synced].to_vec(), key.clone())
         }
         None => {
@@ -31,7 +32,8 @@ pub fn grant(Subscription { call, include }: &Subscription, caller: &mut Caller)
             (NO_SHAPE, fields.iter().cloned().chain(ADDED_COLUMNS.map(str::to_owned)).collect(), vec![fields.len()])
         }
     };
-    let scope = Scope { shape, filter: Filter::NONE, columns, cells: None, key, postgres_checks: None };
+    let presentation = step.map(|step| query.plan.presentations[step].clone()).unwrap_or_default();
+    let scope = Scope { shape, filter: Filter::NONE, columns, cells: None, key, postgres_checks: None, presentation };
     binder.grant(scope, Delivery::Refresh(Arc::new(refresh)))
 }
 

@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
-use shiprel::access::{Delivery, Grant, Scope};
+use shiprel::access::{Delivery, Grant, Presentation, Scope};
 use shiprel::expr::Filter;
-use shiprel::manifest::{Aggregate, Total};
+use shiprel::manifest::{Aggregate, Field, Total};
 use shiprel::protocol::rpc::{Call, Identity, Read, Subscription};
 use shiprel::view::totals::{Excess, TotalsPlan};
 use shiprel::view::{Plan, Select, Selection};
@@ -53,7 +53,12 @@ pub fn grant(Subscription { call, include }: &Subscription, caller: &mut Caller)
     }
     let split = query.parts.split(&selection, &binder.caller.identity.user);
     let plan = query.plan(&manifest, selection, &binder.arguments).with_split(split);
+    let is_sorted = |(field, total): &&(Field, Total)| {
+        matches!(total, Total::Group(_)) || manifest.order.iter().any(|term| term.column == field.name)
+    };
+    let sorted = manifest.totals.iter().filter(is_sorted).map(|(field, _)| (field.name.clone(), field.ty.clone()));
     let scope = Scope {
+        presentation: Presentation::new(Some(manifest.definition()), sorted),
         shape: shape.id,
         filter: Filter::NONE,
         columns: manifest.totals.into_iter().map(|(field, _)| field.name).collect(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 use shiprel::Value;
-use shiprel::access::Scope;
+use shiprel::access::{Presentation, Scope};
 use shiprel::protocol::digest::RowHash;
 use shiprel::protocol::messages::{
     ApiError, CommitEvent, PresenceEvent, ResultState, ScopeEvent, Settlement, StateEvent,
@@ -29,7 +29,9 @@ pub const WAITING: Bytes = Bytes::from_static(b": waiting\n\n");
 pub fn scope(query: usize, scope: &Scope, buckets: usize, clear: &[usize]) -> Bytes {
     let position = |cell: &usize| scope.sent_cells().position(|sent| sent == *cell);
     let (tag, columns, key) = (&scope.tag(), &scope.columns, &Vec::from_iter(scope.key.iter().filter_map(position)));
-    event("scope", to_json(&ScopeEvent { query, tag, columns, key, buckets, clear }))
+    let Presentation { definition, labels } = &scope.presentation;
+    let (definition, labels) = (definition.as_deref(), Some(&labels[..]).filter(|labels| !labels.is_empty()));
+    event("scope", to_json(&ScopeEvent { query, tag, columns, key, definition, labels, buckets, clear }))
 }
 
 /// The start of a `rows` event. The rest does not depend on the subscriber, and is shared.

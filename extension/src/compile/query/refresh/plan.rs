@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::Oid;
 use shiprel::Expr;
-use shiprel::access::{Access, Watch};
+use shiprel::access::{Access, Presentation, Watch};
 
 use super::sources::Read;
 use super::{Deadline, Rerunnable, Run, StepRead, steps};
@@ -31,6 +31,8 @@ pub struct Plan {
     pub run: Run,
     /// Each with its table's shape and the cells of its key.
     pub steps: Vec<(StepRead, Shape, Vec<usize>)>,
+    /// One for each of those.
+    pub presentations: Vec<Presentation>,
     /// Each with its access, if the caller's row security applies.
     pub reads: Vec<(Watched, Option<Selector>)>,
     /// What a pre-request function reads, if the query may follow the settings that one makes.
@@ -88,7 +90,11 @@ impl Rerunnable {
             let key = table.key.iter().map(|name| shape.cell(name)).collect();
             steps.push((read, shape, key));
         }
+        let included = self.steps.includes.iter().zip(&self.steps.included);
+        let presentations =
+            included.map(|(step, rows)| rows.presentation(catalog, step.definition(&self.query.params)));
         Ok(Plan {
+            presentations: presentations.collect(),
             fields: self.query.fields.iter().map(|field| field.name.clone()).collect(),
             is_table: self.table.is_some(),
             deadlines: sources.follows_clock.then(|| sources.deadlines.clone()),
