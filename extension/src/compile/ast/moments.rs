@@ -26,8 +26,10 @@ pub fn check(tree: &Node, source: &str) -> Outcome<()> {
 /// The text between the quotes of the string at the start.
 fn literal(source: &str) -> Option<&str> {
     let quoted = source.trim_start_matches(['E', 'e', 'U', 'u', '&']);
-    let length =
-        if quoted.starts_with('$') { quoted[1..].find('$')? + 2 } else { quoted.starts_with('\'').then_some(1)? };
+    let length = match quoted.strip_prefix('$') {
+        Some(tag) => tag.find('$')? + 2,
+        None => quoted.starts_with('\'').then_some(1)?,
+    };
     let (quote, rest) = quoted.split_at(length);
     rest.split(quote).next()
 }
