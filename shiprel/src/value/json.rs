@@ -6,6 +6,8 @@ use std::io::Write;
 use super::MICROS_PER_DAY;
 use crate::Value;
 
+const INFALLIBLE: &str = "a Vec takes any write";
+
 /// Writes `values` as one JSON array.
 pub fn write_array<'a>(out: &mut Vec<u8>, values: impl IntoIterator<Item = &'a Value>) {
     out.push(b'[');
@@ -51,20 +53,18 @@ pub fn write_value(out: &mut Vec<u8>, value: &Value) {
         Value::Null => out.extend_from_slice(b"null"),
         Value::Bool(value) => out.extend_from_slice(if *value { b"true" } else { b"false" }),
         Value::Int(value) => out.extend_from_slice(itoa::Buffer::new().format(*value).as_bytes()),
-        Value::BigInt(value) => quoted(out, itoa::Buffer::new().format(*value)),
+        Value::BigInt(value) => plain(out, itoa::Buffer::new().format(*value)),
         Value::Real(value) => float(out, (*value).into(), value),
         Value::Float(value) => float(out, *value, value),
-        Value::Numeric(text) | Value::Text(text) => {
-            serde_json::to_writer(out, text.as_str()).expect("a Vec takes any write")
-        }
-        Value::Uuid(bytes) => quoted(out, uuid::Uuid::from_bytes(*bytes).hyphenated().encode_lower(&mut [0; 36])),
-        Value::Date(i32::MAX) | Value::Timestamp(i64::MAX) | Value::TimestampTz(i64::MAX) => quoted(out, "infinity"),
-        Value::Date(i32::MIN) | Value::Timestamp(i64::MIN) | Value::TimestampTz(i64::MIN) => quoted(out, "-infinity"),
-        Value::Date(days) => quoted(out, Date((*days).into())),
-        Value::Time(micros) => quoted(out, Time(*micros)),
+        Value::Numeric(text) | Value::Text(text) => serde_json::to_writer(out, text.as_str()).expect(INFALLIBLE),
+        Value::Uuid(bytes) => plain(out, uuid::Uuid::from_bytes(*bytes).hyphenated().encode_lower(&mut [0; 36])),
+        Value::Date(i32::MAX) | Value::Timestamp(i64::MAX) | Value::TimestampTz(i64::MAX) => plain(out, "infinity"),
+        Value::Date(i32::MIN) | Value::Timestamp(i64::MIN) | Value::TimestampTz(i64::MIN) => plain(out, "-infinity"),
+        Value::Date(days) => quoted(out, |out| date(out, (*days).into())),
+        Value::Time(micros) => quoted(out, |out| time(out, *micros)),
         Value::Timestamp(micros) => timestamp(out, *micros, ""),
         Value::TimestampTz(micros) => timestamp(out, *micros, "Z"),
-        Value::Bytes(bytes) => quoted(out, format_args!("\\\\x{}", const_hex::encode(bytes))),
+        Value::Bytes(bytes) => quoted(out, |out| write!(out, "\\\\x{}", const_hex::encode(bytes)).expect(INFALLIBLE)),
         Value::Array(items) => write_array(out, items),
     }
 }
@@ -80,54 +80,68 @@ pub fn postgres_date_text(text: &str) -> Cow<'_, str> {
     respell().map_or(Cow::Borrowed(text), Cow::Owned)
 }
 
-/// `text` must need no escapes.
-fn quoted(out: &mut Vec<u8>, text: impl std::fmt::Display) {
-    write!(out, "\"{text}\"").expect("a Vec takes any write");
+/// What `write` writes must need no escapes.
+fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    out.push(b'"');
+    write(out);
+    out.push(b'"');
+}
+
+fn plain(out: &mut Vec<u8>, text: &str) {
+    quoted(out, |out| out.extend_from_slice(text.as_bytes()));
 }
 
 fn float(out: &mut Vec<u8>, value: f64, shortest: impl std::fmt::Debug) {
     match value {
-        f64::INFINITY => quoted(out, "Infinity"),
-        f64::NEG_INFINITY => quoted(out, "-Infinity"),
-        _ => quoted(out, format_args!("{shortest:?}")),
+        f64::INFINITY => plain(out, "Infinity"),
+        f64::NEG_INFINITY => plain(out, "-Infinity"),
+        _ => quoted(out, |out| write!(out, "{shortest:?}").expect(INFALLIBLE)),
     }
 }
 
 fn timestamp(out: &mut Vec<u8>, micros: i64, zone: &str) {
-    let (date, time) = (Date(micros.div_euclid(MICROS_PER_DAY)), Time(micros.rem_euclid(MICROS_PER_DAY)));
-    quoted(out, format_args!("{date}T{time}{zone}"));
+    quoted(out, |out| {
+        date(out, micros.div_euclid(MICROS_PER_DAY));
+        out.push(b'T');
+        time(out, micros.rem_euclid(MICROS_PER_DAY));
+        out.extend_from_slice(zone.as_bytes());
+    });
 }
 
-/// Days since 2000-01-01. Postgres's dates run far past the range of the date libraries.
-struct Date(i64);
-
-impl std::fmt::Display for Date {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        // Counted from 2000-03-01, each 400 years, century, 4 years and year ends on its leap day.
-        let days = self.0 - 60;
-        let (cycles, days) = (days.div_euclid(146_097), days.rem_euclid(146_097));
-        let centuries = (days / 36_524).min(3);
-        let days = days - centuries * 36_524;
-        let (olympiads, days) = (days / 1_461, days % 1_461);
-        let years = (days / 365).min(3);
-        let days = days - years * 365;
-        let months = (5 * days + 2) / 153;
-        let day = days - (153 * months + 2) / 5 + 1;
-        let month = (months + 2) % 12 + 1;
-        let year = 2000 + cycles * 400 + centuries * 100 + olympiads * 4 + years + i64::from(month <= 2);
-        match year {
-            1..=9999 => write!(out, "{year:04}-{month:02}-{day:02}"),
-            _ => write!(out, "{year:+07}-{month:02}-{day:02}"),
-        }
+/// Takes days since 2000-01-01. Postgres's dates run far past the range of the date libraries.
+fn date(out: &mut Vec<u8>, days: i64) {
+    // Counted from 2000-03-01, each 400 years, century, 4 years and year ends on its leap day.
+    let days = days - 60;
+    let (cycles, days) = (days.div_euclid(146_097), days.rem_euclid(146_097));
+    let centuries = (days / 36_524).min(3);
+    let days = days - centuries * 36_524;
+    let (olympiads, days) = (days / 1_461, days % 1_461);
+    let years = (days / 365).min(3);
+    let days = days - years * 365;
+    let months = (5 * days + 2) / 153;
+    let day = days - (153 * months + 2) / 5 + 1;
+    let month = (months + 2) % 12 + 1;
+    let year = 2000 + cycles * 400 + centuries * 100 + olympiads * 4 + years + i64::from(month <= 2);
+    match year {
+        1..=9999 => digits::<4>(out, "", year),
+        _ => write!(out, "{year:+07}").expect(INFALLIBLE),
     }
+    digits::<2>(out, "-", month);
+    digits::<2>(out, "-", day);
 }
 
-/// Microseconds since midnight.
-struct Time(i64);
+/// Takes microseconds since midnight.
+fn time(out: &mut Vec<u8>, micros: i64) {
+    let seconds = micros / 1_000_000;
+    digits::<2>(out, "", seconds / 3600);
+    digits::<2>(out, ":", seconds / 60 % 60);
+    digits::<2>(out, ":", seconds % 60);
+    digits::<6>(out, ".", micros % 1_000_000);
+}
 
-impl std::fmt::Display for Time {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (seconds, micros) = (self.0 / 1_000_000, self.0 % 1_000_000);
-        write!(out, "{:02}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60)
-    }
+/// With leading zeros. `write!` takes several times as long.
+fn digits<const COUNT: usize>(out: &mut Vec<u8>, before: &str, number: i64) {
+    let digit = |at| b'0' + (number / 10_i64.pow((COUNT - 1 - at) as u32)).rem_euclid(10) as u8;
+    out.extend_from_slice(before.as_bytes());
+    out.extend_from_slice(&std::array::from_fn::<_, COUNT, _>(digit));
 }

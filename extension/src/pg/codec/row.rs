@@ -64,7 +64,12 @@ impl RowReader {
 
     pub fn read(&self, tuple: &Deformed, allowance: &mut Allowance) -> Result<Row, TooLarge> {
         allowance.spend(self.columns.len() * size_of::<Value>())?;
-        self.columns.iter().map(|column| column.read(tuple, allowance)).collect()
+        // Collecting results would not know the length.
+        let mut row = Row::with_capacity(self.columns.len());
+        for column in &self.columns {
+            row.push(column.read(tuple, allowance)?);
+        }
+        Ok(row)
     }
 
     /// As much of a row as is within the limit. The other cells are null, and are added to `omitted`.
