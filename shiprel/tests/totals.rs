@@ -151,7 +151,7 @@ struct Client(BTreeMap<String, Row>);
 impl Client {
     fn take(&mut self, totals: &mut Totals) -> String {
         for change in totals.take_changes() {
-            let key = json::array_text(&change.key);
+            let key = json::array_text(&*change.key);
             match change.row {
                 Some(row) => self.0.insert(key, row.to_vec()),
                 None => self.0.remove(&key),

@@ -160,7 +160,7 @@ impl Source for Snapshot<'_> {
         self.has(format!("{select:?}")).then_some(())?;
         let level = self.levels.iter().find(|level| level.include == select.include).unwrap();
         let is_wanted = |row: &&Row| {
-            select.keys.as_ref().is_none_or(|keys| keys.contains(&level.key_of(row)))
+            select.keys.as_ref().is_none_or(|keys| keys.contains(&level.key_of(row).to_vec()))
                 && select.after.as_ref().is_none_or(|after| compare(level, &sort_values(level, row), after).is_gt())
         };
         let links = if level.link.is_some() { &select.parents[..] } else { &[Value::Null] };
@@ -199,8 +199,8 @@ fn a_view_has_the_rows_of_its_plan_after_any_commits() {
             settle(&mut view, &database, most_rows);
             for change in view.take_changes() {
                 match change.row {
-                    Some(row) => client.insert(change.key, Row::clone(&row)),
-                    None => client.remove(&change.key),
+                    Some(row) => client.insert(change.key.to_vec(), Row::clone(&row)),
+                    None => client.remove(&change.key[..]),
                 };
             }
             let held: BTreeSet<_> = client.values().cloned().collect();

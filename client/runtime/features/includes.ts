@@ -245,10 +245,13 @@ function isUndecided({ state }: Entry<Row>): boolean {
 
 /** What a row of `table` is linked by, on one side of a step. The sides may differ in width, and a null links nothing. */
 export function linkKey(table: Table, { on }: Step, side: 0 | 1): (row: Row) => string | undefined {
-  const columns = on.map((pair) => pair[side]);
+  const parts = on.map(({ [side]: column }) => {
+    const type = typeOf(table, column);
+    return (row: Row) => (row[column] == null ? undefined : String(identityOf(type, row[column])));
+  });
+  if (parts.length === 1 && parts[0]) return parts[0];
   return (row) => {
-    if (columns.some((column) => row[column] == null)) return undefined;
-    const parts = columns.map((column) => String(identityOf(typeOf(table, column), row[column])));
-    return parts.length === 1 ? parts[0] : JSON.stringify(parts);
+    const values = parts.map((part) => part(row));
+    return values.includes(undefined) ? undefined : JSON.stringify(values);
   };
 }

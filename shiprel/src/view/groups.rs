@@ -8,8 +8,8 @@ use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 
 use super::place::Place;
-use super::{ContentHash, Level};
-use crate::{Row, Value};
+use super::{ContentHash, Key, Level};
+use crate::Value;
 
 /// What a row or a group takes in the maps, here and in the fanout, beside its values.
 const ENTRY_BYTES: usize = 384;
@@ -18,7 +18,7 @@ const ENTRY_BYTES: usize = 384;
 #[derive(Clone, Default)]
 pub struct Groups {
     groups: OrdMap<Value, Group>,
-    by_key: OrdMap<Row, Arc<Entry>>,
+    by_key: OrdMap<Key, Arc<Entry>>,
     sorted: OrdSet<Arc<Entry>>,
     /// Those that may be too short, too long or without a parent.
     pub touched: BTreeSet<Value>,
@@ -49,7 +49,7 @@ pub enum Edge {
 pub struct Entry {
     pub link: Value,
     pub place: Place,
-    pub key: Row,
+    pub key: Key,
     /// What it has for the link of the next level.
     pub next: Value,
     content: ContentHash,
@@ -98,7 +98,7 @@ impl Groups {
             tail.reverse();
             return tail;
         }
-        let first = Arc::new(Entry::new(link.clone(), Place::default(), Row::new(), Value::Null));
+        let first = Arc::new(Entry::new(link.clone(), Place::default(), Key::default(), Value::Null));
         self.sorted.range(first..).take(*count).skip(kept).cloned().collect()
     }
 
@@ -169,12 +169,12 @@ impl Edge {
 }
 
 impl Entry {
-    pub fn new(link: Value, place: Place, key: Row, next: Value) -> Self {
+    pub fn new(link: Value, place: Place, key: Key, next: Value) -> Self {
         Self { content: ContentHash::of((&key, &link, &place, &next)), link, place, key, next }
     }
 
     fn size_bytes(&self) -> usize {
-        let values = self.key.iter().chain(&self.key).chain([&self.link, &self.next]);
+        let values = self.key.iter().chain([&self.link, &self.next]);
         ENTRY_BYTES + self.place.size_bytes() + values.map(Value::size_bytes).sum::<usize>()
     }
 }

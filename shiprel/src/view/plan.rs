@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::totals::TotalsPlan;
-use super::{ContentHash, Select, Selection, Verdict};
+use super::{ContentHash, Key, Select, Selection, Verdict};
+use crate::Value;
 use crate::log::fact::ShapeId;
-use crate::{Row, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Plan {
@@ -83,7 +83,7 @@ impl Plan {
 }
 
 impl Level {
-    pub fn key_of(&self, row: &[Value]) -> Row {
+    pub fn key_of(&self, row: &[Value]) -> Key {
         self.key.iter().map(|&cell| row[cell].clone()).collect()
     }
 

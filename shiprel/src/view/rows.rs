@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::groups::{Edge, Entry, Groups};
 use super::place::Place;
-use super::{ContentHash, Dirty, Level, Noted, RowChange, Select, SharedRow, Source, Undecided};
+use super::{ContentHash, Dirty, Key, Level, Noted, RowChange, Select, SharedRow, Source, Undecided};
+use crate::Value;
 use crate::log::commit::Change;
-use crate::{Row, Value};
 
 /// With more changed rows than this, and than it holds, a level is read again.
 const MAX_CANDIDATES: usize = 2000;
@@ -19,14 +19,14 @@ pub struct Rows {
     /// One for each level.
     states: Vec<State>,
     /// The rows of the last level that may have changed, by their keys.
-    changes: BTreeMap<Row, Option<SharedRow>>,
+    changes: BTreeMap<Key, Option<SharedRow>>,
 }
 
 #[derive(Clone, Default)]
 struct State {
     groups: Groups,
     /// The latest version of each changed row, by its key.
-    candidates: BTreeMap<Row, Candidate>,
+    candidates: BTreeMap<Key, Candidate>,
     dirty: Dirty,
 }
 
@@ -142,7 +142,7 @@ impl Rows {
             return true;
         }
         let parents = open.values().map(|row| level.link_of(row).clone()).collect();
-        let select = Select { keys: Some(open.keys().cloned().collect()), ..level.select(parents) };
+        let select = Select { keys: Some(open.keys().map(|key| key.to_vec()).collect()), ..level.select(parents) };
         let Some(members) = (!is_waiting).then(|| source.select(select)).flatten() else {
             self.states[at].candidates = open.into_iter().map(|(key, row)| (key, Candidate::Unjudged(row))).collect();
             return false;

@@ -9,6 +9,8 @@ use crate::log::commit::Change;
 use crate::log::fact::ShapeId;
 use crate::{Expr, Row, Value};
 
+/// The values of a row's key, which several maps hold.
+pub type Key = Arc<[Value]>;
 pub type SharedRow = Arc<Row>;
 pub type SharedRows = Arc<[SharedRow]>;
 
@@ -93,8 +95,7 @@ impl<'a> Noted<'a> {
 /// What an update has done to one row that travels.
 #[derive(Clone, Debug)]
 pub struct RowChange {
-    /// The values of its key.
-    pub key: Row,
+    pub key: Key,
     /// Its new version, if it has one. It has at least the cells that travel.
     pub row: Option<SharedRow>,
 }

@@ -74,7 +74,7 @@ fn to_json(value: &impl Serialize) -> String {
 }
 
 /// One row as JSON, in buffers that the next row can use again.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rendered {
     pub key: Vec<u8>,
     pub row: Vec<u8>,

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use rustc_hash::FxHashMap;
-use shiprel::Row;
 use shiprel::access::{Grant, Scope};
-use shiprel::view::{ContentHash, RowChange, SharedRow, View};
+use shiprel::view::{ContentHash, Key, RowChange, SharedRow, View};
 
 use super::delta::Delta;
 use super::events::Rendered;
@@ -22,8 +21,7 @@ pub struct SentView {
 
 #[derive(Clone, Default)]
 struct Sent {
-    /// By the values of their keys.
-    rows: OrdMap<Row, Fingerprint>,
+    rows: OrdMap<Key, Fingerprint>,
     content: ContentHash,
 }
 
@@ -59,7 +57,7 @@ impl SentView {
         let mut changes = view.take_changes();
         if is_whole {
             changes.sort_by(|a, b| a.key.cmp(&b.key));
-            let is_gone = |key: &&Row| changes.binary_search_by(|change| change.key.cmp(key)).is_err();
+            let is_gone = |key: &&Key| changes.binary_search_by(|change| change.key.cmp(key)).is_err();
             let gone: Vec<_> =
                 sent.rows.keys().filter(is_gone).map(|key| RowChange { key: key.clone(), row: None }).collect();
             changes.extend(gone);
@@ -92,19 +90,23 @@ impl SentView {
 }
 
 impl Sent {
-    fn insert(&mut self, key: Row, new: &Fingerprint) -> Option<Fingerprint> {
+    fn insert(&mut self, key: Key, new: &Fingerprint) -> Option<Fingerprint> {
         self.content += new.hash;
         self.rows.insert(key, new.clone()).inspect(|old| self.content -= old.hash)
     }
 
-    fn remove(&mut self, key: &Row) -> Option<Fingerprint> {
+    fn remove(&mut self, key: &Key) -> Option<Fingerprint> {
         self.rows.remove(key).inspect(|old| self.content -= old.hash)
     }
 }
 
 /// Renders a row once, however many views show it.
 #[derive(Default)]
-pub struct Renderer(FxHashMap<usize, Text>);
+pub struct Renderer {
+    texts: FxHashMap<usize, Text>,
+    /// A row is written here and then copied, so that its buffers need not grow.
+    draft: Rendered,
+}
 
 struct Text {
     /// It keeps the address that the text is found by.
@@ -117,13 +119,13 @@ struct Text {
 impl Renderer {
     fn render(&mut self, scope: &Arc<Scope>, row: SharedRow) -> (&Rendered, &Fingerprint) {
         let address = Arc::as_ptr(&row).addr();
-        if !self.0.get(&address).is_some_and(|text| text.scope.is_laid_out_like(scope)) {
-            let mut rendered = Rendered::default();
-            rendered.write(scope, &row);
+        if !self.texts.get(&address).is_some_and(|text| text.scope.is_laid_out_like(scope)) {
+            self.draft.write(scope, &row);
+            let rendered = self.draft.clone();
             let fingerprint = Fingerprint { key: rendered.key[..].into(), hash: ContentHash::of(&rendered.row) };
-            self.0.insert(address, Text { _row: row, scope: scope.clone(), rendered, fingerprint });
+            self.texts.insert(address, Text { _row: row, scope: scope.clone(), rendered, fingerprint });
         }
-        let text = &self.0[&address];
+        let text = &self.texts[&address];
         (&text.rendered, &text.fingerprint)
     }
 }

@@ -130,7 +130,7 @@ impl Totals {
         }
         let settled = take(&mut Arc::make_mut(&mut self.progress).settled);
         let mut changes: Vec<_> =
-            settled.into_iter().map(|(key, row)| RowChange { key: key.0.to_vec(), row }).collect();
+            settled.into_iter().map(|(key, row)| RowChange { key: key.0[..].into(), row }).collect();
         changes.sort_by_key(|change| change.row.is_some());
         changes
     }
