@@ -1,6 +1,8 @@
 //! Runs the engine in a real node: gives it one lock and a clock, and carries out what it asks.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -32,6 +34,8 @@ pub struct Hub {
     status: watch::Sender<Result<(), String>>,
     /// Every commit before this position in the WAL has been routed.
     streamed: watch::Sender<u64>,
+    /// The same if it is certain, and otherwise zero. A poll can miss a commit that is flushed and not yet visible.
+    routed: AtomicU64,
     pub budget: Budget,
     pub metrics: Arc<Metrics>,
 }
@@ -49,6 +53,7 @@ impl Hub {
             notices,
             status: watch::Sender::new(Err("starting".to_owned())),
             streamed: watch::Sender::new(0),
+            routed: AtomicU64::new(0),
             budget,
             metrics: Arc::default(),
         }
@@ -67,8 +72,17 @@ impl Hub {
         self.streamed.subscribe()
     }
 
-    /// Call it after each commit, and whenever the log has been read further without one.
+    pub fn routed(&self) -> Option<u64> {
+        Some(self.routed.load(SeqCst)).filter(|position| *position > 0)
+    }
+
+    /// Call it after each commit, and whenever the slot has been read further without one.
     pub fn has_streamed(&self, position: u64) {
+        self.routed.store(position, SeqCst);
+        self.has_polled(position);
+    }
+
+    pub fn has_polled(&self, position: u64) {
         self.streamed.send_replace(position);
     }
 

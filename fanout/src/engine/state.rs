@@ -231,12 +231,16 @@ impl Engine {
     }
 
     /// Holds the answers until barrier `number` is streamed, which must be committed after this.
-    pub fn expect(&mut self, number: u128, batch: AnsweredBatch) {
+    ///
+    /// Returns whether [`admit_now`](Self::admit_now) may stand in for that, if every commit so far has been streamed.
+    pub fn expect(&mut self, number: u128, batch: AnsweredBatch) -> bool {
+        let may_skip = !batch.answers.iter().any(|answer| answer.needs_new_commit(&self.replay_buffer));
         if self.is_reading {
             self.expected.insert(number, batch);
         } else {
             self.replay_buffer.end_resync(batch.began);
         }
+        may_skip
     }
 
     /// Returns the answers that were still waiting for a barrier that may not come.

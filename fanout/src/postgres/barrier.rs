@@ -13,9 +13,11 @@ use crate::error::Error;
 pub const SETTINGS: &str = "SET jit = off; SET statement_timeout = 0; SET lock_timeout = '2ms';
     SET idle_in_transaction_session_timeout = '30s'; SET tcp_user_timeout = '30s'";
 /// The barrier may have to wait for another session that extends the log.
-const BARRIER: &str = "SELECT set_config('lock_timeout', '1s', true), ship.barrier($1)";
+const BARRIER: &str = "SELECT set_config('lock_timeout', '1s', true), ship.barrier($1)
+    WHERE pg_current_wal_insert_lsn() - '0/0' IS DISTINCT FROM $2::int8";
 
-pub async fn commit(client: &Object, number: u128) -> Result<(), Error> {
-    client.execute(&client.prepare_cached(BARRIER).await?, &[&format::encode(&number)]).await?;
-    Ok(())
+/// Returns whether it did. It does not if the WAL ends at `unless_at`.
+pub async fn commit(client: &Object, number: u128, unless_at: Option<u64>) -> Result<bool, Error> {
+    let (statement, unless_at) = (client.prepare_cached(BARRIER).await?, unless_at.map(u64::cast_signed));
+    Ok(client.execute(&statement, &[&format::encode(&number), &unless_at]).await? > 0)
 }

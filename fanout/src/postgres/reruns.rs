@@ -85,6 +85,6 @@ impl Reruns {
     }
 
     async fn commit_barrier(&self, number: u128) -> Result<(), Error> {
-        barrier::commit(self.pool.get().await?.split().0, number).await
+        barrier::commit(self.pool.get().await?.split().0, number, None).await.map(drop)
     }
 }

@@ -119,7 +119,7 @@ impl Poller<'_> {
         if !barriers.is_empty() {
             self.commit(Xid(0), Effects { barriers, ..Effects::default() }).await?;
         }
-        self.hub.has_streamed(flushed);
+        self.hub.has_polled(flushed);
         Ok(())
     }
 

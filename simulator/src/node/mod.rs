@@ -172,8 +172,13 @@ impl<'m> Node<'m> {
             }
             Event::CommitBarrier(batch) => {
                 let number = self.rng.u128(..);
-                self.engine.expect(number, batch);
-                log.commit_barrier(number, now);
+                let is_streaming = |event: &Event| matches!(event, Event::StreamCommit(_));
+                let has_all = self.last_sent.0 == log.last() && !self.events.values().any(is_streaming);
+                if self.engine.expect(number, batch) && has_all && self.rng.u8(..4) > 0 {
+                    self.engine.admit_now(vec![number], timestamp(now));
+                } else {
+                    log.commit_barrier(number, now);
+                }
             }
             Event::Rerun(task) => match self.rerun(&task, &Snapshot::take(log, now)) {
                 Ok(result) => self.schedule_soon(now, Event::CommitRerunBarrier(task, Box::new(result))),

@@ -16,6 +16,7 @@ use super::task::ResyncTask;
 use super::view_update::{FoundView, ViewUpdate};
 use crate::engine::limits::budget::Charge;
 use crate::engine::output::events;
+use crate::engine::replay_buffer::ReplayBuffer;
 
 /// What Postgres said to one task.
 pub struct Answer {
@@ -24,6 +25,16 @@ pub struct Answer {
     /// One for each query.
     pub grants: Vec<(Arc<Grant>, Found)>,
     pub is_link_matched: bool,
+}
+
+impl Answer {
+    /// Whether its frame needs a commit of its own to stand at: for a cursor that this node can replay from, or for the
+    /// database's time.
+    pub fn needs_new_commit(&self, log: &ReplayBuffer) -> bool {
+        let Self { task, grants, .. } = self;
+        let is_resumed = task.resumes_from().is_some() && task.retries == 0 && task.replay(log).is_some();
+        !is_resumed || grants.iter().any(|(grant, _)| grant.expires.is_some())
+    }
 }
 
 /// Postgres's answer to one task, before any rows are read.

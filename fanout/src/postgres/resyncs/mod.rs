@@ -14,6 +14,7 @@ use self::batch::Batch;
 use super::barrier;
 use super::database::Database;
 use super::pool::Pool;
+use crate::clock;
 use crate::config::Config;
 use crate::engine::{AnsweredBatch, Tick};
 use crate::error::Error;
@@ -41,7 +42,8 @@ pub fn start(database: &Database, config: &Config, hub: &Arc<Hub>, queue: Resync
 }
 
 enum Barrier {
-    Committed,
+    /// Or it will be, since it has been committed.
+    Reached,
     Unneeded,
 }
 
@@ -58,7 +60,7 @@ impl Resyncs {
             hub.metrics.resyncs.inc_by(count as u64);
             let mut batch = Batch::new(hub, tasks, turn, self.statement_time);
             let result = self.resync((began, barrier), &mut batch).await;
-            if !matches!(result, Ok(Barrier::Committed)) {
+            if !matches!(result, Ok(Barrier::Reached)) {
                 batch.answers.extend(hub.engine().abandon_resync(began, barrier));
             }
             // The grants of a resync that is put off are computed in vain.
@@ -84,10 +86,11 @@ impl Resyncs {
             drop(connection);
             connection = self.pool.get().await?;
         }
-        self.hub
-            .engine()
-            .expect(barrier, AnsweredBatch { began, visibility, wal_end, answers: std::mem::take(&mut batch.answers) });
-        barrier::commit(connection.split().0, barrier).await?;
-        Ok(Barrier::Committed)
+        let answered = AnsweredBatch { began, visibility, wal_end, answers: std::mem::take(&mut batch.answers) };
+        let may_skip = self.hub.engine().expect(barrier, answered);
+        if !barrier::commit(connection.split().0, barrier, self.hub.routed().filter(|_| may_skip)).await? {
+            self.hub.engine().admit_now(vec![barrier], clock::now());
+        }
+        Ok(Barrier::Reached)
     }
 }
