@@ -63,11 +63,14 @@ export function includes(table: Table, steps: readonly Step[]): Includes {
 /** The entries of the query or of one step, with the steps after `position`. It works only on those that change. */
 class Parents {
   readonly #links: readonly Link[];
+  /** Its copies already own a step that is named `__proto__`. */
+  readonly #blank: Row;
   readonly #made = new WeakMap<Entry<Row>, WithIncluded>();
   #entries = NONE;
 
   constructor(table: Table, position: number | undefined, sources: Sources) {
     this.#links = sources.steps.flatMap((step, at) => (step.parent === position ? new Link(table, at, sources) : []));
+    this.#blank = Object.fromEntries(this.#links.map(({ step }) => [step.name, null]));
   }
 
   /** Tells which entries have gone and come, and which of those that stay have other included rows. */
@@ -78,23 +81,24 @@ class Parents {
     return { removed, added, outdated };
   }
 
-  attach(last: Attached, entries: Entries, outdated: ReadonlySet<Entry<Row>>): Attached {
+  attach(last: Attached, entries: Entries, outdated?: ReadonlySet<Entry<Row>>): Attached {
     if (!this.#links.length) return { entries, list: sameItems(entries, last.list) ? last.list : entries };
-    if (entries === last.entries && !outdated.size) return last;
+    if (entries === last.entries && !outdated?.size) return last;
     const list = carry(last.entries, entries, last.list, { make: (entry) => this.#withIncluded(entry) });
     const positions =
-      outdated.size <= FEW
-        ? Array.from(outdated, (entry) => entries.indexOf(entry))
-        : entries.map((entry, at) => (outdated.has(entry) ? at : -1));
+      outdated && outdated.size > FEW
+        ? entries.map((entry, at) => (outdated.has(entry) ? at : -1))
+        : Array.from(outdated ?? NONE, (entry) => entries.indexOf(entry));
     for (const at of positions) if (at >= 0) list[at] = this.#withIncluded(entries[at] as Entry<Row>);
     return { entries, list: sameItems(list, last.list) ? last.list : list };
   }
 
   #withIncluded(entry: Entry<Row>): Entry<Row> {
-    const found = this.#links.map((link) => [link.step.name, link.of(entry)] as const);
+    const included = { ...this.#blank };
+    for (const link of this.#links) included[link.step.name] = link.of(entry);
     const before = this.#made.get(entry);
-    if (before && found.every(([name, rows]) => before.included[name] === rows)) return before;
-    const after = { ...entry, included: Object.fromEntries(found) };
+    if (before && this.#links.every(({ step }) => before.included[step.name] === included[step.name])) return before;
+    const after = { ...entry, included };
     this.#made.set(entry, after);
     return after;
   }
@@ -147,9 +151,9 @@ class Link {
   /** Returns the keys whose groups have changed. */
   #regroup(entries: Entries): Key[] {
     const { removed, added, outdated } = this.#own.update(entries);
-    const touched = new Map<Key, { readonly moves: Move[]; readonly outdated: Set<Entry<Row>> }>();
+    const touched = new Map<Key, { readonly moves: Move[]; outdated?: Set<Entry<Row>> }>();
     const under = (key: Key) => {
-      const group = touched.get(key) ?? { moves: [], outdated: new Set() };
+      const group = touched.get(key) ?? { moves: [] };
       touched.set(key, group);
       return group;
     };
@@ -167,7 +171,10 @@ class Link {
     }
     // An entry that has left the list and come back may still be in its group.
     for (const entry of [...outdated, ...added.filter((entry) => gone.has(entry))]) {
-      for (const [key, shown] of placed(entry)) under(key).outdated.add(shown);
+      for (const [key, shown] of placed(entry)) {
+        const group = under(key);
+        group.outdated = (group.outdated ?? new Set()).add(shown);
+      }
     }
     return [...touched].flatMap(([key, { moves, outdated }]) => {
       const before = this.#groups.get(key) ?? NOTHING;

@@ -103,11 +103,13 @@ impl Groups {
     }
 
     pub fn add_parent(&mut self, link: &Value) {
-        if !self.groups.contains_key(link) {
+        self.touched.insert(link.clone());
+        if let Some(group) = self.groups.get_mut(link) {
+            group.parents += 1;
+        } else {
             self.size_bytes += ENTRY_BYTES + link.size_bytes();
-            self.groups.insert(link.clone(), Group::default());
+            self.groups.insert(link.clone(), Group { parents: 1, ..Group::default() });
         }
-        self.touch(link).parents += 1;
     }
 
     /// The group stays until `forget`, so that it outlasts an update of its parent.

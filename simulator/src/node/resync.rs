@@ -29,7 +29,9 @@ fn read(log: &Log, snapshot: &Snapshot, reads: &mut ViewReads, task: &ResyncTask
         false => Granted::unasked(task)?,
     };
     while !reads.advance(task, &mut granted, |_| None)? {
-        reads.supply(reads.wanted().iter().map(|reading| snapshot.read(reading)).collect());
+        let answers = reads.wanted().iter().map(|reading| snapshot.read(reading)).collect();
+        reads.advance_meanwhile(task, &mut granted);
+        reads.supply(answers);
     }
     let account = task.subscriber.account();
     let unread =

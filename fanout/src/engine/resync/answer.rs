@@ -120,6 +120,15 @@ impl Granted {
     }
 
     /// Call it once every view has settled, and the rows of every [`unread`](Self::unread) scope have been found.
+    /// What its views take so far.
+    pub(super) fn views_bytes(&self) -> usize {
+        let found = self.grants.iter().map(|(_, found)| match found {
+            Some(Found::View(found)) => found.sent.view.size_bytes(),
+            _ => 0,
+        });
+        found.chain(self.updates.values().map(ViewUpdate::size_bytes)).sum()
+    }
+
     pub fn into_answer(self, mut task: ResyncTask) -> Answer {
         let Self { progress, grants, is_link_matched, charge, .. } = self;
         let grants = grants.into_iter().map(|(grant, found)| (grant, found.expect("it was read"))).collect();

@@ -14,4 +14,5 @@ pub mod timeline;
 pub mod validity;
 mod view_catch_up;
 pub mod view_reads;
+mod view_source;
 mod view_update;

@@ -6,6 +6,7 @@ use deadpool_postgres::Transaction;
 use shiprel::format;
 use shiprel::log::fact::Refusal;
 use shiprel::protocol::rpc::Limits;
+use tokio::task::yield_now;
 
 use super::batch::Batch;
 use crate::engine::{Unanswered, ViewReads, Visibility};
@@ -52,8 +53,15 @@ impl Batch<'_> {
             self.hub.metrics.view_reads.inc_by(wanted.len() as u64);
             let argument = format::encode(&(Limits { time_ms, size_bytes }, wanted));
             let statement = transaction.prepare_cached("SELECT ship.read($1)").await?;
-            let have_left = || self.all().all(|task| task.has_ended());
-            let row = watch.run(transaction.query_one(&statement, &[&argument]), have_left).await?;
+            let subscribers = Vec::from_iter(self.all().map(|task| task.subscriber.clone()));
+            let have_left = || subscribers.iter().all(|subscriber| subscriber.outbox.has_ended());
+            let meanwhile = async {
+                // The connection's own task must send the statement first.
+                yield_now().await;
+                self.granted.iter_mut().for_each(|(task, granted)| reads.advance_meanwhile(task, granted));
+            };
+            let read = async { watch.run(transaction.query_one(&statement, &[&argument]), have_left).await };
+            let row = tokio::join!(read, meanwhile).0?;
             watch.has_read(row.get::<_, &[u8]>(0).len());
             reads.supply(format::decode(row.get(0))?);
             if is_slow {
