@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { INCLUDED, SCHEMA } from "../fixtures/tenants.js";
-import { tokenFor, world } from "../harness/index.js";
+import { poll, tokenFor, world } from "../harness/index.js";
 
 const remarksOf = (card) => ({ name: "remarks_of", args: { card } });
 
@@ -16,6 +16,33 @@ test("a query is added to a stream and dropped from it, and the others are not r
   await settle(ben);
   assert.deepEqual([ben.column("id", "remarks_of"), ben.bytes.includes("[777001")], [[2, 777002], false]);
   assert.deepEqual([ben.starts, await fanout.metric("ship_snapshots_total")], [["load"], 3]);
+});
+
+test("adding a query writes nothing while the node has streamed all of the WAL", async (t) => {
+  const { sql, subscribe } = await world(t, { schema: SCHEMA });
+  const ben = await subscribe("ben", [remarksOf(1)]);
+  const nextId = async () => (await sql("SELECT pg_snapshot_xmax(pg_current_snapshot())::text AS id"))[0].id;
+  let card = 1;
+  // Postgres writes some WAL of its own now and then.
+  await poll(async () => {
+    const before = await nextId();
+    await ben.change([remarksOf(++card)], [card - 2]);
+    await ben.until(() => ben.column("id", "remarks_of").includes(card));
+    return (await nextId()) === before;
+  });
+});
+
+test("law 4: an added query does not get ahead of the others by a commit that is not streamed yet", async (t) => {
+  const second = `CREATE FUNCTION more_remarks(card int) RETURNS SETOF remarks STABLE LANGUAGE sql
+    AS 'SELECT * FROM remarks WHERE up = card'; SELECT ship.live('more_remarks');`;
+  const { sql, subscribe } = await world(t, { schema: SCHEMA + second });
+  for (let id = -1; id >= -5; id--) {
+    const ben = await subscribe("ben", [remarksOf(1)]);
+    await sql(`SET LOCAL synchronous_commit = off; INSERT INTO remarks VALUES (${id}, 1)`);
+    await ben.change([{ name: "more_remarks", args: { card: 1 } }]);
+    await ben.until(() => ben.column("id", "more_remarks").includes(id));
+    assert.ok(ben.column("id", "remarks_of").includes(id));
+  }
 });
 
 test("a join does not wait for the tables of the queries that it leaves alone", async (t) => {
