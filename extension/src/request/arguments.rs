@@ -107,6 +107,11 @@ impl Input {
         Self { form: input.form.with_json_as_text(), ..input }
     }
 
+    /// The type of an array's elements.
+    pub fn element(&self) -> Oid {
+        self.io_parameter
+    }
+
     /// Reads back what `shiprel::value::json` wrote.
     pub fn cell(&self, json: &str) -> Argument {
         let parsed = (json != "null").then(|| self.form.text(json, 0).and_then(|text| self.parse(&text)));

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pgrx::pg_sys::Oid;
+use pgrx::pg_sys::{Oid, TEXTOID, UUIDOID};
+use pgrx::{IntoDatum, Uuid};
 use shiprel::access::{self, Lookup};
 use shiprel::value::json;
 use shiprel::{Row, Value};
@@ -95,5 +96,18 @@ pub fn as_array<'a>(input: &Input, values: impl IntoIterator<Item = &'a Value>) 
         }
         _ => Some(value.clone()),
     });
-    input.cell(&json::array_text(&fitted.collect::<Vec<_>>()))
+    let fitted = Vec::from_iter(fitted);
+    as_key_array(input.element(), &fitted).unwrap_or_else(|| input.cell(&json::array_text(&fitted)))
+}
+
+/// Most keys have one of these types, and parsing their text would be a quarter of a lookup's time.
+fn as_key_array(element: Oid, values: &[Value]) -> Option<Argument> {
+    fn array<'a, T: IntoDatum>(values: &'a [Value], item: impl Fn(&'a Value) -> Option<T>) -> Option<Argument> {
+        Some(values.iter().map(item).collect::<Option<Vec<_>>>()?.into_datum())
+    }
+    match element {
+        UUIDOID => array(values, |it| if let Value::Uuid(bytes) = it { Some(Uuid::from_bytes(*bytes)) } else { None }),
+        TEXTOID => array(values, |it| if let Value::Text(text) = it { Some(text.as_str()) } else { None }),
+        _ => None,
+    }
 }

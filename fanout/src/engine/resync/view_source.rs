@@ -93,7 +93,7 @@ impl Reads {
             std::mem::take(&mut self.wanted_lookups).into_iter().zip(&mut answers)
         {
             let mut by_value = self.hold(answer, &account, 0).ok().map(|rows| {
-                let mut by_value = HashMap::<Value, Vec<SharedRow>>::new();
+                let mut by_value = HashMap::<Value, Vec<SharedRow>>::with_capacity(values.len());
                 rows.into_iter().for_each(|row| by_value.entry(row[column.1].clone()).or_default().push(row));
                 by_value
             });
