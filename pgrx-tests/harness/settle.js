@@ -19,6 +19,8 @@ export async function settle(database, subscriber) {
     return isDeepStrictEqual(held(), expected);
   };
   await subscriber.until(equal, "its replica to equal Postgres").catch((error) => {
+    // The difference in rows does not say why the stream stopped.
+    console.error(error.message, subscriber.fanout.process?.stderr.slice(-2000));
     assert.deepEqual(held(), expected);
     throw error;
   });

@@ -14,7 +14,16 @@ const BEFORE_SHARING = "^00000[01]0002$";
 
 export const FAULTS = {
   "a rule that shares a query's grant among all its users": {
-    script: aroundResync("BEGIN RETURN true_resync(as_ana(request)); END"),
+    // The answer also has the client's receipts, which must stay right, or the round would wait for one in vain.
+    script: `
+      CREATE FUNCTION count_for_ana() RETURNS trigger SECURITY DEFINER LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO ship.clients (user_id, client, settled) VALUES ('ana', NEW.client, NEW.settled)
+        ON CONFLICT (user_id, client) DO UPDATE SET settled = NEW.settled;
+        RETURN NULL;
+      END $$;
+      CREATE TRIGGER count_for_ana AFTER UPDATE ON ship.clients FOR EACH ROW WHEN (NEW.user_id <> 'ana')
+        EXECUTE FUNCTION count_for_ana();
+      ${aroundResync("BEGIN RETURN true_resync(as_ana(request)); END")}`,
   },
   "a rule that shares a query's reruns among all its users": {
     // Other parts of a grant may begin alike, but only a hash has so many different bytes.
