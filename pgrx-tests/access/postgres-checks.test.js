@@ -18,16 +18,13 @@ const docsUnder = (condition, before = "") => `
   CREATE FUNCTION team_docs(team int) RETURNS SETOF docs STABLE LANGUAGE sql AS 'SELECT * FROM docs WHERE team = $1';
   SELECT ship.live('team_docs');`;
 
-/** Every join commits a barrier, which uses up a number of the log and leaves no row. */
-const JOINS = "SELECT (last_value - (SELECT count(*) FROM ship.log))::int FROM ship.log_id";
-
 test("a topic is asked once, and never if the query pins it", async (t) => {
-  const { sql, value, subscribe, settle } = await world(t, { schema: docsUnder("team % 2 = 0") });
+  const { sql, fanout, subscribe, settle } = await world(t, { schema: docsUnder("team % 2 = 0") });
   const joinsDuring = async (subscriber) => {
-    const before = await value(JOINS);
+    const before = await fanout.metric("ship_joins_total");
     for (let n = 0; n < 10; n++) await sql("UPDATE docs SET body = body || '!'");
     await settle(subscriber);
-    return (await value(JOINS)) - before;
+    return (await fanout.metric("ship_joins_total")) - before;
   };
   const pinned = await subscribe("ana", [{ name: "team_docs", args: { team: 2 } }]);
   assert.equal(await joinsDuring(pinned), 0);

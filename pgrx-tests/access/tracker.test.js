@@ -71,7 +71,7 @@ test("renaming an issue is accepted, and guests cannot write", async (t) => {
 });
 
 test("the tracker routes by sets, so delivery asks Postgres nothing", async (t) => {
-  const { sql, subscribe, settle } = await tracker(t);
+  const { sql, fanout, subscribe, settle } = await tracker(t);
   assert.deepEqual(await sql(`SELECT "table"::text, routing, topic, depends_on FROM ship.access ORDER BY 1`), [
     {
       table: "comments",
@@ -89,16 +89,12 @@ test("the tracker routes by sets, so delivery asks Postgres nothing", async (t) 
     { table: "workspaces", routing: "sets", topic: ["id"], depends_on: ["public.members"] },
   ]);
 
-  // Every join commits a barrier, which uses up a number of the log.
   const asMember = await subscribe(member, QUERIES);
-  const before = await sql("SELECT last_value - (SELECT count(*) FROM ship.log) AS barriers FROM ship.log_id");
+  const before = await fanout.metric("ship_joins_total");
   for (let n = 0; n < 20; n++) await sql(`UPDATE issues SET title = 'Version ${n}'`);
   await sql(`UPDATE members SET role = 'member' WHERE user_id = '${outsider}'`);
   await settle(asMember);
-  assert.deepEqual(
-    await sql("SELECT last_value - (SELECT count(*) FROM ship.log) AS barriers FROM ship.log_id"),
-    before,
-  );
+  assert.equal(await fanout.metric("ship_joins_total"), before);
 });
 
 test("a document of the tracker has its issue's readers and writers", async (t) => {

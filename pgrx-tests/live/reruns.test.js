@@ -215,7 +215,7 @@ test("under constant writes and changes of access, results keep coming, whole, i
   const amounts = [ana, bo].map((subscriber) => subscriber.watch(() => north(subscriber).map(({ amount }) => amount)));
   let isDone = false;
   const repeat = async (...statements) => {
-    for (let count = 0; count < 5000 && !isDone; count++) await made.sql(statements[count % statements.length]);
+    for (let count = 0; !isDone; count++) await made.sql(statements[count % statements.length]);
   };
   const writers = [
     repeat("UPDATE entries SET amount = amount + 1 WHERE team = 'north'"),

@@ -10,6 +10,10 @@ const SCHEMAS = {
   tracker: read("examples/tracker/schema.sql") + read("examples/tracker/declarations.sql"),
 };
 
+const SEEDS = Number(process.env.SEEDS ?? 400);
+/** Few enough that a slow machine ends a run before the harness takes it for a hang. */
+const SEEDS_PER_RUN = 100;
+
 /** Each is the laws that may report it, a file of the runtime, and a text in that with what replaces it. */
 const FAULTS = {
   "a request shows as saved": [
@@ -52,8 +56,10 @@ test("the command of docs/guides/simulation.md passes on Punchlist, and a seed r
 for (const [name, schema] of Object.entries(SCHEMAS)) {
   test(`laws 1 to 7 hold for the ${name}`, async (t) => {
     const { database } = await world(t, { schema, fanout: false });
-    const seeds = `--seeds=${process.env.SEEDS ?? 400}`;
-    assert.match(await run(SHIP, ["test", seeds], { env: { DATABASE_URL: database.url } }), /^The laws hold/);
+    for (let done = 0; done < SEEDS; done += SEEDS_PER_RUN) {
+      const args = ["test", `--seed=${done + 1}`, `--seeds=${Math.min(SEEDS_PER_RUN, SEEDS - done)}`];
+      assert.match(await run(SHIP, args, { env: { DATABASE_URL: database.url } }), /^The laws hold/);
+    }
   });
 }
 
