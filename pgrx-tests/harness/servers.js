@@ -28,7 +28,7 @@ export class Nats {
   }
 }
 
-/** It has one connection to Postgres, and lends that by the transaction. Gives the database's URL through it. */
+/** It has one connection to Postgres, and lends that by the transaction. `url` leads to the database through it. */
 export async function pgbouncer(t, database, settings = "") {
   const [folder, port, url] = [scratchFolder(), await freePort(), new URL(database.url)];
   await run("cp", ["-a", join(SERVERS, "pgbouncer"), folder]);
@@ -41,5 +41,5 @@ export async function pgbouncer(t, database, settings = "") {
   t.after(() => program.stop("SIGKILL"));
   await program.printed(/process up/, "stderr");
   url.port = port;
-  return url.href;
+  return { url: url.href, program };
 }

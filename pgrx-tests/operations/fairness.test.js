@@ -85,7 +85,8 @@ for (const [what, [path, body]] of Object.entries(SLOW_WORK)) {
 
 test("a mutation whose caller has left is cancelled through a pooler too", async (t) => {
   const made = await world(t, { schema: GATED, fanout: false });
-  const env = { SHIP_POOLER_URL: await pgbouncer(t, made.database), SHIP_STATEMENT_SECONDS: 3600 };
+  const pooler = await pgbouncer(t, made.database);
+  const env = { SHIP_POOLER_URL: pooler.url, SHIP_STATEMENT_SECONDS: 3600 };
   const fanout = await made.startFanout(env);
   await slow(made, "mal");
   const call = post(t, fanout, "mutate", as("mal"), firstWrites({ name: "slow_job" }));
@@ -93,6 +94,8 @@ test("a mutation whose caller has left is cancelled through a pooler too", async
   call.leave();
   // The pooler has one connection.
   assert.equal(await new Writer(fanout, "ana").mutate("slow_job"), undefined);
+  // A cancel request, which has no user, can crash the pooler by hanging up first.
+  assert.doesNotMatch(pooler.program.stderr, /\(nouser\).*unexpected eof|FATAL/);
 });
 
 test("work that passes SHIP_STATEMENT_SECONDS is refused, and what follows it goes on", async (t) => {

@@ -3,6 +3,8 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { CREWS, onHand } from "../fixtures/index.js";
+import { as, GATED, post, SLEEPERS, slow } from "../fixtures/neighbours.js";
+import { freePort } from "../harness/cluster.js";
 import { Fanout, ORDINARY_USER, Program, poll, run, SECRET, SHIP, scratchFolder, world } from "../harness/index.js";
 import { pgbouncer } from "../harness/servers.js";
 
@@ -48,7 +50,7 @@ test("a database that cannot serve", async (t) => {
 
   await t.test("a pooler, whether it refuses settings or drops them", async (t) => {
     for (const settings of ["", "ignore_startup_parameters = options"]) {
-      await assertRefused(await pgbouncer(t, database, settings), /connection pooler.*SHIP_POOLER_URL/);
+      await assertRefused((await pgbouncer(t, database, settings)).url, /connection pooler.*SHIP_POOLER_URL/);
     }
   });
 
@@ -130,7 +132,7 @@ test("mutations that alternate through a pooler with one connection run as their
     END $$;
     SELECT ship.mutation('call', 'server');`;
   const made = await world(t, { schema, fanout: false });
-  made.fanout = await made.startFanout({ SHIP_POOLER_URL: await pgbouncer(t, made.database) });
+  made.fanout = await made.startFanout({ SHIP_POOLER_URL: (await pgbouncer(t, made.database)).url });
   const people = await Promise.all(["ana", "cy"].map((user) => made.subscribe(user, ["my_stock"])));
   const work = async (person) => {
     for (let round = 0; round < 20; round++) {
@@ -164,7 +166,7 @@ test("TLS to Postgres", async (t) => {
   const leaf = ["subjectAltName=IP:127.0.0.1", "basicConstraints=CA:FALSE"].flatMap((line) => ["-addext", line]);
   await issue("server", "-CA", "our ca.crt", "-CAkey", "our ca.key", ...leaf);
   const settings = { ssl: "on", ssl_cert_file: file("server.crt"), ssl_key_file: file("server.key") };
-  const made = await world(t, { schema: CREWS, settings, fanout: false });
+  const made = await world(t, { schema: GATED, settings, fanout: false });
   const trusting = (name, mode = "verify-full") =>
     `${made.database.url}?sslmode=${mode}&sslrootcert=${encodeURIComponent(file(name))}`;
 
@@ -177,6 +179,20 @@ test("TLS to Postgres", async (t) => {
       ["client backend", true],
       ["walsender", true],
     ]);
+  });
+
+  await t.test("a cancel request has it, and passes a host that is down", async (t) => {
+    await made.fanout.process.stop();
+    const url = trusting("our ca.crt").replace("@", `@127.0.0.1:${await freePort()},`);
+    const fanout = await made.startFanout({ SHIP_STATEMENT_SECONDS: 3600 }, url);
+    await slow(made, "mal");
+    const call = post(t, fanout, "fetch", as("mal"), { name: "slow_report" });
+    await made.database.reaches(`SELECT ${SLEEPERS} = 1`);
+    call.leave();
+    await made.database.reaches(
+      "SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE state = 'active' AND query ~ 'ship\\.fetch\\(')",
+    );
+    assert.doesNotMatch(fanout.process.stderr, /cannot cancel/);
   });
 
   await t.test("a server that cannot prove its name is refused", async (t) => {

@@ -7,6 +7,7 @@ use deadpool_postgres::{Hook, HookError, Manager, Pool};
 use tokio::sync::mpsc;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::{AsyncMessage, Client, Notification};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::tls;
 use super::tls::{Tls, TlsSettings};
@@ -53,9 +54,17 @@ impl Database {
         Ok(client)
     }
 
-    /// Asks Postgres to stop the statement that a connection runs.
-    pub(crate) async fn cancel(&self, token: &tokio_postgres::CancelToken) -> Result<(), Error> {
-        Ok(token.cancel_query(self.tls.connector.clone()).await?)
+    pub(super) fn connector(&self) -> MakeRustlsConnect {
+        self.tls.connector.clone()
+    }
+
+    /// For each server: where it listens, the name in its certificate, and its port.
+    pub(super) fn endpoints(&self) -> impl Iterator<Item = (Host, &str, u16)> {
+        let (hosts, addresses) = (self.config.get_hosts(), self.config.get_hostaddrs());
+        (0..hosts.len().max(addresses.len())).map(move |index| {
+            let host = addresses.get(index).map_or_else(|| hosts[index].clone(), |it| Host::Tcp(it.to_string()));
+            (host, self.address(index).map_or("", |(name, _)| name), self.port(index))
+        })
     }
 
     /// A connection, and its notifications. They end when it does.
@@ -166,10 +175,14 @@ impl Database {
         Ok(Self { config, tls: self.tls.clone() })
     }
 
-    fn address(&self, index: usize) -> Result<(&str, u16), Error> {
+    fn port(&self, index: usize) -> u16 {
         let ports = self.config.get_ports();
+        *ports.get(index).or(ports.first()).unwrap_or(&5432)
+    }
+
+    fn address(&self, index: usize) -> Result<(&str, u16), Error> {
         match self.config.get_hosts().get(index) {
-            Some(Host::Tcp(host)) => Ok((host, *ports.get(index).or(ports.first()).unwrap_or(&5432))),
+            Some(Host::Tcp(host)) => Ok((host, self.port(index))),
             _ => Err(Error::Setting("DATABASE_URL must name a TCP host, since the log is read over TCP".to_owned())),
         }
     }

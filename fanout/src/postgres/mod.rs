@@ -1,6 +1,7 @@
 //! All that a node asks of Postgres, but for reading the log.
 
 pub mod barrier;
+mod cancel;
 pub mod checkup;
 pub mod database;
 pub mod fetches;

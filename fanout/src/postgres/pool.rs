@@ -7,6 +7,7 @@ use deadpool_postgres::Object;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::CancelToken;
 
+use super::cancel::request_cancel;
 use super::database::Database;
 use crate::error::Error;
 
@@ -75,9 +76,7 @@ impl Watch<'_> {
         self.has_cancelled = true;
         let cancel = async {
             loop {
-                if let Err(error) = self.database.cancel(&self.token).await {
-                    tracing::warn!("cannot cancel a statement: {error}");
-                }
+                request_cancel(self.database, &self.token);
                 sleep(CANCEL_PAUSE).await;
             }
         };
