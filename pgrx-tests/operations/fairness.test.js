@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { CREWS, itemsOf, ON_HAND, published, rename, takePart } from "../fixtures/index.js";
-import { as, firstWrites, GATED, post, SLEEPERS, slow, times } from "../fixtures/neighbours.js";
+import { as, firstWrites, GATED, IS_IDLE, post, SLEEPERS, slow, times } from "../fixtures/neighbours.js";
 import { poll, tokenFor, Writer, world } from "../harness/index.js";
 import { pgbouncer } from "../harness/servers.js";
 
@@ -76,9 +76,7 @@ for (const [what, [path, body]] of Object.entries(SLOW_WORK)) {
     await database.reaches(`SELECT ${SLEEPERS} = 2`);
 
     for (const call of calls) call.leave();
-    const running = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'ship'
-      AND state = 'active' AND query ~ 'ship\\.(apply|fetch|rows|join)\\('`;
-    await database.reaches(`SELECT NOT EXISTS (${running})`);
+    await database.reaches(`SELECT ${IS_IDLE}`);
     assert.equal((await post(t, fanout, path, as("ana"), body()).answer).status, 200);
   });
 }

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { CREWS, onHand } from "../fixtures/index.js";
-import { as, GATED, post, SLEEPERS, slow } from "../fixtures/neighbours.js";
+import { as, GATED, IS_IDLE, post, SLEEPERS, slow } from "../fixtures/neighbours.js";
 import { freePort } from "../harness/cluster.js";
 import { Fanout, ORDINARY_USER, Program, poll, run, SECRET, SHIP, scratchFolder, world } from "../harness/index.js";
 import { pgbouncer } from "../harness/servers.js";
@@ -187,11 +187,9 @@ test("TLS to Postgres", async (t) => {
     const fanout = await made.startFanout({ SHIP_STATEMENT_SECONDS: 3600 }, url);
     await slow(made, "mal");
     const call = post(t, fanout, "fetch", as("mal"), { name: "slow_report" });
-    await made.database.reaches(`SELECT ${SLEEPERS} = 1`);
+    await made.database.reaches(`SELECT ${SLEEPERS} = 1 AND NOT ${IS_IDLE}`);
     call.leave();
-    await made.database.reaches(
-      "SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE state = 'active' AND query ~ 'ship\\.fetch\\(')",
-    );
+    await made.database.reaches(`SELECT ${IS_IDLE}`);
     assert.doesNotMatch(fanout.process.stderr, /cannot cancel/);
   });
 

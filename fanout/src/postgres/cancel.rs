@@ -14,7 +14,6 @@ use tokio::time::timeout;
 use tokio_postgres::CancelToken;
 use tokio_postgres::config::Host;
 use tokio_postgres::tls::{ChannelBinding, MakeTlsConnect, TlsConnect, TlsStream};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::database::Database;
 
@@ -25,10 +24,9 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(15);
 ///
 /// A token does not say which address its connection reached, so each gets the request. The others ignore it.
 pub fn request_cancel(database: &Database, token: &CancelToken) {
-    let (database, token) = (database.clone(), token.clone());
+    let request = Request { database: database.clone(), token: token.clone() };
     tokio::spawn(async move {
-        let request = Request { token, connector: database.connector() };
-        let to_each = database.endpoints().map(|(host, name, port)| request.send_to(host, name, port));
+        let to_each = request.database.endpoints().map(|(host, name, port)| request.send_to(host, name, port));
         if let Err(error) = any_of(to_each).await {
             tracing::warn!("cannot cancel a statement: {error}");
         }
@@ -41,8 +39,8 @@ async fn any_of(attempts: impl Iterator<Item = impl Future<Output = io::Result<(
 }
 
 struct Request {
+    database: Database,
     token: CancelToken,
-    connector: MakeRustlsConnect,
 }
 
 impl Request {
@@ -60,7 +58,7 @@ impl Request {
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
-        let Ok(tls) = MakeTlsConnect::<PassiveClose<S>>::make_tls_connect(&mut self.connector.clone(), name);
+        let Ok(tls) = MakeTlsConnect::<PassiveClose<S>>::make_tls_connect(&mut self.database.connector(), name);
         let sent = async {
             self.token.cancel_query_raw(PassiveClose(socket.await?), PassiveClose(tls)).await.map_err(io::Error::other)
         };
