@@ -11,8 +11,8 @@ use crate::declare::review::recheck;
 use crate::features::erasure;
 use crate::log::{self, standby};
 use crate::pg::deferred::Deferred;
-use crate::pg::memory;
 use crate::pg::session::read_write;
+use crate::pg::{invalidation, memory};
 
 /// Registers for good: pgrx's own callbacks are not cleared on `PREPARE TRANSACTION`.
 pub fn register_callbacks() {
@@ -29,6 +29,7 @@ fn before_commit() {
     capture::partitions::before_commit();
     log::finish();
     erasure::before_commit();
+    invalidation::before_commit();
 }
 
 /// Only the events before the commit may fail: a panic in any other restarts the cluster.
@@ -41,6 +42,7 @@ unsafe extern "C-unwind" fn on_transaction(event: XactEvent::Type, _argument: *m
             recheck::clear();
             log::clear();
             standby::clear();
+            invalidation::end_transaction();
             capture::actions::ACTIONS.with(Deferred::clear);
             erasure::actions::ACTIONS.with(Deferred::clear);
         }

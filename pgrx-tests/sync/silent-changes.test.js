@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { published } from "../fixtures/index.js";
+import { closeGate } from "../fixtures/ledger.js";
 import { world } from "../harness/index.js";
 
 test("subscribers follow a change to any type inside a column", async (t) => {
@@ -34,20 +35,41 @@ test("subscribers follow a change to any type inside a column", async (t) => {
   assert.equal(seen.length, 1 + changes.length);
 });
 
-test("an interrupted DETACH PARTITION CONCURRENTLY takes the partition's rows, also those of a late writer", async (t) => {
-  const schema = `
-    CREATE TABLE readings (id int PRIMARY KEY) PARTITION BY RANGE (id);
-    CREATE TABLE low PARTITION OF readings FOR VALUES FROM (0) TO (10);
-    CREATE TABLE high PARTITION OF readings FOR VALUES FROM (10) TO (20);
-    INSERT INTO readings VALUES (1), (11);
-    ${published("readings")}`;
-  const { sql, database, session, subscribe, settle } = await world(t, { schema });
-  const [ana, writer, migration] = [await subscribe("ana", ["all_readings"]), await session(), await session()];
-  await writer.sql("BEGIN; INSERT INTO readings VALUES (12), (2)");
+const READINGS = `
+  CREATE TABLE readings (id int PRIMARY KEY) PARTITION BY RANGE (id);
+  CREATE TABLE low PARTITION OF readings FOR VALUES FROM (0) TO (10);
+  CREATE TABLE high PARTITION OF readings FOR VALUES FROM (10) TO (20);
+  INSERT INTO readings VALUES (1), (11);
+  ${published("readings")}`;
+
+/** Leaves `high` half detached. Another transaction must be using the table. */
+async function interruptDetach({ sql, database, session }) {
+  const migration = await session();
   const detached = migration.sql("ALTER TABLE readings DETACH PARTITION high CONCURRENTLY").catch((error) => error);
   await database.reaches("SELECT bool_or(inhdetachpending) FROM pg_inherits");
   await sql("SELECT pg_cancel_backend($1)", [migration.client.processID]);
   assert.equal((await detached).code, "57014");
+}
+
+test("a plan that was made in a snapshot from before a DETACH PARTITION is not used again", async (t) => {
+  const schema = `${READINGS}
+    CREATE FUNCTION gate() RETURNS void LANGUAGE sql SET lock_timeout = 0 AS 'SELECT pg_advisory_xact_lock_shared(7)';`;
+  const made = await world(t, { schema, env: { SHIP_PRE_REQUEST: "gate", SHIP_JOIN_CONNECTIONS: "1" } });
+  await (await made.session()).sql("BEGIN; TABLE readings");
+  const gate = await closeGate(made);
+  const subscribed = made.subscribe("ana", ["all_readings"]);
+  await gate.reached();
+  await interruptDetach(made);
+  await gate.open();
+  assert.deepEqual((await subscribed).column("id"), [1]);
+});
+
+test("an interrupted DETACH PARTITION CONCURRENTLY takes the partition's rows, also those of a late writer", async (t) => {
+  const made = await world(t, { schema: READINGS });
+  const { session, subscribe, settle } = made;
+  const [ana, writer] = [await subscribe("ana", ["all_readings"]), await session()];
+  await writer.sql("BEGIN; INSERT INTO readings VALUES (12), (2)");
+  await interruptDetach(made);
 
   for (const [step, ids] of [
     ["SELECT", [1]],

@@ -9,14 +9,16 @@ use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier};
 use rustc_hash::FxHashMap;
 
-use super::memory;
 use super::session::own_table;
+use super::{invalidation, memory};
 
 /// A cache that has missed more invalidations than this drops everything.
 const REMEMBERED: usize = 256;
 
 thread_local! {
     static INVALIDATIONS: RefCell<Invalidations> = RefCell::default();
+    /// The last answer of `declarations_marker`, for the callback, which may not read the catalog.
+    static MARKER: Cell<Option<Oid>> = const { Cell::new(None) };
 }
 
 /// Invalidations arrive in the middle of anything, so they are only noted, for the next lookup.
@@ -86,6 +88,7 @@ impl<K: Hash + Eq, V> Cache<K, V> {
 
 /// Empties every cache: this backend's now, and the others' as of this transaction's commit.
 pub fn invalidate_all() {
+    invalidation::note_migration();
     // SAFETY: the relation exists. The increment delivers the message to this backend.
     unsafe {
         pg_sys::CacheInvalidateRelcacheByRelid(declarations_marker());
@@ -100,7 +103,9 @@ pub fn invalidations() -> usize {
 
 /// Every entry depends on this table, so invalidating it empties every cache.
 fn declarations_marker() -> Oid {
-    own_table(c"shapes")
+    let marker = own_table(c"shapes");
+    MARKER.set(Some(marker));
+    marker
 }
 
 pub fn register_callbacks() {
@@ -130,6 +135,9 @@ fn note(relation: Oid) {
 
 #[pg_guard]
 unsafe extern "C-unwind" fn on_relation(_argument: Datum, relation: Oid) {
+    if relation == Oid::INVALID || MARKER.get().is_none_or(|marker| marker == relation) {
+        invalidation::note_arrival();
+    }
     note(relation);
 }
 

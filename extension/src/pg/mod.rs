@@ -8,6 +8,7 @@ pub mod deadline;
 pub mod deferred;
 pub mod entry;
 pub mod error;
+pub mod invalidation;
 pub mod memory;
 pub mod oid;
 pub mod planner;

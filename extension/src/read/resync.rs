@@ -13,6 +13,7 @@ use super::grant::Grantor;
 use crate::pg::convert::decode;
 use crate::pg::deadline::{self, Stopped};
 use crate::pg::error::raise;
+use crate::pg::invalidation;
 use crate::request::identity;
 use crate::write::counter;
 
@@ -21,6 +22,7 @@ const CALL_SHARE: usize = 4;
 
 #[pg_extern(sql = false)]
 fn resync(resyncs: &[u8]) -> Vec<u8> {
+    invalidation::catch_up();
     expiry::note_snapshot();
     let (limits, resyncs): (Limits, Vec<Resync>) = decode(resyncs);
     let mut call = Call { limits, size_bytes: 0, partial_resyncs_bytes: MAX_PARTIAL_RESYNCS_BYTES, locked: Vec::new() };

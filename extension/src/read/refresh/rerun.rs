@@ -15,9 +15,9 @@ use super::prepared::Prepared;
 use crate::pg::convert::{c_text, decode};
 use crate::pg::deadline::{self, Stopped};
 use crate::pg::error::raise;
-use crate::pg::planner;
 use crate::pg::session::{as_role, current_role, set_local, with_search_path};
 use crate::pg::statement::{Argument, Cursor};
+use crate::pg::{invalidation, planner};
 use crate::read::access::binder::Caller;
 use crate::read::access::sets::Lister;
 use crate::request::identity;
@@ -25,6 +25,7 @@ use crate::request::result::next_count;
 
 #[pg_extern(sql = false)]
 fn rerun(rerun: &[u8]) -> Vec<u8> {
+    invalidation::catch_up();
     let rerun: Rerun = decode(rerun);
     let Rerun { identity, call, limits, .. } = &rerun;
     set_local(c"transaction_read_only", c"on");
