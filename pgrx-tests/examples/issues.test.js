@@ -8,6 +8,7 @@ import { assertAccessible } from "../harness/axe.js";
 import { Database } from "../harness/database.js";
 import { chromium, Program, poll, ROOT, run, scratchFolder } from "../harness/index.js";
 import { BUILD } from "../harness/paths.js";
+import { DEADLINE_MS } from "../harness/wait.js";
 
 const ACME = "workspace_id = '00000001-0000-4000-8000-000000000000'";
 const BUG = "00000002-0000-4000-8000-000000000000";
@@ -19,7 +20,9 @@ async function start(t) {
   cpSync(join(ROOT, "examples/issues"), cwd, { recursive: true });
   for (const name of ["node_modules", "package.json"]) symlinkSync(join(ROOT, name), join(cwd, name));
   const env = { PATH: BUILD + delimiter + process.env.PATH, ISSUES: undefined, PEOPLE: undefined };
-  const program = new Program("node", [join(cwd, "start.js"), "--port=0"], { env, lastResort: "SIGTERM" });
+  // It writes 700 MB as it starts, and removes them as it stops. On a busy disk, either can take minutes.
+  const options = { env, deadlineMs: 4 * DEADLINE_MS, lastResort: "SIGTERM" };
+  const program = new Program("node", [join(cwd, "start.js"), "--port=0"], options);
   let database;
   t.after(async () => {
     await database?.close();
@@ -59,7 +62,8 @@ async function agree(read, due) {
 }
 
 test("the issue tracker", async (t) => {
-  const [{ open, errors }, { cwd, url, database }] = await Promise.all([chromium(t), start(t)]);
+  const { open, errors } = await chromium(t);
+  const { cwd, url, database } = await start(t);
   // Each story has a new window.
   let page, list, issue, rows;
   const choose = (within, name, option) => within.getByRole("combobox", { name }).selectOption(option);

@@ -15,6 +15,7 @@ export const ORDINARY_USER = process.getuid() === 0 ? { uid: idOfNobody("-u"), g
 /**
  * A child process that does not outlive the test file. `env` adds to ours; an undefined value removes.
  * With `memoryCap`, allocations fail once it, or any one of its children, has that many bytes of private memory.
+ * `deadlineMs` is how long it may take to print something, or to end.
  */
 export class Program extends EventEmitter {
   stdout = "";
@@ -23,11 +24,13 @@ export class Program extends EventEmitter {
   exit;
   #child;
   #lastResort;
+  #deadlineMs;
 
-  constructor(file, args, { env, input, memoryCap, lastResort = "SIGKILL", ...options } = {}) {
+  constructor(file, args, { env, input, memoryCap, deadlineMs, lastResort = "SIGKILL", ...options } = {}) {
     super();
     this.name = file;
     this.#lastResort = lastResort;
+    this.#deadlineMs = deadlineMs;
     const inherited = Object.entries(process.env).filter(([name]) => !/^(PG|SHIP_(?!LOG$)|DATABASE_URL$)/.test(name));
     const [program, ...rest] = [...(memoryCap ? ["prlimit", `--data=${memoryCap}`] : []), file, ...args];
     this.#child = spawn(program, rest, { ...options, env: { ...Object.fromEntries(inherited), ...env } });
@@ -57,7 +60,7 @@ export class Program extends EventEmitter {
       if (!match && this.exit) throw new Error(`${this.name} ended before printing ${pattern}\n${this.stderr}`);
       return match;
     };
-    return until(this, check, () => `${this.name} to print ${pattern}\n${this.stderr}`);
+    return until(this, check, () => `${this.name} to print ${pattern}\n${this.stderr}`, this.#deadlineMs);
   }
 
   get pid() {
@@ -69,6 +72,7 @@ export class Program extends EventEmitter {
       this,
       () => this.exit,
       () => `${this.name} to end\n${this.stderr}`,
+      this.#deadlineMs,
     );
   }
 

@@ -5,9 +5,9 @@ export const DEADLINE_MS = Number(process.env.SHIP_TEST_DEADLINE_MS ?? 60_000);
 const RETRY_MS = 20;
 
 /** Returns the first truthy answer of `check`, asking now and at each "change" event. `what` may be a function. */
-export async function until(emitter, check, what) {
+export async function until(emitter, check, what, deadlineMs = DEADLINE_MS) {
   const overdue = new AbortController();
-  const timer = globalThis.setTimeout(() => overdue.abort(), DEADLINE_MS);
+  const timer = globalThis.setTimeout(() => overdue.abort(), deadlineMs);
   try {
     for (;;) {
       const answer = check();
