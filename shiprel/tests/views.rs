@@ -126,7 +126,8 @@ fn level(rng: &mut Rng, at: usize) -> Level {
     let order =
         cells.map(|cell| SortCell { cell, descending: rng.bool(), nulls_first: rng.bool(), labels: None }).collect();
     let link = (at > 0).then(|| (rng.usize(..3), rng.usize(..3)));
-    Level { include: (at > 0).then(|| at.to_string()), selection: selection(rng, 2), link, key: vec![0], order, limit }
+    let (include, selection) = ((at > 0).then(|| at.to_string()), selection(rng, 2));
+    Level { include, selection, link, outgoing: vec![0, 1, 2], key: vec![0], order, limit }
 }
 
 /// Answers a request only in the round after it was first made.
@@ -193,7 +194,13 @@ fn a_view_has_the_rows_of_its_plan_after_any_commits() {
         (0..40).for_each(|_| drop(database.commit(rng)));
         let mut levels: Vec<_> = (0..rng.usize(1..4)).map(|at| level(rng, at)).collect();
         let most_rows = if rng.bool() { 2 } else { usize::MAX };
-        let mut view = View::new(Arc::new(Plan::Rows(levels.clone())));
+        let plan = |depth: usize| Arc::new(Plan::Rows(levels[..depth].to_vec()));
+        let first = rng.usize(1..=levels.len());
+        let mut view = View::new(plan(first));
+        for depth in first + 1..=levels.len() {
+            settle(&mut view, &database, most_rows);
+            view = view.extended(plan(depth));
+        }
         let (mut client, mut links, mut routed) = (BTreeMap::new(), BTreeSet::new(), None::<View>);
         for step in 0..40 {
             settle(&mut view, &database, most_rows);

@@ -3,7 +3,7 @@
 import type { Entry } from "../api/states.js";
 import { type Replica, scopesOf } from "../replica/replica.js";
 import type { Scope } from "../replica/scope.js";
-import { type Place, patch } from "../replica/sorted.js";
+import { type Order, type Place, patch } from "../replica/sorted.js";
 import type { Attach, Includes } from "../replica/view.js";
 import { idOfKey } from "../schema/call.js";
 import { identifier, type Query, type Row, type Table, typeOf } from "../schema/schema.js";
@@ -40,6 +40,13 @@ interface Attached {
 /** An entry's arrival in a group, or its departure. */
 interface Move extends Place<Entry<Row>> {
   readonly next?: Entry<Row>;
+}
+
+/** What one update does to a group. */
+interface Touched {
+  readonly left: Entry<Row>[];
+  readonly come: Entry<Row>[];
+  outdated: Set<Entry<Row>> | undefined;
 }
 
 type Key = string | undefined;
@@ -82,8 +89,9 @@ class Parents {
   }
 
   attach(last: Attached, entries: Entries, outdated?: ReadonlySet<Entry<Row>>): Attached {
-    if (!this.#links.length) return { entries, list: sameItems(entries, last.list) ? last.list : entries };
     if (entries === last.entries && !outdated?.size) return last;
+    if (!this.#links.length) return { entries, list: sameItems(entries, last.list) ? last.list : entries };
+    if (last === NOTHING) return { entries, list: entries.length ? entries.map(this.#withIncluded, this) : NONE };
     const list = carry(last.entries, entries, last.list, { make: (entry) => this.#withIncluded(entry) });
     const positions =
       outdated && outdated.size > FEW
@@ -98,7 +106,9 @@ class Parents {
     for (const link of this.#links) included[link.step.name] = link.of(entry);
     const before = this.#made.get(entry);
     if (before && this.#links.every(({ step }) => before.included[step.name] === included[step.name])) return before;
-    const after = { ...entry, included };
+    // A spread with a further field is several times slower.
+    const { state, value } = entry;
+    const after = state === "confirmed" ? { state, value, included } : { ...entry, included };
     this.#made.set(entry, after);
     return after;
   }
@@ -140,10 +150,11 @@ class Link {
       const siblings = this.#parents.get(key);
       if (siblings?.delete(parent) && !siblings.size) this.#parents.delete(key);
     }
-    const outdated = this.#regroup(this.#rows(parents)).flatMap((key) => [...(this.#parents.get(key) ?? [])]);
+    const changed = this.#regroup(this.#rows(parents));
+    const outdated = this.#parents.size ? changed.flatMap((key) => [...(this.#parents.get(key) ?? [])]) : NONE;
     for (const parent of added) {
       const key = this.#keyOfParent(parent.value);
-      this.#parents.set(key, (this.#parents.get(key) ?? new Set()).add(parent));
+      if (!this.#parents.get(key)?.add(parent)) this.#parents.set(key, new Set<Entry<Row>>().add(parent));
     }
     return outdated;
   }
@@ -151,43 +162,50 @@ class Link {
   /** Returns the keys whose groups have changed. */
   #regroup(entries: Entries): Key[] {
     const { removed, added, outdated } = this.#own.update(entries);
-    const touched = new Map<Key, { readonly moves: Move[]; outdated?: Set<Entry<Row>> }>();
+    const touched = new Map<Key, Touched>();
     const under = (key: Key) => {
-      const group = touched.get(key) ?? { moves: [] };
-      touched.set(key, group);
+      let group = touched.get(key);
+      if (!group) touched.set(key, (group = { left: [], come: [], outdated: undefined }));
       return group;
     };
     const placed = (entry: Entry<Row>) => this.#undecided.get(entry) ?? this.#place(entry);
     const gone = new Set(removed);
     const again = gone.size || added.length ? [...this.#undecided.keys()].filter((entry) => !gone.has(entry)) : NONE;
     for (const entry of removed.concat(again)) {
-      for (const [key, listed] of placed(entry)) under(key).moves.push({ listed, at: 0 });
+      for (const [key, listed] of placed(entry)) under(key).left.push(listed);
       this.#undecided.delete(entry);
     }
     for (const entry of added.concat(again)) {
       const places = this.#place(entry);
       if (isUndecided(entry)) this.#undecided.set(entry, places);
-      for (const [key, next] of places) under(key).moves.push({ listed: undefined, at: 0, next });
+      for (const place of places) under(place[0]).come.push(place[1]);
     }
     // An entry that has left the list and come back may still be in its group.
-    for (const entry of [...outdated, ...added.filter((entry) => gone.has(entry))]) {
+    for (const entry of gone.size ? [...outdated, ...added.filter((entry) => gone.has(entry))] : outdated) {
       for (const [key, shown] of placed(entry)) {
         const group = under(key);
         group.outdated = (group.outdated ?? new Set()).add(shown);
       }
     }
-    return [...touched].flatMap(([key, { moves, outdated }]) => {
+    const changed: Key[] = [];
+    touched.forEach((group, key) => {
       const before = this.#groups.get(key) ?? NOTHING;
-      const after = this.#own.attach(
-        before,
-        patch(before.entries, moves, ({ next }) => next, this.#scope.order),
-        outdated,
-      );
+      const after = this.#own.attach(before, regrouped(before.entries, group, this.#scope.order), group.outdated);
       if (after.entries.length) this.#groups.set(key, after);
       else this.#groups.delete(key);
-      return after.list === before.list ? [] : [key];
+      if (after.list !== before.list) changed.push(key);
     });
+    return changed;
   }
+}
+
+function regrouped(entries: Entries, { left, come }: Touched, order: Order): Entries {
+  if (!entries.length) return come.length > 1 ? come.sort(order.compare) : come;
+  const moves: Move[] = [
+    ...left.map((listed) => ({ listed, at: 0 })),
+    ...come.map((next) => ({ listed: undefined, at: 0, next })),
+  ];
+  return patch(entries, moves, ({ next }) => next, order);
 }
 
 /**
@@ -235,14 +253,15 @@ function placer(step: Step, scope: Scope): (entry: Entry<Row>) => Placement<Key>
 
   return (entry) => {
     const key = keyOf(entry.value);
-    const places: Placement<Key>[] = [[key, entry]];
+    const places: Placement<Key>[] = key === undefined ? [] : [[key, entry]];
     // Nothing vanishes on a guess, so a row that a request moves also stays with the parent that it has.
     const confirmed = isUndecided(entry) && scope.confirmed(idOf(entry.value));
-    if (confirmed && keyOf(confirmed) !== key) {
+    const held = confirmed ? keyOf(confirmed) : undefined;
+    if (held !== undefined && held !== key) {
       if (entry.state === "pending" && !leaving.has(entry)) leaving.set(entry, { ...entry, filtered_out: true });
-      places.push([keyOf(confirmed), leaving.get(entry) ?? entry]);
+      places.push([held, leaving.get(entry) ?? entry]);
     }
-    return places.filter(([key]) => key !== undefined);
+    return places;
   };
 }
 

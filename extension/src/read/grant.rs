@@ -139,6 +139,7 @@ fn view(name: &str, query: &Prepared, mut binder: Binder) -> Grant {
             include: step.include.clone(),
             selection: if step.link.is_some() { binder.linked_selection(selector) } else { binder.selection(selector) },
             link: step.link,
+            outgoing: step.outgoing.clone(),
             key: key.iter().map(|name| shape.cell(name)).collect(),
             order: if limit.is_some() { step.order.clone() } else { Vec::new() },
             limit,

@@ -20,8 +20,10 @@ pub struct Groups {
     groups: OrdMap<Value, Group>,
     by_key: OrdMap<Key, Arc<Entry>>,
     sorted: OrdSet<Arc<Entry>>,
-    /// Those that may be too short, too long or without a parent.
+    /// Those that may be too short or too long.
     pub touched: BTreeSet<Value>,
+    /// Those that have been without a parent.
+    orphans: BTreeSet<Value>,
     pub size_bytes: usize,
     /// Of its entries and its edges.
     pub content: ContentHash,
@@ -50,8 +52,8 @@ pub struct Entry {
     pub link: Value,
     pub place: Place,
     pub key: Key,
-    /// What it has for the link of the next level.
-    pub next: Value,
+    /// What it has in its level's `outgoing` cells.
+    pub outgoing: Box<[Value]>,
     content: ContentHash,
 }
 
@@ -77,6 +79,10 @@ impl Groups {
         })
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.by_key.values()
+    }
+
     pub fn links(&self) -> impl Iterator<Item = &Value> {
         self.groups.keys()
     }
@@ -98,15 +104,15 @@ impl Groups {
             tail.reverse();
             return tail;
         }
-        let first = Arc::new(Entry::new(link.clone(), Place::default(), Key::default(), Value::Null));
+        let first = Arc::new(Entry::new(link.clone(), Place::default(), Key::default(), Box::default()));
         self.sorted.range(first..).take(*count).skip(kept).cloned().collect()
     }
 
     pub fn add_parent(&mut self, link: &Value) {
-        self.touched.insert(link.clone());
         if let Some(group) = self.groups.get_mut(link) {
             group.parents += 1;
         } else {
+            self.touched.insert(link.clone());
             self.size_bytes += ENTRY_BYTES + link.size_bytes();
             self.groups.insert(link.clone(), Group { parents: 1, ..Group::default() });
         }
@@ -114,13 +120,25 @@ impl Groups {
 
     /// The group stays until `forget`, so that it outlasts an update of its parent.
     pub fn remove_parent(&mut self, link: &Value) {
-        self.touch(link).parents -= 1;
+        let group = self.touch(link);
+        group.parents -= 1;
+        if group.parents == 0 {
+            self.orphans.insert(link.clone());
+        }
+    }
+
+    /// The groups that have lost their last parent since the last call, and have not had another.
+    pub fn take_orphans(&mut self) -> BTreeSet<Value> {
+        let mut orphans = std::mem::take(&mut self.orphans);
+        orphans.retain(|link| self.groups[link].parents == 0);
+        orphans
     }
 
     /// Call it once the group has no rows.
     pub fn forget(&mut self, link: &Value) {
         self.size_bytes -= ENTRY_BYTES + link.size_bytes();
         self.content -= self.groups.remove(link).expect("it is there").edge.content(link);
+        self.touched.remove(link);
     }
 
     pub fn set_edge(&mut self, link: &Value, edge: Edge) {
@@ -171,12 +189,12 @@ impl Edge {
 }
 
 impl Entry {
-    pub fn new(link: Value, place: Place, key: Key, next: Value) -> Self {
-        Self { content: ContentHash::of((&key, &link, &place, &next)), link, place, key, next }
+    pub fn new(link: Value, place: Place, key: Key, outgoing: Box<[Value]>) -> Self {
+        Self { content: ContentHash::of((&key, &link, &place, &outgoing)), link, place, key, outgoing }
     }
 
     fn size_bytes(&self) -> usize {
-        let values = self.key.iter().chain([&self.link, &self.next]);
+        let values = self.key.iter().chain([&self.link]).chain(&self.outgoing);
         ENTRY_BYTES + self.place.size_bytes() + values.map(Value::size_bytes).sum::<usize>()
     }
 }

@@ -23,6 +23,8 @@ pub struct Level {
     pub selection: Selection,
     /// A cell of the rows of the level before, and the cell here that must equal it.
     pub link: Option<(usize, usize)>,
+    /// The cells that the query's includes link from, along any path. So the level is the same in all the query's plans.
+    pub outgoing: Vec<usize>,
     /// The cells of the primary key.
     pub key: Vec<usize>,
     /// With a limit: the query's order, and then the cells of the key that it lacks. Otherwise it is empty.
@@ -43,6 +45,11 @@ pub struct SortCell {
 impl Plan {
     pub fn levels(&self) -> &[Level] {
         if let Self::Rows(levels) = self { levels } else { &[] }
+    }
+
+    /// Whether it is `other` with one more level, as the plan of an include is that of the step before.
+    pub fn extends(&self, other: &Self) -> bool {
+        self.levels().split_last().is_some_and(|(_, before)| !before.is_empty() && before == other.levels())
     }
 
     /// Those of its own rows, without their relations'.
@@ -68,8 +75,9 @@ impl Plan {
     /// The hash of all but its levels' filters, if verdicts tell all about those.
     pub(super) fn outline(&self) -> Option<ContentHash> {
         let Self::Rows(levels) = self else { return None };
-        let outline = |Level { include, selection: rows, link, key, order, limit }: &Level| {
-            rows.has_verdicts().then(|| ContentHash::of((include, rows.shape, &rows.related, link, key, order, limit)))
+        let outline = |Level { include, selection: rows, link, outgoing, key, order, limit }: &Level| {
+            let outline = (include, rows.shape, &rows.related, link, outgoing, key, order, limit);
+            rows.has_verdicts().then(|| ContentHash::of(outline))
         };
         levels.iter().map(outline).collect::<Option<Vec<_>>>().map(ContentHash::of)
     }
@@ -98,14 +106,15 @@ impl Level {
     /// whether there are more rows than it shows.
     pub fn bounds(&self) -> Option<(usize, usize)> {
         let limit = self.limit?;
-        let spare = (limit / 5).clamp(if self.link.is_some() { 2 } else { 4 }, 32);
+        let spare = limit.isqrt().clamp(if self.link.is_some() { 2 } else { 4 }, 32);
         Some((limit.saturating_add((spare / 4).max(1)), limit.saturating_add(spare)))
     }
 
     /// Whether the two differ at most in the size of their limits.
     pub fn is_like(&self, other: &Self) -> bool {
-        (&self.include, &self.selection, self.link, &self.key, &self.order, self.limit.is_some())
-            == (&other.include, &other.selection, other.link, &other.key, &other.order, other.limit.is_some())
+        let Self { include, selection, link, outgoing, key, order, limit } = self;
+        (include, selection, link, outgoing) == (&other.include, &other.selection, &other.link, &other.outgoing)
+            && (key, order, limit.is_some()) == (&other.key, &other.order, other.limit.is_some())
     }
 
     pub(super) fn select(&self, parents: BTreeSet<Value>) -> Select {

@@ -25,6 +25,8 @@ pub struct Rows {
 #[derive(Clone, Default)]
 struct State {
     groups: Groups,
+    /// Which of the `outgoing` values of the level before is the link to this one.
+    incoming: usize,
     /// The latest version of each changed row, by its key.
     candidates: BTreeMap<Key, Candidate>,
     dirty: Dirty,
@@ -40,8 +42,21 @@ enum Candidate {
 
 impl Rows {
     pub fn new(levels: &[Level]) -> Self {
-        let mut states = vec![State::default(); levels.len()];
-        states[0].groups.add_parent(&Value::Null);
+        let mut first = State::default();
+        first.groups.add_parent(&Value::Null);
+        Self { states: vec![first], changes: BTreeMap::new() }.extended(levels)
+    }
+
+    /// The rows that it has of the first of `levels`, with the later levels still to be read.
+    pub fn extended(&self, levels: &[Level]) -> Self {
+        let mut states = self.states.clone();
+        for at in states.len()..levels.len() {
+            let is_link = |cell: &usize| levels[at].link.is_some_and(|(link, _)| link == *cell);
+            let incoming = levels[at - 1].outgoing.iter().position(is_link).expect("a link is an outgoing cell");
+            let mut state = State { incoming, ..State::default() };
+            states[at - 1].groups.entries().for_each(|parent| state.add_parent(parent));
+            states.push(state);
+        }
         Self { states, changes: BTreeMap::new() }
     }
 
@@ -90,17 +105,19 @@ impl Rows {
         })
     }
 
-    pub fn take_changes(&mut self) -> Vec<RowChange> {
-        std::mem::take(&mut self.changes).into_iter().map(|(key, row)| RowChange { key, row }).collect()
+    pub fn take_changes(&mut self, levels: &[Level]) -> Vec<RowChange> {
+        let changes = std::mem::take(&mut self.changes).into_iter().map(|(key, row)| RowChange { key, row });
+        let mut changes = Vec::from_iter(changes);
+        if let [Level { order, limit: Some(_), .. }] = levels {
+            changes.sort_by_cached_key(|change| change.row.as_ref().map(|row| Place::of(row, order)));
+        }
+        changes
     }
 
     fn drop_orphans(&mut self, at: usize) {
-        let groups = &mut self.states[at].groups;
-        let is_orphan = |link: &&Value| groups.get(link).is_some_and(|group| group.parents == 0);
-        for link in groups.touched.iter().filter(is_orphan).cloned().collect::<Vec<_>>() {
+        for link in self.states[at].groups.take_orphans() {
             self.empty(at, &link);
             self.states[at].groups.forget(&link);
-            self.states[at].groups.touched.remove(&link);
         }
     }
 
@@ -244,18 +261,16 @@ impl Rows {
 
     fn put(&mut self, levels: &[Level], at: usize, row: SharedRow) -> Arc<Entry> {
         let level = &levels[at];
-        let next = levels.get(at + 1).and_then(|next| next.link).map_or(Value::Null, |(cell, _)| row[cell].clone());
+        let outgoing = level.outgoing.iter().map(|cell| row[*cell].clone()).collect();
         let (link, place, key) = (level.link_of(&row).clone(), Place::of(&row, &level.order), level.key_of(&row));
-        let entry = Arc::new(Entry::new(link, place, key, next));
+        let entry = Arc::new(Entry::new(link, place, key, outgoing));
         let is_same = self.states[at].groups.is_held_as(&entry);
         if is_same == Some(false) {
             self.remove(at, &entry.key);
         }
         if is_same != Some(true) {
             self.states[at].groups.insert(entry.clone());
-            if !entry.next.is_null() {
-                self.states[at + 1].groups.add_parent(&entry.next);
-            }
+            self.states.get_mut(at + 1).into_iter().for_each(|next| next.add_parent(&entry));
         }
         if at + 1 == self.states.len() {
             self.changes.insert(entry.key.clone(), Some(row));
@@ -265,15 +280,26 @@ impl Rows {
 
     fn remove(&mut self, at: usize, key: &[Value]) {
         let Some(entry) = self.states[at].groups.remove(key) else { return };
-        if at + 1 == self.states.len() {
-            self.changes.insert(entry.key.clone(), None);
-        } else if !entry.next.is_null() {
-            self.states[at + 1].groups.remove_parent(&entry.next);
+        match self.states.get_mut(at + 1) {
+            Some(next) => next.remove_parent(&entry),
+            None => drop(self.changes.insert(entry.key.clone(), None)),
         }
     }
 }
 
 impl State {
+    fn add_parent(&mut self, parent: &Entry) {
+        if !parent.outgoing[self.incoming].is_null() {
+            self.groups.add_parent(&parent.outgoing[self.incoming]);
+        }
+    }
+
+    fn remove_parent(&mut self, parent: &Entry) {
+        if !parent.outgoing[self.incoming].is_null() {
+            self.groups.remove_parent(&parent.outgoing[self.incoming]);
+        }
+    }
+
     /// True of every row that is held or is a candidate, in the version that was last noted.
     fn may_hold(&self, level: &Level, row: &[Value]) -> bool {
         self.groups.covers(level, row) && level.selection.filter.may_match(row)

@@ -42,6 +42,12 @@ impl View {
         Self { outline: plan.outline(), plan, state: Arc::new(state) }
     }
 
+    /// A view of `plan`, which [extends](Plan::extends) its own. It starts from the rows that this one has settled on.
+    pub fn extended(&self, plan: Arc<Plan>) -> Self {
+        let State::Rows(rows) = &*self.state else { unreachable!("no plan extends one of totals") };
+        Self { outline: plan.outline(), state: Arc::new(State::Rows(rows.extended(plan.levels()))), plan }
+    }
+
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan
     }
@@ -102,9 +108,11 @@ impl View {
     }
 
     /// The rows that may have changed since the last call. Call it when the view is settled.
+    ///
+    /// Those of a window come in its order, which spares a client the sorting.
     pub fn take_changes(&mut self) -> Vec<RowChange> {
         match Arc::make_mut(&mut self.state) {
-            State::Rows(rows) => rows.take_changes(),
+            State::Rows(rows) => rows.take_changes(self.plan.levels()),
             State::Totals(totals) => totals.take_changes(),
         }
     }

@@ -108,7 +108,7 @@ impl Snapshot<'_> {
                 (access::Scope { columns, key: plan.key(), ..layout(model, query, scope) }, Plan::Totals(plan))
             }
             _ => {
-                let levels = chain(scope).into_iter().map(|scope| level(model, scope, select(scope)));
+                let levels = chain(scope).into_iter().map(|scope| level(model, query, scope, select(scope)));
                 (layout(model, query, scope), Plan::Rows(levels.collect()))
             }
         };
@@ -122,7 +122,7 @@ fn chain<'a, 'm>(scope: &'a Scope<'m>) -> Vec<&'a Scope<'m>> {
     before.chain([scope]).collect()
 }
 
-fn level(model: &Model, scope: &Scope, selection: Selection) -> Level {
+fn level(model: &Model, query: &Bound, scope: &Scope, selection: Selection) -> Level {
     let (relation, shape) = (&model.relations[scope.relation], Shape::of(model, scope.relation));
     let sort_cell = |SortTerm { column, descending, nulls_first }| {
         let at = relation.position(&column).expect("an order's columns exist");
@@ -130,10 +130,13 @@ fn level(model: &Model, scope: &Scope, selection: Selection) -> Level {
         SortCell { cell: shape.cell(at), descending, nulls_first, labels }
     };
     let link_cells = |link: &Tie| (Shape::of(model, link.scope.relation).cell(link.there[0]), shape.cell(link.here[0]));
+    let links = query.scopes.iter().filter_map(|step| step.link.as_ref());
+    let outgoing = links.filter(|link| link.scope.include == scope.include).map(|link| shape.cell(link.there[0]));
     Level {
         include: scope.include.map(str::to_owned),
         selection,
         link: scope.link.as_ref().map(link_cells),
+        outgoing: outgoing.collect(),
         key: shape.cells(&relation.key),
         order: scope.limit.iter().flat_map(|_| scope.total_order(model)).map(sort_cell).collect(),
         limit: scope.limit,

@@ -47,8 +47,8 @@ function align(before: Entries, after: Entries, { keep, drop, add }: Aligner): v
 
 /** An entry that has moved may be in both. */
 export function difference(before: Entries, after: Entries): { removed: Entries; added: Entries } {
+  if (before === after || !before.length) return { removed: NONE, added: before.length ? NONE : after };
   const [removed, added]: [Entry<Row>[], Entry<Row>[]] = [[], []];
-  if (before === after) return { removed, added };
   align(before, after, {
     drop: (from) => removed.push(before[from] as Entry<Row>),
     add: (to) => added.push(after[to] as Entry<Row>),

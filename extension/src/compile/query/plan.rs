@@ -41,6 +41,7 @@ pub struct Step {
     pub include: Option<String>,
     pub source: Source,
     pub link: Option<(usize, usize)>,
+    pub outgoing: Vec<usize>,
     /// Empty unless it can have a limit.
     pub order: Vec<SortCell>,
 }

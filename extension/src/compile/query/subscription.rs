@@ -101,8 +101,11 @@ fn steps(
         SortCell { cell: selector.shape.cell(&column), descending, nulls_first, labels }
     };
     let order = source.limit.iter().flat_map(|_| source.sort_terms()).map(sort_cell).collect();
+    let further = live.includes.iter().zip(live.included).filter(|(include, _)| include.parent == last);
+    let outgoing = further.map(|(include, to)| selector.shape.cell(&self::link(include, &source.table, &to.table).0));
+    let outgoing = Vec::from_iter(outgoing.collect::<BTreeSet<_>>());
     let include = include.map(|include| include.path.clone());
-    all.push((Step { include, source: source.clone(), link, order }, selector));
+    all.push((Step { include, source: source.clone(), link, outgoing, order }, selector));
     Ok(all)
 }
 

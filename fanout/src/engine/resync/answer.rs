@@ -42,7 +42,7 @@ pub struct Granted {
     pub progress: Progress,
     /// One for each query. Its rows must be read unless something is found.
     pub grants: Vec<(Arc<Grant>, Option<Found>)>,
-    /// The views that wait for Postgres, by their positions among the grants.
+    /// The views that wait for Postgres or to be rendered, by their positions among the grants.
     pub(super) updates: BTreeMap<usize, ViewUpdate>,
     pub is_link_matched: bool,
     pub charge: Charge,
@@ -119,7 +119,6 @@ impl Granted {
         Self::new(task, Ok(nothing), |_| None)
     }
 
-    /// Call it once every view has settled, and the rows of every [`unread`](Self::unread) scope have been found.
     /// What its views take so far.
     pub(super) fn views_bytes(&self) -> usize {
         let found = self.grants.iter().map(|(_, found)| match found {
@@ -129,6 +128,7 @@ impl Granted {
         found.chain(self.updates.values().map(ViewUpdate::size_bytes)).sum()
     }
 
+    /// Call it once every view has settled, and the rows of every [`unread`](Self::unread) scope have been found.
     pub fn into_answer(self, mut task: ResyncTask) -> Answer {
         let Self { progress, grants, is_link_matched, charge, .. } = self;
         let grants = grants.into_iter().map(|(grant, found)| (grant, found.expect("it was read"))).collect();

@@ -1,14 +1,16 @@
 //! Settles the views of one batch of resyncs, in rounds of reads.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use shiprel::access::Delivery;
 use shiprel::log::fact::Refusal;
 use shiprel::protocol::rpc::{self, Read, Reading, TOO_LARGE};
+use shiprel::view::{Plan, View};
 
 use super::answer::{Found, Granted, Unanswered, refusal_of};
 use super::task::ResyncTask;
-use super::view_source::{Asking, Failure, Reader, Reads};
+use super::view_source::{Failure, Reader, Reads};
 use super::view_update::ViewUpdate;
 use crate::engine::output::view_updates::ViewUpdates;
 use crate::engine::position::Visibility;
@@ -34,46 +36,39 @@ impl ViewReads {
         granted: &mut Granted,
         late: impl Fn(&str) -> Option<Refusal>,
     ) -> Result<bool, Unanswered> {
-        let (prefixes, others): (Vec<_>, Vec<_>) = (0..task.held.len()).partition(|&at| is_prefix(task, granted, at));
-        for positions in [others, prefixes] {
-            if !self.settle(task, granted, positions, Asking::Allowed, &late)? {
-                return Ok(false);
-            }
+        let are_settled = self.settle(task, granted, late)?;
+        if are_settled {
+            self.render(task, granted)?;
         }
-        Ok(true)
+        Ok(are_settled)
     }
 
     /// Does what `advance` has left for the time in which Postgres reads what is `wanted`.
     pub fn advance_meanwhile(&mut self, task: &ResyncTask, granted: &mut Granted) {
-        let prefixes = Vec::from_iter((0..task.held.len()).filter(|&at| is_prefix(task, granted, at)));
         // `advance` will meet the same failure.
-        drop(self.settle(task, granted, prefixes, Asking::Closed, |_| None));
+        drop(self.render(task, granted));
     }
 
-    /// Whether the views at these positions have settled.
     fn settle(
         &mut self,
         task: &ResyncTask,
         granted: &mut Granted,
-        positions: Vec<usize>,
-        asking: Asking,
         late: impl Fn(&str) -> Option<Refusal>,
     ) -> Result<bool, Unanswered> {
         let (mut size_bytes, mut are_settled) = (granted.views_bytes(), true);
-        for at in positions {
-            let (held, (grant, found @ None)) = (&task.held[at], &mut granted.grants[at]) else { continue };
-            let Delivery::View(plan) = &grant.delivery else { continue };
+        for (at, held) in task.held.iter().enumerate() {
+            let Some(plan) = plan_of(granted, at).filter(|_| granted.grants[at].1.is_none()).cloned() else { continue };
             let Self { visibility, updates, reads, .. } = self;
-            let begin = || ViewUpdate::begin((task, held), plan, visibility, Some(updates));
-            let waiting = granted.updates.remove(&at).inspect(|update| size_bytes -= update.size_bytes());
-            let mut update = waiting.unwrap_or_else(begin);
-            let mut source = Reader { reads, asking, task, query: &held.query, plan, has_read: false, failure: None };
-            let is_settled = loop {
-                match update.settle(held, updates, &mut source) {
-                    Some(is_settled) => break is_settled,
-                    None => update = ViewUpdate::begin((task, held), plan, visibility, None),
-                }
+            let begun = granted.updates.remove(&at).inspect(|update| size_bytes -= update.size_bytes());
+            let begun = begun.or_else(|| ViewUpdate::resume((task, held), &plan, visibility, Some(updates)));
+            let Some(mut update) = begun.or_else(|| first_view(task, granted, at, &plan).map(ViewUpdate::anew)) else {
+                are_settled = false;
+                continue;
             };
+            let mut source = Reader { reads, task, query: &held.query, plan: &plan, has_read: false, failure: None };
+            while !update.settle(held, updates, &mut source) {
+                update = ViewUpdate::resume((task, held), &plan, visibility, None).expect("it was resumed before");
+            }
             update.has_read |= source.has_read;
             size_bytes += update.size_bytes();
 
@@ -88,15 +83,21 @@ impl ViewReads {
                         refusal.map_or(Unanswered::SlowSelect(select), |it| Unanswered::Failed(refusal_of(number, it)))
                     );
                 }
-                None if is_settled => {
-                    let view = update.finish(held, grant, &mut self.updates.renderer, task.subscriber.account());
-                    *found = Some(Found::View(Box::new(view.map_err(Unanswered::Failed)?)));
-                }
-                None => drop(granted.updates.insert(at, update)),
+                None => are_settled &= update.is_settled,
             }
-            are_settled &= is_settled;
+            granted.updates.insert(at, update);
         }
         Ok(are_settled)
+    }
+
+    /// Makes the events of the views that have settled.
+    fn render(&mut self, task: &ResyncTask, granted: &mut Granted) -> Result<(), Unanswered> {
+        for (at, update) in granted.updates.extract_if(.., |_, update| update.is_settled) {
+            let (grant, found) = &mut granted.grants[at];
+            let view = update.finish(&task.held[at], grant, &mut self.updates.renderer, task.subscriber.account());
+            *found = Some(Found::View(Box::new(view.map_err(Unanswered::Failed)?)));
+        }
+        Ok(())
     }
 
     /// If any of these selects is wanted, it puts all else off to a later round, and is true.
@@ -115,13 +116,22 @@ impl ViewReads {
     }
 }
 
-/// Whether it is a new query whose levels are the first ones of the next query, as those of an include's parent are. All
-/// that it reads is then read for that one, so it need not hold the reading up.
-fn is_prefix(task: &ResyncTask, granted: &Granted, at: usize) -> bool {
-    let levels = |at: usize| match &granted.grants.get(at)?.0.delivery {
-        Delivery::View(plan) => Some(plan.levels()).filter(|levels| !levels.is_empty()),
-        _ => None,
+fn plan_of(granted: &Granted, at: usize) -> Option<&Arc<Plan>> {
+    if let Delivery::View(plan) = &granted.grants[at].0.delivery { Some(plan) } else { None }
+}
+
+/// What a view that is read anew starts from. That of an include takes its first levels from the view of the step
+/// before, if that is read anew too. There is nothing until that one has settled.
+fn first_view(task: &ResyncTask, granted: &Granted, at: usize, plan: &Arc<Plan>) -> Option<View> {
+    let call = |at: usize| &task.held[at].query.subscription.call;
+    let mut earlier = (0..at).rev().take_while(|&other| call(other) == call(at));
+    let Some(parent) = earlier.find(|&other| plan_of(granted, other).is_some_and(|other| plan.extends(other))) else {
+        return Some(View::new(plan.clone()));
     };
-    let is_new = task.is_first || task.held[at].is_new;
-    is_new && levels(at).zip(levels(at + 1)).is_some_and(|(own, next)| own.len() < next.len() && next.starts_with(own))
+    let whole = match &granted.grants[parent].1 {
+        Some(Found::View(found)) if found.noted_through.is_none() => Some(&found.sent.view),
+        Some(_) => None,
+        None => granted.updates.get(&parent).filter(|update| update.is_settled || update.whole().is_none())?.whole(),
+    };
+    Some(whole.map_or_else(|| View::new(plan.clone()), |view| view.extended(plan.clone())))
 }

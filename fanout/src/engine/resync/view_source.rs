@@ -120,17 +120,9 @@ impl Reads {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Asking {
-    Allowed,
-    /// What is wanted must stay as it is, since its answers are on their way.
-    Closed,
-}
-
 /// The source of one view.
 pub struct Reader<'a> {
     pub reads: &'a mut Reads,
-    pub asking: Asking,
     pub task: &'a ResyncTask,
     pub query: &'a Query,
     pub plan: &'a Plan,
@@ -144,10 +136,8 @@ impl Lookups for Reader<'_> {
         if let Some(known) = self.reads.lookups.get(&(shape, cell)).and_then(|known| known.get(value)) {
             return known.clone();
         }
-        if self.asking == Asking::Allowed {
-            let first = || (BTreeSet::new(), self.task.subscriber.account().clone());
-            self.reads.wanted_lookups.entry((shape, cell)).or_insert_with(first).0.insert(value.clone());
-        }
+        let first = || (BTreeSet::new(), self.task.subscriber.account().clone());
+        self.reads.wanted_lookups.entry((shape, cell)).or_insert_with(first).0.insert(value.clone());
         Err(Undecided::Waiting)
     }
 }
@@ -167,7 +157,7 @@ impl Source for Reader<'_> {
         if let Some(known) = self.reads.selects.get(&key) {
             return known.clone().map_err(|failure| self.failure = Some(failure)).ok();
         }
-        if self.asking == Asking::Allowed && !self.reads.wanted_selects.contains_key(&key) {
+        if !self.reads.wanted_selects.contains_key(&key) {
             let (identity, select) = (subscriber.request.caller.identity.clone(), key.select.clone());
             let reading = Reading::Select { identity, call: call.clone(), select: Box::new(select) };
             self.reads.wanted_selects.insert(key, (reading, subscriber.account().clone()));

@@ -27,6 +27,7 @@ pub struct ViewUpdate {
     noted_through: Option<u64>,
     /// Whether it has taken anything from the snapshot.
     pub has_read: bool,
+    pub is_settled: bool,
 }
 
 enum Stage {
@@ -47,50 +48,56 @@ pub struct FoundView {
 }
 
 impl ViewUpdate {
-    /// With `updates`, it is shared if it can be.
-    pub fn begin(
+    /// Goes on from the client's rows, if it can. With `updates`, it is shared if it can be.
+    pub fn resume(
         (task, held): (&ResyncTask, &Held),
         plan: &Arc<Plan>,
         visibility: &Visibility,
         updates: Option<&mut ViewUpdates>,
-    ) -> Self {
-        let resumed = || {
-            let ((old, since), after) = (held.view.as_ref().zip(task.since.as_ref())?, task.after?);
-            let still_holds = task.retries < MAX_RETRIES && !since.iter().any(|commit| invalidates(commit, &old.grant));
-            let mut view = old.view.resized(plan).filter(|_| still_holds)?;
-            let seen = since.iter().filter(|commit| visibility.sees(commit.xid));
-            let noted = Vec::from_iter(seen.map(|commit| concerning(&view, &commit.effects.changes)));
-            let noted = Vec::from_iter(noted.iter().filter(|changes| !changes.is_empty()).map(Vec::from_iter));
-            let commits = Vec::from_iter(noted.iter().map(Vec::as_slice));
-            let updates = updates.filter(|_| Arc::ptr_eq(old.view.plan(), plan));
-            let stage = updates.and_then(|updates| updates.join(old, &commits)).map_or_else(
-                || {
-                    commits.iter().for_each(|changes| view.note(changes));
-                    Stage::Apart(view)
-                },
-                Stage::Joined,
-            );
-            let noted_through = Some(since.last().map_or(after, |commit| commit.cursor).seq);
-            Some(Self { stage, noted_through, has_read: false })
-        };
-        let anew = || Self { stage: Stage::Apart(View::new(plan.clone())), noted_through: None, has_read: true };
-        resumed().unwrap_or_else(anew)
+    ) -> Option<Self> {
+        let ((old, since), after) = (held.view.as_ref().zip(task.since.as_ref())?, task.after?);
+        let still_holds = task.retries < MAX_RETRIES && !since.iter().any(|commit| invalidates(commit, &old.grant));
+        let mut view = old.view.resized(plan).filter(|_| still_holds)?;
+        let seen = since.iter().filter(|commit| visibility.sees(commit.xid));
+        let noted = Vec::from_iter(seen.map(|commit| concerning(&view, &commit.effects.changes)));
+        let noted = Vec::from_iter(noted.iter().filter(|changes| !changes.is_empty()).map(Vec::from_iter));
+        let commits = Vec::from_iter(noted.iter().map(Vec::as_slice));
+        let updates = updates.filter(|_| Arc::ptr_eq(old.view.plan(), plan));
+        let stage = updates.and_then(|updates| updates.join(old, &commits)).map_or_else(
+            || {
+                commits.iter().for_each(|changes| view.note(changes));
+                Stage::Apart(view)
+            },
+            Stage::Joined,
+        );
+        let noted_through = Some(since.last().map_or(after, |commit| commit.cursor).seq);
+        Some(Self { stage, noted_through, has_read: false, is_settled: false })
     }
 
-    /// False while it waits. Nothing, if it turns out that it cannot be shared, and must begin again.
-    pub fn settle(&mut self, held: &Held, updates: &mut ViewUpdates, source: &mut impl Source) -> Option<bool> {
+    /// All that `view` holds is from the snapshot.
+    pub fn anew(view: View) -> Self {
+        Self { stage: Stage::Apart(view), noted_through: None, has_read: true, is_settled: false }
+    }
+
+    /// Its view, if that is read anew.
+    pub fn whole(&self) -> Option<&View> {
+        if let (Stage::Apart(view), None) = (&self.stage, self.noted_through) { Some(view) } else { None }
+    }
+
+    /// Goes as far as `source` allows. False, if it turns out that it cannot be shared, and must begin again.
+    pub fn settle(&mut self, held: &Held, updates: &mut ViewUpdates, source: &mut impl Source) -> bool {
         match &mut self.stage {
-            Stage::Apart(view) => Some(view.settle(source)),
-            Stage::Shared(..) => Some(true),
-            Stage::Joined(id) => match updates.settle(*id, held.view.as_ref()?, source) {
+            Stage::Apart(view) if !self.is_settled => self.is_settled = view.settle(source),
+            Stage::Apart(_) | Stage::Shared(..) => {}
+            Stage::Joined(id) => match updates.settle(*id, held.view.as_ref().expect("it was resumed"), source) {
                 Outcome::Settled { sent, delta, has_read } => {
-                    (self.stage, self.has_read) = (Stage::Shared(sent, delta), has_read);
-                    Some(true)
+                    (self.stage, self.has_read, self.is_settled) = (Stage::Shared(sent, delta), has_read, true);
                 }
-                Outcome::Waiting => Some(false),
-                Outcome::Apart => None,
+                Outcome::Waiting => {}
+                Outcome::Apart => return false,
             },
         }
+        true
     }
 
     pub fn size_bytes(&self) -> usize {
@@ -110,7 +117,7 @@ impl ViewUpdate {
     ) -> Result<FoundView, ApiError> {
         let held_bytes = held.view.as_ref().map_or(0, |old| old.view.size_bytes());
         let mut charge = account.charge(self.size_bytes().saturating_sub(held_bytes))?;
-        let (Self { stage, noted_through, has_read }, number) = (self, held.query.number);
+        let (Self { stage, noted_through, has_read, .. }, number) = (self, held.query.number);
         let partial = |delta| Start::Partial(held.is_new.then(|| events::scope(number, &grant.scope, 1, &[])), delta);
         let (sent, start) = match (stage, &held.view) {
             (Stage::Joined(_), _) => unreachable!("it has settled"),

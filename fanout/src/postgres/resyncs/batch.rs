@@ -42,6 +42,8 @@ pub struct Batch<'a> {
     pub(super) slice_began: Instant,
     /// A query failed, and the transaction can read no more.
     pub(super) is_aborted: bool,
+    /// Where the WAL ended after the latest read, if that was a read for views.
+    pub read_until: Option<u64>,
 }
 
 impl<'a> Batch<'a> {
@@ -60,6 +62,7 @@ impl<'a> Batch<'a> {
             began,
             slice_began,
             is_aborted: false,
+            read_until: None,
         }
     }
 

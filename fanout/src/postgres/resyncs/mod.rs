@@ -88,7 +88,9 @@ impl Resyncs {
         }
         let answered = AnsweredBatch { began, visibility, wal_end, answers: std::mem::take(&mut batch.answers) };
         let may_skip = self.hub.engine().expect(barrier, answered);
-        if !barrier::commit(connection.split().0, barrier, self.hub.routed().filter(|_| may_skip)).await? {
+        let routed = self.hub.routed().filter(|_| may_skip);
+        let has_caught_up = routed.zip(batch.read_until).is_some_and(|(routed, read_until)| routed >= read_until);
+        if has_caught_up || !barrier::commit(connection.split().0, barrier, routed).await? {
             self.hub.engine().admit_now(vec![barrier], clock::now());
         }
         Ok(Barrier::Reached)

@@ -72,6 +72,7 @@ impl Batch<'_> {
     ) -> Result<Result<Snapshot, Unanswered>, Error> {
         let statement = transaction.prepare_cached("SELECT ship.rows($1)").await?;
         self.hub.metrics.snapshots.inc();
+        self.read_until = None;
         let (subscriber, limit_bytes) = (&self.granted[0].0.subscriber, self.hub.budget.stream_bytes());
         let identity = subscriber.request.caller.identity.clone();
         let read = Read { identity, query: query.subscription.clone(), filter: scope.filter.clone(), limit_bytes };

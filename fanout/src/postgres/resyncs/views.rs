@@ -16,6 +16,7 @@ use crate::postgres::pool::{TIME_SLICE, Watch, millis};
 /// Streams that have waited for a slow select together get so many time slices for the rest of their reads. One that
 /// is put off must have that select run again.
 const SLICES_AFTER_SLOW: u32 = 10;
+const READ: &str = "SELECT ship.read($1), (pg_current_wal_insert_lsn() - '0/0')::int8";
 
 impl Batch<'_> {
     /// Afterwards every view of `granted` has settled.
@@ -52,7 +53,7 @@ impl Batch<'_> {
             let (wanted, time_ms) = (reads.wanted(), if is_patient { statement_ms } else { millis(TIME_SLICE) });
             self.hub.metrics.view_reads.inc_by(wanted.len() as u64);
             let argument = format::encode(&(Limits { time_ms, size_bytes }, wanted));
-            let statement = transaction.prepare_cached("SELECT ship.read($1)").await?;
+            let statement = transaction.prepare_cached(READ).await?;
             let subscribers = Vec::from_iter(self.all().map(|task| task.subscriber.clone()));
             let have_left = || subscribers.iter().all(|subscriber| subscriber.outbox.has_ended());
             let meanwhile = async {
@@ -63,6 +64,7 @@ impl Batch<'_> {
             let read = async { watch.run(transaction.query_one(&statement, &[&argument]), have_left).await };
             let row = tokio::join!(read, meanwhile).0?;
             watch.has_read(row.get::<_, &[u8]>(0).len());
+            self.read_until = Some(row.get::<_, i64>(1).cast_unsigned());
             reads.supply(format::decode(row.get(0))?);
             if is_slow {
                 ends = Instant::now() + SLICES_AFTER_SLOW * TIME_SLICE;
