@@ -1,16 +1,17 @@
 //! Grants a live query to one identity: as a scope if one filter can keep it current, and otherwise as a view.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use shiprel::access::{Delivery, Dependency, Grant, PartialResync, PostgresChecks, Scope};
 use shiprel::manifest::Strategy;
-use shiprel::protocol::rpc::{Identity, Inquiry, Questions, Subscription};
+use shiprel::protocol::rpc::{Call, Identity, Inquiry, Questions, Subscription};
 use shiprel::value::json;
 use shiprel::view::{Level, Plan};
 use shiprel::{Expr, format};
 
-use super::access::binder::{Binder, Caller};
+use super::access::binder::{Binder, Caller, Collected};
 use super::access::binding::{Binding, Inputs};
 use super::access::selector::PreparedSelector;
 use super::access::sets::{Lister, MAX_LISTED};
@@ -27,11 +28,20 @@ pub struct Grantor<'a> {
     pub caller: Caller<'a>,
     /// What is left for the rows of partial resyncs.
     budget_bytes: &'a mut usize,
+    bound: Bound,
+}
+
+/// The levels that the views of the latest call have bound. The view of an include goes on from the step before.
+#[derive(Default)]
+struct Bound {
+    call: Option<Call>,
+    by_path: HashMap<Option<String>, (Vec<Level>, Collected)>,
 }
 
 impl<'a> Grantor<'a> {
     pub fn new(identity: &'a Identity, budget_bytes: &'a mut usize) -> Self {
-        Self { caller: Caller { identity, lister: Lister::default(), is_link_matched: false }, budget_bytes }
+        let caller = Caller { identity, lister: Lister::default(), is_link_matched: false };
+        Self { caller, budget_bytes, bound: Bound::default() }
     }
 
     pub fn answer(&mut self, subscription: &Subscription, inquiry: Option<&Inquiry>) -> (Grant, Option<PartialResync>) {
@@ -49,7 +59,7 @@ impl<'a> Grantor<'a> {
         let datums = query.signature.parse(&subscription.call.args);
         let mut binder = Binder::new(&mut self.caller, &query.signature, &datums);
         if needs_view(&query, &binder) {
-            return (view(name, &query, binder), None);
+            return (view(&subscription.call, &query, binder, &mut self.bound), None);
         }
         if let (Some(Inquiry::DirtyKeys(dirty_keys)), Some(tracer)) = (inquiry, &query.tracer)
             && let Some(part) = tracer.trace(dirty_keys, &query.plan.shape, &datums, self.budget_bytes)
@@ -62,7 +72,9 @@ impl<'a> Grantor<'a> {
             binder = Binder::new(&mut self.caller, &query.signature, &datums);
         }
         let binding = binder.binding(selector, None);
-        let Some(most) = most_to_list(&query, &mut binder, &binding) else { return (view(name, &query, binder), None) };
+        let Some(most) = most_to_list(&query, &mut binder, &binding) else {
+            return (view(&subscription.call, &query, binder, &mut self.bound), None);
+        };
         let mut grant = scope(name, &query, binder, binding, most);
         if let Some(Inquiry::Questions(Questions { tag, all })) = inquiry
             && *tag == grant.scope.tag()
@@ -130,9 +142,16 @@ fn scope(name: &str, query: &Prepared, mut binder: Binder, binding: Binding, mos
     Grant { room, ..binder.grant(scope, Delivery::Scope) }
 }
 
-fn view(name: &str, query: &Prepared, mut binder: Binder) -> Grant {
-    let mut levels = Vec::new();
-    for (step, selector) in &query.steps {
+fn view(call: &Call, query: &Prepared, mut binder: Binder, bound: &mut Bound) -> Grant {
+    if bound.call.as_ref() != Some(call) {
+        *bound = Bound { call: Some(call.clone()), by_path: HashMap::new() };
+    }
+    let known = query.steps.iter().rev().find_map(|(step, _)| bound.by_path.get(&step.include));
+    // The query may have been declared anew in between.
+    let links_alike = |levels: &[Level]| levels.iter().zip(&query.steps).all(|(a, (b, _))| a.outgoing == b.outgoing);
+    let mut levels;
+    (levels, binder.collected) = known.filter(|(levels, _)| links_alike(levels)).cloned().unwrap_or_default();
+    for (step, selector) in &query.steps[levels.len()..] {
         let Selector { shape, key, .. } = &selector.plan;
         let limit = or_raise(step.source.bound_limit(&binder.arguments));
         levels.push(Level {
@@ -144,8 +163,11 @@ fn view(name: &str, query: &Prepared, mut binder: Binder) -> Grant {
             order: if limit.is_some() { step.order.clone() } else { Vec::new() },
             limit,
         });
+        if !step.outgoing.is_empty() {
+            bound.by_path.insert(step.include.clone(), (levels.clone(), binder.collected.clone()));
+        }
     }
-    let room = room(name, query, &mut binder, || {
+    let room = room(&call.name, query, &mut binder, || {
         let mut all = Dependency::on(&levels[0].selection);
         all[0].cells.iter_mut().for_each(|cells| cells.extend(&levels[0].key));
         all
@@ -162,7 +184,7 @@ fn room(
 ) -> Option<String> {
     // A share link does not reveal who the members are.
     let keys = query.room.as_ref().filter(|_| binder.caller.identity.share.is_none())?;
-    binder.dependencies.extend(changes());
+    binder.collected.dependencies.extend(changes());
     let [key] = &keys.read(binder.datums)[..] else { return None };
     Some(format!("{} {name}", json::array_text(key)))
 }

@@ -42,6 +42,12 @@ pub struct Binder<'a, 'b> {
     pub caller: &'a mut Caller<'b>,
     pub datums: &'a [Argument],
     pub arguments: Vec<Value>,
+    pub collected: Collected,
+}
+
+/// What the selectors so far have added to the grant.
+#[derive(Clone, Default)]
+pub struct Collected {
     pub dependencies: Vec<Dependency>,
     expiry: Expiry,
     reads_claims: bool,
@@ -51,15 +57,7 @@ pub struct Binder<'a, 'b> {
 
 impl<'a, 'b> Binder<'a, 'b> {
     pub fn new(caller: &'a mut Caller<'b>, signature: &Signature, datums: &'a [Argument]) -> Self {
-        Self {
-            caller,
-            datums,
-            arguments: signature.values(datums),
-            dependencies: Vec::new(),
-            expiry: Expiry::default(),
-            reads_claims: false,
-            latest: None,
-        }
+        Self { caller, datums, arguments: signature.values(datums), collected: Collected::default() }
     }
 
     /// For a query's own rows.
@@ -86,7 +84,7 @@ impl<'a, 'b> Binder<'a, 'b> {
     pub fn bind(&mut self, expr: &Expr, shape: &Shape) -> Filter {
         let filter = Inputs::of(&self.arguments).bind(expr, shape);
         if expr.reads_clock() {
-            let (relation, guard) = self.latest.clone().expect("a selection comes first");
+            let (relation, guard) = self.collected.latest.clone().expect("a selection comes first");
             self.watch_predicate((expr, &filter), (relation, shape), &guard);
         }
         filter
@@ -115,7 +113,7 @@ impl<'a, 'b> Binder<'a, 'b> {
             _ => binding.fill_rule(input),
         });
         self.collect(&binding, lineage.filter(|_| !access.postgres_checks() || !wanted.and(&access).postgres_checks()));
-        self.reads_claims |= plan.access.reads_claims;
+        self.collected.reads_claims |= plan.access.reads_claims;
 
         // Only a view compares its own rows with the clock, and a scope's lists can be long.
         let both = Expr::And(vec![plan.predicate.clone(), rule.clone()]);
@@ -124,16 +122,17 @@ impl<'a, 'b> Binder<'a, 'b> {
         let table = (plan.relation, &plan.shape);
         self.watch_predicate((&plan.predicate, &binding.wanted), table, &guard);
         plan.deadlines.iter().chain(&plan.access.deadlines).for_each(|deadline| self.watch(deadline, table, &guard));
-        self.latest = Some((plan.relation, guard));
+        self.collected.latest = Some((plan.relation, guard));
         (wanted, access)
     }
 
     pub fn grant(self, scope: Scope, delivery: Delivery) -> Grant {
+        let Collected { dependencies: all, expiry, reads_claims, .. } = self.collected;
         // No commit tells since when the clock has given the user this access.
-        let reads_claims = self.reads_claims || self.expiry.reads_clock();
-        let (expires, timed) = self.expiry.finish();
+        let reads_claims = reads_claims || expiry.reads_clock();
+        let (expires, timed) = expiry.finish();
         let mut dependencies: Vec<Arc<Dependency>> = Vec::new();
-        for dependency in self.dependencies.into_iter().chain(timed).map(Arc::new) {
+        for dependency in all.into_iter().chain(timed).map(Arc::new) {
             dependencies.extend((!dependencies.contains(&dependency)).then_some(dependency));
         }
         // The larger a grant is, the more partial resyncs it takes for a whole one to be worth its cost.
@@ -156,7 +155,7 @@ impl<'a, 'b> Binder<'a, 'b> {
         let (plan, binding) = (&selector.plan, self.binding(selector, None));
         let (rule, sets) = self.without_large_sets(&binding, &plan.access.rule, selector.related.len());
         let (wanted, access) = self.filters(binding, &rule, MAX_LISTED, None);
-        let (filter, latest) = (combine(&wanted, &access), self.latest.take());
+        let (filter, latest) = (combine(&wanted, &access), self.collected.latest.take());
 
         let mut checked = Vec::new();
         filter.expr().visit(&mut |part| {
@@ -168,7 +167,7 @@ impl<'a, 'b> Binder<'a, 'b> {
             }
             None => self.relation(selector, sets[position - selector.related.len()]),
         });
-        self.latest = latest;
+        self.collected.latest = latest;
         (wanted, Selection { shape: plan.shape.id, filter, related, checked })
     }
 
@@ -209,7 +208,8 @@ impl<'a, 'b> Binder<'a, 'b> {
     }
 
     fn collect(&mut self, binding: &Binding, lineage: Option<&Lineage>) {
-        self.dependencies.extend(dependencies::of(binding, lineage, &mut self.expiry));
+        let Collected { dependencies, expiry, .. } = &mut self.collected;
+        dependencies.extend(dependencies::of(binding, lineage, expiry));
         self.caller.match_link(|| binding.inputs.has_members(&binding.selector.plan.access.sets));
     }
 
@@ -226,7 +226,7 @@ impl<'a, 'b> Binder<'a, 'b> {
             Expr::Param(position) => Expr::Const(self.arguments[position].clone()),
             _ => deadline.operand.clone(),
         };
-        self.expiry.watch(&Deadline { operand, clock: deadline.clock }, table, guard);
+        self.collected.expiry.watch(&Deadline { operand, clock: deadline.clock }, table, guard);
     }
 }
 

@@ -48,7 +48,7 @@ pub fn note_snapshot() -> i64 {
     SNAPSHOT.get().1
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Expiry {
     /// The earliest so far.
     time: Option<i64>,
@@ -57,7 +57,7 @@ pub struct Expiry {
 }
 
 /// A column that is compared with an instant, in the rows that meet a guard.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Column {
     shape: ShapeId,
     cell: usize,
