@@ -9,47 +9,56 @@ use crate::{Expr, Value};
 
 impl Expr {
     /// The value over `row`. An input that was never bound reads as null, which matches nothing.
+    #[inline]
     pub fn eval<'a>(&'a self, row: &'a [Value]) -> Cow<'a, Value> {
-        let truth = |answer: Option<bool>| Cow::Owned(answer.map_or(Value::Null, Value::Bool));
-        match self {
-            Self::Const(value) => Cow::Borrowed(value),
-            Self::Cell(index) => Cow::Borrowed(row.get(*index).unwrap_or(&Value::Null)),
-            Self::Column(_)
-            | Self::Param(_)
-            | Self::Item(_)
-            | Self::Caller(_)
-            | Self::Now
-            | Self::Clock(_)
-            | Self::Set(_)
-            | Self::PostgresCheck(_)
-            | Self::Related(_) => truth(None),
-            Self::Array(items) => {
-                Cow::Owned(Value::Array(items.iter().map(|item| item.eval(row).into_owned()).collect()))
-            }
-            Self::Compare(left, how, right) => truth(compare(&left.eval(row), *how, &right.eval(row))),
-            Self::AnyOf(needle, array) => truth(any_of(&needle.eval(row), &array.eval(row))),
-            Self::OneOf(needle, values) => truth(one_of(&needle.eval(row), values)),
-            Self::IsNull(inner) => truth(Some(inner.eval(row).is_null())),
-            Self::Not(inner) => truth(inner.truth(row).map(|answer| !answer)),
-            Self::And(terms) => truth(settle(false, terms.iter().map(|term| term.truth(row)))),
-            Self::Or(terms) => truth(settle(true, terms.iter().map(|term| term.truth(row)))),
-            Self::Rank(inner, labels) => Cow::Owned(rank(&inner.eval(row), labels)),
-            Self::Apply(function, inner) => Cow::Owned(apply(*function, &inner.eval(row))),
-            Self::Distinct(arrays) => {
-                let arrays: Vec<_> = arrays.iter().map(|array| array.eval(row)).collect();
-                let mut seen = FxHashSet::default();
-                truth(Some(unnest(arrays.iter().map(|array| &**array)).into_iter().all(|items| seen.insert(items))))
-            }
-        }
+        self.operand(row).map_or_else(|| Cow::Owned(self.compute(row)), Cow::Borrowed)
     }
 
-    /// True, false or unknown.
+    /// True, false or unknown. A fanout spends most of its time here, so the common terms make no value.
     pub fn truth(&self, row: &[Value]) -> Option<bool> {
-        match *self.eval(row) {
-            Value::Bool(answer) => Some(answer),
+        match self {
+            Self::Compare(left, how, right) => match (left.operand(row), right.operand(row)) {
+                (Some(left), Some(right)) => compare(left, *how, right),
+                _ => compare(&left.eval(row), *how, &right.eval(row)),
+            },
+            Self::OneOf(needle, values) => match needle.operand(row) {
+                Some(needle) => one_of(needle, values),
+                None => one_of(&needle.eval(row), values),
+            },
+            Self::AnyOf(needle, array) => any_of(&needle.eval(row), &array.eval(row)),
+            Self::IsNull(inner) => Some(inner.eval(row).is_null()),
+            Self::Not(inner) => inner.truth(row).map(|answer| !answer),
+            Self::And(terms) => settle(false, terms.iter().map(|term| term.truth(row))),
+            Self::Or(terms) => settle(true, terms.iter().map(|term| term.truth(row))),
+            Self::Distinct(arrays) => Some(are_distinct(arrays, row)),
+            _ if let Some(Value::Bool(answer)) = self.operand(row) => Some(*answer),
             _ => None,
         }
     }
+
+    #[inline]
+    fn operand<'a>(&'a self, row: &'a [Value]) -> Option<&'a Value> {
+        match self {
+            Self::Const(value) => Some(value),
+            Self::Cell(index) => Some(row.get(*index).unwrap_or(&Value::Null)),
+            _ => None,
+        }
+    }
+
+    fn compute(&self, row: &[Value]) -> Value {
+        match self {
+            Self::Array(items) => Value::Array(items.iter().map(|item| item.eval(row).into_owned()).collect()),
+            Self::Rank(inner, labels) => rank(&inner.eval(row), labels),
+            Self::Apply(function, inner) => apply(*function, &inner.eval(row)),
+            _ => self.truth(row).map_or(Value::Null, Value::Bool),
+        }
+    }
+}
+
+#[cold]
+fn are_distinct(arrays: &[Expr], row: &[Value]) -> bool {
+    let (arrays, mut seen) = (Vec::from_iter(arrays.iter().map(|array| array.eval(row))), FxHashSet::default());
+    unnest(arrays.iter().map(|array| &**array)).into_iter().all(|items| seen.insert(items))
 }
 
 /// The elements of `arrays` side by side, as `unnest` gives them.
@@ -71,6 +80,7 @@ fn apply(function: Function, value: &Value) -> Value {
     }
 }
 
+#[inline]
 fn compare(left: &Value, how: Comparison, right: &Value) -> Option<bool> {
     if left.is_null() || right.is_null() {
         return None;

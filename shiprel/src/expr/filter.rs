@@ -48,12 +48,12 @@ impl Filter {
     }
 
     /// The same, given what is known of each `PostgresCheck` and each `Related`.
-    pub fn decide_terms(&self, row: &[Value], answer: &mut dyn FnMut(&Expr) -> Option<bool>) -> Option<bool> {
+    pub fn decide_terms(&self, row: &[Value], answer: &mut impl FnMut(&Expr) -> Option<bool>) -> Option<bool> {
         decide(&self.0, row, &mut |_| None).or_else(|| decide(&self.0, row, answer))
     }
 
     /// The same, where it costs nothing to ask.
-    pub fn decide_given(&self, row: &[Value], answer: &mut dyn FnMut(&Expr) -> Option<bool>) -> Option<bool> {
+    pub fn decide_given(&self, row: &[Value], answer: &mut impl FnMut(&Expr) -> Option<bool>) -> Option<bool> {
         decide(&self.0, row, answer)
     }
 
@@ -180,7 +180,7 @@ impl From<Filter> for Expr {
     }
 }
 
-fn decide(expr: &Expr, row: &[Value], answer: &mut dyn FnMut(&Expr) -> Option<bool>) -> Option<bool> {
+fn decide(expr: &Expr, row: &[Value], answer: &mut impl FnMut(&Expr) -> Option<bool>) -> Option<bool> {
     match expr {
         Expr::PostgresCheck(_) | Expr::Related(_) => answer(expr),
         Expr::And(terms) => settle(false, terms.iter().map(|term| decide(term, row, answer))),

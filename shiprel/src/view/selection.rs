@@ -101,7 +101,7 @@ impl Selection {
     /// Whether the change may have taken its row in or out, by the row's own cells.
     pub fn is_altered_by(&self, change: &Change) -> bool {
         let decide = |row: &Option<Vec<Value>>| match row {
-            Some(row) => self.filter.decide_terms(row, &mut |_| None),
+            Some(row) => self.filter.decide_given(row, &mut |_| None),
             None => Some(false),
         };
         match (decide(&change.old), decide(&change.new)) {

@@ -101,6 +101,8 @@ impl Views {
         for (at, change) in changes.iter().enumerate().filter(|_| !self.all.is_empty()) {
             self.filters.candidates(change, &mut routes);
             let routes = routes.iter().map(|&route| &self.filters[route]);
+            // Under load most streams are waiting for a resync, and their filters need not be tested.
+            let routes = routes.filter(|route| route.members.iter().any(|id| is_wanted(&self.all[id])));
             let matched = routes.filter(|route| route.key.is_affected_by(change)).flat_map(|route| &route.members);
             let linked = self.links.get(&change.shape).into_iter().flatten().flat_map(|(&cell, by_value)| {
                 change.images().filter_map(move |row| by_value.get(row.get(cell)?)).flatten().map(|(id, _)| id)
@@ -108,7 +110,7 @@ impl Views {
             for id in matched.chain(linked) {
                 let view = &self.all[id];
                 let is_done = |found: &Vec<usize>| found.last() == Some(&at) || found.len() > most;
-                if !concerned.get(id).is_some_and(is_done) && view.sent.view.concerns(change) && is_wanted(view) {
+                if is_wanted(view) && !concerned.get(id).is_some_and(is_done) && view.sent.view.concerns(change) {
                     concerned.entry(*id).or_default().push(at);
                 }
             }
