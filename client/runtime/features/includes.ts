@@ -164,8 +164,8 @@ class Link {
     const { removed, added, outdated } = this.#own.update(entries);
     const touched = new Map<Key, Touched>();
     const under = (key: Key) => {
-      let group = touched.get(key);
-      if (!group) touched.set(key, (group = { left: [], come: [], outdated: undefined }));
+      const group = touched.get(key) ?? { left: [], come: [], outdated: undefined };
+      touched.set(key, group);
       return group;
     };
     const placed = (entry: Entry<Row>) => this.#undecided.get(entry) ?? this.#place(entry);
