@@ -229,7 +229,7 @@ test("the fanout's settings apply, and the tokens that it hands out satisfy them
     CREATE POLICY own ON notes TO member USING (user_id = current_setting('app.me'));
     SELECT ship.depends('enter', '{}'), ship.sync('notes'); ${liveQueryOf("notes", "my_notes")}`,
   );
-  const origin = "http://localhost:5173";
+  const origin = "http://app.test:5173";
   const env = {
     SHIP_ROLE: "member",
     SHIP_PRE_REQUEST: "public.enter",
@@ -242,4 +242,9 @@ test("the fanout's settings apply, and the tokens that it hands out satisfy them
   const headers = { origin, "access-control-request-method": "POST" };
   const preflight = await fetch(`${dev.url}/v1/stream`, { method: "OPTIONS", headers });
   assert.equal(preflight.headers.get("access-control-allow-origin"), origin);
+  const allowed = async (path, origin) =>
+    (await fetch(dev.url + path, { headers: { origin } })).headers.get("access-control-allow-origin");
+  for (const path of ["/dev/token?sub=ana", "/sync/index.js"]) {
+    assert.deepEqual([await allowed(path, origin), await allowed(path, "http://localhost:1")], [origin, null], path);
+  }
 });

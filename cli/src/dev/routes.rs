@@ -52,7 +52,7 @@ pub fn router(database: Database, settings: &Settings, config: &Config) -> Route
     };
     router
         .route_layer(middleware::from_fn(always_fresh))
-        .route_layer(middleware::from_fn(only_local_pages))
+        .route_layer(middleware::from_fn_with_state(config.cors_origins.clone(), only_local_pages))
         .with_state(Arc::new(dev))
 }
 
@@ -92,10 +92,10 @@ fn internal(error: anyhow::Error) -> Failure {
 
 /// Anyone who gets an answer here can be any user. A web page elsewhere can reach this port through the developer's
 /// browser, but it shows its own name: in `Origin`, or in `Host` if it has pointed that name at loopback.
-async fn only_local_pages(request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    if !headers.get(header::HOST).is_some_and(is_local) || !headers.get(header::ORIGIN).is_none_or(is_local) {
-        return (StatusCode::FORBIDDEN, "ship dev answers only to localhost").into_response();
+async fn only_local_pages(State(listed): State<Vec<HeaderValue>>, request: Request, next: Next) -> Response {
+    let (headers, is_trusted) = (request.headers(), |origin| is_local(origin) || listed.contains(origin));
+    if !headers.get(header::HOST).is_some_and(is_local) || !headers.get(header::ORIGIN).is_none_or(is_trusted) {
+        return (StatusCode::FORBIDDEN, "ship dev answers only to localhost, and to SHIP_CORS_ORIGINS").into_response();
     }
     next.run(request).await
 }

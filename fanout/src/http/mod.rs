@@ -50,8 +50,8 @@ pub fn router(node: Arc<Node>, extra: Router) -> Router {
     let with_cors = |routes: Router| {
         if origins.is_empty() { routes } else { routes.layer(cors.clone().allow_origin(origins.clone())) }
     };
-    let api = with_cors(api.with_state(node));
-    let api = if extra.has_routes() { api.fallback_service(extra) } else { api.fallback(not_found) };
+    let api = api.with_state(node);
+    let api = with_cors(if extra.has_routes() { api.fallback_service(extra) } else { api.fallback(not_found) });
     api.layer(middleware::from_fn_with_state(with_cors(Router::new().fallback(reload_required)), fence))
 }
 
