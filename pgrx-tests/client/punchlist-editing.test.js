@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertAccessible } from "../harness/axe.js";
+import { undoInRussian } from "../harness/browser.js";
 import { poll } from "../harness/index.js";
 import { FRONT_DOOR, holdWrites, item, punchlist, rename, STAFF_DOOR, takePart } from "../harness/punchlist.js";
 
@@ -158,7 +159,7 @@ test("Punchlist's trees, undo, trash, history, fields and templates", async (t) 
     await ana.keyboard.press("Control+z");
     await button(ana, "Remove the field Hours").click();
     await chips(/^Trades: Paint$/);
-    await ana.keyboard.press("Control+z");
+    await undoInRussian(ana);
     await chips(/^Hours: 1.5Trades: Paint$/);
   });
 

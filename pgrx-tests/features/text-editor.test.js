@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertAccessible } from "../harness/axe.js";
+import { undoInRussian } from "../harness/browser.js";
 import { poll } from "../harness/index.js";
 import { Line } from "../harness/line.js";
 import { FRONT_DOOR, footer, item, punchlist, STAFF_DOOR } from "../harness/punchlist.js";
@@ -93,6 +94,24 @@ test("Punchlist's notes", async (t) => {
     await assertAccessible(ana);
     await ben.close();
     await ana.locator("#viewers li, .ship-carets span").first().waitFor({ state: "detached" });
+  });
+
+  await story("Ctrl+Z undoes typing on a Cyrillic layout", ["ana"], async ([ana]) => {
+    await start("Дверь", ana);
+    await ana.keyboard.type(" скрипит");
+    await stored("Дверь скрипит");
+    await undoInRussian(ana);
+    await stored("Дверь");
+  });
+
+  await story("a browser that cannot paint selections still shows the caret", ["ana", "ben"], async ([ana, ben]) => {
+    await ana.evaluate(() => Object.defineProperty(CSS, "highlights", { value: undefined }));
+    await start("Door: heavy", ana, ben);
+    await press(ben, "Shift+Home");
+    const left = async (locator) => (await locator.boundingBox())?.x;
+    const isAtStart = async () =>
+      (await left(ana.locator(".ship-carets [data-name=Ben]"))) < (await left(sheet(ana))) + 15;
+    await poll(isAtStart, "the caret");
   });
 
   await story("keys, marks and the clipboard", ["ana"], async ([ana]) => {

@@ -32,6 +32,13 @@ export async function visit(page, url, errors) {
   return page;
 }
 
+/** Presses Ctrl+Z as a keyboard with a Russian layout does. */
+export async function undoInRussian(page) {
+  const devtools = await page.context().newCDPSession(page);
+  const key = { modifiers: 2, key: "я", code: "KeyZ", windowsVirtualKeyCode: 90 };
+  for (const type of ["rawKeyDown", "keyUp"]) await devtools.send("Input.dispatchKeyEvent", { type, ...key });
+}
+
 /** Stops a page's scripts, but not its locks or connections. Gives the function that runs `next` and lets it go on. */
 export async function freeze(page, next = "") {
   const devtools = await page.context().newCDPSession(page);

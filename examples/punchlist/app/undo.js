@@ -14,11 +14,12 @@ for (const verb of ["undo", "redo"]) {
 }
 
 addEventListener("keydown", (event) => {
-  const key = (event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase();
-  if (event.defaultPrevented || (key !== "z" && key !== "y")) return;
+  // Only `keyCode` gives the letter of a shortcut on every layout, Latin or not.
+  const key = (event.ctrlKey || event.metaKey) && !event.altKey && String.fromCharCode(event.keyCode);
+  if (event.defaultPrevented || (key !== "Z" && key !== "Y")) return;
   // Typing that is not saved yet is the browser's to undo.
   const { target } = event;
   if (target.matches("textarea, input:not([type=checkbox])") && target.value !== target.defaultValue) return;
   event.preventDefault();
-  db.history[key === "y" || event.shiftKey ? "redo" : "undo"]();
+  db.history[key === "Y" || event.shiftKey ? "redo" : "undo"]();
 });

@@ -21,7 +21,8 @@ export class Carets {
     for (const [highlight, range] of this.#painted.splice(0)) highlight.delete(range);
     const carets = cursors.map(({ user, anchor, head }) => {
       const colour = [...user].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % COLOURS, 0);
-      if (anchor !== head) this.#paint(`ship-peer-${colour}`, Math.min(anchor, head), Math.max(anchor, head));
+      if (anchor !== head && CSS.highlights)
+        this.#paint(`ship-peer-${colour}`, Math.min(anchor, head), Math.max(anchor, head));
       const caret = this.#caretAt(head);
       Object.assign(caret.dataset, { user, name: name(user), colour });
       return caret;

@@ -83,10 +83,11 @@ export class Input {
 
   /** The browser asks for an undo only if it has made an edit itself. */
   #keyDown(event: KeyboardEvent): void {
-    const key = (event.ctrlKey || event.metaKey) && !event.altKey && !this.nativeEdit && event.key.toLowerCase();
-    if (key !== "z" && key !== "y") return;
+    // Only `keyCode` gives the letter of a shortcut on every layout, Latin or not.
+    const key = (event.ctrlKey || event.metaKey) && !event.altKey && String.fromCharCode(event.keyCode);
+    if (this.nativeEdit || (key !== "Z" && key !== "Y")) return;
     event.preventDefault();
-    this.#editor.edit((cursor, history) => turn(cursor, history, key === "y" || event.shiftKey ? "redo" : "undo"));
+    this.#editor.edit((cursor, history) => turn(cursor, history, key === "Y" || event.shiftKey ? "redo" : "undo"));
   }
 
   #compose(): void {
