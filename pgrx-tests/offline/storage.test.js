@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { diskOf, shows, stockroom } from "../../client/tests/support/stockroom.js";
+import { diskOf, queues, shows, stockroom } from "../../client/tests/support/stockroom.js";
 import { poll } from "../harness/index.js";
 
 const pinProjects = (page) => page.evaluate(() => tab.db.storage.pin(tab.db.query.my_projects()));
@@ -17,7 +17,7 @@ const receipt = (page, name) =>
   }, name);
 
 test("storage, in Chromium", async (t) => {
-  const { url, database, story } = await stockroom(t);
+  const { url, database, story, restock, onHand } = await stockroom(t);
   const count = (table) =>
     database.value(`SELECT count(*)::int FROM ${table} JOIN crew_members USING (crew_id) WHERE user_id = 'ana'`);
   const [projects, stock] = [await count("my_projects()"), await count("stock")];
@@ -66,6 +66,79 @@ test("storage, in Chromium", async (t) => {
       [await receipt(page, "stock_for_crew"), await shows(page, "success")],
       [["quota", stock], "7 confirmed"],
     );
+  });
+
+  /** Closes each database connection with no event, as iOS does to a page in the background. */
+  async function dropConnections(device, page, { andData = false } = {}) {
+    await device.context.addInitScript(() => {
+      const { transaction } = IDBDatabase.prototype;
+      globalThis.connections = new Set();
+      IDBDatabase.prototype.transaction = function (...args) {
+        connections.add(this);
+        return transaction.apply(this, args);
+      };
+    });
+    device.online = false;
+    await device.open("ana", page);
+    await restock(page);
+    await queues(page, 1);
+    await page.evaluate(async (andData) => {
+      for (const connection of [...connections]) {
+        connection.close();
+        if (andData) await new Promise((resolve) => (indexedDB.deleteDatabase(connection.name).onsuccess = resolve));
+      }
+    }, andData);
+  }
+
+  for (const andData of [false, true]) {
+    const name = `writes are stored again after the browser silently drops its connections${andData ? " and data" : ""}`;
+    await story(name, async (device, page) => {
+      await dropConnections(device, page, { andData });
+      await restock(page);
+      assert.deepEqual(await queues(page, 2), []);
+      await device.open("ana", page);
+      assert.deepEqual(await queues(page, 2), []);
+      await device.reconnect();
+      assert.deepEqual([await queues(page, 0), await onHand()], [[], 3]);
+    });
+  }
+
+  await story("tabs work without what Safari 16.4 lacks", async (device, first) => {
+    await first.close();
+    await device.context.addInitScript(() => {
+      delete AbortSignal.any;
+      delete StorageManager.prototype.estimate;
+    });
+    const [leader, follower] = [await device.open("ana"), await device.open("ana")];
+    await shows(follower, "success");
+    await leader.close();
+    await restock(follower);
+    assert.deepEqual([await queues(follower, 0), await onHand()], [[], 2]);
+    assert.equal(await follower.evaluate(async () => (await tab.db.storage.usage()).bytes), 0);
+    await follower.evaluate(() => tab.db.close());
+  });
+
+  await story("persistence is asked for once a write waits offline, and not before", async (device, page) => {
+    await device.context.addInitScript(() => {
+      globalThis.asked = 0;
+      StorageManager.prototype.persist = async () => ++globalThis.asked < 0;
+    });
+    const asked = () => page.evaluate(() => asked);
+    await device.open("ana", page);
+    await shows(page, "success");
+    await restock(page);
+    await queues(page, 0);
+    assert.equal(await asked(), 0);
+
+    device.online = false;
+    await device.open("ana", page);
+    await shows(page, "stale");
+    assert.equal(await asked(), 0);
+    for (const count of [1, 2]) {
+      await restock(page);
+      await queues(page, count);
+      assert.equal(await asked(), 1);
+    }
   });
 
   await story("lost access leaves a receipt, which outlasts a reload", async (device, page) => {

@@ -43,6 +43,14 @@ export function storageApi(schema: Schema, core: Core): Keeper {
     });
   }
 
+  // Some browsers ask the user, so it waits until the disk has the only copy of a write.
+  const isAtStake = ({ session } = core) => session?.role.connection.state === "lost" && !!session.role.queued().length;
+  const stopWatching = publisher.readable(isAtStake).subscribe((isNeeded) => {
+    if (!isNeeded) return;
+    pinStore.persist?.();
+    stopWatching();
+  });
+
   core.closers.add(wake);
   core.observers.add({
     started(started) {

@@ -49,6 +49,8 @@ export interface PinStore {
   readonly contents: { readonly pinned: readonly Call[]; readonly evictions: readonly Eviction[] };
   onChange?: (() => void) | undefined;
   setPin(call: Call, isPinned: boolean): Promise<void>;
+  /** Asks the browser not to delete what the site has stored, as it may when it is short of space. */
+  persist?(): void;
   space(): Promise<Omit<Usage, "queries">>;
 }
 

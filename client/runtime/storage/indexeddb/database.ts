@@ -41,13 +41,21 @@ export class Database {
 
   /** Gives what `run` returns, once all that it asked of the format's stores has committed. */
   async transact<Stores extends IDBObjectStore[], T>(mode: IDBTransactionMode, run: (...stores: Stores) => T) {
-    this.assertOpen();
-    this.#connection ??= this.#open().catch((error) => {
-      this.#connection = undefined;
-      throw error;
-    });
     const { stores, durability } = this.#format;
-    const transaction = (await this.#connection).transaction([...stores], mode, { durability });
+    let transaction: IDBTransaction | undefined;
+    for (let isRetry = false; !transaction; isRetry = true) {
+      const opening = this.#connect(isRetry);
+      const connection = await opening;
+      try {
+        transaction = connection.transaction([...stores], mode, { durability });
+      } catch (error) {
+        // iOS drops the connections of a page in the background, and fires no event.
+        if (isRetry || (error as Error).name !== "InvalidStateError") throw error;
+        if (this.#connection === opening) this.#connection = undefined;
+        connection.onclose = null;
+        connection.close();
+      }
+    }
     return new Promise<T>((resolve, reject) => {
       transaction.onabort = () => reject(transaction.error ?? new Error("the transaction was aborted"));
       try {
@@ -67,11 +75,21 @@ export class Database {
     this.#connection?.then((connection) => connection.close()).catch(() => {});
   }
 
-  async #open(attempt = 0): Promise<IDBDatabase> {
+  #connect(wasDropped: boolean): Promise<IDBDatabase> {
+    this.assertOpen();
+    this.#connection ??= this.#open(wasDropped).catch((error) => {
+      this.#connection = undefined;
+      throw error;
+    });
+    return this.#connection;
+  }
+
+  async #open(wasDropped: boolean, attempt = 0): Promise<IDBDatabase> {
     try {
       const request = indexedDB.open(this.#name, this.#format.version);
       request.onupgradeneeded = () => {
         const { result } = request;
+        if (wasDropped) this.#owner.cleared();
         for (const store of this.#format.stores)
           if (!result.objectStoreNames.contains(store)) result.createObjectStore(store);
       };
@@ -90,7 +108,7 @@ export class Database {
       const delay = REOPEN_DELAYS_MS[attempt];
       if ((error as Error).name !== "AbortError" || delay === undefined || this.#closed) throw error;
       await pause(delay);
-      return this.#open(attempt + 1);
+      return this.#open(wasDropped, attempt + 1);
     }
   }
 }

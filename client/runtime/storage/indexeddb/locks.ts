@@ -19,23 +19,26 @@ export class Locks {
   request(name: string, options: LockOptions, stolen?: () => void): Promise<Unlock | undefined> {
     const ended = this.#ended.signal;
     if (ended.aborted) return Promise.resolve(undefined);
-    const waits = !options.ifAvailable && !options.steal;
-    const signal = waits ? AbortSignal.any([ended, options.signal ?? ended]) : undefined;
+    // `AbortSignal.any` would need Safari 17.4.
+    const cancel = new AbortController();
+    const signal = options.ifAvailable || options.steal ? undefined : cancel.signal;
+    options.signal?.addEventListener("abort", () => cancel.abort());
     return new Promise((granted) => {
       let release: Unlock | undefined;
+      const end = () => (release ? release() : cancel.abort());
+      ended.addEventListener("abort", end);
       const hold = (lock: Lock | null) =>
         lock &&
         !ended.aborted &&
         new Promise<void>((resolve) => {
           release = () => resolve();
-          ended.addEventListener("abort", release);
           granted(release);
         });
       const request: Promise<unknown> = navigator.locks
         .request(name, { ...options, signal }, hold)
         .catch(() => release && stolen?.())
         .finally(() => {
-          if (release) ended.removeEventListener("abort", release);
+          ended.removeEventListener("abort", end);
           this.#requests.delete(request);
           granted(undefined);
         });

@@ -38,9 +38,13 @@ export class DiskPinStore implements PinStore {
   }
 
   setPin(call: Call, isPinned: boolean): Promise<void> {
-    // Otherwise a browser that is short of space may delete all that the site has stored.
-    if (isPinned) navigator.storage.persist?.().catch(this.#report);
+    if (isPinned) this.persist();
     return this.#change((pins) => (isPinned ? pins.put(call, call.json) : pins.delete(call.json)));
+  }
+
+  persist(): void {
+    // A worker cannot ask.
+    navigator.storage.persist?.().catch(this.#report);
   }
 
   evicted({ name, args, json }: Call, reason: Eviction["reason"], rows: number): void {
@@ -54,7 +58,8 @@ export class DiskPinStore implements PinStore {
 
   async space(): Promise<Omit<Usage, "queries">> {
     const [{ usage = 0, quota = 0 }, persisted] = await Promise.all([
-      navigator.storage.estimate(),
+      // Safari has it from version 17.
+      navigator.storage.estimate?.() ?? {},
       navigator.storage.persisted(),
     ]);
     return { bytes: usage, quota, persisted };
