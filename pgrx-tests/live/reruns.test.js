@@ -25,14 +25,12 @@ async function traffic({ settle }, subscriber, work) {
 }
 
 test("a client's own write is refreshing in the frame of its receipt, until a result has it", async (t) => {
-  // A commit is streamed just before snapshots see it. A rerun that starts in between must not stop at the gate.
-  const held = "SELECT * FROM entries WHERE CASE note WHEN 'first' THEN gate(0) ELSE true END ORDER BY id";
-  const schema = `${LEDGER} ${live("held()", "SETOF entries", held)}
+  const schema = `${LEDGER}
     CREATE FUNCTION annotate(entry int, words text) RETURNS void
       BEGIN ATOMIC UPDATE entries SET note = words WHERE id = entry; END;
     SELECT ship.mutation('annotate');`;
   const made = await world(t, { schema });
-  const ana = await made.subscribe("ana", ["held"]);
+  const ana = await made.subscribe("ana", ["gated"]);
   await ana.current();
   const seen = ana.watch(() => [ana.replica.settled, ana.scope().state, ana.rows()[0].note].join(" "));
   const gate = await closeGate(made);

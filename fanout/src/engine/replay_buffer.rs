@@ -101,6 +101,12 @@ impl ReplayBuffer {
         commits.skip_while(|commit| visibility.sees(commit.xid))
     }
 
+    /// The first commit at or after `seq`, unless a snapshot is known to have seen it.
+    pub fn first_unconfirmed(&self, seq: u64) -> Option<&Commit> {
+        let index = self.entries.partition_point(|entry| entry.commit.cursor.seq < seq);
+        self.entries.get(index).filter(|_| index >= self.visible).map(|entry| &*entry.commit)
+    }
+
     /// What a stream with this many queries has missed since `cursor`, if it can be replayed.
     pub fn replay(
         &self,
@@ -193,6 +199,14 @@ mod tests {
         let replayed = |seq, time| replay_buffer.after(Cursor { seq, time }, MAX_REPLAY_STEPS).map(Iterator::count);
         assert_eq!([replayed(7, 7), replayed(8, 8), replayed(10, 10)], [None, Some(2), Some(0)]);
         assert_eq!(replayed(9, 1), None, "the same place on another timeline");
+    }
+
+    #[test]
+    fn a_commit_is_unconfirmed_until_a_snapshot_has_seen_it() {
+        let mut replay_buffer = buffer_of(5, usize::MAX);
+        replay_buffer.observe(seeing_below(4));
+        let first = |seq| replay_buffer.first_unconfirmed(seq).map(|commit| commit.xid);
+        assert_eq!([3, 4, 5, 6].map(first), [None, Some(Xid(4)), Some(Xid(5)), None]);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use shiprel::protocol::rpc::{LOCKED, TOO_LARGE};
 use super::action::{Action, LivePeriod};
 use super::limits::budget::Budget;
 use super::output::subscriber::Subscriber;
-use super::position::{Commit, Visibility};
+use super::position::{Commit, Visibility, Xid};
 use super::refresh::rerun::Answered;
 use super::replay_buffer::{ReplayBuffer, Tick};
 use super::requests::queries::QueryChange;
@@ -195,6 +195,12 @@ impl Engine {
     /// Call it before taking the snapshot, and follow it with `expect` or `abandon_resync`.
     pub fn begin_resync(&mut self) -> Tick {
         self.replay_buffer.begin_resync()
+    }
+
+    /// The latest of the commits at which these streams have stopped, if a snapshot may yet miss it.
+    pub fn cause_of(&self, tasks: &[ResyncTask]) -> Option<Xid> {
+        let causes = tasks.iter().filter_map(|task| self.replay_buffer.first_unconfirmed(task.resumes_from()?.seq + 1));
+        causes.max_by_key(|commit| commit.cursor.seq).map(|commit| commit.xid)
     }
 
     /// Call it just before Postgres is asked about these tasks.

@@ -12,6 +12,7 @@ pub mod resyncs;
 pub mod text_settling;
 pub mod tls;
 mod url;
+mod visibility;
 pub mod wal;
 pub mod writes;
 

@@ -14,6 +14,7 @@ use tokio_postgres::IsolationLevel;
 use super::barrier;
 use super::database::Database;
 use super::pool::{Pool, millis};
+use super::visibility::await_visible;
 use crate::clock;
 use crate::config::Config;
 use crate::engine::{RerunFailure, RerunResult, RerunTask};
@@ -69,6 +70,7 @@ impl Reruns {
     async fn read(&self, task: &RerunTask) -> Result<Result<RerunResult, RerunFailure>, Error> {
         let (mut connection, argument) = (self.pool.get().await?, format::encode(&task.request(self.limits)));
         let (client, watch) = connection.split();
+        await_visible(client, task.cause).await?;
         let transaction =
             client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
         let statement = transaction.prepare_cached(RERUN).await?;

@@ -123,6 +123,10 @@ impl Reader {
         self.has_result() && self.covered >= self.changed
     }
 
+    pub fn last_change(&self) -> u64 {
+        self.changed
+    }
+
     pub fn has_result(&self) -> bool {
         self.client.has_scope && self.client.rows.is_some()
     }

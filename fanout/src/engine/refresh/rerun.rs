@@ -18,7 +18,7 @@ use super::result::Table;
 use super::update::Updates;
 use crate::engine::limits::budget::Account;
 use crate::engine::output::subscriber::{Query, Subscriber};
-use crate::engine::position::{Commit, Cursor, Visibility};
+use crate::engine::position::{Commit, Cursor, Visibility, Xid};
 use crate::engine::replay_buffer::{ReplayBuffer, Tick};
 use crate::engine::resync::answer::refusal_of;
 use crate::engine::resync::validity::invalidates;
@@ -33,6 +33,8 @@ const READ_ONLY: &str = "25006";
 
 /// A rerun that has been started. It must be given back, whatever comes of it.
 pub struct RerunTask {
+    /// The last commit that has made it necessary, if a snapshot may yet miss that.
+    pub cause: Option<Xid>,
     number: u64,
     turn: Turn,
     began: Tick,
@@ -100,7 +102,9 @@ impl Queue {
             }
         }
         let (subscriber, query) = (run.subscriber.clone(), run.query.clone());
-        Some(RerunTask { number, turn, began: log.begin_resync(), subscriber, query, scopes })
+        let changed = self.served(number).map(|id| self[id].last_change()).max();
+        let cause = changed.and_then(|seq| log.first_unconfirmed(seq)).map(|commit| commit.xid);
+        Some(RerunTask { cause, number, turn, began: log.begin_resync(), subscriber, query, scopes })
     }
 
     pub fn is_wanted(&self, task: &RerunTask) -> bool {

@@ -14,7 +14,7 @@ use shiprel::log::fact::Refusal;
 use shiprel::protocol::messages::ApiError;
 use shiprel::protocol::rpc::{Limits, ResyncRefusal, Resynced};
 
-use crate::engine::{Answer, Granted, ResyncTask, Snapshot, Unanswered, Visibility, inquiry_of};
+use crate::engine::{Answer, Granted, ResyncTask, Snapshot, Unanswered, Visibility, Xid, inquiry_of};
 use crate::error::Error;
 use crate::fair_queue::Turn;
 use crate::hub::Hub;
@@ -29,6 +29,8 @@ pub struct Batch<'a> {
     pub(super) hub: &'a Hub,
     pub(super) turn: Turn<'a, ResyncTask>,
     pub(super) statement_time: Duration,
+    /// The commit that its snapshot should see.
+    pub cause: Option<Xid>,
     tasks: Vec<ResyncTask>,
     /// The first is the one whose rows are being read.
     pub(super) granted: VecDeque<(ResyncTask, Granted)>,
@@ -50,7 +52,9 @@ impl<'a> Batch<'a> {
     pub fn new(hub: &'a Hub, tasks: Vec<ResyncTask>, turn: Turn<'a, ResyncTask>, statement_time: Duration) -> Self {
         let (granted, answers, snapshots) = Default::default();
         let (began, slice_began) = (Instant::now(), Instant::now());
+        let cause = hub.engine().cause_of(&tasks);
         Self {
+            cause,
             hub,
             turn,
             statement_time,

@@ -14,6 +14,7 @@ use self::batch::Batch;
 use super::barrier;
 use super::database::Database;
 use super::pool::Pool;
+use super::visibility::await_visible;
 use crate::clock;
 use crate::config::Config;
 use crate::engine::{AnsweredBatch, Tick};
@@ -74,6 +75,7 @@ impl Resyncs {
     async fn resync(&self, (began, barrier): (Tick, u128), batch: &mut Batch<'_>) -> Result<Barrier, Error> {
         let mut connection = self.pool.get().await?;
         let (client, watch) = connection.split();
+        await_visible(client, batch.cause).await?;
         let transaction =
             client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
         let (visibility, wal_end) = batch.read(&transaction, watch).await?;
