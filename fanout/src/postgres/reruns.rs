@@ -9,12 +9,11 @@ use shiprel::protocol::rpc::Limits;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
-use tokio_postgres::IsolationLevel;
 
 use super::barrier;
 use super::database::Database;
 use super::pool::{Pool, millis};
-use super::visibility::await_visible;
+use super::visibility::begin_read;
 use crate::clock;
 use crate::config::Config;
 use crate::engine::{RerunFailure, RerunResult, RerunTask};
@@ -70,9 +69,7 @@ impl Reruns {
     async fn read(&self, task: &RerunTask) -> Result<Result<RerunResult, RerunFailure>, Error> {
         let (mut connection, argument) = (self.pool.get().await?, format::encode(&task.request(self.limits)));
         let (client, watch) = connection.split();
-        await_visible(client, task.cause).await?;
-        let transaction =
-            client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
+        let transaction = begin_read(client, task.cause).await?;
         let statement = transaction.prepare_cached(RERUN).await?;
         let row =
             watch.run(transaction.query_one(&statement, &[&argument]), || !self.hub.engine().wants_rerun(task)).await;

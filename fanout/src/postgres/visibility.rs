@@ -1,8 +1,9 @@
-//! Waits for snapshots to see a commit that has been streamed.
+//! Begins the transaction of a resync or a rerun, once snapshots see the commit that has called for it.
 
 use std::time::Duration;
 
-use deadpool_postgres::Object;
+use deadpool_postgres::{Object, Transaction};
+use tokio_postgres::IsolationLevel;
 
 use crate::engine::Xid;
 use crate::error::Error;
@@ -11,9 +12,15 @@ use crate::error::Error;
 const PAUSES_MS: [u64; 6] = [1, 2, 4, 8, 16, 32];
 const IS_VISIBLE: &str = "SELECT pg_visible_in_snapshot($1::int8::text::xid8, pg_current_snapshot())";
 
+/// All its statements read one snapshot.
+pub async fn begin_read(client: &mut Object, cause: Option<Xid>) -> Result<Transaction<'_>, Error> {
+    await_visible(client, cause).await?;
+    Ok(client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?)
+}
+
 /// Postgres streams a commit just before it makes that commit visible. On a busy machine, a read that the commit has
 /// called for would often miss it, and have to run again.
-pub async fn await_visible(client: &Object, commit: Option<Xid>) -> Result<(), Error> {
+async fn await_visible(client: &Object, commit: Option<Xid>) -> Result<(), Error> {
     let Some(Xid(xid)) = commit else { return Ok(()) };
     let statement = client.prepare_cached(IS_VISIBLE).await?;
     for pause_ms in PAUSES_MS {

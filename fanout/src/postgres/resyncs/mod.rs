@@ -8,13 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
-use tokio_postgres::IsolationLevel;
 
 use self::batch::Batch;
 use super::barrier;
 use super::database::Database;
 use super::pool::Pool;
-use super::visibility::await_visible;
+use super::visibility::begin_read;
 use crate::clock;
 use crate::config::Config;
 use crate::engine::{AnsweredBatch, Tick};
@@ -75,9 +74,7 @@ impl Resyncs {
     async fn resync(&self, (began, barrier): (Tick, u128), batch: &mut Batch<'_>) -> Result<Barrier, Error> {
         let mut connection = self.pool.get().await?;
         let (client, watch) = connection.split();
-        await_visible(client, batch.cause).await?;
-        let transaction =
-            client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).read_only(true).start().await?;
+        let transaction = begin_read(client, batch.cause).await?;
         let (visibility, wal_end) = batch.read(&transaction, watch).await?;
         // Dropping it queues the rollback ahead of the barrier, and saves a round trip.
         drop(transaction);
