@@ -17,13 +17,14 @@ pub fn index(schema: &str, options: &Options) -> File {
     File::module("index.js", &code)
 }
 
-/// The elements, the editor of documents, and on request React's hooks and the offline shell.
+/// The elements, the editor of documents, other storage, and on request React's hooks and the offline shell.
 pub fn others(manifest: &Manifest, options: &Options) -> Vec<File> {
     let styles = include_str!("../runtime/features/elements/elements.css");
     let mut files = vec![File { path: "elements.css".into(), contents: styles.into() }];
     let entries = [
         ("elements", "features/elements", true),
         ("editor", "features/editor", !manifest.collabs.is_empty()),
+        ("storage", "adapters/storage", !options.thin),
         ("react", "adapters/react", options.react),
         ("shell", "features/shell", options.service_worker),
     ];

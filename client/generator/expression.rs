@@ -107,7 +107,7 @@ impl<'a> Names<'a> {
         })
     }
 
-    fn type_of(self, expr: &Expr) -> Result<Option<Type>, Problem> {
+    pub fn type_of(self, expr: &Expr) -> Result<Option<Type>, Problem> {
         Ok(match expr {
             Expr::Const(value) => types::of_value(value),
             Expr::Column(name) => Some(column(self.table.ok_or(Problem::ServerOnly)?, name)?.ty.clone()),

@@ -1,6 +1,6 @@
 //! Generates the Ship Sync client: a database's declarations as ES modules, beside the part of the runtime that they use.
 
-mod covers;
+mod conditions;
 mod declarations;
 mod entries;
 mod error;

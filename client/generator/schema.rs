@@ -2,13 +2,13 @@
 
 use shiprel::Manifest;
 use shiprel::manifest::contract::Contract;
-use shiprel::manifest::{Mutation, Param, Patch, Returns, Table, Undo};
+use shiprel::manifest::{Mutation, Param, Patch, Reference, Returns, Table, Undo};
 use shiprel::value::Type;
 
 use crate::signature::params;
 use crate::syntax::{call, flag, import, list, member, object, property, string, strings};
 use crate::tables::{Labelled, Tables, column};
-use crate::{Error, Problem, features, ops, queries, types};
+use crate::{Error, Problem, conditions, features, ops, queries, types};
 
 pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     let named = |name: &str, code: Result<String, Problem>| match code {
@@ -28,12 +28,13 @@ pub fn module(manifest: &Manifest, tables: &Tables) -> Result<String, Error> {
     Ok(format!(
         "import * as sql from \"./runtime/values/sql.js\";\n{imports}\nexport const tables = {};\n\n\
          export const queries = {};\n\nexport const mutations = {};\n\n\
-         export const fetches = {};\n\nexport const patches = {};\n{parts}",
-        object(tables.iter().map(|each| property(&each.label, &table(each.table)))),
+         export const fetches = {};\n\nexport const patches = {};\n\nexport const claims = {};\n{parts}",
+        object(tables.iter().map(|each| property(&each.label, &table(manifest, tables, each.table)))),
         queries,
         object(mutations.collect::<Result<Vec<_>, _>>()?),
         object(fetches),
         object(patches.collect::<Result<Vec<_>, _>>()?),
+        if manifest.claims.may_be_any { "null".into() } else { strings(&manifest.claims.names) },
     ))
 }
 
@@ -47,7 +48,7 @@ fn definition_imports(manifest: &Manifest, tables: &Tables) -> String {
     imports.into_iter().filter(|(.., is_used)| *is_used).map(|(name, module, _)| import(name, module)).collect()
 }
 
-fn table(table: &Table) -> String {
+fn table(manifest: &Manifest, tables: &Tables, table: &Table) -> String {
     let columns = table.columns.iter().map(|column| property(&column.name, &types::runtime(&column.ty)));
     let mut properties = vec![property("columns", &object(columns)), property("key", &strings(&table.key))];
     let unpredictable: Vec<_> = (table.columns.iter())
@@ -55,6 +56,12 @@ fn table(table: &Table) -> String {
         .map(|column| string(&column.name))
         .collect();
     properties.extend((!unpredictable.is_empty()).then(|| property("unpredictable", &list(unpredictable))));
+    let indexed = conditions::indexed(manifest, table);
+    properties.extend((!indexed.is_empty()).then(|| property("indexed", &strings(&indexed))));
+    let reference =
+        |it: &Reference| Some(list([member("tables", &tables.get(&it.table).ok()?.label), strings(&it.columns)]));
+    let references: Vec<_> = table.references.iter().filter_map(reference).collect();
+    properties.extend((!references.is_empty()).then(|| property("references", &format!("() => {}", list(references)))));
     match &table.tree {
         Some(tree) => call("tree", [object(properties), features::trees::hierarchy(tree)]),
         None => object(properties),

@@ -7,13 +7,17 @@ import { storageApi } from "./features/pins.js";
 import { opsOf } from "./features/undo/inverse.js";
 import { undoApi } from "./features/undo/stacks.js";
 import type { Host } from "./host/host.js";
+import { LocalCache } from "./replica/local/cache.js";
 import type { UndoStep } from "./schema/schema.js";
 import { TabSession } from "./tabs/tab-session.js";
 
 /** The whole client: with a disk and other tabs, where the host has them. */
 export function createClient(schema: ClientSchema, options: Options, host: Host) {
   const withUndo = { ...schema, opsOf: (steps: readonly UndoStep[]) => opsOf(schema, steps) };
-  const core = new ClientCore(withUndo, options, host, { session: (context) => new TabSession(context).start() });
+  const core = new ClientCore(withUndo, options, host, {
+    session: (context) => new TabSession(context).start(),
+    Cache: LocalCache,
+  });
   const db = facade(schema, core);
   const storage = storageApi(schema, core);
   return Object.assign(db, { history: undoApi(schema, core), storage, inspect: inspector(core, storage) });

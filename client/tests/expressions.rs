@@ -83,6 +83,7 @@ fn table(name: String, ty: Type) -> Table {
         name: TableName { schema: "public".into(), name },
         columns,
         key: vec!["cell".into()],
+        references: Vec::new(),
         tree: None,
         soft_delete: None,
         patch: None,

@@ -15,7 +15,8 @@ fn with_table(tree: Option<Tree>) -> Manifest {
         |name: &str| Column { name: name.into(), ty: Type::Int, nullable: true, default: None, server_fills: false };
     let name = TableName { schema: "public".into(), name: "items".into() };
     let columns = vec![column("id"), column("parent")];
-    let table = Table { name, columns, key: vec!["id".into()], tree, soft_delete: None, patch: None };
+    let table =
+        Table { name, columns, key: vec!["id".into()], references: Vec::new(), tree, soft_delete: None, patch: None };
     Manifest { tables: vec![table], ..Manifest::default() }
 }
 

@@ -47,7 +47,9 @@ test("behind nginx as it comes", async (t) => {
   await t.test("a watchdog gives up on a socket that stalls, and clients come back at different times", async () => {
     const schema = await import(pathToFileURL(join(folder, "schema.js")));
     // The network is real, and the clocks are the test's.
-    const hosts = [1, 2, 3].map((seed) => Object.assign(new FakeHost(seed), { network: platformHost(url).network }));
+    const hosts = [1, 2, 3].map((seed) =>
+      Object.assign(new FakeHost(seed), { network: platformHost({ url }).network }),
+    );
     const clients = hosts.map((host) => createClient(schema, options, Object.assign(host, { time: Date.now() })));
     t.after(() => Promise.all(clients.map((client) => client.close())));
     const queries = await Promise.all(clients.map((client) => loaded(client.query.my_tallies())));

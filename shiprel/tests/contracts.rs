@@ -44,7 +44,15 @@ fn patched(kind: Kind, ty: Type) -> Contract {
     let column = |name: &str, ty| Column { name: name.into(), ty, nullable: false, default: None, server_fills: false };
     let columns = vec![column("id", Type::Uuid), column("title", ty)];
     let field = PatchField { column: "title".into(), set: kind, checks: Vec::new(), inc: None, reasons: Vec::new() };
-    let table = Table { name: items(), columns, key: vec!["id".into()], tree: None, soft_delete: None, patch: None };
+    let table = Table {
+        name: items(),
+        columns,
+        key: vec!["id".into()],
+        references: Vec::new(),
+        tree: None,
+        soft_delete: None,
+        patch: None,
+    };
     Contract::of_field(&table, "patch:public.items", &field)
 }
 

@@ -6,7 +6,6 @@ use shiprel::manifest::{CopyStep, Link, Template};
 use super::helper::Helper;
 use super::trees::hierarchy;
 use crate::Problem;
-use crate::covers::covers;
 use crate::signature::signature;
 use crate::syntax::{call, flag, list, member, object, property, string, strings};
 use crate::tables::{Labelled, Tables};
@@ -15,7 +14,7 @@ pub fn helper(manifest: &Manifest, tables: &Tables, template: &Template) -> Resu
     let Template { name, expansion } = template;
     let mut properties = vec![property("name", &string(name)), property("mutation", &member("mutations", name))];
     if let Some(expansion) = expansion {
-        let steps = expansion.steps.iter().map(|each| step(manifest, tables.get(&each.table)?, each));
+        let steps = expansion.steps.iter().map(|each| step(tables.get(&each.table)?, each));
         let steps = list(steps.collect::<Result<Vec<_>, _>>()?);
         let described = object([property("name", &string(&expansion.mutation)), property("steps", &steps)]);
         properties.push(property("expansion", &described));
@@ -28,7 +27,7 @@ pub fn helper(manifest: &Manifest, tables: &Tables, template: &Template) -> Resu
     })
 }
 
-fn step(manifest: &Manifest, Labelled { label, table }: &Labelled, step: &CopyStep) -> Result<String, Problem> {
+fn step(Labelled { label, table }: &Labelled, step: &CopyStep) -> Result<String, Problem> {
     let mut properties = vec![property("table", &member("tables", label))];
     properties.extend(table.tree.as_ref().map(|tree| property("tree", &hierarchy(tree))));
     properties.extend(table.soft_delete.as_ref().map(|trash| property("trash", &string(trash))));
@@ -37,7 +36,6 @@ fn step(manifest: &Manifest, Labelled { label, table }: &Labelled, step: &CopySt
         property("fresh", &strings(&step.fresh)),
         property("cleared", &strings(&step.cleared)),
         property("links", &list(step.links.iter().map(link))),
-        property("covers", &covers(manifest, table)),
     ]);
     Ok(object(properties))
 }

@@ -4,7 +4,6 @@ use shiprel::Manifest;
 use shiprel::manifest::{Collab, Room};
 
 use super::helper::Helper;
-use crate::covers::covers;
 use crate::syntax::{call, member, name, object, object_type, property, string};
 use crate::tables::{Labelled, Tables, column};
 use crate::{Error, Problem, types};
@@ -16,7 +15,7 @@ pub fn helpers(manifest: &Manifest, tables: &Tables) -> Result<Vec<Helper>, Erro
         let (mut members, mut signatures) = (Vec::new(), Vec::new());
         for collab in manifest.collabs.iter().filter(|collab| collab.table == table.name) {
             let within = |problem: Problem| problem.within(&collab.name);
-            let described = described(manifest, tables, collab).map_err(within)?;
+            let described = described(collab);
             let key = types::in_argument(&column(table, &table.key[0]).map_err(within)?.ty);
             members.push(property(&collab.column, &call("documents", ["core".to_owned(), "db".to_owned(), described])));
             signatures.push(format!("readonly {}: (key: {key}) => text.TextDocument", name(&collab.column)));
@@ -33,14 +32,11 @@ pub fn has_room(manifest: &Manifest, room: &Room) -> bool {
     manifest.collabs.iter().any(|collab| room.query == format!("{}_room", collab.name))
 }
 
-fn described(manifest: &Manifest, tables: &Tables, collab: &Collab) -> Result<String, Problem> {
+fn described(collab: &Collab) -> String {
     let [edits_of, edits_from, _] = Collab::QUERIES.map(|part| format!("{}_{part}", collab.name));
-    let query = manifest.queries.iter().find(|query| query.name == edits_of).ok_or(Problem::ServerOnly)?;
-    let edits = tables.get(&query.table)?.table;
-    Ok(object([
+    object([
         property("name", &string(&collab.name)),
         property("edits", &member("queries", &edits_of)),
         property("from", &member("queries", &edits_from)),
-        property("covers", &covers(manifest, edits)),
-    ]))
+    ])
 }

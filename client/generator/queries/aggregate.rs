@@ -39,6 +39,10 @@ pub fn definition(writer: &Writer, query: &Aggregate) -> Result<String, Problem>
     predictable.sort_by_key(|total| (total.fold != Fold::Count, total.fold != Fold::Sum));
     let size = predictable.iter().find(|it| it.fold == Fold::Count && it.column.is_none() && *it.filter == Expr::TRUE);
     let written = predictable.iter().filter_map(|total| total.write(writer, source, &predictable).transpose());
+    let written = written.collect::<Result<Vec<_>, _>>()?;
+    if groups.len() + written.len() == query.totals.len() {
+        properties.push(writer.conditions(&query.table, &query.predicate, &query.related)?);
+    }
     let mut reads = BTreeSet::from_iter(query.predicate.columns());
     reads.extend(query.related.iter().map(|term| &*term.on.0).chain(groups.iter().map(|(_, column)| &***column)));
     reads.extend(predictable.iter().flat_map(|total| total.filter.columns().into_iter().chain(total.column)));
@@ -48,7 +52,7 @@ pub fn definition(writer: &Writer, query: &Aggregate) -> Result<String, Problem>
     counted.extend([
         property("reads", &list(reads.into_iter().map(string))),
         property("groups", &list(groups.iter().map(|(name, column)| list([string(name), string(column)])))),
-        property("totals", &list(written.collect::<Result<Vec<_>, _>>()?)),
+        property("totals", &list(written)),
         property("size", &string(&size.ok_or(Problem::ServerOnly)?.field.name)),
     ]);
     counted.extend(flag("having", query.having != Expr::TRUE));

@@ -34,5 +34,6 @@ pub fn definition(writer: &Writer, query: &Refreshed) -> Result<String, Problem>
         return Ok(writer.projected(code, &same_names(query.fields.iter()), query.is_scalar, Reruns::Always));
     };
     let trash = writer.tables.get(table)?.table.soft_delete.as_ref();
-    Ok(writer.rerun(code, Reruns::Always, trash.map(|column| property("trash", &string(column)))))
+    let options = [trash.map(|column| property("trash", &string(column))), flag("stored", query.has_stored_rows)];
+    Ok(writer.rerun(code, Reruns::Always, options.into_iter().flatten()))
 }

@@ -9,7 +9,7 @@ use shiprel::value::Type;
 use shiprel::{Expr, Manifest};
 
 use super::limits;
-use crate::covers::{conjuncts, covers};
+use crate::conditions::{self, conjuncts};
 use crate::expression::{Names, inputs};
 use crate::signature::params;
 use crate::syntax::{call, flag, import, list, member, object, property, string, strings};
@@ -56,6 +56,16 @@ impl Writer<'_> {
             properties.push(property("terms", &list(terms)));
         }
         Ok(properties)
+    }
+
+    /// Without this property, a query has no local answer.
+    pub fn conditions(&self, table: &TableName, predicate: &Expr, related: &[Related]) -> Result<String, Problem> {
+        let names = Names::of(self.params).over(self.tables.get(table)?.table);
+        Ok(property("conditions", &conditions::code(names, predicate, related)?))
+    }
+
+    pub fn limited(&self, code: String, limit: Option<&Expr>) -> String {
+        if limit.is_some() { call(self.uses("limited", "windows/local"), [code]) } else { code }
     }
 
     /// Sorts by `order`, and then by the key.
@@ -114,7 +124,13 @@ impl Writer<'_> {
         query.push(self.order(table, &step.order)?);
         query.extend(definition_property(step.definition(self.params)));
         query.extend(limits::property(step.limit.as_ref(), self.params)?);
-        let query = self.sorted(self.related(object(query), &step.related), table, &step.order);
+        let query = if reruns == Reruns::Always {
+            object(query)
+        } else {
+            query.push(self.conditions(&step.table, &step.predicate, &step.related)?);
+            self.limited(object(query), step.limit.as_ref())
+        };
+        let query = self.sorted(self.related(query, &step.related), table, &step.order);
         let query = self.rerun(query, reruns, flag("step", true));
 
         let mut properties = vec![property("path", &string(&step.path)), property("name", &string(&step.name))];
@@ -133,10 +149,10 @@ impl Writer<'_> {
         properties.extend(self.selection(&term.table, &term.predicate, &term.related)?);
         // With the column that it is linked by, these name one row.
         let pins = table.key.iter().filter(|name| **name != term.on.1).map(|name| pin(&term.predicate, name).cloned());
-        properties.push(match pins.collect::<Option<Vec<_>>>() {
-            Some(pins) => property("only", &self.test(table, &Expr::And(pins))?),
-            None => property("covers", &format!("() => {}", covers(self.manifest, table))),
-        });
+        if let Some(pins) = pins.collect::<Option<Vec<_>>>() {
+            properties.push(property("only", &self.test(table, &Expr::And(pins))?));
+        }
+        properties.push(self.conditions(&term.table, &term.predicate, &term.related)?);
         Ok(object(properties))
     }
 }

@@ -12,9 +12,16 @@ export interface Options {
    * write, may leave it out.
    */
   readonly onDeadLetter?: (letter: DeadLetter) => void;
-  /** With `false`, a browser keeps rows and writes in memory only, as Node always does. */
+  /** With `false`, rows and writes are kept in memory only. */
   readonly durable?: boolean;
+  /** Where rows and writes are stored. The default is IndexedDB, and memory where there is none. */
+  readonly storage?: ClientStorage;
+  /** Makes each request, in place of the global `fetch`. */
+  readonly fetch?: (url: string, request: PostRequest) => Promise<StreamedResponse>;
   readonly retry?: RetryPolicy;
+  readonly recent?: RecentBudget;
+  /** The claims that keep rows and writes apart, beside `sub`. The default is those that the database reads. */
+  readonly claims?: readonly string[];
   /** What `hydrate` gives. Its queries are `success` from the start. */
   readonly snapshot?: Snapshot;
 }
@@ -27,10 +34,34 @@ interface Guest {
   readonly share: string;
 }
 
+/** What `sqliteStorage` and `keyValueStorage` give. */
+export interface ClientStorage {
+  readonly at: (server: string) => unknown;
+}
+
+export interface PostRequest {
+  readonly method: string;
+  readonly headers: Record<string, string>;
+  readonly body: string;
+  readonly signal: AbortSignal;
+}
+
+/** Its body must give each chunk as soon as that arrives. */
+export interface StreamedResponse {
+  readonly status: number;
+  readonly body: { getReader(): { read(): Promise<{ readonly value?: Uint8Array | undefined }> } } | null;
+}
+
 /** The wait after a failed request doubles from `first_ms` up to `longest_ms`, and is cut by up to half at random. */
 export interface RetryPolicy {
   readonly first_ms?: number;
   readonly longest_ms?: number;
+}
+
+/** How much is kept of the queries that the app no longer uses. An include counts as a query. */
+export interface RecentBudget {
+  readonly queries?: number;
+  readonly rows?: number;
 }
 
 /** Rows that a server rendered. */
@@ -114,6 +145,8 @@ export interface Keeper extends Readable<Kept> {
   /** Takes the query, or its item of `pinned`. */
   unpin(query: Readable<Synced<unknown>> | QueryCall): Promise<void>;
   usage(): Promise<Usage>;
+  /** Sends the writes that wait for other claims, under the present ones. */
+  sendWaiting(): Promise<void>;
 }
 
 export interface Kept {
@@ -136,6 +169,8 @@ export interface Usage {
   /** Whether the browser has promised not to delete the site's data to make room. */
   readonly persisted: boolean;
   readonly queries: readonly (QueryCall & { readonly rows: number })[];
+  /** How many of the user's writes were made under other claims, and wait for a token that has those. */
+  readonly waiting: number;
 }
 
 export interface Inspection {
@@ -171,6 +206,11 @@ export interface Patchable<Key, Changes> {
 }
 
 export interface Writes extends Readable<WriteList> {
+  /**
+   * Resolves with what `run` returns, once each write that it made before returning has applied and is in the queries.
+   * Rejects with `CallFailed` for the first that fails.
+   */
+  confirm<T>(run: () => T): Promise<T>;
   /** Replaces a failed or dead write with a new one, at the end of the queue. */
   retry(id: number): void;
   /** Forgets a failed or dead write, and takes its mark off the rows. */

@@ -36,7 +36,8 @@ function derive<Result>(
       if (!folded?.inputs.every((input, at) => Object.is(input, inputs[at]))) {
         folded = { inputs, data: fold(...(inputs as never)) };
       }
-      next = { ...weakest, data: folded.data };
+      const isPartial = values.some((value) => "partial" in value && value.partial);
+      next = { ...weakest, data: folded.data, ...(isPartial && { partial: true }) };
     }
     if (!last || !looksSame(last, next)) last = next;
     return last;
@@ -70,6 +71,6 @@ function rank({ state }: Synced<unknown>): number {
 }
 
 /** A heartbeat moves only `as_of`, which is no reason to draw again. */
-export function looksSame(a: Synced<unknown> & { data?: unknown; failure?: unknown }, b: typeof a): boolean {
-  return a.state === b.state && Object.is(a.data, b.data) && a.failure === b.failure;
+export function looksSame(a: Synced<unknown>, b: Synced<unknown>): boolean {
+  return ["state", "data", "partial", "failure"].every((field) => Object.is(a[field as never], b[field as never]));
 }

@@ -37,13 +37,22 @@ export class CallFailed extends Error {
   }
 }
 
-/** A query's result. At `as_of`, in milliseconds since 1970, `data` was known to be current. */
+/**
+ * A query's result. At `as_of`, in milliseconds since 1970, `data` was known to be current.
+ * With `partial`, it may lack rows that the client has never been sent.
+ */
 export type Synced<T> =
   | { readonly state: "idle" }
   | { readonly state: "loading" }
-  | { readonly state: "refreshing"; readonly data: T }
+  | { readonly state: "refreshing"; readonly data: T; readonly partial: boolean }
   | { readonly state: "failure"; readonly failure: Failure }
-  | { readonly state: "stale"; readonly data: T; readonly as_of: number; readonly failure: Failure }
+  | {
+      readonly state: "stale";
+      readonly data: T;
+      readonly partial: boolean;
+      readonly as_of: number;
+      readonly failure: Failure;
+    }
   | { readonly state: "success"; readonly data: T; readonly as_of: number };
 
 /** One row of a list. `Guess` is the row as predicted, which lacks what only the server can fill. */

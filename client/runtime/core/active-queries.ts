@@ -3,7 +3,7 @@ import type { Cancel, Host } from "../host/host.js";
 import type { Result } from "../replica/query-cache.js";
 import type { Call } from "../schema/call.js";
 
-/** Going back to a page, or mounting a component twice, should not cost a new load. */
+/** Mounting a component twice should not cost a new load. */
 const LINGER_MS = 5000;
 /** A shorter list is copied in microseconds. */
 const LONG_LIST = 4096;
@@ -25,8 +25,6 @@ export interface ActiveQueriesOwner {
   release(call: Call): void;
   result(call: Call): Result;
   prepare(call: Call): void;
-  /** Whether rows that are let go now could not be fetched again. */
-  isIrreplaceable(): boolean;
 }
 
 /** The queries that the app is looking at, whoever is signed in. */
@@ -57,7 +55,7 @@ export class ActiveQueries {
       if (--query.subscribers || this.#queries.get(call.json) !== query) return;
       // Subscribing again is how a refused query is retried.
       if (atOnce || this.get(call).state === "failure") this.#drop(call);
-      else this.#linger(query);
+      else query.stopLingering = this.#host.after(LINGER_MS, () => this.#drop(call));
     };
   }
 
@@ -80,12 +78,6 @@ export class ActiveQueries {
       query.stopPreparing?.();
     }
     this.#queries.clear();
-  }
-
-  #linger(query: ActiveQuery): void {
-    query.stopLingering = this.#host.after(LINGER_MS, () =>
-      this.#owner.isIrreplaceable() ? this.#linger(query) : this.#drop(query.call),
-    );
   }
 
   #drop(call: Call): void {

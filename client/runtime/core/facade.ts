@@ -1,6 +1,7 @@
 import { bind } from "../schema/call.js";
 import type { Waiter } from "../schema/schema.js";
 import type { ClientCore } from "./client-core.js";
+import { confirm } from "./confirm.js";
 import { type ClientSchema, cores, type Untyped } from "./internals.js";
 
 /** Makes the object that the app holds, with a function for each declaration, and starts the client. */
@@ -15,6 +16,7 @@ export function facade(schema: ClientSchema, core: ClientCore): Untyped {
     table: mapValues(schema.patches, (patch) => patch.open(core)),
     writes: {
       ...core.publisher.readable(() => (core.session?.role ?? core.drafts).list()),
+      confirm: (run) => confirm(core, run),
       retry: (id) => core.retryWrite(id),
       dismiss(id) {
         core.session?.role.dismiss(id);

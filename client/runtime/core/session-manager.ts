@@ -2,14 +2,14 @@ import type { DeadLetter, Options, RetryPolicy } from "../api/client.js";
 import type { Failure } from "../api/states.js";
 import type { Host } from "../host/host.js";
 import { CATCHING_UP, type Connection } from "../protocol/connection.js";
-import { QueryCache } from "../replica/query-cache.js";
+import type { QueryCache } from "../replica/query-cache.js";
 import type { Outcome, Schema } from "../schema/schema.js";
 import type { Context, SessionOwner } from "../session/role.js";
 import type { Session } from "../session/session.js";
 import type { SavedSnapshot, SavedWrite } from "../storage/records.js";
 import type { Store } from "../storage/store.js";
 import { Backoff } from "../transport/backoff.js";
-import { Credentials, tokenFailure } from "../transport/credentials.js";
+import { Credentials, GUEST, isSameOwner, tokenFailure } from "../transport/credentials.js";
 import { Drafts } from "../writes/drafts.js";
 import { CLOSED, OFFLINE } from "../writes/outbox.js";
 import { describe } from "../writes/queue.js";
@@ -20,11 +20,12 @@ import { Publisher } from "./publisher.js";
 /** What differs between the full client and the thin one. */
 export interface ClientMode {
   session(context: Context): Session;
+  readonly Cache: typeof QueryCache;
   /** No write may wait for a connection. */
   readonly onlineOnly?: true;
 }
 
-/** Opens a session for the user that the token names, replaces it when the token names another, and closes it. */
+/** Opens a session for the user that the token names, replaces it when the user or their claims change, and closes it. */
 export abstract class SessionManager {
   readonly credentials: Credentials;
   readonly retry: RetryPolicy | undefined;
@@ -40,6 +41,7 @@ export abstract class SessionManager {
   readonly drafts = new Drafts(
     () => this.#early.replica,
     (letter) => this.#deadLetter(letter),
+    (draft, failure) => this.ended(draft, failure),
   );
   /** What `now()` is predicted to be. */
   protected readonly now = () => new Date(this.host.now()).toISOString().replace("Z", "000Z");
@@ -57,7 +59,7 @@ export abstract class SessionManager {
     readonly host: Host,
     protected readonly mode: ClientMode,
   ) {
-    this.credentials = new Credentials(options);
+    this.credentials = new Credentials(options, schema.claims);
     if (options.token && typeof options.onDeadLetter !== "function") {
       throw new TypeError(
         "connect: onDeadLetter must be a function, which tells the user of a write that did not apply",
@@ -67,7 +69,7 @@ export abstract class SessionManager {
     this.retry = options.retry;
     this.publisher = new Publisher(host.report);
     this.#backoff = new Backoff(this);
-    this.#early = new QueryCache(schema, snapshot?.user ?? null, this.now, snapshot);
+    this.#early = new mode.Cache(schema, snapshot ?? GUEST, this.now, snapshot);
     this.activeQueries = new ActiveQueries(host, {
       want: (call) => (this.session?.role ?? this.#early).want(call),
       release: (call) => {
@@ -76,7 +78,6 @@ export abstract class SessionManager {
       },
       result: (call) => this.cache.result(call, this.connection),
       prepare: (call) => this.cache.prepare(call),
-      isIrreplaceable: () => this.session?.store.durable === true && this.connection.state !== "live",
     });
   }
 
@@ -93,16 +94,17 @@ export abstract class SessionManager {
     const identity = this.credentials.get();
     let problem: (error: unknown) => Failure = tokenFailure;
     try {
-      const { user, claims } = await identity;
+      const given = await identity;
       if (this.closed) return;
+      const { user, claims, accepts } = given;
       this.#lastUser = user;
-      if (this.#early.user !== user) this.#early = new QueryCache(this.schema, user, this.now);
+      if (!isSameOwner(this.#early, given)) this.#early = new this.mode.Cache(this.schema, given, this.now);
       problem = (error) => ({ code: "storage", message: String(error) });
-      const opening = this.host.storage.open(user, this.options.share, claims);
+      const opening = this.host.storage.open(user, this.options.share, claims, accepts);
       this.#awaitAtClose(opening.then((store) => (this.closed ? store.close() : undefined)));
       const store = await opening;
       if (this.closed) return;
-      this.#start(user, store);
+      this.#start(store);
     } catch (error) {
       if (this.closed) return;
       this.credentials.forget(identity);
@@ -124,7 +126,7 @@ export abstract class SessionManager {
   /** A write of any of the user's tabs has settled or failed. */
   protected abstract ended(write: SavedWrite, outcome: Outcome): void;
 
-  #start(user: string | null, store: Store): void {
+  #start(store: Store): void {
     const { schema, host, credentials, retry, observers, activeQueries } = this;
     const cache = this.#early;
     const wanted = () => activeQueries.calls();
@@ -135,7 +137,8 @@ export abstract class SessionManager {
         for (const observer of observers) observer.lostAccess?.();
       },
     });
-    const link = { host, credentials, retry, user, share: this.options.share, onOtherUser: () => this.#switchUser() };
+    const [{ user, claims }, { share, recent }] = [cache, this.options];
+    const link = { host, credentials, retry, user, claims, share, onOtherUser: () => this.#switchUser() };
     const owner: SessionOwner = {
       deadLetter: (letter) => this.#deadLetter(letter),
       ended: (write, outcome) => this.ended(write, outcome),
@@ -146,14 +149,14 @@ export abstract class SessionManager {
       retain: (call) => activeQueries.retain(call),
       wanted,
     };
-    const session = this.mode.session({ schema, link, store, cache, owner });
+    const session = this.mode.session({ schema, link, store, cache, recent, owner });
     this.session = session;
-    this.#early = new QueryCache(schema, null, this.now);
+    this.#early = new this.mode.Cache(schema, GUEST, this.now);
     this.failure = undefined;
     this.#backoff.succeeded();
     for (const call of activeQueries.calls()) session.role.want(call);
     for (const observer of observers) observer.started?.(session);
-    // A stored scope that nobody asks for lingers, then goes.
+    // A stored query that nobody asks for lingers, and is then one of the recent ones.
     for (const { call } of cache.views()) activeQueries.retain(call)();
     for (const draft of this.drafts.take()) session.write(draft);
   }

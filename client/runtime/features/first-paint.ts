@@ -12,6 +12,7 @@ const VERSION = 1;
 interface Text {
   readonly version: number;
   readonly user: string | null;
+  readonly claims?: string;
   readonly cursor: string;
   readonly asOf: number;
   readonly scopes: readonly (readonly [call: string, layout: Seed["layout"], rows: readonly Cells[]])[];
@@ -47,12 +48,12 @@ export async function snapshot(db: object, queries: readonly Readable<Synced<unk
       const isLive = core.session?.role.connection.state === "live";
       const isReady = (call: Call, at: number) =>
         values[at]?.state === "success" ||
-        (isLive && "data" in (values[at] ?? {}) && !cache?.view(call)?.isShort?.(call));
+        (isLive && cache?.view(call)?.isLoaded && !cache.view(call)?.isShort?.(call));
       if (cache?.head && calls.every(isReady)) {
         const scopes = [...new Set(calls.flatMap((call) => cache.view(call)?.scopes ?? []))];
         const { cursor, asOf } = cache.head;
         const rows = scopes.map((scope) => [scope.call.json, scope.layout, confirmedCells(scope)] as const);
-        const text: Text = { version: VERSION, user: cache.user, cursor, asOf, scopes: rows };
+        const text: Text = { version: VERSION, user: cache.user, claims: cache.claims, cursor, asOf, scopes: rows };
         return JSON.stringify(text).replaceAll("<", "\\u003c");
       }
       await new Promise<void>((resolve) => {
@@ -70,11 +71,11 @@ export function hydrate(text: string): Snapshot | undefined {
   const read = parseObject(text) as Text | undefined;
   if (typeof read?.version !== "number") throw new TypeError("hydrate: expected the text that snapshot gave");
   if (read.version !== VERSION) return undefined;
-  const { user, cursor, asOf, scopes } = read;
+  const { user, claims = "", cursor, asOf, scopes } = read;
   const seeds = scopes.map(([json, layout, rows]): [string, Seed] => [
     json,
     { cursor, layout, rows: new Map(rows.map((cells, at) => [at, { cells }])) },
   ]);
-  const saved: SavedSnapshot = { user, head: { cursor, asOf, client: "", settled: Infinity }, seeds };
+  const saved: SavedSnapshot = { user, claims, head: { cursor, asOf, client: "", settled: Infinity }, seeds };
   return saved;
 }

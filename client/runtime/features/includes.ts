@@ -1,14 +1,15 @@
 // Puts included rows on the entries that their foreign keys link them to.
 
 import type { Entry } from "../api/states.js";
+import { valueKey } from "../replica/local/conditions.js";
 import { type Replica, scopesOf } from "../replica/replica.js";
 import type { Scope } from "../replica/scope.js";
 import { type Order, type Place, patch } from "../replica/sorted.js";
 import type { Attach, Includes } from "../replica/view.js";
 import { idOfKey } from "../schema/call.js";
-import { identifier, type Query, type Row, type Table, typeOf } from "../schema/schema.js";
-import { identityOf } from "../values/type.js";
+import { identifier, type Query, type Row, type Table } from "../schema/schema.js";
 import type { Placement } from "./shared/groups.js";
+import { linked } from "./shared/links.js";
 import { carry, difference, type Entries, NONE, sameItems } from "./shared/lists.js";
 
 export interface Step {
@@ -55,8 +56,12 @@ const NOTHING: Attached = { entries: NONE, list: NONE };
 /** Up to this many entries are each looked for in a list. */
 const FEW = 8;
 
-export function includes(table: Table, steps: readonly Step[]): Includes {
-  function attacher(scopes: readonly Scope[], replica: Replica): Attach {
+export function includes(table: Table, declared: readonly Step[]): Includes {
+  const steps = declared.map((step) => ({ ...step, query: linked(step.query, step.on) }));
+
+  function attacher(all: readonly Scope[], replica: Replica): Attach {
+    const scopes = all.slice(1);
+    for (const [at, scope] of scopes.entries()) scope.parent = all[(steps[at]?.parent ?? -1) + 1];
     const parents = new Parents(table, undefined, { steps, scopes, replica });
     let last = NOTHING;
     return (entries) => {
@@ -271,10 +276,11 @@ function isUndecided({ state }: Entry<Row>): boolean {
 
 /** What a row of `table` is linked by, on one side of a step. The sides may differ in width, and a null links nothing. */
 export function linkKey(table: Table, { on }: Step, side: 0 | 1): (row: Row) => string | undefined {
-  const parts = on.map(({ [side]: column }) => {
-    const type = typeOf(table, column);
-    return (row: Row) => (row[column] == null ? undefined : String(identityOf(type, row[column])));
-  });
+  const parts = on.map(
+    ({ [side]: column }) =>
+      (row: Row) =>
+        valueKey(table, column, row[column]),
+  );
   if (parts.length === 1 && parts[0]) return parts[0];
   return (row) => {
     const values = parts.map((part) => part(row));

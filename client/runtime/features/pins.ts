@@ -77,7 +77,10 @@ export function storageApi(schema: Schema, core: Core): Keeper {
       const { store, cache } = await opened();
       const held = store.durable ? cache.views().filter(({ isLoaded }) => isLoaded) : [];
       const queries = held.map(({ call }) => ({ name: call.name, args: call.args, rows: cache.count(call) }));
-      return { ...(await pinStore.space()), queries };
+      return { ...(await pinStore.space()), queries, waiting: (await store.waiting?.()) ?? 0 };
+    },
+    async sendWaiting() {
+      await (await opened()).store.waiting?.(true);
     },
   };
 }

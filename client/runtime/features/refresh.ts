@@ -1,6 +1,7 @@
 // The results of reruns, which may be older than the cursor. A query that sorts text is rerun in some databases and not
 // in others, so a scope goes by what the server sends.
 
+import type { Entry } from "../api/states.js";
 import type { Layout, QueryEvent } from "../protocol/wire.js";
 import { type Decoder, decoder } from "../replica/decoder.js";
 import { apply, type Effect, type Expectation } from "../replica/prediction.js";
@@ -22,6 +23,8 @@ export interface Rerun {
   readonly step?: true;
   /** Set unless its rows are those of its table. */
   readonly fields?: Fields;
+  /** Its rows are as their table stores them, although only Postgres can select them. */
+  readonly stored?: true;
   /** The column that a delete sets. */
   readonly trash?: string;
 }
@@ -36,7 +39,7 @@ interface Amendment extends Effect {
 const STALE_RESULTS = 1;
 const REPEAT = /#\d+$/;
 
-export function rerun(query: IncludingQuery, { always, step, fields, trash }: Rerun): IncludingQuery {
+export function rerun(query: IncludingQuery, { always, step, fields, stored, trash }: Rerun): IncludingQuery {
   const { table } = query;
   const shown = fields ?? Object.keys(table.columns).map((column) => [column, column] as const);
   const types = Object.fromEntries(shown.map(([, column]) => [column, typeOf(table, column)]));
@@ -99,6 +102,16 @@ export function rerun(query: IncludingQuery, { always, step, fields, trash }: Re
           super.predict(each, step && whole, amendment ? [amendment, ...effects] : effects);
         }
       }
+    }
+
+    /** A result that no commit has outdated is as of the cursor. */
+    override lend(id: RowId): Entry<Row> | undefined {
+      const isLent = !fields && (stored || !always) && this.#isResult && this.layout?.state === "current";
+      const entry = isLent ? this.rows.get(id)?.confirmed : undefined;
+      if (!entry) return undefined;
+      const { $id: _, $rank: _r, ...value } = entry.value;
+      // A row that appears again is listed under its `$id`.
+      return idOf(value) === id ? { state: "confirmed", value } : undefined;
     }
 
     override extend(id: RowId, effect: Effect): boolean {
@@ -177,8 +190,8 @@ export function rerun(query: IncludingQuery, { always, step, fields, trash }: Re
   }
 
   class RerunView extends (query.View ?? View) {
-    override isBehind(call: Call): boolean {
-      return this.scopes.some(({ layout }) => layout?.state === "refreshing") || !!super.isBehind?.(call);
+    override isBehind(): boolean {
+      return this.scopes.some(({ layout }) => layout?.state === "refreshing");
     }
   }
 

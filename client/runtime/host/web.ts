@@ -1,8 +1,9 @@
+import type { Options, StreamedResponse } from "../api/client.js";
 import type { Storage } from "../storage/store.js";
 import type { Host, ResponseListener } from "./host.js";
 
 /** The host that browsers and Node provide, with the storage that `storageFor` has for the server's address. */
-export function webHost(url: string, storageFor: (server: string) => Storage): Host {
+export function webHost({ url, fetch }: Pick<Options, "url" | "fetch">, storageFor: (server: string) => Storage): Host {
   if (typeof url !== "string") throw new TypeError("connect: url must be a string");
   const base = new URL(url.replace(/\/*$/, "/"), globalThis.location?.href);
   if (!/^https?:$/.test(base.protocol)) throw new TypeError("connect: url must start with http:// or https://");
@@ -16,7 +17,9 @@ export function webHost(url: string, storageFor: (server: string) => Storage): H
           ...(share && { "ship-share": share }),
         };
         let finished = false;
-        void relay(new URL(path, base), { method: "POST", headers, body, signal: abort.signal }, listener, () => {
+        const request = { method: "POST", headers, body, signal: abort.signal };
+        const send = () => (fetch ?? globalThis.fetch)(new URL(path, base).href, request);
+        void relay(send, abort.signal, listener, () => {
           finished = true;
         });
         // Aborting is not free, even when there is nothing left to stop.
@@ -42,11 +45,16 @@ export function report(error: unknown): void {
   console.error(error);
 }
 
-async function relay(url: URL, request: RequestInit, listener: ResponseListener, finish: () => void): Promise<void> {
-  const cancelled = () => request.signal?.aborted;
+async function relay(
+  send: () => Promise<StreamedResponse>,
+  signal: AbortSignal,
+  listener: ResponseListener,
+  finish: () => void,
+): Promise<void> {
+  const cancelled = () => signal.aborted;
   let problem: string | undefined;
   try {
-    const response = await fetch(url, request);
+    const response = await send();
     if (!cancelled()) listener.head(response.status);
     const reader = response.body?.getReader();
     const decode = chunkDecoder();

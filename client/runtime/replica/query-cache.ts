@@ -1,4 +1,4 @@
-import type { Eviction } from "../api/client.js";
+import type { Eviction, RecentBudget } from "../api/client.js";
 import type { Failure, Synced } from "../api/states.js";
 import type { Connection } from "../protocol/connection.js";
 import { isLater } from "../protocol/wire.js";
@@ -9,6 +9,7 @@ import {
   confirmedCells,
   type Head,
   isIncluded,
+  type Owner,
   type SavedReplica,
   type SavedSnapshot,
   type Seed,
@@ -20,6 +21,14 @@ import type { Scope } from "./scope.js";
 import { type IncludingQuery, View } from "./view.js";
 
 export type Result = Synced<ReturnType<View["data"]>>;
+
+/** What a query has to show. */
+export interface Answer {
+  readonly data: ReturnType<View["data"]>;
+  readonly partial: boolean;
+  /** It is, if the stream is. */
+  readonly isCurrent: boolean;
+}
 
 export interface QueryCacheOwner {
   report(error: unknown): void;
@@ -35,6 +44,7 @@ export class QueryCache {
   refused = new Map<string, Failure>();
   head: Head | undefined;
   readonly user: string | null;
+  readonly claims: string;
   readonly #schema: Schema;
   readonly #now: () => string;
   /** By the JSON of the view's own call, which may stand for several of the app's. */
@@ -45,8 +55,9 @@ export class QueryCache {
   #store: Store | undefined;
   #owner: QueryCacheOwner | undefined;
 
-  constructor(schema: Schema, user: string | null, now: () => string, snapshot?: SavedSnapshot) {
+  constructor(schema: Schema, { user, claims }: Owner, now: () => string, snapshot?: SavedSnapshot) {
     this.user = user;
+    this.claims = claims;
     this.head = snapshot?.head;
     this.#schema = schema;
     this.#now = now;
@@ -80,7 +91,7 @@ export class QueryCache {
       for (const { call, layout, rows } of this.scopes()) {
         if (layout) this.#seeds.set(call.json, { layout, rows, cursor: (this.head as Head).cursor });
       }
-      for (const view of this.views()) this.#drop(view);
+      for (const view of this.views()) this.drop(view);
       this.head = head as Head;
     }
     for (const scope of scopes) {
@@ -104,7 +115,7 @@ export class QueryCache {
   }
 
   scopes(): Scope[] {
-    return [...this.#scopes.keys()];
+    return this.views().flatMap(({ scopes }) => scopes);
   }
 
   /** How many confirmed rows of its own a query has. */
@@ -120,15 +131,24 @@ export class QueryCache {
   want(given: Call): void {
     const call = this.#shared(given);
     const held = this.#views.get(call.json);
-    held?.fit?.([held.call, given]);
-    if (held) return;
-    const view = this.#sow(call) ?? this.#newView(call);
+    const view = held ?? this.#sow(call) ?? this.#newView(call);
+    // The one that was wanted last is last.
+    this.#views.delete(call.json);
     this.#views.set(call.json, view);
+    if (held) return void held.fit?.([held.call, given]);
     for (const scope of view.scopes) {
       this.#scopes.set(scope, view);
       this.#takeHint(scope);
     }
   }
+
+  /** The app has let go of a query. Returns whether the stream may have to change. */
+  unwant(call: Call, others: readonly Call[]): boolean {
+    return this.release(call, others);
+  }
+
+  /** Releases the queries that nothing wants, and that do not fit in the budget. Returns whether there were any. */
+  trim?(budget: RecentBudget | undefined): boolean;
 
   /** Returns whether the query was held. Its view stays if it also serves some of `others`. */
   release(call: Call, others: readonly Call[], failure?: Failure): boolean {
@@ -138,7 +158,7 @@ export class QueryCache {
     if (view.fit?.(others.filter(({ json }) => !this.refused.has(json)))) return true;
     const reason = !failure ? "unused" : failure.code === "schema_changed" ? failure.code : "refused";
     if (view.isLoaded) this.#evicted(call, reason, this.count(call));
-    this.#drop(view);
+    this.drop(view);
     this.#save(new Map());
     return true;
   }
@@ -157,13 +177,13 @@ export class QueryCache {
     const view = this.view(call);
     const refusal = this.refused.get(call.json);
     const failure = refusal ?? (connection.state === "lost" && connection.failure);
-    if (refusal || !view?.isLoaded) return failure ? { state: "failure", failure } : { state: "loading" };
-    const data = view.data(call);
+    const answer = !refusal && view && this.answer(view, call);
+    if (!answer) return failure ? { state: "failure", failure } : { state: "loading" };
+    const { data, partial, isCurrent } = answer;
     const as_of = this.head?.asOf ?? 0;
-    if (failure) return { state: "stale", data, as_of, failure };
-    const isCurrent =
-      (connection.state === "live" || this.isFirstPaint) && !view.isShort?.(call) && !view.isBehind?.(call);
-    return isCurrent ? { state: "success", data, as_of } : { state: "refreshing", data };
+    if (failure) return { state: "stale", data, partial, as_of, failure };
+    const isLive = isCurrent && (connection.state === "live" || this.isFirstPaint);
+    return isLive ? { state: "success", data, as_of } : { state: "refreshing", data, partial };
   }
 
   /** Folds one commit, and returns the changes that were to scopes still held. */
@@ -188,6 +208,12 @@ export class QueryCache {
     this.#save(changed);
     for (const [scope, message] of unreadable) this.refuse(scope, { code: "schema_changed", message });
     return wanted;
+  }
+
+  protected answer(view: View, call: Call): Answer | undefined {
+    if (!view.isLoaded) return undefined;
+    const [data, partial] = [view.data(call), !!view.lacksRows?.(call)];
+    return { data, partial, isCurrent: !partial && !view.isShort?.(call) && !view.isBehind?.() };
   }
 
   #shared(call: Call): Call {
@@ -217,7 +243,7 @@ export class QueryCache {
       return seed?.cursor === own.cursor ? [[scope, asEvents(seed)] as const] : [];
     });
     if (this.replica.fold(new Map(changes)).changed.size === view.scopes.length) return view;
-    this.#drop(view);
+    this.drop(view);
     this.#seeds.delete(call.json);
     this.#evicted(call, "schema_changed", own.rows.size);
     return undefined;
@@ -232,7 +258,7 @@ export class QueryCache {
     if (rows > 0 && !this.isFirstPaint) this.#store?.evicted?.(call, reason, rows);
   }
 
-  #drop({ call, scopes }: View): void {
+  protected drop({ call, scopes }: View): void {
     this.#views.delete(call.json);
     for (const scope of scopes) {
       this.#scopes.delete(scope);

@@ -3,6 +3,7 @@ import type { Row, RowId, Table } from "../schema/schema.js";
 import { identical } from "../values/type.js";
 import { type Effect, expectation, type Intent } from "./prediction.js";
 import type { Scope } from "./scope.js";
+import { shareRows } from "./sharing.js";
 
 /** The events of one commit, by the scope that they belong to. */
 export type Changes = ReadonlyMap<Scope, readonly QueryEvent[]>;
@@ -34,7 +35,7 @@ interface Touched {
 const LONG_QUEUE = 64;
 
 /**
- * Every scope that has rows, under the writes that touch them. All the scopes are at one cursor, so a row that a
+ * Every scope that has or borrows rows, under the writes that touch them. All the scopes are at one cursor, so a row that a
  * write moves into one of them can be taken from any other.
  */
 export class Replica {
@@ -42,6 +43,8 @@ export class Replica {
   demotions = 0;
   /** Rises whenever a row or a write may have changed. */
   version = 0;
+  /** Rises whenever a confirmed row may have come, changed or gone. */
+  rowsVersion = 0;
   readonly #tables = new Map<Table, TableState>();
   /** A write that was restored with its effects already in the rows is never among these. */
   #shown = new WeakSet<Intent>();
@@ -90,10 +93,14 @@ export class Replica {
       return { row, expected, holders: canSkip ? holdersOf(row) : undefined };
     });
     const folded: Folded = { changed: new Map(), unreadable: new Map() };
+    this.rowsVersion += changes.size;
     for (const [scope, events] of changes) {
       try {
-        folded.changed.set(scope, scope.fold(events));
-        this.state(scope.query.table).scopes.add(scope);
+        const { scopes } = this.state(scope.query.table);
+        const ids = scope.fold(events);
+        folded.changed.set(scope, ids);
+        scope.index?.outdate(ids);
+        shareRows(scope, ids, scopes.add(scope));
       } catch (error) {
         folded.unreadable.set(scope, (error as Error).message);
         this.state(scope.query.table).scopes.delete(scope);
@@ -133,8 +140,16 @@ export class Replica {
     return state;
   }
 
+  /** Shows the writes on a scope whose borrowed rows have changed. */
+  borrowed(scope: Scope): void {
+    this.state(scope.query.table).scopes.add(scope);
+    this.#outdate(scope);
+    this.version++;
+  }
+
   drop(scope: Scope): void {
     if (this.state(scope.query.table).scopes.delete(scope)) this.#outdate(scope);
+    this.rowsVersion++;
     this.version++;
   }
 
@@ -200,7 +215,7 @@ function wentAsPredicted({ state, id, effects, own }: Touched, predicted: Row | 
 
 export function confirmedRow({ scopes }: TableState, id: RowId): Row | undefined {
   for (const scope of scopes) {
-    const row = !scope.isPartial && scope.confirmed(id);
+    const row = !scope.isPartial && scope.decoder && scope.confirmed(id);
     if (row) return row;
   }
   return undefined;

@@ -29,18 +29,26 @@ export interface Slot extends Place<Entry<Row>> {
   outdated: boolean;
 }
 
-/** The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order. */
+/**
+ * The rows of one query with one set of arguments: those confirmed, the predictions over them, and their order.
+ * Until the server has sent it any, its confirmed rows are borrowed from other scopes, and have no cells.
+ */
 export class Scope {
   call: Call;
   /** The call to ask the server, if the scope serves calls with other limits too. */
   asked: string | undefined;
   readonly query: Query;
+  readonly inputs: Inputs;
+  /** For a step of a query's includes, the scope of the rows that its own are linked to. */
+  declare parent: Scope | undefined;
   readonly rows = new Map<RowId, Slot>();
   /** Those of `rows` that are predicted. */
   readonly overlaid = new Set<Slot>();
   selects: Selects;
   /** Its rows lack columns, or may be older than the cursor, so nothing else may take them for the table's. */
   declare isPartial: boolean | undefined;
+  /** Told which rows each commit changes, unless any may have. */
+  declare index: { outdate(ids: readonly RowId[] | undefined): void } | undefined;
   /** Until the first rows arrive: older ones, of which the server need send only what differs. */
   hint: SavedRows | undefined;
   order: Order;
@@ -54,6 +62,7 @@ export class Scope {
   constructor(call: Call, query: Query, inputs: Inputs) {
     this.call = call;
     this.query = query;
+    this.inputs = inputs;
     this.order = orderOf(query);
     this.selects = (row) => row !== undefined && query.where(row, inputs) === true;
   }
@@ -95,6 +104,20 @@ export class Scope {
     return changed;
   }
 
+  /** Gives a scope that has no rows of its own another confirmed row, or takes one away. */
+  borrow(id: RowId, entry?: Entry<Row>): void {
+    this.#edit(id).confirmed = entry;
+    if (!entry) this.#sweep(id);
+  }
+
+  /** Whether a confirmed row of another scope belongs here. Undefined is what the client cannot know. */
+  admits(row: Row): boolean | undefined {
+    return this.selects(row);
+  }
+
+  /** For a partial scope: one of its rows as the table has it at the cursor, if it can tell. */
+  lend?(id: RowId): Entry<Row> | undefined;
+
   /** Shows row `id` as `effects` leave it. Without a row of its own, the scope starts from `elsewhere`. */
   predict(id: RowId, elsewhere: Row | undefined, effects: readonly Effect[]): void {
     const own = this.confirmed(id);
@@ -116,7 +139,7 @@ export class Scope {
 
   /** Marks a row whose write has settled, by whether it is as `expected`, and returns whether it is not. */
   judge(id: RowId, expected: Expectation, _settled: readonly Effect[]): boolean {
-    const value = this.confirmed(id);
+    const value = this.decoder && this.confirmed(id);
     if (!value) return false;
     const slot = this.#edit(id);
     const from = isCorrected(expected, value) && expected.row;
@@ -168,6 +191,7 @@ export class Scope {
     const dropped = new Set(clear);
     // A bucket can hash the same although its cells now belong to other columns.
     const relaid = !identical(previous?.columns, layout.columns);
+    if (!previous) for (const id of this.rows.keys()) this.#clear(id, cleared);
     if (!previous || (!dropped.size && !relaid)) return;
     const kept: Cells[] = [];
     for (const [id, { cells }] of this.rows) {
@@ -197,7 +221,9 @@ export class Scope {
     const id = identify(value);
     const slot = this.#edit(id);
     slot.cells = cells;
-    if (!slot.confirmed || !identical(slot.confirmed.value, value)) slot.confirmed = { state: "confirmed", value };
+    const { confirmed } = slot;
+    if (confirmed?.state === "saving" || !identical(confirmed?.value, value))
+      slot.confirmed = { state: "confirmed", value };
     return id;
   }
 

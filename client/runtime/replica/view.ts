@@ -19,7 +19,7 @@ export class View {
     this.replica = replica;
     this.query = query;
     this.scopes = [scope(call.json, query), ...included];
-    this.#attach = query.includes?.attacher(included, replica);
+    this.#attach = query.includes?.attacher(this.scopes, replica);
   }
 
   get call(): Call {
@@ -46,8 +46,10 @@ export class View {
   /** Whether the call's limit is greater than that of the rows so far. */
   isShort?(call: Call): boolean;
 
-  /** Whether the result of a rerun may lack a commit, or a window lacks rows to fill the gap that writes leave. */
-  isBehind?(call: Call): boolean;
+  /** Whether a window lacks rows, for its limit or to fill the gap that writes leave. */
+  lacksRows?(call: Call): boolean;
+  /** Whether the result of a rerun may lack a commit. */
+  isBehind?(): boolean;
 
   protected entries(_call: Call): readonly Entry<Row>[] {
     const own = this.scopes[0].list();
@@ -74,7 +76,7 @@ export interface IncludingQuery extends Query {
 export interface Includes {
   /** Each is a query of its own on the stream. */
   readonly steps: readonly { readonly path: string; readonly query: Query }[];
-  /** Given a scope for each step, makes the function that puts their rows on the query's entries. */
+  /** Given the query's scope and one for each step, makes the function that puts their rows on the query's entries. */
   readonly attacher: (scopes: readonly Scope[], replica: Replica) => Attach;
 }
 

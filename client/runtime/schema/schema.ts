@@ -15,6 +15,8 @@ export interface Schema {
   readonly mutations: Readonly<Record<string, Mutation>>;
   /** By the label of their table. */
   readonly patches: Readonly<Record<string, Patch>>;
+  /** The claims of a token that the database reads. Null means that it may read any. */
+  readonly claims?: readonly string[] | null;
   /** Predicts a stored undo or redo. */
   readonly opsOf?: (steps: readonly UndoStep[]) => BoundOp[];
 }
@@ -35,6 +37,10 @@ export interface Table {
   readonly key: readonly string[];
   /** The columns whose values, or their spelling, only the server knows. Another value there is no correction. */
   readonly unpredictable?: readonly string[];
+  /** The columns by whose values some query finds its rows. */
+  readonly indexed?: readonly string[];
+  /** Each table that it points to, with the columns here that have that table's key. */
+  readonly references?: () => readonly (readonly [Table, readonly string[]])[];
 }
 
 export type Params = Readonly<Record<string, { readonly type: Type; readonly default?: unknown }>>;
@@ -52,7 +58,15 @@ export interface Inputs {
 export interface Selection {
   readonly table: Table;
   readonly where: (row: Row, inputs: Inputs) => Truth;
+  /** The terms of `where`. There are none if only Postgres can select the rows. */
+  readonly conditions?: (inputs: Inputs) => readonly Condition[];
 }
+
+/**
+ * A column with the values that it may have, or with none if it must be null. Any other term is a list of the name that
+ * it has in every query, and the arguments that it reads.
+ */
+export type Condition = readonly [column: string, ...values: unknown[]] | readonly [term: readonly unknown[]];
 
 export interface Query extends Selection {
   readonly params: Params;
@@ -62,6 +76,8 @@ export interface Query extends Selection {
   readonly one?: true;
   /** The server keeps state for it, so a client that returns has to send hashes. */
   readonly stateful?: true;
+  /** It is not kept for a user who may come back to it. */
+  readonly transient?: true;
   /** A count of rows, or the parameter that has it. An included step has so many under each parent. */
   readonly limit?: number | string;
   /** The hash of its order, its limit and its fields, if the server's must be the same. */

@@ -1,4 +1,4 @@
-import type { DeadLetter, WriteList } from "../api/client.js";
+import type { DeadLetter, RecentBudget, WriteList } from "../api/client.js";
 import type { Cancel } from "../host/host.js";
 import type { Connection } from "../protocol/connection.js";
 import type { QueryCache } from "../replica/query-cache.js";
@@ -43,5 +43,6 @@ export interface Context {
   readonly link: Link;
   readonly store: Store;
   readonly cache: QueryCache;
+  readonly recent: RecentBudget | undefined;
   readonly owner: SessionOwner;
 }

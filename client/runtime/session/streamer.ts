@@ -88,8 +88,11 @@ export class Streamer implements Role {
   }
 
   release(call: Call, others: readonly Call[]): void {
-    if (this.context.cache.release(call, others)) this.refresh();
+    const { cache, recent } = this.context;
+    if (cache.unwant(call, others)) this.refresh();
     else this.relay?.touch();
+    // Rows that are let go offline could not be fetched again.
+    if (this.connection.state === "live") cache.trim?.(recent);
   }
 
   add(draft: Draft, ops?: QueuedWrite["ops"]): void {
@@ -129,7 +132,7 @@ export class Streamer implements Role {
 
   protected commit(changes: Changes, commit: CommitEvent): void {
     const { outbox } = this;
-    const { cache, link } = this.context;
+    const { cache, link, recent } = this.context;
     const { isFirstPaint } = cache;
     // What leaves the queue in the commit's own report is what the commit settled.
     this.relay?.flush();
@@ -140,7 +143,7 @@ export class Streamer implements Role {
     const refusedBefore = cache.refused.size;
     const folded = cache.fold(changes, head, applied, refused);
     if (isFirstPaint) outbox.show();
-    if (cache.refused.size !== refusedBefore) this.reader.refresh();
+    if (cache.trim?.(recent) || cache.refused.size !== refusedBefore) this.reader.refresh();
     this.relay?.committed(head, folded, this.connection);
     // This reopens the stream, so it waits until the cursor is that of the rows.
     if (diverged) outbox.restart(commit.settled as number);

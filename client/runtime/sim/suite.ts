@@ -103,6 +103,7 @@ function summary(schema: ClientSchema, counters: Counters, first: number, count:
     "",
     `${counted("storms")} storms and ${sum("flight")} flights (${listed("flight")})`,
     `${counted("steps")} steps, in which ${counted("frames")} frames were judged`,
+    `${counted("whole local answers")} whole and ${counted("partial local answers")} partial local answers in those`,
     `${counted("writes")} writes by clients, ${counted("SQL writes")} by SQL, and ${counted("changes of access")} changes of access`,
     `${sum("fault")} faults (${listed("fault")})`,
     ...table("Write", writes, ["Applied", "Refused", "Rejected"], ["applied", "refused", "rejected"]),

@@ -3,12 +3,12 @@ import type { Storage, Store } from "./store.js";
 
 /** Lasts as long as the client. It shares the session's rows, since nothing in memory survives a torn commit. */
 export function memoryStorage(): Storage {
-  const users = new Map<string | null, Map<string | undefined, Store>>();
+  const users = new Map<string | null, Map<string, Store>>();
   return {
-    async open(user, share) {
-      const stores = users.get(user) ?? new Map<string | undefined, Store>();
-      const store = stores.get(share) ?? memoryStore();
-      users.set(user, stores.set(share, store));
+    async open(user, share, claims = "") {
+      const [stores, name] = [users.get(user) ?? new Map<string, Store>(), `${claims} ${share}`];
+      const store = stores.get(name) ?? memoryStore();
+      users.set(user, stores.set(name, store));
       return store;
     },
     async wipe(user) {

@@ -7,6 +7,14 @@ import type { Cells, Layout, QueryEvent } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
 import type { RowId, UndoStep } from "../schema/schema.js";
 
+/** Whose rows and writes they are. */
+export interface Owner {
+  /** The `sub` claim, or null for a guest. The server verifies it; here it only keeps users' data apart. */
+  readonly user: string | null;
+  /** The other claims that the database reads, as the JSON of their names and values. It is empty if there are none. */
+  readonly claims: string;
+}
+
 /** Where the rows are. `settled` is the last write of `client` whose effects are in them. */
 export interface Head extends Numbering {
   readonly cursor: string;
@@ -35,8 +43,7 @@ export interface Seed extends SavedRows {
 }
 
 /** Rows that a server rendered, by the JSON of their call. Its head names no client, since any write may be in them. */
-export interface SavedSnapshot {
-  readonly user: string | null;
+export interface SavedSnapshot extends Owner {
   readonly head: Head;
   readonly seeds: readonly (readonly [string, Seed])[];
 }

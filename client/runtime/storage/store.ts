@@ -6,12 +6,15 @@ import type { RowId } from "../schema/schema.js";
 import type { SavedQueue, SavedReplica, SavedScope } from "./records.js";
 import type { Tabs } from "./tab-group.js";
 
+export type Accepts = (claims: string) => boolean;
+
 export interface Storage {
   /**
    * Rows that were read with a share link are kept apart from those read without it.
-   * Only tabs with the same `claims` work together, since they all use one tab's token.
+   * Rows are given only for the `claims` that they were read under, and each has a queue of its own.
+   * A store takes over another queue only if it `accepts` the claims of that.
    */
-  open(user: string | null, share: string | undefined, claims?: string): Promise<Store>;
+  open(user: string | null, share: string | undefined, claims?: string, accepts?: Accepts): Promise<Store>;
   /** Deletes all that is stored for a user whose stores this client has closed. */
   wipe(user: string | null): Promise<void>;
 }
@@ -40,9 +43,13 @@ export interface Store {
   saveQueue(queue: SavedQueue, removed: readonly number[]): Promise<void>;
   /** Hands over each queue whose tabs are all gone. The next `saveQueue` deletes it, so that must have its records. */
   onOrphan(adopt: (queue: SavedQueue) => void): void;
+  /** Counts the writes in the queues that it does not accept. With `isTaken`, those become orphans. */
+  waiting?(isTaken?: boolean): Promise<number>;
   /** Resolves once every save has ended, and another client can take over. */
   close(): Promise<void>;
 }
+
+export const MAX_EVICTIONS = 100;
 
 /** Pins, and receipts for the rows that have left. All of a user's tabs see the same. */
 export interface PinStore {
@@ -51,7 +58,7 @@ export interface PinStore {
   setPin(call: Call, isPinned: boolean): Promise<void>;
   /** Asks the browser not to delete what the site has stored, as it may when it is short of space. */
   persist?(): void;
-  space(): Promise<Omit<Usage, "queries">>;
+  space(): Promise<Omit<Usage, "queries" | "waiting">>;
 }
 
 /** The rows to write for each scope that a commit touched, or no list if all are to be. */

@@ -3,8 +3,8 @@ import type { Failure } from "../api/states.js";
 import type { Cancel } from "../host/host.js";
 import { CATCHING_UP, type Connection } from "../protocol/connection.js";
 import { isLater, isTokenError } from "../protocol/wire.js";
-import type { QueryCache } from "../replica/query-cache.js";
 import type { Scope } from "../replica/scope.js";
+import type { Call } from "../schema/call.js";
 import type { Outcome } from "../schema/schema.js";
 import type { Context, Role } from "../session/role.js";
 import { CLOSED, type Draft, isFailed, letter, planned } from "../writes/outbox.js";
@@ -65,7 +65,9 @@ export class Follower implements Role {
     this.#requestSoon();
   }
 
-  want(): void {
+  /** Its view answers from the held rows until the leader has reported it. */
+  want(call: Call): void {
+    this.#context.cache.want(call);
     this.#requestSoon();
   }
 
@@ -159,7 +161,7 @@ export class Follower implements Role {
     const [mine, theirs] = [cache.head, report.rows?.head];
     const isAhead = mine && isLater(mine.cursor, theirs?.cursor);
     this.#state = isAhead ? "ahead" : "following";
-    if (!isAhead) mirror(cache, report);
+    if (!isAhead) mirror(this.#context, report);
     const records = report.records.flatMap(([, record]) => record ?? []);
     if (!isAhead && report.rows) {
       // The writes that have left the leader's queue meanwhile are in these rows, which may correct them.
@@ -174,7 +176,7 @@ export class Follower implements Role {
 
   #follow(report: Report): void {
     const { cache } = this.#context;
-    if (this.#state === "following") mirror(cache, report);
+    if (this.#state === "following") mirror(this.#context, report);
     const [gone, failed] = this.#copy.apply(report);
     if (report.rows) this.#fold(report.rows, gone, failed);
     else cache.replica.revise(gone, failed);
@@ -269,14 +271,18 @@ export class Follower implements Role {
   }
 }
 
-/** Holds the queries that the leading tab does. */
-function mirror(cache: QueryCache, { views, refused }: Report): void {
+/** Holds the queries that the leading tab does, and those that it has yet to hear of. */
+function mirror({ cache, owner }: Context, { views, refused }: Report): void {
   const loaded = new Map(views.map(([{ json }, isLoaded]) => [json, isLoaded]));
   const failures = new Map(refused);
-  for (const { call, isLoaded } of cache.views()) {
-    if (!loaded.has(call.json) || (isLoaded && !loaded.get(call.json)))
-      cache.release(call, [], failures.get(call.json));
+  const wanted = owner.wanted().filter(({ json }) => !failures.has(json));
+  const own = new Set(wanted.map((call) => cache.view(call)));
+  for (const view of cache.views()) {
+    const { call, isLoaded } = view;
+    const isKept = isLoaded ? loaded.get(call.json) : loaded.has(call.json) || own.has(view);
+    if (!isKept) cache.release(call, [], failures.get(call.json));
   }
   for (const [call] of views) cache.want(call);
+  for (const call of wanted) if (!cache.view(call)) cache.want(call);
   cache.refused = failures;
 }

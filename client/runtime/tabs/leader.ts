@@ -78,9 +78,13 @@ export class Leader extends Streamer {
     const byName = new Map([...queued, ...parked.values()].map((write) => [nameOf(write), write]));
     for (const own of stored) {
       const write = byName.get(nameOf(own));
-      if (write && write.kind !== "lost" && !write.failure) write.waiter = own.waiter;
-      else if (own.waiter) own.waiter(write?.failure ?? UNHEARD);
+      if (write && write.kind !== "lost" && !write.failure) {
+        write.waiter = own.waiter;
+        continue;
+      }
       // It ended under a leader that this tab never heard.
+      this.context.owner.ended(own, write?.failure ?? UNHEARD);
+      if (own.waiter) own.waiter(write?.failure ?? UNHEARD);
       else if (write && !isFailed(write)) this.context.owner.deadLetter(letter(write));
     }
     for (const write of unstored) this.add(write);

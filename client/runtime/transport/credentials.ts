@@ -1,23 +1,28 @@
 import type { Options } from "../api/client.js";
+import type { Schema } from "../schema/schema.js";
+import type { Owner } from "../storage/records.js";
+import { identical } from "../values/type.js";
 
-export interface Identity {
+export interface Identity extends Owner {
   readonly token?: string;
-  /** The `sub` claim, or null for a guest. The server verifies it; here it only keeps users' data apart. */
-  readonly user: string | null;
-  /** The claims that outlast a refresh, as JSON. Any of them may decide what the user sees. */
-  readonly claims?: string;
   /** Milliseconds since 1970. */
   readonly expires?: number;
+  /** Whether this token may send writes that were made under `claims`. */
+  readonly accepts?: (claims: string) => boolean;
 }
 
+export const GUEST: Identity = { user: null, claims: "" };
+
+/** These differ in every token, by the JWT and OpenID Connect standards. */
 const PER_TOKEN = ["exp", "iat", "nbf", "jti", "nonce", "at_hash"];
 
 /** Asks the app for a token, and keeps it until a request fails in a way that a new one may mend. */
 export class Credentials {
   readonly #source: Options["token"];
+  readonly #claims: Schema["claims"];
   #current: Promise<Identity> | undefined;
 
-  constructor({ token, share }: Options) {
+  constructor({ token, share, claims }: Options, read: Schema["claims"] = []) {
     if (share !== undefined && (typeof share !== "string" || !/^[!-~]+$/.test(share))) {
       throw new TypeError("connect: share must be the token of a share link");
     }
@@ -25,6 +30,7 @@ export class Credentials {
       throw new TypeError("connect: token must be a function that gives a JWT");
     }
     this.#source = token;
+    this.#claims = claims ?? read;
   }
 
   get(): Promise<Identity> {
@@ -46,20 +52,29 @@ export class Credentials {
   }
 
   async #ask(): Promise<Identity> {
-    return this.#source ? identify(await this.#source()) : { user: null };
+    return this.#source ? identify(await this.#source(), this.#claims) : GUEST;
   }
 }
 
-function identify(token: string): Identity {
+export function isSameOwner(a: Owner, b: Owner): boolean {
+  return a.user === b.user && a.claims === b.claims;
+}
+
+/** With no `names`, any claim may matter. */
+function identify(token: string, names: Schema["claims"]): Identity {
   try {
     const payload = atob((token.split(".")[1] as string).replaceAll("-", "+").replaceAll("_", "/"));
     const all = JSON.parse(new TextDecoder().decode(Uint8Array.from(payload, (byte) => byte.charCodeAt(0))));
-    const claims = JSON.stringify(
-      Object.entries(all)
-        .filter(([name]) => !PER_TOKEN.includes(name))
-        .sort(),
-    );
-    if (typeof all.sub === "string") return { token, user: all.sub, claims, expires: all.exp * 1000 };
+    const read = names ?? Object.keys(all).filter((name) => !PER_TOKEN.includes(name));
+    const claims = read.length ? JSON.stringify(read.toSorted().map((name) => [name, all[name]])) : "";
+    const accepts = (theirs: string) => {
+      const made = Object.fromEntries(JSON.parse(theirs || "[]"));
+      // A list with `sub` has every claim of its token, whether the database reads it or not.
+      return ("sub" in made ? read : Object.keys(made)).every((name) =>
+        identical(made[name] ?? null, all[name] ?? null),
+      );
+    };
+    if (typeof all.sub === "string") return { token, user: all.sub, claims, accepts, expires: all.exp * 1000 };
   } catch {}
   throw new Error("the token is not a JWT with a sub claim");
 }

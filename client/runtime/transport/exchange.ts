@@ -1,7 +1,8 @@
 import type { RetryPolicy } from "../api/client.js";
 import type { Cancel, Host } from "../host/host.js";
 import { isTokenError, parseError, parseObject, type ServerError } from "../protocol/wire.js";
-import { type Credentials, type Identity, tokenFailure } from "./credentials.js";
+import type { Owner } from "../storage/records.js";
+import { type Credentials, type Identity, isSameOwner, tokenFailure } from "./credentials.js";
 
 /** A node that admits resyncs in turn can keep a request waiting long before it answers. */
 const HEAD_TIMEOUT_MS = 120_000;
@@ -21,10 +22,9 @@ export interface Channel {
 }
 
 /** The way to the server, for one user or a guest. */
-export interface Link extends Channel {
-  readonly user: string | null;
+export interface Link extends Channel, Owner {
   readonly share: string | undefined;
-  /** Called in place of sending anything with another user's token. */
+  /** Called in place of sending anything with the token of another user, or with other claims. */
   readonly onOtherUser: () => void;
 }
 
@@ -92,7 +92,7 @@ export function exchange(link: Channel | Link, request: Request): Exchange {
   identity.then(
     (given) => {
       if (over) return;
-      if ("user" in link && given.user !== link.user) return link.onOtherUser();
+      if ("user" in link && !isSameOwner(given, link)) return link.onOtherUser();
       if (request.renewed) renewInTime(given);
       stopRequest = host.network.post(request.path, { token: given.token, share: request.share }, request.body, {
         head(code) {

@@ -2,6 +2,7 @@ import type { DeadLetter, WriteList } from "../api/client.js";
 import type { Failure } from "../api/states.js";
 import type { Intent } from "../replica/prediction.js";
 import type { Replica } from "../replica/replica.js";
+import type { SavedWrite } from "../storage/records.js";
 import type { Draft } from "./outbox.js";
 import { describe } from "./queue.js";
 
@@ -9,12 +10,18 @@ import { describe } from "./queue.js";
 export class Drafts {
   readonly #replica: () => Replica;
   readonly #deadLetter: (letter: DeadLetter) => void;
+  readonly #ended: (write: SavedWrite, failure: Failure) => void;
   readonly #shown = new Map<Draft, Intent>();
   #list: WriteList | undefined;
 
-  constructor(replica: () => Replica, deadLetter: (letter: DeadLetter) => void) {
+  constructor(
+    replica: () => Replica,
+    deadLetter: (letter: DeadLetter) => void,
+    ended: (write: SavedWrite, failure: Failure) => void,
+  ) {
     this.#replica = replica;
     this.#deadLetter = deadLetter;
+    this.#ended = ended;
   }
 
   add(draft: Draft, ops: Intent["ops"]): void {
@@ -38,8 +45,10 @@ export class Drafts {
       if (!ends(draft)) continue;
       this.#shown.delete(draft);
       gone.push(intent);
+      const write = { ...draft, id: at + 1 };
+      this.#ended(write, failure);
       if (draft.waiter) draft.waiter(failure);
-      else this.#deadLetter({ ...describe({ ...draft, id: at + 1 }), failure });
+      else this.#deadLetter({ ...describe(write), failure });
     }
     this.#replica().revise(gone);
     this.#list = undefined;

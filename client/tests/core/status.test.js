@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { createClient } from "../../compiled/runtime/client.js";
 import { FakeHost, tick, tokenFor } from "../support/host.js";
 import { schema } from "../support/schema.js";
-import { CHECK_VIOLATION, DOOR, ROOF, showing, World } from "../support/world.js";
+import { CHECK_VIOLATION, DOOR, NO_RECENT, ROOF, showing, World } from "../support/world.js";
 
 const token = () => tokenFor("ana");
 
@@ -95,7 +95,7 @@ test("writes are counted by kind, and demotions are counted and reported once", 
 });
 
 test("a pin keeps a query on the stream with no subscriber, and is not the next user's", async () => {
-  const world = new World();
+  const world = new World(undefined, undefined, undefined, NO_RECENT);
   const { db, host } = world;
   await db.storage.pin(db.query.all_items());
   await world.load([DOOR]);

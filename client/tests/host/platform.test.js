@@ -7,7 +7,7 @@ function receive(t, chunks) {
   const fetch = t.mock.method(globalThis, "fetch", async () => new Response(ReadableStream.from(chunks)));
   return new Promise((resolve) => {
     let text = "";
-    platformHost("http://127.0.0.1/api").network.post("v1/stream", "token", "{}", {
+    platformHost({ url: "http://127.0.0.1/api" }).network.post("v1/stream", "token", "{}", {
       head() {},
       text(chunk) {
         text += chunk;
@@ -29,5 +29,5 @@ test("text arrives whole wherever its bytes are cut", async (t) => {
 });
 
 test("a url that cannot work is refused at once", () => {
-  for (const url of [undefined, "localhost:4700", "/relative"]) assert.throws(() => platformHost(url), TypeError);
+  for (const url of [undefined, "localhost:4700", "/relative"]) assert.throws(() => platformHost({ url }), TypeError);
 });

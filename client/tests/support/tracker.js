@@ -80,9 +80,9 @@ const queries = {
   discussed: related({
     ...all,
     where: (row, { related }) => related(0, row),
-    terms: [{ on: ["id", "issue"], table: comments, where: () => true, covers: () => [{ query: queries.comments }] }],
+    terms: [{ on: ["id", "issue"], table: comments, where: () => true, conditions: () => [] }],
   }),
-  comments: { ...lastComments, params: {} },
+  comments: { ...lastComments, params: {}, conditions: () => [] },
   recent: { ...all, where: (row, { now }) => sql.ge(sql.timestamptz, row.title, sql.later(now, 0, -1, 0)) },
   counts: perStatus({}, all),
   label_counts: perStatus(label, { ...hasLabel(), Relations }),

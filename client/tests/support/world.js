@@ -9,6 +9,9 @@ export const DOOR = [1, "Door", "open", 1];
 export const ROOF = [2, "Roof", "open", 5];
 export const CHECK_VIOLATION = { sqlstate: "23514", message: "violates a check", constraint: "items_count_check" };
 
+/** The options of a client that keeps only the queries that are in use. */
+export const NO_RECENT = { recent: { queries: 0 } };
+
 /** For `assert.throws` and `assert.rejects`. */
 export const failsWith = (code) => (error) => error.name === "CallFailed" && error.failure.code === code;
 
@@ -76,8 +79,8 @@ export class World {
 }
 
 /** A client that is showing all of `rows`. */
-export async function showing(rows = [DOOR, ROOF], host = undefined) {
-  const world = new World(host);
+export async function showing(rows = [DOOR, ROOF], host = undefined, options = {}) {
+  const world = new World(host, undefined, undefined, options);
   const all = world.watch("all_items");
   await world.load(rows);
   return { world, db: world.db, host: world.host, all };

@@ -5,7 +5,7 @@ import { xxHash32 } from "js-xxhash";
 import { digest } from "../../compiled/runtime/protocol/digest.js";
 import { eventParser } from "../../compiled/runtime/protocol/sse.js";
 import { FakeHost, seeded, tick, tokenFor } from "../support/host.js";
-import { DOOR, ROOF, showing, World } from "../support/world.js";
+import { DOOR, NO_RECENT, ROOF, showing, World } from "../support/world.js";
 
 const states = (watched) => watched.seen.map(({ state }) => state);
 
@@ -36,7 +36,7 @@ test("a new query is added to the open stream, and the old ones are not disturbe
 });
 
 test("changes of queries go one at a time, and no number is used twice", async () => {
-  const { world, host, all } = await showing();
+  const { world, host, all } = await showing(undefined, undefined, NO_RECENT);
   world.watch("items_in", { status: "open" });
   all.stop();
   await host.advance(5000);
@@ -87,7 +87,7 @@ test("a query that is added while the stream opens waits for its first commit", 
 });
 
 test("an unsubscribed query lingers, then leaves the stream", async () => {
-  const { world, host, all } = await showing();
+  const { world, host, all } = await showing(undefined, undefined, NO_RECENT);
   all.stop();
   await host.advance(4000);
   const again = world.watch("all_items");

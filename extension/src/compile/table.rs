@@ -9,6 +9,7 @@ use shiprel::{Expr, Value, manifest};
 
 use super::access;
 use crate::catalog::Catalog;
+use crate::catalog::keys::{Foreign, Keys};
 use crate::catalog::roles::{readers, role_name};
 use crate::catalog::table::{Attribute, Table};
 use crate::hooks;
@@ -77,7 +78,18 @@ pub fn manifest(catalog: &Catalog, table: &Table) -> Outcome<manifest::Table> {
     };
     let columns = table.synced_columns()?.into_iter().map(column).collect();
     let (tree, soft_delete) = (table.tree.clone(), table.soft_delete.clone());
-    Ok(manifest::Table { name: table.table_name(), columns, key: table.key.clone(), tree, soft_delete, patch: None })
+    let (name, key) = (table.table_name(), table.key.clone());
+    Ok(manifest::Table { name, columns, key, references: Vec::new(), tree, soft_delete, patch: None })
+}
+
+pub fn references(catalog: &Catalog, table: &Table) -> Vec<manifest::Reference> {
+    let reference = |key: Foreign| {
+        let parent = catalog.table(key.parent.0);
+        let own = |name: &String| key.parts.iter().find(|(own, its)| its == name && table.syncs(&own.name));
+        let columns = parent.key.iter().map(|name| Some(own(name)?.0.name.clone())).collect::<Option<_>>()?;
+        Some(manifest::Reference { table: parent.table_name(), columns })
+    };
+    Keys::of(table).foreign.into_iter().filter_map(reference).collect()
 }
 
 fn check(catalog: &Catalog, table: &Table) -> Outcome<()> {

@@ -2,6 +2,7 @@
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
+use shiprel::manifest::Claims;
 use shiprel::{Manifest, format};
 
 use super::declaring::ensure_armed;
@@ -51,6 +52,7 @@ fn compile_all() -> Outcome<Manifest> {
     }
     manifest.tables.sort_by(|left, right| left.name.cmp(&right.name));
     manifest.histories.sort();
+    manifest.claims = claims();
     manifest.bags.sort_by(|left, right| left.name.cmp(&right.name));
     manifest.collabs.sort_by(|left, right| left.name.cmp(&right.name));
     manifest.templates.sort_by(|left, right| left.name.cmp(&right.name));
@@ -71,11 +73,17 @@ fn compile_all() -> Outcome<Manifest> {
         .hint("Run each declaration again to see its remedy, or undo it."))
 }
 
+fn claims() -> Claims {
+    let mut found: Vec<Claims> = select!(include_str!("claims.sql"));
+    found.remove(0)
+}
+
 fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outcome<()> {
     let table = catalog.table(relation);
     table::needs(catalog, &table)?;
     let described = table::manifest(catalog, &table)?;
-    manifest.tables.push(shiprel::manifest::Table { patch: patch::manifest(catalog, &table)?, ..described });
+    let (patch, references) = (patch::manifest(catalog, &table)?, table::references(catalog, &table));
+    manifest.tables.push(shiprel::manifest::Table { patch, references, ..described });
     hooks::features().try_for_each(|feature| feature.describe_table(catalog, &table, manifest))
 }
 

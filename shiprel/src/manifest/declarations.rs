@@ -24,4 +24,13 @@ pub struct Manifest {
     pub templates: Vec<Template>,
     pub collabs: Vec<Collab>,
     pub rooms: Vec<Room>,
+    pub claims: Claims,
+}
+
+/// The claims of a token that the database reads, beside those that name the user or the token.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Claims {
+    pub names: Vec<String>,
+    /// Some code reads claims without naming them.
+    pub may_be_any: bool,
 }

@@ -89,6 +89,8 @@ pub struct Refreshed {
     pub fields: Vec<Field>,
     /// Present if its rows are those of a synced table. The fields are then that table's columns.
     pub table: Option<TableName>,
+    /// Those rows are as the table stores them, and the user may read them.
+    pub has_stored_rows: bool,
     /// It gives its first row or none, and not a list.
     pub is_one: bool,
     /// Each row is the bare value of its one field.

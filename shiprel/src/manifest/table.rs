@@ -13,11 +13,20 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The primary key's columns, in its order.
     pub key: Vec<String>,
+    pub references: Vec<Reference>,
     pub tree: Option<Tree>,
     /// The column that is not null in trashed rows.
     pub soft_delete: Option<String>,
     /// Present if some column is `writable`.
     pub patch: Option<Patch>,
+}
+
+/// A foreign key that has the primary key of a synced table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reference {
+    pub table: TableName,
+    /// One for each column of that primary key.
+    pub columns: Vec<String>,
 }
 
 /// The columns that `ship.tree` names. Its table's key is one column.

@@ -1,5 +1,6 @@
 import type { PresenceRequest } from "../../protocol/messages.js";
 import { isRejection } from "../../protocol/wire.js";
+import type { Owner } from "../../storage/records.js";
 import { Backoff } from "../../transport/backoff.js";
 import { type Channel, type Exchange, exchange, type Link } from "../../transport/exchange.js";
 import type { Numbered } from "../../transport/reader.js";
@@ -28,9 +29,9 @@ export class Sender {
   #sent: string | undefined = "";
   #count = 0;
 
-  constructor({ host, credentials, retry }: Channel, user: string | null, peers: () => readonly OwnPeer[]) {
+  constructor({ host, credentials, retry }: Channel, { user, claims }: Owner, peers: () => readonly OwnPeer[]) {
     // The stream will find the other user too, and end the session.
-    this.#link = { host, credentials, retry, user, share: undefined, onOtherUser: () => this.#stop() };
+    this.#link = { host, credentials, retry, user, claims, share: undefined, onOtherUser: () => this.#stop() };
     this.#backoff = new Backoff(this.#link);
     this.#peers = peers;
   }

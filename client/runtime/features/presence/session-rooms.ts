@@ -46,7 +46,7 @@ export class SessionRooms {
     this.#core = core;
     this.#session = session;
     this.#tab = tabs?.id ?? "";
-    this.#sender = new Sender(core, session.cache.user, () => [...this.#shown.values()].flat());
+    this.#sender = new Sender(core, session.cache, () => [...this.#shown.values()].flat());
     this.#shown.set(this.#tab, own);
     this.#stopPruning = core.publisher.readable(() => this.#prune()).subscribe(() => {});
     (tabs as GroupTabs | undefined)?.listen(

@@ -1,19 +1,12 @@
 // Judges conditions on the rows of other tables, as far as the rows that the client holds and writes can tell.
 
+import { bindConditions, valueKey, withValue } from "../../replica/local/conditions.js";
+import { holdsAll } from "../../replica/local/coverage.js";
+import { findHeld } from "../../replica/local/lookup.js";
 import type { Intent } from "../../replica/prediction.js";
 import { type Replica, scopesOf } from "../../replica/replica.js";
 import type { Scope } from "../../replica/scope.js";
-import {
-  type Inputs,
-  identifier,
-  type Row,
-  type RowId,
-  type Selection,
-  type Table,
-  typeOf,
-} from "../../schema/schema.js";
-import { identityOf } from "../../values/type.js";
-import type { Cover } from "../shared/coverage.js";
+import { type Inputs, identifier, type Row, type RowId, type Selection, type Table } from "../../schema/schema.js";
 import { isRequest, type PendingRow, pendingRows } from "../shared/pending.js";
 
 export interface RelatedSelection extends Selection {
@@ -27,17 +20,12 @@ export interface Term extends RelatedSelection {
   readonly negated?: true;
   /** Given the key of a row that has the value, whether no other such row can be selected. */
   readonly only?: Selection["where"];
-  /** The queries that hold all the rows with some value in a column. */
-  readonly covers?: () => readonly Cover[];
 }
 
 /** Before the unsettled writes, or after them. */
 export type Moment = "before" | "after";
 
-interface Candidate extends Omit<PendingRow, "intent"> {
-  /** A query that holds it holds all the rows that have its value. */
-  readonly isCovered?: boolean;
-}
+type Candidate = Pick<PendingRow, Moment | "key">;
 
 /** Undefined is what the client cannot know. */
 export class Relations {
@@ -45,7 +33,7 @@ export class Relations {
   readonly #replica: Replica;
   #version = -1;
   readonly #pending = new Map<Table, Map<RowId, PendingRow>>();
-  readonly #candidates = new Map<Term, Map<unknown, Candidate[]>>();
+  readonly #written = new Map<Term, Map<unknown, Candidate[]>>();
 
   constructor(inputs: Inputs, replica: Replica) {
     this.#inputs = inputs;
@@ -98,40 +86,41 @@ export class Relations {
     const [own, its] = term.on;
     if (row[own] === undefined) return undefined;
     const value = linkOf(table, own, row);
+    if (value === undefined) return !!term.negated;
+    const linked = withValue(new Map(), term.table, its, row[own]);
+    const pending = this.#pendingIn(term.table);
+    const held = Array.from(findHeld(this.#replica, term.table, linked), ([id, { value }]): Candidate => {
+      return pending.get(id) ?? { before: value, after: value, key: value };
+    });
     // Nothing points to a new row yet, but for other writes.
-    const isNew = String(table.key) === own && this.#pendingIn(table).get(identifier(table)(row))?.before === null;
-    let hasAll = value === undefined || isNew;
+    let hasAll = String(table.key) === own && this.#pendingIn(table).get(identifier(table)(row))?.before === null;
     let isSure = true;
-    for (const candidate of this.#candidatesOf(term).get(value) ?? []) {
+    for (const candidate of held.concat(this.#writtenBy(term).get(value) ?? [])) {
       const other = candidate[moment];
       const isMet = other && linkOf(term.table, its, other) === value && this.meets(term, other, moment);
       if (isMet) return !term.negated;
       isSure &&= isMet !== undefined;
-      hasAll ||= !!candidate.isCovered || term.only?.(candidate.key, this.#inputs) === true;
+      hasAll ||= term.only?.(candidate.key, this.#inputs) === true;
     }
+    const conditions = isSure && !hasAll && bindConditions(term, this.#inputs);
+    hasAll ||= !!conditions && holdsAll(this.#replica, term.table, withValue(conditions, term.table, its, row[own]));
     return hasAll && isSure ? !!term.negated : undefined;
   }
 
-  /** The held and the pending rows of a term's table, by each value that they have or will have in its column. */
-  #candidatesOf(term: Term): Map<unknown, Candidate[]> {
-    const { table, on, covers } = term;
+  /** The pending rows of a term's table, by each value that they have or will have in its column. */
+  #writtenBy(term: Term): Map<unknown, Candidate[]> {
+    const { table, on } = term;
     const pending = this.#pendingIn(table);
-    const known = this.#candidates.get(term);
+    const known = this.#written.get(term);
     if (known) return known;
     const byValue = new Map<unknown, Candidate[]>();
-    const add = (row: Row | null | undefined, candidate: Candidate) => {
-      const value = linkOf(table, on[1], row);
-      if (value !== undefined && !byValue.get(value)?.push(candidate)) byValue.set(value, [candidate]);
-    };
-    for (const scope of scopesOf(this.#replica, table)) {
-      const isCovered = covers?.().some(({ query, column = on[1] }) => query === scope.query && column === on[1]);
-      for (const [id, { confirmed }] of scope.rows) {
-        const row = confirmed?.value;
-        if (row) add(row, { ...(pending.get(id) ?? { id, before: row, after: row, key: row }), isCovered });
+    for (const row of pending.values()) {
+      for (const image of [row.before ?? row.key, row.after]) {
+        const value = linkOf(table, on[1], image);
+        if (!byValue.get(value)?.push(row)) byValue.set(value, [row]);
       }
     }
-    for (const row of pending.values()) for (const image of [row.before ?? row.key, row.after]) add(image, row);
-    this.#candidates.set(term, byValue);
+    this.#written.set(term, byValue);
     return byValue;
   }
 
@@ -139,7 +128,7 @@ export class Relations {
     if (this.#version !== this.#replica.version) {
       this.#version = this.#replica.version;
       this.#pending.clear();
-      this.#candidates.clear();
+      this.#written.clear();
     }
     const rows = this.#pending.get(table) ?? new Map(pendingRows(this.#replica.state(table)).map((it) => [it.id, it]));
     this.#pending.set(table, rows);
@@ -147,7 +136,6 @@ export class Relations {
   }
 }
 
-/** The two sides of a term may differ in width, and a null equals nothing. */
 function linkOf(table: Table, column: string, row: Row | null | undefined): string | undefined {
-  return identityOf(typeOf(table, column), row?.[column])?.toString();
+  return valueKey(table, column, row?.[column]);
 }

@@ -36,6 +36,10 @@ export function related(query: IncludingQuery & RelatedSelection): IncludingQuer
       };
     }
 
+    override admits(row: Row): boolean | undefined {
+      return this.#relations.meets(query, row, "before");
+    }
+
     override predict(id: RowId, whole: Row | undefined, effects: readonly Effect[]): void {
       const intent = this.#moved.get(id);
       // An update of nothing has the row judged again. It comes first, so that a request keeps the row on screen.

@@ -1,58 +1,43 @@
-// Tells when a query is sure to hold every row that has some value in a column.
+// The rows that have some value in a column, as the writes leave them, where the client is sure to have them all.
 
 import type { Core } from "../../core/internals.js";
-import { scopesOf } from "../../replica/replica.js";
-import type { Scope } from "../../replica/scope.js";
-import { identifier, type Query, type Row, type Table } from "../../schema/schema.js";
-import { expected } from "./held.js";
-
-/** A query that selects by one column at most, but for the trash. */
-export interface Cover {
-  readonly query: Query;
-  /** With none, it selects every row. */
-  readonly column?: string;
-  /** The argument that has the column's value, or an array of them. */
-  readonly param?: string;
-  /** For an included step: the query before it, and the column there that has the values. */
-  readonly parent?: readonly [Query, string];
-}
+import { type Conditions, ONLY_NULL, withValue } from "../../replica/local/conditions.js";
+import { holdsAll } from "../../replica/local/coverage.js";
+import { findHeld } from "../../replica/local/lookup.js";
+import type { Row, Table } from "../../schema/schema.js";
+import { pendingRows } from "./pending.js";
 
 /** Gives the rows of a table that have `value` in `column`, or undefined if some may be missing. */
 export type Rows = (column: string, value: unknown) => readonly Row[] | undefined;
 
-export function completeRows(core: Core, table: Table, covers: readonly Cover[]): Rows {
-  const holders = scopesOf(core.cache.replica, table).flatMap((scope) => {
-    const cover = covers.find(({ query }) => query === scope.query);
-    return cover ? [{ column: cover.column, values: valuesOf(core, cover, scope), rows: grouper(scope) }] : [];
-  });
-  return (column, value) => {
-    const holder = holders.find((it) => it.column === undefined || (it.column === column && it.values.has(`${value}`)));
-    return holder?.rows(column, value);
-  };
-}
+/** Those whose column `trash` is set may be missing. Each list is the same array whenever it is asked for. */
+export function completeRows({ cache: { replica } }: Core, table: Table, trash: string | undefined): Rows {
+  const kept: Conditions = new Map(trash === undefined ? [] : [[trash, ONLY_NULL]]);
+  const pending = new Map(pendingRows(replica.state(table)).map(({ id, after }) => [id, after]));
+  const written = new Map<string, Map<string, Row[]>>();
+  const known = new Map<string, readonly Row[] | undefined>();
 
-function valuesOf(core: Core, { param, parent }: Cover, { call }: Scope): Set<string> {
-  if (!parent) return new Set([param === undefined ? [] : call.args[param]].flat().map(String));
-  const [query, column] = parent;
-  const [scopes, idOf] = [scopesOf(core.cache.replica, query.table), identifier(query.table)];
-  const own = scopes.find((scope) => scope.query === query && scope.call.args === call.args);
-  // The server includes nothing for a row that only a prediction brings into the query, unless that row is new.
-  const isServed = (id: unknown) => own?.confirmed(id) || scopes.every((scope) => !scope.confirmed(id));
-  return new Set(own?.list().flatMap(({ value }) => (isServed(idOf(value)) ? `${value[column]}` : [])));
-}
-
-function grouper(scope: Scope): (column: string, value: unknown) => readonly Row[] {
-  const columns = new Map<string, Map<string, Row[]>>();
-  return (column, value) => {
-    if (!columns.has(column))
-      columns.set(
+  function find(column: string, value: unknown): readonly Row[] | undefined {
+    const conditions = withValue(kept, table, column, value);
+    if (!holdsAll(replica, table, conditions)) return undefined;
+    if (!written.has(column))
+      written.set(
         column,
         groupBy(
-          scope.list().flatMap<Row>((it) => expected(it) ?? []),
+          [...pending.values()].filter((row) => !!row),
           column,
         ),
       );
-    return columns.get(column)?.get(`${value}`) ?? [];
+    const held = [...findHeld(replica, table, conditions)].flatMap(([id, { value }]) =>
+      pending.has(id) ? [] : [value],
+    );
+    return held.concat(written.get(column)?.get(`${value}`) ?? []);
+  }
+
+  return (column, value) => {
+    const key = `${column} ${value}`;
+    if (!known.has(key)) known.set(key, find(column, value));
+    return known.get(key);
   };
 }
 

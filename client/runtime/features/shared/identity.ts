@@ -3,14 +3,14 @@
 import type { Entry } from "../../api/states.js";
 import type { Scope, Slot } from "../../replica/scope.js";
 import type { Call } from "../../schema/call.js";
-import type { Row } from "../../schema/schema.js";
+import { identifier, type Row } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
 import { type Entries, sameItems } from "./lists.js";
 
 export type WithIncluded = Entry<Row> & { readonly included?: Row };
 
 export function slotOf(scope: Scope, row: Row): Slot | undefined {
-  return scope.rows.get(scope.decoder?.id(row));
+  return scope.rows.get((scope.decoder?.id ?? identifier(scope.query.table))(row));
 }
 
 /** The last few entries that were made from each row of a scope. */

@@ -2,7 +2,7 @@
 
 import type { Core } from "../../core/internals.js";
 import { identifier, type Row, type Table } from "../../schema/schema.js";
-import { type Cover, completeRows, groupBy, type Rows } from "../shared/coverage.js";
+import { completeRows, groupBy, type Rows } from "../shared/coverage.js";
 import { finder } from "../shared/held.js";
 import { newUuid } from "../shared/new-uuid.js";
 import type { Hierarchy } from "../trees/advice.js";
@@ -18,7 +18,6 @@ export interface Step {
   readonly fresh: readonly string[];
   readonly cleared: readonly string[];
   readonly links: readonly Link[];
-  readonly covers: readonly Cover[];
 }
 
 /** A foreign key to the same step or an earlier one. */
@@ -53,7 +52,7 @@ export function expand(core: Core, steps: readonly Step[], key: unknown, given: 
 
 function gather(core: Core, step: Step, made: readonly Copy[][], key: unknown): Row[] | undefined {
   const { table, tree, trash } = step;
-  const [idOf, complete] = [identifier(table), completeRows(core, table, step.covers)];
+  const [idOf, complete] = [identifier(table), completeRows(core, table, trash)];
   const found = new Map<unknown, Row>();
   const add = (row: Row | undefined) => row && (!trash || row[trash] == null) && found.set(idOf(row), row);
   if (!made.length && !add(finder(core, table)(key))) return undefined;

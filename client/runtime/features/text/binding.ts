@@ -5,8 +5,7 @@ import { bind, bindValues, type Call } from "../../schema/call.js";
 import type { Query } from "../../schema/schema.js";
 import { hex } from "../../values/text.js";
 import { identical } from "../../values/type.js";
-import { type Cover, completeRows } from "../shared/coverage.js";
-import type { Edit, Edits } from "./edits.js";
+import type { Edits } from "./edits.js";
 
 /** The name of the write that carries an edit. */
 export const WRITE = "ship:text";
@@ -17,8 +16,6 @@ export interface Column {
   readonly edits: Query;
   /** The edits from a version on. Those that are folded have blanks for their text, and no marks. */
   readonly from: Query;
-  /** The queries that may hold a document's edits too. */
-  readonly covers: readonly Cover[];
 }
 
 /** What connects one document to the client: its rows, and its writes in the queue. */
@@ -32,7 +29,6 @@ export class Binding {
   /** Begins the id of each edit that is made here. */
   readonly author: string;
   #made = 0;
-  #borrowed: Edits | undefined;
   #failed: { readonly list: WriteList; readonly own: FailedWrite[] } | undefined;
 
   constructor(core: Core, db: Untyped, column: Column, key: unknown) {
@@ -49,22 +45,11 @@ export class Binding {
     return this.author + (++this.#made).toString(36);
   }
 
-  /** Until the document's own query has rows, one that includes them will do. */
+  /** Some of a document's edits do not make a text. */
   edits(): Synced<Edits> {
-    const own = this.core.activeQueries.get(this.call) as Synced<unknown>;
-    if ("data" in own || own.state === "idle" || (own.state === "failure" && own.failure.code === "query_refused")) {
-      this.#borrowed = undefined;
-      return own as Synced<Edits>;
-    }
-    const { edits, covers } = this.column;
-    const rows = this.#borrowed ? undefined : completeRows(this.core, edits.table, covers)("row_id", this.key);
-    this.#borrowed ??= (rows as Edit[] | undefined)?.toSorted((a, b) => a.rev - b.rev).map((value) => ({ value }));
-    const data = this.#borrowed;
-    if (!data) return own;
-    const as_of = this.core.session?.cache.head?.asOf ?? 0;
-    return own.state === "failure"
-      ? { state: "stale", data, as_of, failure: own.failure }
-      : { state: "refreshing", data };
+    const edits = this.core.activeQueries.get(this.call) as Synced<unknown> as Synced<Edits>;
+    if (!("partial" in edits && edits.partial)) return edits;
+    return "failure" in edits ? { state: "failure", failure: edits.failure } : { state: "loading" };
   }
 
   isQueued(id: string): boolean {

@@ -27,7 +27,14 @@ export interface Movement {
 const MAX_PRECISION = 1000;
 
 /** `table` has the types of the totals. One that the client cannot work out stays as it is. */
-export function refold(table: Table, totals: readonly Total[], before: Row, movement: Movement, inputs: Inputs): Row {
+export function refold(
+  table: Table,
+  totals: readonly Total[],
+  before: Row,
+  movement: Movement,
+  inputs: Inputs,
+  onUnknown?: () => void,
+): Row {
   let after = before;
   for (const total of totals) {
     const { name, column, filter } = total;
@@ -42,6 +49,7 @@ export function refold(table: Table, totals: readonly Total[], before: Row, move
       after = { ...after, [name]: next(total, typeOf(table, name), before, after, entering, leaving) };
     } catch {
       // It overflows, or is over values that are not finite.
+      onUnknown?.();
     }
   }
   return after;

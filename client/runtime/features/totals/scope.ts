@@ -2,6 +2,8 @@
 // rows that it counts. A commit brings the new totals as it settles its writes, so each write is counted once.
 
 import type { Entry } from "../../api/states.js";
+import type { LocalQuery, Select } from "../../replica/local/answer.js";
+import { findHeld } from "../../replica/local/lookup.js";
 import type { Intent } from "../../replica/prediction.js";
 import type { Replica } from "../../replica/replica.js";
 import { Scope } from "../../replica/scope.js";
@@ -40,10 +42,31 @@ export function aggregated(query: IncludingQuery, counted: Aggregate): Including
   const idOf = identifier(table);
   const empty = { ...Object.fromEntries(Object.keys(table.columns).map((it) => [it, null])), ...zeros(table, totals) };
   const hasAllColumns = ({ isPartial, layout }: Scope) =>
-    !isPartial || (!layout?.state && reads.every((column) => layout?.columns.includes(column)));
+    !!layout && (!isPartial || (!layout.state && reads.every((column) => layout.columns.includes(column))));
+  const keyOf = (row: Row) => Object.fromEntries(groups.map(([name, column]) => [name, row[column]]));
+
+  /** The totals of some of the rows would be wrong, so a local answer takes them all. */
+  const select: Select = (replica, scope, conditions, isCovered, into) => {
+    if (!isCovered) return undefined;
+    const all = new Map<RowId, Row[]>(groups.length ? [] : [[idOf({}), []]]);
+    for (const { value } of findHeld(replica, counted.table, conditions).values()) {
+      const isCounted = scope.admits(value);
+      if (isCounted === undefined) return undefined;
+      const id = idOf(keyOf(value));
+      if (isCounted && !all.get(id)?.push(value)) all.set(id, [value]);
+    }
+    let isExact = true;
+    for (const [id, entering] of all) {
+      const start = { ...empty, ...keyOf(entering[0] ?? {}) };
+      const value = refold(table, totals, start, { entering, leaving: [] }, scope.inputs, () => {
+        isExact = false;
+      });
+      if (scope.selects(value)) into.set(id, { state: "confirmed", value });
+    }
+    return isExact || undefined;
+  };
 
   class TotalsScope extends Scope {
-    readonly #inputs: Inputs;
     readonly #replica: Replica;
     readonly #relations: Relations | undefined;
     #predicted: readonly RowId[] = [];
@@ -51,7 +74,6 @@ export function aggregated(query: IncludingQuery, counted: Aggregate): Including
 
     constructor(call: Call, query: Query, inputs: Inputs, replica: Replica) {
       super(call, query, inputs);
-      this.#inputs = inputs;
       this.#replica = replica;
       this.#relations = counted.Relations && new counted.Relations(inputs, replica);
       const { selects } = this;
@@ -64,13 +86,17 @@ export function aggregated(query: IncludingQuery, counted: Aggregate): Including
       return super.list();
     }
 
+    override admits(row: Row): boolean | undefined {
+      return this.#counts(row, "before");
+    }
+
     #predictAll(): void {
       const moved = this.#movements();
       for (const id of this.#predicted) if (!moved.has(id)) this.predict(id, undefined, []);
       this.#predicted = [...moved.keys()];
       for (const [id, group] of moved) {
         const before = this.confirmed(id) ?? (having ? undefined : { ...empty, ...group.key });
-        const set = before && refold(table, totals, before, group, this.#inputs);
+        const set = before && refold(table, totals, before, group, this.inputs);
         const op = { verb: "insert", table, set, conflict: { set } } as const;
         this.predict(id, undefined, identical(before, set) ? [] : [{ intent: group.intent, op }]);
       }
@@ -79,7 +105,7 @@ export function aggregated(query: IncludingQuery, counted: Aggregate): Including
     #movements(): Map<RowId, Group> {
       const moved = new Map<RowId, Group>();
       const note = (row: Row, side: keyof Movement, intent: Intent) => {
-        const key = Object.fromEntries(groups.map(([name, column]) => [name, row[column]]));
+        const key = keyOf(row);
         // Only the server can fill that column.
         if (Object.values(key).includes(undefined)) return;
         const group = moved.get(idOf(key)) ?? { key, intent, entering: [], leaving: [] };
@@ -111,8 +137,9 @@ export function aggregated(query: IncludingQuery, counted: Aggregate): Including
     }
 
     #counts(row: Row, moment: Moment): boolean | undefined {
-      return this.#relations ? this.#relations.meets(counted, row, moment) : counted.where(row, this.#inputs) === true;
+      return this.#relations ? this.#relations.meets(counted, row, moment) : counted.where(row, this.inputs) === true;
     }
   }
-  return { ...query, Scope: TotalsScope, stateful: true };
+  const local: LocalQuery = { ...query, select, counted: { ...counted, conditions: query.conditions } };
+  return { ...local, Scope: TotalsScope, stateful: true };
 }

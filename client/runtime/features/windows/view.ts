@@ -58,8 +58,9 @@ export function windowed(query: IncludingQuery, limits: readonly string[]): Incl
       return limits.some((limit) => this.#held(limit) < countOf(limit, args));
     }
 
-    override isBehind(call: Call): boolean {
+    override lacksRows(call: Call): boolean {
       const level = this.#level;
+      if (limits.some((it) => this.#held(it) < countOf(it, call.args) && this.hasMore(call, it))) return true;
       return level.hasPredictions() && level.hasGap(super.entries(call), this.#shownArgs(call), this.replica.version);
     }
 

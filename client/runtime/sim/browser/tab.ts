@@ -54,7 +54,8 @@ export class SimTab implements Tab<Db> {
       if (letter.kind === "lost") world.fail(5, `${name} says that the database has lost ${letter.count} writes`);
       else if (tracker.find(letter).tab === this) tracker.find(letter).told = letter.failure.code;
     };
-    const options = { url: "", token: () => world.network.token(device.user), onDeadLetter };
+    const recent = { queries: world.random.pick([0, 3, 12]) };
+    const options = { url: "", token: () => world.network.token(device.user), onDeadLetter, recent };
     this.db = createClient(world.schema, options, this.#host());
     const core = cores.get(this.db) as Core;
     this.observer = new TabObserver(world, world.tracker, world.judge, this, core);

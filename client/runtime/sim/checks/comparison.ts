@@ -3,7 +3,7 @@
 import type { Entry } from "../../api/states.js";
 import type { Step } from "../../features/includes.js";
 import type { IncludingQuery } from "../../replica/view.js";
-import type { Row, Table } from "../../schema/schema.js";
+import type { Query, Row, Table } from "../../schema/schema.js";
 import { encode, isSame, keyOf } from "../context/values.js";
 
 /** See `Verdict` in simulator/src/expectation/rows.rs. */
@@ -22,11 +22,13 @@ export type Scopes = readonly {
   readonly rows: ReadonlyMap<string, Expected>;
 }[];
 
-/** Why a window may rightly show other rows than its first confirmed ones. */
+/** Why a query may rightly show other rows than its first confirmed ones. */
 export interface Leeway {
   readonly hasOverlays: boolean;
   /** Its limit has been raised, and the new rows have not come. */
   readonly isGrowing: boolean;
+  /** It is a local answer that says it may lack rows. What writes do to it is not judged. */
+  readonly isPartial: boolean;
 }
 
 export interface Fault {
@@ -54,7 +56,7 @@ const LAWS = {
 };
 
 export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, leeway: Leeway): Fault | undefined {
-  const { hasOverlays, isGrowing } = leeway;
+  const { hasOverlays, isGrowing, isPartial } = leeway;
   const steps = (query.includes?.steps ?? []) as readonly Step[];
 
   /** `due` has the rows of that scope which belong in this list. */
@@ -62,15 +64,18 @@ export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, leewa
     const { table: name, limit, rows } = scopes[step === undefined ? 0 : step + 1] as Scopes[number];
     const own = step === undefined ? undefined : steps[step];
     const { table } = own?.query ?? query;
+    const takesAny = isPartial && !isOrdered(own?.query ?? query);
     const entries = (Array.isArray(data) ? data : data ? [data] : []) as readonly Shown[];
     const seen = new Set<Expected>();
     const written = [...rows.values()].filter(({ verdict }) => verdict !== "confirmed" && verdict !== "spare").length;
     let [rank, counted] = [-1, 0];
     for (const entry of entries) {
       const expected = rows.get(keyOf(entry.value, table.key));
+      if (isPartial && !isSettled(entry)) continue;
       // A row that only a prediction points to is borrowed from another query.
       if (own && !own.many && hasOverlays && (!expected || expected.verdict === "absent")) continue;
-      if (!expected || seen.has(expected) || (expected.verdict === "spare" && !hasOverlays && !isGrowing)) {
+      const isLate = expected?.verdict === "spare" || (isPartial && !own && query.one && expected?.rank);
+      if (!expected || seen.has(expected) || (isLate && !hasOverlays && !isGrowing && !takesAny)) {
         const law = isSettled(entry) ? undefined : 1;
         return {
           law,
@@ -96,6 +101,7 @@ export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, leewa
       if (fault) return fault;
     }
     if (counted > (limit ?? counted)) return { law: 1, words: `with ${counted} rows under a limit of ${limit}` };
+    if (isPartial) return undefined;
     // A refused write's row takes a place only if it has one without that write.
     const failed = entries.filter((entry) => entry.state === "failed" && entry.base).length;
     const isFirstOnly = own ? !own.many : query.one;
@@ -164,6 +170,11 @@ function matches(entry: Shown, { verdict, row }: Expected, table: Table, isInclu
     case "open":
       return !isSettled(entry);
   }
+}
+
+/** Without an `ORDER BY`, SQL lets a limit take any rows. */
+export function isOrdered({ order, table }: Query): boolean {
+  return order.length > table.key.length;
 }
 
 export function isSettled({ state }: Shown): boolean {

@@ -21,6 +21,8 @@ export interface Frame {
     readonly isCurrent: boolean;
     /** Its rows were asked for with a lower limit. */
     readonly isGrowing: boolean;
+    /** Set if the server has not answered it, and it shows the rows of other queries. */
+    readonly local: "whole" | "partial" | undefined;
   }[];
   readonly saves: number;
   readonly before: Frame | undefined;

@@ -57,14 +57,15 @@ export class Judge {
       const expected = answers[position] as Expectation[];
       this.#judged.set(frame, expected);
       context.counters.add("frames");
-      for (const [at, { call, data }] of frame.shown.entries()) {
+      for (const [at, { call, data, local }] of frame.shown.entries()) {
+        if (local) context.counters.add(`${local} local answers`);
         if ([data ?? []].flat().length) context.counters.add(`shown ${call.name}`);
         const fault = this.#faultIn(frame, at, expected[at] as Expectation);
         if (!fault) continue;
         const law = await this.#lawOf(fault, frame, position >= frames.length);
         return context.fail(
           law,
-          `${frame.tab.name} shows ${call.name} ${encode(call.args)} ${fault.words}`,
+          `${frame.tab.name} shows ${call.name} ${encode(call.args)}${local ? ` as a ${local} local answer` : ""} ${fault.words}`,
           frame.place,
         );
       }
@@ -74,13 +75,14 @@ export class Judge {
   }
 
   #faultIn(frame: Frame, at: number, due: Expectation): Fault | undefined {
-    const { call, data, isCurrent, isGrowing } = frame.shown[at] as Frame["shown"][number];
+    const { call, data, isCurrent, isGrowing, local } = frame.shown[at] as Frame["shown"][number];
     const query = this.#context.schema.queries[call.name] as IncludingQuery;
     const hasOverlays = frame.overlays.length > 0;
-    if (due.kind === "values") return faultInValues(data, due, Boolean(query.one), isGrowing);
+    const leeway = { hasOverlays, isGrowing, isPartial: local === "partial" };
+    if (due.kind === "values") return faultInValues(query, data, due, leeway);
     if (due.kind === "nothing" || (due.isRefreshed && (hasOverlays || !isCurrent))) return undefined;
-    const fault = faultIn(query, data, due.scopes, { hasOverlays, isGrowing });
-    return fault ?? (due.isRefreshed ? undefined : this.#faultInChange(frame, at, query));
+    const fault = faultIn(query, data, due.scopes, leeway);
+    return fault ?? (due.isRefreshed || local ? undefined : this.#faultInChange(frame, at, query));
   }
 
   #expectations({ user, commit, held, overlays, shown }: Frame): Promise<Expectation[]> {
@@ -122,6 +124,7 @@ export class Judge {
     const { before, shown } = frame;
     if (!before || frame.saves !== before.saves + 1 || frame.commit === before.commit) return undefined;
     const due = this.#judged.get(before)?.[before.shown.findIndex(({ call }) => call === shown[at]?.call)];
+    if (before.shown.some(({ call, local }) => local && call === shown[at]?.call)) return undefined;
     const earlier = due?.kind === "scopes" ? due.scopes[0] : undefined;
     for (const entry of [shown[at]?.data ?? []].flat()) {
       const { row, verdict, decided } = earlier?.rows.get(keyOf(entry.value, table.key)) ?? {};

@@ -1,5 +1,6 @@
 import type { WriteList } from "../../api/client.js";
 import type { Core } from "../../core/internals.js";
+import { CATCHING_UP } from "../../protocol/connection.js";
 import type { Result } from "../../replica/query-cache.js";
 import type { Scope } from "../../replica/scope.js";
 import type { IncludingQuery } from "../../replica/view.js";
@@ -70,18 +71,25 @@ export class TabObserver {
     if (!cache || !tab.isAwake) return;
     const { activeQueries } = this.#core;
     const shown: Frame["shown"][number][] = [];
-    for (const call of activeQueries.calls()) {
-      const result = activeQueries.get(call);
+    const active = new Map(activeQueries.calls().map((call) => [call, activeQueries.get(call)]));
+    const wanted = new Set(Array.from(active.keys(), (call) => cache.view(call)));
+    // Recent queries have to stay right too.
+    const recent = cache.views().filter((view) => view.isLoaded && !wanted.has(view));
+    const others = recent.map(({ call }) => [call, cache.result(call, CATCHING_UP)] as const);
+    for (const [call, result] of [...active, ...others]) {
       // A call without its limits only keeps the rows that the app's calls share.
       const shared = (context.schema.queries[call.name] as IncludingQuery).shared?.(call) ?? call;
       if (!("data" in result) || (shared !== call && shared.json === call.json)) continue;
       const isGrowing = cache.scopes().some((scope) => hasLowerLimit(scope, call));
-      shown.push({ call, data: result.data, isCurrent: result.state === "success", isGrowing });
+      const isPartial = "partial" in result && result.partial;
+      const local = cache.view(call)?.isLoaded ? undefined : isPartial ? "partial" : "whole";
+      shown.push({ call, data: result.data, isCurrent: result.state === "success", isGrowing, local });
     }
     const commit = cache.head ? Number.parseInt(cache.head.cursor, 16) : 0;
     const list = tab.db.writes.get();
     const isSame =
-      shown.length === before?.shown.length && shown.every(({ data }, at) => data === before.shown[at]?.data);
+      shown.length === before?.shown.length &&
+      shown.every(({ data, local }, at) => data === before.shown[at]?.data && local === before.shown[at]?.local);
     if (isSame && commit === before.commit && list === before.list) return;
 
     const queued = list.queued.map((write) => ({

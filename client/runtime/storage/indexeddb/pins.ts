@@ -1,13 +1,11 @@
 import type { Eviction, Usage } from "../../api/client.js";
 import type { Call } from "../../schema/call.js";
-import type { PinStore } from "../store.js";
+import { MAX_EVICTIONS, type PinStore } from "../store.js";
 import { Database, type Format } from "./database.js";
 
 /** `pins` has each call under its JSON, and `evictions` each receipt under `[time, JSON of the call]`. */
 const FORMAT: Format = { version: 1, stores: ["pins", "evictions"], durability: "strict" };
 type Stores = [pins: IDBObjectStore, evictions: IDBObjectStore];
-
-const MAX_EVICTIONS = 100;
 
 /** A user's pins and eviction receipts in IndexedDB. They are apart from the rows, so they outlast the loss of those. */
 export class DiskPinStore implements PinStore {
@@ -56,7 +54,7 @@ export class DiskPinStore implements PinStore {
     }).catch(this.#report);
   }
 
-  async space(): Promise<Omit<Usage, "queries">> {
+  async space(): Promise<Omit<Usage, "queries" | "waiting">> {
     const [{ usage = 0, quota = 0 }, persisted] = await Promise.all([
       // Safari has it from version 17.
       navigator.storage.estimate?.() ?? {},

@@ -2,6 +2,7 @@
 // claims. On disk and in lock names, a group is called a lane.
 
 import type { SavedQueue } from "../records.js";
+import type { Accepts } from "../store.js";
 import type { Submitted } from "../tab-group.js";
 import { type Database, type Format, within } from "./database.js";
 
@@ -11,6 +12,9 @@ import { type Database, type Format, within } from "./database.js";
  */
 export const FORMAT: Format = { version: 2, stores: ["lanes", "records", "inbox", "fences"], durability: "strict" };
 export type Stores = [groups: IDBObjectStore, records: IDBObjectStore, inbox: IDBObjectStore, fences: IDBObjectStore];
+
+/** The name of a group is the JSON of this. */
+export type GroupKey = readonly [build: string, share: string | undefined, claims: string];
 
 export interface SavedGroup {
   readonly queue: SavedQueue | undefined;
@@ -40,11 +44,13 @@ export async function readGroup(database: Database, group: string, ending?: numb
   };
 }
 
-export async function listGroups(database: Database): Promise<Set<string>> {
+/** Those whose claims pass `test`. */
+export async function listGroups(database: Database, test: Accepts): Promise<string[]> {
   const [numbered, submitted] = await database.transact("readonly", (...[groups, , inbox]: Stores) => {
     return [groups.getAllKeys(), inbox.getAllKeys()] as const;
   });
-  return new Set([...(numbered.result as string[]), ...(submitted.result as [string][]).map(([group]) => group)]);
+  const all = new Set([...(numbered.result as string[]), ...(submitted.result as [string][]).map(([group]) => group)]);
+  return [...all].filter((group) => test(JSON.parse(group)[2] ?? ""));
 }
 
 /** All of a group's writes as one queue, with the submitted ones last. */

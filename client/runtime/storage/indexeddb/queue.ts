@@ -1,4 +1,5 @@
 import type { Numbering, SavedQueue, SavedRecord } from "../records.js";
+import type { Accepts } from "../store.js";
 import type { Lead, Submitted } from "../tab-group.js";
 import { type Database, within } from "./database.js";
 import type { Unlock } from "./locks.js";
@@ -10,6 +11,7 @@ const ORPHAN_POLL_MS = 5000;
 export interface DiskQueueOwner {
   /** Gives the release of a group's lock, unless a tab is using that group. */
   takeGroup(group: string): Promise<Unlock | undefined>;
+  readonly accepts: Accepts;
   resigned(): void;
   report(error: unknown): void;
 }
@@ -48,9 +50,9 @@ export class DiskQueue implements Lead {
     for (const record of queue?.records ?? []) this.#records.set(record.id, record);
   }
 
-  /** Reads the groups that no tab is using. */
+  /** Reads the groups that no tab is using, and whose writes this tab's token may send. */
   async findOrphans(): Promise<void> {
-    for (const group of await listGroups(this.#database)) {
+    for (const group of await listGroups(this.#database, this.#owner.accepts)) {
       const release = group !== this.#group && !this.#stopped && (await this.#owner.takeGroup(group));
       if (!release) continue;
       try {

@@ -1,19 +1,18 @@
 import type { Eviction } from "../../api/client.js";
-import { type Cells, isLater } from "../../protocol/wire.js";
+import { isLater } from "../../protocol/wire.js";
 import type { Call } from "../../schema/call.js";
-import type { RowId } from "../../schema/schema.js";
-import { confirmedCells, isIncluded, type SavedReplica, type SavedScope } from "../records.js";
+import { Paging, readPages, type SavedHead } from "../paging.js";
+import { confirmedCells, isIncluded, type SavedReplica } from "../records.js";
 import type { ChangedRows } from "../store.js";
-import { Database, type Format, within } from "./database.js";
+import { Database, type Format } from "./database.js";
 import type { Locks } from "./locks.js";
-import { Paging } from "./paging.js";
 import type { DiskPinStore } from "./pins.js";
 
 /**
  * `head` has the cursor and the list of scopes, and after that a fence for each writer's term that is over.
- * `pages` has rows as JSON under `[scope, number]`.
+ * `pages` has each page under its number, or in format 1 under `[scope, number]`.
  */
-const FORMAT: Format = { version: 1, stores: ["head", "pages"], durability: "relaxed" };
+const FORMAT: Format = { version: 2, stores: ["head", "pages"], durability: "relaxed" };
 type Stores = [head: IDBObjectStore, pages: IDBObjectStore];
 const HEAD = 0;
 const KEPT_FENCES = 256;
@@ -22,6 +21,7 @@ const KEPT_FENCES = 256;
 export class DiskReplica {
   readonly #database: Database;
   readonly #name: string;
+  readonly #claims: string;
   readonly #locks: Locks;
   readonly #pinStore: DiskPinStore;
   readonly #report: (error: unknown) => void;
@@ -35,11 +35,12 @@ export class DiskReplica {
   #latest: SavedReplica | undefined;
   #written: SavedReplica | undefined;
   /** Unset while the disk holds something that this tab did not write. */
-  #pagings: Map<SavedScope, Paging> | undefined;
+  #paging: Paging | undefined;
   #flushing: Promise<void> = Promise.resolve();
 
-  constructor(name: string, locks: Locks, pinStore: DiskPinStore, report: (error: unknown) => void) {
+  constructor(name: string, claims: string, locks: Locks, pinStore: DiskPinStore, report: (error: unknown) => void) {
     this.#name = name;
+    this.#claims = claims;
     this.#locks = locks;
     this.#pinStore = pinStore;
     // Both databases go together, and until the pin store has heard of that it can store nothing.
@@ -47,7 +48,7 @@ export class DiskReplica {
     this.#report = report;
     this.#database = new Database(name, FORMAT, {
       cleared: () => {
-        this.#pagings = this.#term = undefined;
+        this.#paging = this.#term = undefined;
       },
     });
     void this.#request();
@@ -63,18 +64,16 @@ export class DiskReplica {
   async load(): Promise<SavedReplica | undefined> {
     try {
       const { head, keys, pages } = await this.#database.transact("readonly", (...[head, pages]: Stores) => ({
-        head: head.get(HEAD) as IDBRequest<SavedReplica | undefined>,
+        head: head.get(HEAD) as IDBRequest<SavedHead | undefined>,
         keys: pages.getAllKeys(),
         pages: pages.getAll(),
       }));
-      if (!head.result) return undefined;
-      const scopes = head.result.scopes.map((scope) => ({ ...scope, rows: new Map<RowId, { cells: Cells }>() }));
-      const byCall = new Map(scopes.map(({ call, rows }) => [call.json, rows]));
-      for (const [at, [call]] of (keys.result as [string, number][]).entries()) {
-        const rows = byCall.get(call);
-        for (const cells of JSON.parse(pages.result[at])) rows?.set(rows.size, { cells });
-      }
-      return { ...head.result, scopes };
+      const calls = (keys.result as [string][]).map((key) => key[0]);
+      return readPages(
+        head.result,
+        pages.result.map((text, at) => [text, calls[at]]),
+        this.#claims,
+      );
     } catch (error) {
       this.#report(error);
       return undefined;
@@ -88,7 +87,7 @@ export class DiskReplica {
 
   /** Commits that come while one is being written share the next transaction. */
   save(replica: SavedReplica, changed: ChangedRows): Promise<void> {
-    for (const [scope, ids] of changed) this.#pagings?.get(scope)?.outdate(ids);
+    this.#paging?.outdate(changed);
     this.#latest = replica;
     return this.#flush();
   }
@@ -113,7 +112,7 @@ export class DiskReplica {
     };
     const release = await this.#locks.request(this.#name, options ?? { signal: waiting?.signal }, stolen);
     if (!release || this.#waiting !== waiting) return release?.();
-    this.#waiting = this.#term = this.#pagings = this.#written = undefined;
+    this.#waiting = this.#term = this.#paging = this.#written = undefined;
     this.#isWriter = true;
     void this.#flush();
   }
@@ -126,7 +125,7 @@ export class DiskReplica {
         if (term === undefined) return;
         await this.#database.transact("readwrite", (...stores: Stores) => this.#write(term, ...stores));
       } catch (error) {
-        this.#pagings = undefined;
+        this.#paging = undefined;
         // This tab is fenced, and is about to hear that it has lost the lock.
         if ((error as Error).name === "ConstraintError") return;
         this.#report(error);
@@ -166,21 +165,14 @@ export class DiskReplica {
     // It fails the transaction if the term is over.
     head.add(0, term);
     head.delete(term);
-    const replica = this.#latest as SavedReplica;
-    const before = this.#pagings;
-    if (!before) pages.clear();
-    const scopes = new Set(replica.scopes);
-    for (const scope of before?.keys() ?? []) if (!scopes.has(scope)) pages.delete(within(scope.call.json));
-    this.#written = replica;
-    this.#pagings = new Map();
-    for (const scope of scopes) {
-      const paging = before?.get(scope) ?? new Paging(scope);
-      this.#pagings.set(scope, paging);
-      for (const [number, rows] of paging.takeChanged()) {
-        if (rows.length) pages.put(JSON.stringify(rows), [scope.call.json, number]);
-        else pages.delete([scope.call.json, number]);
-      }
+    if (!this.#paging) pages.clear();
+    this.#paging ??= new Paging();
+    this.#written = this.#latest;
+    const [saved, changed] = this.#paging.take(this.#latest as SavedReplica, this.#claims);
+    for (const [number, text] of changed) {
+      if (text) pages.put(text, number);
+      else pages.delete(number);
     }
-    head.put({ ...replica, scopes: replica.scopes.map(({ call, layout }) => ({ call, layout })) }, HEAD);
+    head.put(saved, HEAD);
   }
 }

@@ -14,12 +14,12 @@ export function diskStorage(server: string, report: (error: unknown) => void, bu
   const guests = memoryStorage();
   const prefix = (user: string) => `ship-sync ${JSON.stringify([server, user])}`;
   return {
-    async open(user, share, claims) {
+    async open(user, share, claims = "", accepts = (theirs) => theirs === claims) {
       if (user === null) return guests.open(user, share);
       const locks = new Locks();
       const pinStore = new DiskPinStore(`${prefix(user)} shelf ${share ?? ""}`.trim(), report);
-      const rows = new DiskReplica(`${prefix(user)} rows ${share ?? ""}`.trim(), locks, pinStore, report);
-      const tabs = new DiskTabs(`${prefix(user)} queue`, JSON.stringify([build, share, claims]), report);
+      const rows = new DiskReplica(`${prefix(user)} rows ${share ?? ""}`.trim(), claims, locks, pinStore, report);
+      const tabs = new DiskTabs(`${prefix(user)} queue`, [build, share, claims], accepts, report);
       async function close(): Promise<void> {
         await rows.close();
         await Promise.all([locks.close(), tabs.close(), pinStore.close()]);
@@ -48,6 +48,7 @@ export function diskStorage(server: string, report: (error: unknown) => void, bu
           saveQueue: (saved, removed) =>
             tabs.lead?.save(saved, removed) ?? Promise.reject(new Error("another tab leads")),
           onOrphan: (adopt) => tabs.lead?.onOrphan(adopt),
+          waiting: (isTaken) => tabs.waiting(isTaken),
           close,
         };
       } catch (error) {

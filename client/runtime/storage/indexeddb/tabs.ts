@@ -1,9 +1,19 @@
 import type { SavedQueue } from "../records.js";
+import type { Accepts } from "../store.js";
 import type { Submitted, Tabs } from "../tab-group.js";
 import { Database } from "./database.js";
 import { Locks, type Unlock } from "./locks.js";
 import { DiskQueue } from "./queue.js";
-import { FORMAT, readGroup, type SavedGroup, type Stores } from "./queue-format.js";
+import {
+  asOrphan,
+  deleteGroup,
+  FORMAT,
+  type GroupKey,
+  listGroups,
+  readGroup,
+  type SavedGroup,
+  type Stores,
+} from "./queue-format.js";
 
 /** One attempt to get the leader's lock. */
 interface LockAttempt {
@@ -23,15 +33,19 @@ export class DiskTabs implements Tabs {
   queue: SavedQueue | undefined;
   readonly #name: string;
   readonly #group: string;
+  readonly #claims: string;
+  readonly #accepts: Accepts;
   readonly #report: (error: unknown) => void;
   readonly #database: Database;
   readonly #locks = new Locks();
   #channel: BroadcastChannel | undefined;
   #attempt: LockAttempt | undefined;
 
-  constructor(name: string, group: string, report: (error: unknown) => void) {
+  constructor(name: string, key: GroupKey, accepts: Accepts, report: (error: unknown) => void) {
     this.#name = name;
-    this.#group = group;
+    this.#group = JSON.stringify(key);
+    this.#claims = key[2];
+    this.#accepts = accepts;
     this.#report = report;
     this.#channel = new BroadcastChannel(this.#lockName("lane"));
     this.#database = new Database(name, FORMAT, {
@@ -84,6 +98,7 @@ export class DiskTabs implements Tabs {
       const group = await this.#fence(attempt, lastTerm);
       const lead = new DiskQueue(this.#database, this.#group, group, {
         takeGroup: (other) => this.#locks.take(this.#lockName("lane", other)),
+        accepts: this.#accepts,
         resigned: () => attempt.release?.(),
         report: this.#report,
       });
@@ -97,6 +112,29 @@ export class DiskTabs implements Tabs {
       if (attempt.isLost) return undefined;
       throw error;
     }
+  }
+
+  /** A queue that is taken gets this tab's claims, and so the leader finds it among the orphans. */
+  async waiting(isTaken?: boolean): Promise<number> {
+    let count = 0;
+    for (const group of await listGroups(this.#database, (claims) => !this.#accepts(claims))) {
+      const release = await this.#locks.take(this.#lockName("lane", group));
+      if (!release) continue;
+      try {
+        const { records, ...numbering } = asOrphan(await readGroup(this.#database, group));
+        const taken = JSON.stringify([crypto.randomUUID(), null, this.#claims]);
+        count += records.length;
+        if (!isTaken) continue;
+        await this.#database.transact("readwrite", (...stores: Stores) => {
+          deleteGroup(group, ...stores);
+          stores[0].put(numbering, taken);
+          for (const record of records) stores[1].put(record, [taken, record.id]);
+        });
+      } finally {
+        release();
+      }
+    }
+    return count;
   }
 
   async close(): Promise<void> {

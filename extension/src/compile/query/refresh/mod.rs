@@ -81,6 +81,8 @@ impl Rerunnable {
         let (layout, is_one, is_scalar) =
             (Layout::of(catalog, &function), !function.returns_set, callable.returns.is_scalar);
         let body = result::only_select(&function, &declaration.search_path)?;
+        let has_stored_rows = !options.is_definer
+            && body.as_ref().is_some_and(|body| layout.has_stored_rows(catalog, body, function.result.0, is_scalar));
         let inlined = body.as_ref().and_then(|body| layout.inlining(catalog, body, function.result.0, is_scalar));
         let inlined = inlined.map(|sql| if is_one { format!("{sql} LIMIT 1") } else { sql });
         let described = inlined.as_deref().map(analyse).transpose()?;
@@ -112,6 +114,7 @@ impl Rerunnable {
             params: callable.params,
             fields,
             table: layout.table.as_ref().map(|table| table.table_name()),
+            has_stored_rows,
             is_one,
             is_scalar,
             includes: steps.includes.clone(),

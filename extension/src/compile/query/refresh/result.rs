@@ -82,8 +82,7 @@ impl Layout {
     /// Nothing, if the body's columns become the function's in a way that is not followed here.
     pub fn inlining(&self, catalog: &Catalog, body: &Query, result: Oid, is_scalar: bool) -> Option<String> {
         let targets = body.targets();
-        // The lone column of `RETURNS TABLE` also has the function's type.
-        let is_row = !is_scalar && self.is_composite && matches!(targets[..], [only] if type_of(only) == result);
+        let is_row = self.is_row(body, result, is_scalar);
         let (mut body, mut count) = (body.clone(), targets.len());
         let values: Vec<_> = if let Some((var, numbers)) = self.stored_row(catalog, &body, is_row) {
             (body, count) = (body.returning_columns(&var, &numbers), numbers.len());
@@ -99,6 +98,15 @@ impl Layout {
         let values: Vec<_> = values.iter().zip(&self.sent).map(cast).collect();
         let names: Vec<_> = (0..count).map(|at| format!("c{at}")).collect();
         Some(format!("SELECT {} FROM ({}) ship_result ({})", values.join(", "), query_sql(&body), names.join(", ")))
+    }
+
+    pub fn has_stored_rows(&self, catalog: &Catalog, body: &Query, result: Oid, is_scalar: bool) -> bool {
+        self.stored_row(catalog, body, self.is_row(body, result, is_scalar)).is_some()
+    }
+
+    /// The lone column of `RETURNS TABLE` also has the function's type.
+    fn is_row(&self, body: &Query, result: Oid, is_scalar: bool) -> bool {
+        !is_scalar && self.is_composite && matches!(body.targets()[..], [only] if type_of(only) == result)
     }
 
     /// For `SELECT t` or `SELECT t.*` of the synced table: a variable of that row, and the columns that sync.
