@@ -3,14 +3,14 @@ import { createServer, request } from "node:http";
 
 /** The network between a browser and `target`, which a test can really cut: a service worker cannot tell it from one. */
 export class Line {
-  /** Given a request, says what becomes of it: "cut", "stall", or nothing for it to pass. */
+  /** Given a request, says what becomes of it: "cut", "stall", or nothing for it to pass. It may take its time. */
   fate = () => {};
   #server;
 
   static async start(t, target) {
     const line = new Line();
-    line.#server = createServer((incoming, outgoing) => {
-      const fate = line.fate(incoming);
+    line.#server = createServer(async (incoming, outgoing) => {
+      const fate = await line.fate(incoming);
       const cut = () => outgoing.destroy();
       if (fate) return fate === "cut" && cut();
       const { method, headers, url } = incoming;

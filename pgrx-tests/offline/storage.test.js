@@ -28,6 +28,7 @@ test("storage, in Chromium", async (t) => {
     assert.deepEqual(await pins(page, 1), ["my_projects"]);
     await second.close();
     await page.clock.install();
+    device.options = { recent: { queries: 0 } };
     await device.open("ana", page);
     await shows(page, "success");
     await page.clock.fastForward(20_000);
@@ -141,9 +142,19 @@ test("storage, in Chromium", async (t) => {
     }
   });
 
-  await story("lost access leaves a receipt, which outlasts a reload", async (device, page) => {
+  await story("law 6: lost rows leave recent queries and the disk, with a receipt that lasts", async (device, page) => {
+    await page.clock.install();
+    await device.open("ana", page);
+    await page.evaluate(async () => {
+      const { promise, resolve } = Promise.withResolvers();
+      const stop = tab.db.query.my_projects().subscribe(({ state }) => state === "success" && resolve());
+      await promise.then(stop);
+    });
+    await page.clock.fastForward(60_000);
+    await poll(async () => (await diskOf(page)).includes("HF-112"), "the recent query to be stored");
     await database.sql("DELETE FROM crew_members WHERE user_id = 'ana'");
-    await receipt(page, "stock_for_crew");
+    assert.deepEqual(await receipt(page, "my_projects"), ["access", projects]);
+    await poll(async () => !/HF-112|Door closer/.test(await diskOf(page)), "the rows to leave the disk");
     await device.open("ana", page);
     assert.deepEqual(await receipt(page, "stock_for_crew"), ["access", stock]);
   });

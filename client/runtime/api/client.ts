@@ -5,6 +5,8 @@ export interface Options {
   readonly url: string;
   /** Gives the user's JWT. It is called again before a token expires, when one is refused, and after an outage. */
   readonly token?: () => string | Promise<string>;
+  /** A JWT from the last visit. Its user's stored rows show at once, until `token` has said who the user is now. */
+  readonly lastToken?: string | null;
   /** The token of a share link. Queries also show what it does. With no `token`, the client is a guest and cannot write. */
   readonly share?: string;
   /**

@@ -28,7 +28,7 @@ export function facade(schema: ClientSchema, core: ClientCore): Untyped {
   };
   const parts = mapValues(schema.parts ?? {}, (part) => part(core, db));
   cores.set(Object.assign(db, parts), core);
-  void core.signIn();
+  void core.start();
   return db;
 }
 

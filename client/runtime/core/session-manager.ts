@@ -9,7 +9,7 @@ import type { Session } from "../session/session.js";
 import type { SavedSnapshot, SavedWrite } from "../storage/records.js";
 import type { Store } from "../storage/store.js";
 import { Backoff } from "../transport/backoff.js";
-import { Credentials, GUEST, isSameOwner, tokenFailure } from "../transport/credentials.js";
+import { Credentials, GUEST, type Identity, isSameOwner, tokenFailure } from "../transport/credentials.js";
 import { Drafts } from "../writes/drafts.js";
 import { CLOSED, OFFLINE } from "../writes/outbox.js";
 import { describe } from "../writes/queue.js";
@@ -89,9 +89,17 @@ export abstract class SessionManager {
     return this.session?.role.connection ?? (this.failure ? { state: "lost", failure: this.failure } : CATCHING_UP);
   }
 
+  async start(): Promise<void> {
+    const last = this.credentials.recall(this.options.lastToken);
+    await this.#signIn(last);
+    // A tab that follows makes no request, which would tell.
+    const given = last && (await this.credentials.get().catch(() => {}));
+    if (given && this.session && !isSameOwner(given, this.cache)) this.#switchUser();
+  }
+
   /** Asks for a token and opens its user's store. It tries again until there is a session. */
-  async signIn(): Promise<void> {
-    const identity = this.credentials.get();
+  async #signIn(known?: Identity): Promise<void> {
+    const identity = known ? Promise.resolve(known) : this.credentials.get();
     let problem: (error: unknown) => Failure = tokenFailure;
     try {
       const given = await identity;
@@ -109,7 +117,7 @@ export abstract class SessionManager {
       if (this.closed) return;
       this.credentials.forget(identity);
       const found = problem(error);
-      if (this.#backoff.retry(found, () => this.signIn())) this.failure = found;
+      if (this.#backoff.retry(found, () => this.#signIn())) this.failure = found;
       if (this.failure?.code === "storage") this.drafts.abandon(this.failure, () => true);
       else if (this.failure) this.drafts.abandon(OFFLINE, (draft) => draft.perishable);
     }
@@ -165,7 +173,7 @@ export abstract class SessionManager {
     this.#awaitAtClose(this.session?.close());
     this.session = undefined;
     for (const observer of this.observers) observer.stopped?.();
-    void this.signIn();
+    void this.#signIn();
     this.publisher.publish();
   }
 

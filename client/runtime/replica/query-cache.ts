@@ -128,12 +128,12 @@ export class QueryCache {
     this.view(call)?.scopes[0].prepare();
   }
 
-  want(given: Call): void {
+  /** With `isLast`, a view that is held already goes to the end of `views`. */
+  want(given: Call, isLast?: boolean): void {
     const call = this.#shared(given);
     const held = this.#views.get(call.json);
     const view = held ?? this.#sow(call) ?? this.#newView(call);
-    // The one that was wanted last is last.
-    this.#views.delete(call.json);
+    if (isLast) this.#views.delete(call.json);
     this.#views.set(call.json, view);
     if (held) return void held.fit?.([held.call, given]);
     for (const scope of view.scopes) {

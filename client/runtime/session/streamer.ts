@@ -78,7 +78,7 @@ export class Streamer implements Role {
 
   start(): void {
     const { cache } = this.context;
-    this.outbox.restore(cache.head);
+    this.outbox.restore(() => cache.head);
     if (this.outbox.queue.queued.length) this.refresh();
   }
 

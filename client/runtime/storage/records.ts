@@ -96,6 +96,8 @@ export interface SavedWrite extends Call {
   readonly steps?: readonly UndoStep[];
   /** This write and those behind it may have been sent by another tab, so they keep that tab's numbers. */
   readonly resumes?: Numbering;
+  /** It comes from another queue, and the rows may have its effects already. So its increments are not predicted. */
+  readonly mayBeFolded?: boolean;
   readonly failure?: Failure;
 }
 

@@ -28,8 +28,8 @@ export interface Lead {
   isCurrent(): Promise<boolean>;
   /** Hands over submitted writes, the first of them at once. The next `saveQueue` deletes them, as it does orphans. */
   onSubmitted(take: (writes: readonly Submitted[]) => void): void;
-  /** Looks for more of them. */
-  collect(): void;
+  /** Looks for more of them, and gives whether it could. */
+  collect(): Promise<boolean>;
   resign(): void;
 }
 

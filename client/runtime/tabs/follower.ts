@@ -9,7 +9,7 @@ import type { Outcome } from "../schema/schema.js";
 import type { Context, Role } from "../session/role.js";
 import { CLOSED, type Draft, isFailed, letter, planned } from "../writes/outbox.js";
 import type { QueuedWrite } from "../writes/queue.js";
-import type { Resignation, Succession } from "./handover.js";
+import { type Resignation, type Succession, UNHEARD } from "./handover.js";
 import type { GroupTabs, Message, Report, Rows } from "./messages.js";
 import { QueueCopy } from "./queue-copy.js";
 import { type OwnWrite, Submissions } from "./submissions.js";
@@ -41,6 +41,8 @@ export class Follower implements Role {
   readonly #own: Submissions;
   /** Own writes that have ended, each with its commit if it has one. The app is told once the rows show it. */
   #ended: Ended[] = [];
+  /** That of the last report. */
+  #serial = 0;
   #silentTicks = 0;
   /** Unset while this tab is taking over, and once it has stopped. */
   #stopTicking: Cancel | undefined;
@@ -55,7 +57,7 @@ export class Follower implements Role {
     this.#own = new Submissions(tabs, resignation, {
       stored: () => {
         this.#copy.outdate();
-        this.#request();
+        void this.#request();
         context.owner.publish();
       },
       unstorable: (writes, message) => this.#abandon(writes, { code: "storage", message }),
@@ -73,7 +75,7 @@ export class Follower implements Role {
 
   /** Said at once, since letting go of a refused query and wanting it again is how it is retried. */
   release({ json }: { readonly json: string }): void {
-    if (this.#context.cache.refused.delete(json)) this.#request();
+    if (this.#context.cache.refused.delete(json)) void this.#request();
     else this.#requestSoon();
   }
 
@@ -84,7 +86,7 @@ export class Follower implements Role {
 
   dismiss(id: number): QueuedWrite | undefined {
     const write = this.#copy.dismiss(id);
-    this.#request();
+    void this.#request();
     return write;
   }
 
@@ -107,16 +109,17 @@ export class Follower implements Role {
       if (write) this.#ended.push([write, outcome, message.rows?.head.cursor]);
       this.#own.open.delete(key);
     }
-    const isNewLeader = message.term > this.term;
+    const hasGap = message.term > this.term || message.serial !== this.#serial + 1;
     this.term = message.term;
+    this.#serial = message.serial;
     // A commit cannot be folded into rows that are ahead, and those of a first paint do not show the queue.
     const isApart = this.#state === "ahead" || this.#context.cache.isFirstPaint;
     if (message.to === this.#tabs.id) {
       this.#resync(message);
-    } else if (isNewLeader || (isApart && message.rows && !message.to)) {
+    } else if (hasGap || (isApart && message.rows && !message.to)) {
       this.#state = "resyncing";
       if (this.connection.state === "live") this.connection = CATCHING_UP;
-      this.#request();
+      void this.#request();
       this.#context.owner.publish();
     } else if (this.#state !== "resyncing" && !message.to) {
       this.#follow(message);
@@ -135,7 +138,7 @@ export class Follower implements Role {
     this.#stop();
     this.#silentTicks = 0;
     this.#tick();
-    this.#request();
+    void this.#request();
     void this.#own.resume();
   }
 
@@ -163,15 +166,21 @@ export class Follower implements Role {
     this.#state = isAhead ? "ahead" : "following";
     if (!isAhead) mirror(this.#context, report);
     const records = report.records.flatMap(([, record]) => record ?? []);
+    const byName = new Map(records.map((record) => [nameOf(record), record]));
+    for (const [key, write] of this.#own.open) {
+      const outcome = byName.has(key) ? byName.get(key)?.failure : UNHEARD;
+      if (!outcome || key > (report.lastKey ?? "")) continue;
+      this.#ended.push([write, outcome]);
+      this.#own.open.delete(key);
+    }
     if (!isAhead && report.rows) {
       // The writes that have left the leader's queue meanwhile are in these rows, which may correct them.
-      const left = new Set(records.map(nameOf));
-      const isApplied = (write: QueuedWrite) => write.id > 0 && !left.has(nameOf(write));
+      const isApplied = (write: QueuedWrite) => write.id > 0 && !byName.has(nameOf(write));
       this.#fold(report.rows, mine?.cursor === theirs?.cursor ? [] : this.#copy.queued().filter(isApplied));
     }
     const unseen = this.#ended.filter((ended) => this.#isUnseen(ended)).map(([write]) => write);
     this.#copy.reset({ ...report, records }, [...unseen, ...this.#own.open.values()]);
-    if (isAhead) this.#request(true);
+    if (isAhead) void this.#request(true);
   }
 
   #follow(report: Report): void {
@@ -213,7 +222,7 @@ export class Follower implements Role {
       const { key, waiter } = own;
       this.#context.owner.ended(own, outcome);
       // A tab that takes the lead while it is resyncing has no copy of the queue.
-      const write = parked.get(key) ?? ("code" in outcome && { ...own, failure: outcome });
+      const write = parked.get(key) ?? ("code" in outcome && outcome !== UNHEARD && { ...own, failure: outcome });
       this.#copy.withdraw(key);
       if (waiter) waiter(outcome);
       else if (write && !isFailed(write)) this.#context.owner.deadLetter(letter(write));
@@ -234,8 +243,8 @@ export class Follower implements Role {
     this.#stopTicking = this.#context.link.host.after(TICK_MS, () => {
       this.#tick();
       // Leaders answer from their message handler, which a browser does not throttle as it does timers.
-      if (this.#silentTicks++ || this.#state === "resyncing") this.#request();
-      if (this.#silentTicks < SILENT_TICKS) return;
+      void this.#request();
+      if (++this.#silentTicks < SILENT_TICKS) return;
       this.#silentTicks = 0;
       this.#owner.leaderSilent();
     });
@@ -251,11 +260,12 @@ export class Follower implements Role {
     this.#isRequestDue = true;
     void Promise.resolve().then(() => {
       this.#isRequestDue = false;
-      this.#request();
+      void this.#request();
     });
   }
 
-  #request(isAhead = false): void {
+  async #request(isAhead = false): Promise<void> {
+    const lastKey = this.#state === "resyncing" ? await this.#own.lastKey() : undefined;
     if (!this.#stopTicking) return;
     const { cache, owner } = this.#context;
     const scopes = () => cache.scopes().flatMap(({ call, layout }) => (layout ? call.json : []));
@@ -264,8 +274,8 @@ export class Follower implements Role {
       tab: this.#tabs.id,
       wants: owner.wanted(),
       dismissed: [...this.#copy.dismissed.values()],
-      hasSubmitted: this.#copy.waiting.size > 0 || this.#state === "resyncing",
-      resync: this.#state === "resyncing" ? { head: cache.head, scopes: scopes() } : undefined,
+      hasSubmitted: this.#copy.waiting.size > 0,
+      resync: this.#state === "resyncing" ? { head: cache.head, scopes: scopes(), lastKey } : undefined,
       isAhead,
     });
   }
@@ -282,7 +292,7 @@ function mirror({ cache, owner }: Context, { views, refused }: Report): void {
     const isKept = isLoaded ? loaded.get(call.json) : loaded.has(call.json) || own.has(view);
     if (!isKept) cache.release(call, [], failures.get(call.json));
   }
-  for (const [call] of views) cache.want(call);
+  for (const [call] of views) cache.want(call, true);
   for (const call of wanted) if (!cache.view(call)) cache.want(call);
   cache.refused = failures;
 }

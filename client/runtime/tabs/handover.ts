@@ -1,7 +1,14 @@
 // What passes from one role to the next when a tab starts or stops leading.
 
+import type { Failure } from "../api/states.js";
 import type { SavedQueue } from "../storage/records.js";
 import type { QueuedWrite } from "../writes/queue.js";
+
+/** How a write ends for its own tab, if that never heard the outcome. */
+export const UNHEARD: Failure = {
+  code: "closed",
+  message: "another tab heard this call's answer, so it may have applied",
+};
 
 /** What a tab knows as it starts to follow. */
 export interface Resignation {

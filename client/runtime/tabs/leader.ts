@@ -1,19 +1,13 @@
-import type { Failure } from "../api/states.js";
 import type { CommitEvent } from "../protocol/messages.js";
 import type { Changes } from "../replica/replica.js";
 import type { Context } from "../session/role.js";
 import { Streamer } from "../session/streamer.js";
 import type { Lead } from "../storage/tab-group.js";
 import { isFailed, letter } from "../writes/outbox.js";
-import type { Resignation, Succession } from "./handover.js";
+import { type Resignation, type Succession, UNHEARD } from "./handover.js";
 import type { FollowerRequest, GroupTabs, Message } from "./messages.js";
 import { Relay } from "./relay.js";
 import { authorOf, nameOf } from "./write-keys.js";
-
-const UNHEARD: Failure = {
-  code: "closed",
-  message: "the tab that heard this call's answer has closed, so it may have applied",
-};
 
 /** Has the stream and sends the queue for all of the user's tabs, for one term. */
 export class Leader extends Streamer {
@@ -42,7 +36,7 @@ export class Leader extends Streamer {
     if (succession) this.#inherit(succession);
     this.#lead.onDeposed(this.#deposed);
     // Until now, this tab did not hear of submissions.
-    this.#lead.collect();
+    void this.#lead.collect();
   }
 
   receive(message: Message): void {
@@ -94,7 +88,8 @@ export class Leader extends Streamer {
 
   #serve(request: FollowerRequest): void {
     if (request.dismissed.length) this.#dismissAll(request.dismissed);
-    if (request.hasSubmitted) this.#lead.collect();
+    if (request.resync) void this.relay.resync(request.tab, request.resync);
+    else if (request.hasSubmitted) void this.#lead.collect();
     if (request.isAhead && this.connection.state === "live") this.reader.reopen();
     this.relay.answer(request);
     this.context.owner.publish();

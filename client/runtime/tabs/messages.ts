@@ -22,7 +22,12 @@ export interface FollowerRequest {
   readonly dismissed: readonly string[];
   readonly hasSubmitted: boolean;
   /** Asks for the whole state, less the rows of these scopes if the leader is at that head. */
-  readonly resync?: { readonly head: Head | undefined; readonly scopes: readonly string[] };
+  readonly resync?: {
+    readonly head: Head | undefined;
+    readonly scopes: readonly string[];
+    /** The key of the last write that the follower has stored. */
+    readonly lastKey: string | undefined;
+  };
   /** Asks for a commit soon, since the follower's rows are newer than the leader's. */
   readonly isAhead?: boolean;
 }
@@ -31,8 +36,12 @@ export interface FollowerRequest {
 export interface Report extends Numbering {
   readonly type: "report";
   readonly term: number;
+  /** Counts the term's reports, since a tab that is paused in a debugger loses messages. */
+  readonly serial: number;
   /** If set, this is the whole state, for the tab that asked to resync. */
   readonly to?: string;
+  /** That tab's writes up to this key have left the inbox. So each is in `records`, or has ended. */
+  readonly lastKey?: string;
   readonly connection: Connection;
   readonly views: readonly (readonly [call: Call, isLoaded: boolean])[];
   readonly refused: readonly (readonly [call: string, Failure])[];

@@ -22,6 +22,7 @@ export class Relay implements StreamerListener {
   readonly #records = new Map<number, SavedRecord | undefined>();
   readonly #ended: [string, Outcome][] = [];
   #connection: Connection = CATCHING_UP;
+  #serial = 0;
   #isOwed = false;
   #closed = false;
 
@@ -73,20 +74,27 @@ export class Relay implements StreamerListener {
     this.#report({ head, changes: Array.from(changes, ([scope, events]) => [scope.call.json, events]) });
   }
 
-  answer({ tab, wants, resync }: FollowerRequest): void {
-    const { cache, owner } = this.#context;
+  answer({ tab, wants }: FollowerRequest): void {
+    const { owner } = this.#context;
     const before = this.#followers.get(tab);
     if (!before) this.#tabs.onGone(tab, () => this.#forget(tab));
     const now = new Map(wants.map((call) => [call.json, before?.get(call.json) ?? owner.retain(call)]));
     this.#followers.set(tab, now);
     for (const [json, release] of before ?? []) if (!now.has(json)) release();
     this.#report();
-    if (!resync) return;
+  }
+
+  /** Sends a follower the whole state, once the queue has all that it submitted. */
+  async resync(tab: string, resync: NonNullable<FollowerRequest["resync"]>): Promise<void> {
+    const isCollected = await this.#lead.collect();
+    this.flush();
+    const { cache } = this.#context;
     const { head } = cache;
     const held = new Set(identical(resync.head, head) ? resync.scopes : []);
     const lacking = cache.scopes().filter(({ call, layout }) => layout && !held.has(call.json));
     this.#post({
       to: tab,
+      lastKey: isCollected ? resync.lastKey : undefined,
       rows: head && { head, changes: lacking.map((scope) => [scope.call.json, asEvents(scope)]) },
       records: this.#queue.records().map((record) => [record.id, record]),
     });
@@ -110,7 +118,7 @@ export class Relay implements StreamerListener {
     for (const release of this.#followers.get(tab)?.values() ?? []) release();
     this.#followers.delete(tab);
     // It may have gone between submitting a write and saying so.
-    if (!this.#closed) this.#lead.collect();
+    if (!this.#closed) void this.#lead.collect();
   }
 
   #report(rows?: Report["rows"]): void {
@@ -126,6 +134,7 @@ export class Relay implements StreamerListener {
     this.#tabs.post({
       type: "report",
       term: this.#lead.term,
+      serial: ++this.#serial,
       connection: this.#connection,
       views: cache.views().map(({ call, isLoaded }) => [call, isLoaded]),
       refused: [...cache.refused],

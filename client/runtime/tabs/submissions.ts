@@ -42,6 +42,12 @@ export class Submissions {
     return write;
   }
 
+  /** The key of the last stored write that has not ended, once what is being stored now is. */
+  async lastKey(): Promise<string | undefined> {
+    await this.#work;
+    return [...this.open.keys()].findLast((key) => !this.unstored.has(key));
+  }
+
   /** Resolves once each write is either on disk or will stay off it until `resume`. */
   pause(): Promise<void> {
     this.#paused = true;

@@ -38,6 +38,15 @@ export class Credentials {
     return this.#current;
   }
 
+  /** Whom an earlier token named, if it is one. It is never sent. */
+  recall(token: Options["lastToken"]): Identity | undefined {
+    try {
+      return token && this.#source ? identify(token, this.#claims) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
   /** Requests that fail together share one new token. */
   forget(identity: Promise<Identity>): void {
     if (this.#current === identity) this.#current = undefined;

@@ -4,7 +4,7 @@ import type { CommitEvent } from "../protocol/messages.js";
 import { CONTRACT_CHANGED } from "../protocol/wire.js";
 import type { Replica } from "../replica/replica.js";
 import { bind, plan } from "../schema/call.js";
-import type { Outcome, Schema } from "../schema/schema.js";
+import type { Change, Outcome, Schema } from "../schema/schema.js";
 import type { Numbering, SavedLoss, SavedRecord } from "../storage/records.js";
 import type { Store } from "../storage/store.js";
 import type { Link } from "../transport/exchange.js";
@@ -73,11 +73,15 @@ export class Outbox {
   }
 
   /** Shows the stored writes, and from now on those of queues that have lost their tabs. */
-  restore(inRows: Numbering | undefined): void {
+  restore(inRows: () => Numbering | undefined): void {
     const replica = this.#replica;
-    this.show(inRows);
+    this.show(inRows());
     this.#store.onOrphan((orphan) => {
-      for (const write of this.queue.adopt(orphan)) replica.add(write);
+      const { client, settled } = inRows() ?? orphan;
+      // Unless the stream reports on these writes from now on, their effects may come unannounced.
+      const mayBeFolded = this.queue.queued.length > 0 || client !== orphan.client || settled > orphan.settled;
+      const records = orphan.records.map((it) => (mayBeFolded && !it.failure ? { ...it, mayBeFolded } : it));
+      for (const write of this.queue.adopt({ ...orphan, records })) replica.add(write);
       this.turn();
       this.#owner.publish();
     });
@@ -234,6 +238,12 @@ export class Outbox {
 
 /** A write that cannot be predicted is still sent, so that the server decides it visibly. */
 export function planned<T extends Draft>(schema: Schema, user: string | null, write: T): T & Pick<QueuedWrite, "ops"> {
+  if (write.mayBeFolded) {
+    const whole = planned(schema, user, { ...write, mayBeFolded: false });
+    const once = <C extends Change>(change: C) => ({ ...change, add: undefined, subtract: undefined });
+    const ops = whole.ops.map((op) => ({ ...once(op), conflict: op.conflict && once(op.conflict) }));
+    return { ...whole, mayBeFolded: true, ops };
+  }
   const { name, args, now, steps } = write;
   if (steps) return { ...write, ops: schema.opsOf?.(steps) ?? [] };
   const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);

@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as delay } from "node:timers/promises";
 import { chromium, visit } from "../../../pgrx-tests/harness/browser.js";
 import { Line } from "../../../pgrx-tests/harness/line.js";
 import { poll } from "../../../pgrx-tests/harness/wait.js";
+import { gate } from "../support/proxy.js";
 import { site } from "../support/site.js";
 
 const WORKER = 'import "/sync/runtime/features/shell/worker.js";';
@@ -155,6 +157,29 @@ test("the offline shell, in Chromium", async (t) => {
       await page.evaluate(async () => (await import("/sync/runtime/features/shell/index.js")).removeShell());
       assert.equal(await stored(page), "");
       await assert.rejects(open("/"), /net::ERR/);
+    },
+  );
+
+  await story(
+    "a reload does not wait on a dead connection, and a slow one still brings a deploy",
+    release(1),
+    async ({ line, open, deploy }) => {
+      const page = await open();
+      await outcome(page);
+      deploy(release(2));
+      // The new version is on its way, and would come long before a reload's patience ends.
+      const { opened, open: answer } = gate();
+      line.fate = () => opened;
+      const giveUp = setTimeout(answer, 10_000);
+      await page.reload();
+      assert.equal(await outcome(page), "1,1,1 stored");
+      clearTimeout(giveUp);
+      answer();
+      await poll(async () => (await stored(page)).includes('"isSlow":true'), "the late answer to be noted");
+
+      line.fate = ({ url, method }) => (url === "/" || method === "HEAD" ? delay(1500) : undefined);
+      await page.reload();
+      assert.equal(await outcome(page), "2,2,2 stored");
     },
   );
 

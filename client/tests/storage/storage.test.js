@@ -6,7 +6,7 @@ import { schema } from "../support/schema.js";
 import { STORE_CONTRACT } from "../support/store-contract.js";
 import { DOOR, showing, World } from "../support/world.js";
 
-for (const { name, run, expected } of STORE_CONTRACT) {
+for (const { name, run, expected } of STORE_CONTRACT.filter(({ isForDisks }) => !isForDisks)) {
   test(`in memory, ${name}`, async () => assert.deepEqual(await run(memoryStorage()), expected));
 }
 
@@ -86,6 +86,17 @@ test("law 5: a write that applied before its contract changed is no dead letter"
   assert.deepEqual([sent(world.post), world.deadLetters], [[2, "restock"], []]);
 });
 
+test("a closed tab's increment shows at once if the rows are known to lack it", async () => {
+  const first = await showing([DOOR]);
+  first.db.mutate.restock({ id: 1 });
+  await first.db.close();
+  const closed = await first.host.storage.open("ana");
+  const store = { ...closed, queue: undefined, onOrphan: (adopt) => adopt(closed.queue) };
+  first.host.storage = { open: async () => store };
+  const { all } = await reload(first);
+  assert.equal(all.entry(1).value.count, 2);
+});
+
 test("law 5: the writes of a closed tab keep its name and numbers, behind this tab's own", async () => {
   const [host, store] = [new FakeHost(), await memoryStorage().open("ana")];
   let adopt;
@@ -101,7 +112,8 @@ test("law 5: the writes of a closed tab keep its name and numbers, behind this t
   db.mutate.rename({ id: 1, title: "Gate" });
   world.post.answer(200, { settled: 1 });
   await tick();
-  assert.deepEqual([all.entry(1).value.count, host.open("v1/mutate")], [4, []]);
+  // The rows may have the closed tab's increments already.
+  assert.deepEqual([all.entry(1).value.count, host.open("v1/mutate")], [2, []]);
   world.commit([], { settled: 1 });
   await tick();
   assert.deepEqual([world.stream.body.client, host.open("v1/mutate")], ["closed tab", []]);

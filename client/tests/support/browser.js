@@ -2,7 +2,7 @@
 
 import { SimStore, TabGroup } from "../../compiled/runtime/sim/browser/tab-group.js";
 import { FakeHost, tick } from "./host.js";
-import { World } from "./world.js";
+import { NO_RECENT, World } from "./world.js";
 
 export class FakeBrowser {
   tabs = [];
@@ -11,8 +11,8 @@ export class FakeBrowser {
   #opened = 0;
 
   /** With the usual schema, the tab shows all items. */
-  open(schema = undefined) {
-    const tab = new FakeTab(this, ++this.#opened, schema);
+  open(schema = undefined, options = NO_RECENT) {
+    const tab = new FakeTab(this, ++this.#opened, schema, options);
     this.tabs.push(tab);
     return tab;
   }
@@ -37,22 +37,24 @@ export class FakeBrowser {
 /** A client and its store. What it asks of the disk happens at once, and it hears of that later. */
 class FakeTab {
   frozen = false;
+  isInDebugger = false;
   tasks = [];
   #browser;
   #store;
 
-  constructor(browser, serial, schema) {
+  constructor(browser, serial, schema, options) {
     this.#browser = browser;
     this.#store = new SimStore(browser.group, `tab${serial}`, {
       later: (run) => this.tasks.push(run),
       disk: (run) => run(),
       copy: structuredClone,
+      losesMessages: () => this.isInDebugger,
       // So only the fence and the reports can stop a leader.
       hearsOfTheft: () => false,
     });
     const storage = { open: () => this.#store.open() };
     this.host = Object.assign(new FakeHost(serial), { now: () => browser.time, storage });
-    this.world = new World(this.host, undefined, schema);
+    this.world = new World(this.host, undefined, schema, options);
     this.db = this.world.db;
     this.all = schema ? undefined : this.world.watch("all_items");
   }

@@ -6,6 +6,8 @@ import { ROOT, tokenFor } from "../../../pgrx-tests/harness/index.js";
 
 export class Device {
   online = true;
+  /** More for `connect`, in the tabs that open from now on. */
+  options = {};
   errors = [];
   /** Each takes the route of one request to write, in place of the server. */
   mishaps = [];
@@ -40,11 +42,11 @@ export class Device {
     await reloaded?.reload();
     const page = reloaded ?? (await this.blank());
     await page.evaluate(
-      async ([token, crew]) => {
+      async ([token, crew, options]) => {
         const { Tab, disk, when } = await import("/support/tab.js");
-        Object.assign(globalThis, { tab: new Tab(token, crew), disk, when });
+        Object.assign(globalThis, { tab: new Tab(token, crew, options), disk, when });
       },
-      [tokenFor(user, claims), this.crew],
+      [tokenFor(user, claims), this.crew, this.options],
     );
     return page;
   }

@@ -1,7 +1,15 @@
-// What every `Storage` must do. It imports nothing, so that a browser can run it too.
+// What every `Storage` must do, and with `isForDisks` every durable one. It imports nothing, so that a browser can run it too.
 
 const LAYOUT = { tag: "t", columns: ["id", "title"], key: [0] };
-const write = (id, more) => ({ id, name: "note", kind: "accepted", args: { n: BigInt(id) }, json: "{}", ...more });
+const VALUES = { bytes: Uint8Array.of(0, 255), floats: [Number.NaN, -0, -Infinity, 1.5], text: "\0i1 é😀", none: null };
+const write = (id, more) => ({
+  id,
+  name: "note",
+  kind: "accepted",
+  args: { n: BigInt(id), ...VALUES },
+  json: "{}",
+  ...more,
+});
 
 function scope(name, count) {
   const rows = new Map(Array.from({ length: count }, (_, id) => [id, { cells: [id, name] }]));
@@ -11,8 +19,8 @@ function scope(name, count) {
 const at = (cursor, ...scopes) => ({ cursor, asOf: 1, client: "c", settled: 0, scopes });
 
 /** Opens a store, lets `use` have it, and closes it. */
-async function using(storage, use, user = "ana", share = undefined) {
-  const store = await storage.open(user, share);
+async function using(storage, use, user = "ana", ...others) {
+  const store = await storage.open(user, ...others);
   const result = await use(store);
   await store.close();
   return result;
@@ -67,6 +75,78 @@ export const STORE_CONTRACT = [
       return [cursor, rows.join(" ")];
     },
     expected: ["3", "0,a 599,changed 600,new 900,c"],
+  },
+  {
+    name: "a row that two scopes share comes back in both, and stays when one of them lets go",
+    async run(storage) {
+      const [first, second] = [scope("a", 3), scope("b", 0)];
+      for (const [id, row] of first.rows) second.rows.set(id, row);
+      const both = await using(storage, (store) => store.saveReplica(at("1", first, second), new Map())).then(() =>
+        using(storage, contents),
+      );
+      await using(storage, async (store) => {
+        await store.saveReplica(at("2", first, second), new Map());
+        await store.saveReplica(at("3", second), new Map());
+      });
+      return [both.rows.join(" "), (await using(storage, contents)).rows.join(" ")];
+    },
+    expected: ["0,a 1,a 2,a 0,a 1,a 2,a", "0,a 1,a 2,a"],
+  },
+  {
+    name: "rows and writes are given only for the claims that they came with",
+    async run(storage) {
+      await using(storage, fill, "ana", undefined, "a");
+      return [
+        await using(storage, contents, "ana", undefined, "b"),
+        await using(storage, contents, "ana", undefined, "a"),
+      ];
+    },
+    expected: [NOTHING, FILLED],
+  },
+  {
+    name: "a queue of other claims is handed over only if they are accepted, and then once",
+    isForDisks: true,
+    async run(storage) {
+      await using(storage, fill, "ana", undefined, "a");
+      async function adopt(store) {
+        const [orphans, waiting] = [[], await store.waiting()];
+        store.onOrphan((queue) => orphans.push(queue));
+        await store.saveQueue({ client: "d", settled: 0, records: [] }, []);
+        return { orphans, waiting };
+      }
+      const found = [];
+      for (const isAccepted of [false, true, true]) {
+        found.push(await using(storage, adopt, "ana", undefined, "b", () => isAccepted));
+      }
+      return found;
+    },
+    expected: [
+      { orphans: [], waiting: 1 },
+      { orphans: [FILLED.queue], waiting: 0 },
+      { orphans: [], waiting: 0 },
+    ],
+  },
+  {
+    name: "pins and receipts come back",
+    isForDisks: true,
+    async run(storage) {
+      const [a, b] = ["a", "b"].map((name) => ({ name, args: { n: 1n }, json: name }));
+      await using(storage, async (store) => {
+        for (const [call, isPinned] of [
+          [a, true],
+          [b, true],
+          [a, false],
+        ])
+          await store.pinStore.setPin(call, isPinned);
+        store.evicted(a, "unused", 3);
+      });
+      const { pinned, evictions } = await using(storage, (store) => store.pinStore.contents);
+      return [pinned, evictions.map(({ at: _, ...receipt }) => receipt)];
+    },
+    expected: [
+      [{ name: "b", args: { n: 1n }, json: "b" }],
+      [{ name: "a", args: { n: 1n }, reason: "unused", rows: 3 }],
+    ],
   },
   {
     name: "users are apart, and so are rows that were read with a share link",

@@ -9,8 +9,9 @@ export function when(readable, check) {
 export class Tab {
   deadLetters = [];
 
-  constructor(token, crew_id) {
-    this.db = connect({ url: "/", token: () => token, onDeadLetter: (letter) => this.deadLetters.push(letter) });
+  constructor(token, crew_id, options) {
+    const onDeadLetter = (letter) => this.deadLetters.push(letter);
+    this.db = connect({ url: "/", token: () => token, onDeadLetter, ...options });
     this.stock = this.db.query.stock_for_crew({ crew_id });
     this.stock.subscribe(() => {});
   }

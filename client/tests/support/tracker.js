@@ -9,7 +9,7 @@ import { aggregated } from "../../compiled/runtime/features/totals/scope.js";
 import { windowed } from "../../compiled/runtime/features/windows/view.js";
 import * as sql from "../../compiled/runtime/values/sql.js";
 import { tick } from "./host.js";
-import { World } from "./world.js";
+import { NO_RECENT, World } from "./world.js";
 
 const { integer, text, bigint } = sql;
 const issues = { columns: { id: integer, title: text, status: text, rank: integer }, key: ["id"] };
@@ -137,7 +137,7 @@ export const shown = (watched) => spell(watched.get().data);
 
 /** A client that shows some queries. Each is its name, its arguments, and a layout and rows for each of its scopes. */
 export async function tracking(...wanted) {
-  const world = new World(undefined, undefined, schema);
+  const world = new World(undefined, undefined, schema, NO_RECENT);
   const watched = wanted.map(([name, args]) => world.watch(name, args));
   await answer(world, ...wanted.flatMap(([, , ...scopes]) => scopes));
   return [world, ...watched];

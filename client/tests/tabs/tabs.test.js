@@ -86,6 +86,26 @@ test("a follower's query is on the stream while it is wanted, and fails alone", 
   assert.deepEqual(leader.world.change.body.drop, [1]);
 });
 
+test("law 7: a follower that has lost messages catches up, and hears how its writes ended", async () => {
+  const { browser, leader, follower } = await pair();
+  follower.db.mutate.restock({ id: 1 });
+  follower.db.mutate.rename({ id: 1, title: "Gate" });
+  const call = assert.rejects(follower.db.mutate.recount(), /may have applied/);
+  await browser.settle();
+  follower.isInDebugger = true;
+  leader.world.commit([{ put: [[1, "Door", "open", 2]] }], { settled: 3, refusals: [{ n: 2, ...CHECK_VIOLATION }] });
+  await browser.settle();
+  follower.isInDebugger = false;
+  await browser.second().then(() => browser.settle());
+  await call;
+  const counts = follower.all.seen.flatMap(({ data = [] }) => data.map(({ value }) => value.count));
+  assert.deepEqual([Math.max(...counts), follower.all.summary()], [2, ["Gate failed"]]);
+  assert.deepEqual(
+    [follower.db.writes.get().queued, follower.world.deadLetters.map(({ name }) => name)],
+    [[], ["rename"]],
+  );
+});
+
 test("a leader that answers is left alone, and a silent one is replaced within six seconds", async () => {
   const { browser, leader, follower } = await pair();
   const wait = async (seconds) => {

@@ -15,6 +15,8 @@ export interface Index {
   routes: string[];
   /** By client id, the shell that a tab runs, and so takes the rest of its files from. */
   pins: Record<string, Shell>;
+  /** The server's last sign of life came late. */
+  isSlow?: boolean;
 }
 
 const FORMAT = 1;
@@ -44,6 +46,12 @@ export class ShellStore {
   pin(client: string, shell: Shell): Promise<void> {
     return this.#edit((index) => {
       index.pins[client] = shell;
+    });
+  }
+
+  noteSpeed(isSlow: boolean): Promise<void> {
+    return this.#edit((index) => {
+      index.isSlow = isSlow;
     });
   }
 

@@ -3,6 +3,8 @@ import { digestOf, type Index, pageOf, routeOf, type Shell, type ShellStore } fr
 
 /** How long a request may take before the stored shell answers it. Who reloads wants the new version, and will wait. */
 const PATIENCE_MS = { visit: 3000, reload: 15_000, unknown: 300_000 };
+/** If the server has not even answered for the worker's own file by then, the connection counts as dead. */
+const SIGN_OF_LIFE_MS = 1000;
 const MOST_VISITS = 64;
 
 /** One tab's load of one page. */
@@ -33,15 +35,18 @@ export class Visits {
   }
 
   async navigate(client: string, request: Request): Promise<Response> {
-    const visit = await this.#start(client, async ({ shells, fallback, routes }) => {
+    let dead: Promise<undefined> | undefined;
+    const visit = await this.#start(client, async ({ shells, fallback, routes, isSlow }) => {
       const own = shells.find(({ page }) => page === pageOf(request.url));
       const isReload = /^(no-cache|reload)$/.test(request.cache);
       // A slow address that never showed the app may be a download, or a sign-in.
       const isApp = own || routes.includes(await routeOf(request.url));
       const patienceMs = PATIENCE_MS[isApp ? (isReload ? "reload" : "visit") : "unknown"];
-      return { spare: own ?? shells.find(({ page }) => page === fallback), patienceMs };
+      const spare = own ?? shells.find(({ page }) => page === fallback);
+      dead = isApp && spare ? this.#probe(isSlow) : undefined;
+      return { spare, patienceMs };
     });
-    return this.#race(client, visit, request, visit.spare?.page ?? pageOf(request.url));
+    return this.#race(client, visit, request, visit.spare?.page ?? pageOf(request.url), dead);
   }
 
   async load(client: string, request: Request): Promise<Response> {
@@ -58,6 +63,26 @@ export class Visits {
     return this.#race(client, visit, request, url);
   }
 
+  /** Resolves only if the connection seems dead. One that proves to be merely slow is waited for the next time. */
+  #probe(wasSlow: boolean | undefined): Promise<undefined> {
+    const signal = AbortSignal.timeout(PATIENCE_MS.reload);
+    return new Promise((resolve) => {
+      let isLate = false;
+      const timer = setTimeout(() => {
+        isLate = true;
+        if (!wasSlow) resolve(undefined);
+      }, SIGN_OF_LIFE_MS);
+      const note = (isSlow: boolean) => {
+        clearTimeout(timer);
+        if (isSlow !== !!wasSlow) this.#store.noteSpeed(isSlow).catch(() => {});
+      };
+      fetch(location.href, { method: "HEAD", cache: "no-store", signal }).then(
+        () => note(isLate),
+        () => note(false),
+      );
+    });
+  }
+
   #start(client: string, recall: (index: Index) => Promise<Partial<Visit>>): Promise<Visit> {
     // Storage that cannot be read must not take the site down with it.
     const known = this.#store.index().then(recall, () => ({}));
@@ -68,7 +93,13 @@ export class Visits {
   }
 
   /** The network's answer, unless that fails or stalls and the shell that the tab has had so far has one. */
-  async #race(client: string, visit: Visit, request: Request, url: string): Promise<Response> {
+  async #race(
+    client: string,
+    visit: Visit,
+    request: Request,
+    url: string,
+    dead?: Promise<undefined>,
+  ): Promise<Response> {
     const [isPage, isImage] = [request.mode === "navigate", request.destination === "image"];
     const network = fetch(request).then(async (response) => {
       // Only what may be part of a shell is held back until it is whole.
@@ -77,7 +108,7 @@ export class Visits {
       return { response, digest: isHeld ? await digestOf(response) : undefined };
     });
     const late = new Promise<undefined>((resolve) => setTimeout(resolve, visit.patienceMs));
-    const prompt = await Promise.race([network.catch(() => undefined), late]);
+    const prompt = await Promise.race([network.catch(() => undefined), late, dead ?? late]);
 
     const shell = visit.pinned ?? (prompt && prompt.response.status < 500 ? undefined : visit.spare);
     if (shell?.files[url]) {

@@ -28,8 +28,8 @@ export class LocalCache extends QueryCache {
     return super.isAtHand(call) || this.#recent.has(this.view(call) as View);
   }
 
-  override want(call: Call): void {
-    super.want(call);
+  override want(call: Call, isLast?: boolean): void {
+    super.want(call, isLast);
     this.#recent.delete(this.view(call) as View);
   }
 

@@ -17,6 +17,8 @@ export interface Pace {
   copy<T>(value: T): T;
   /** Whether a tab whose lock is stolen gets to hear of that. */
   hearsOfTheft(): boolean;
+  /** Whether the tab is paused in a debugger. */
+  losesMessages?(): boolean;
   saved?(queue: SavedQueue): void;
 }
 
@@ -145,7 +147,7 @@ export class SimStore implements Store, Tabs {
 
   post(message: Message): void {
     for (const store of this.#group.stores) {
-      if (store === this) continue;
+      if (store === this || store.pace.losesMessages?.()) continue;
       const copy = this.pace.copy(message);
       store.pace.later(() => {
         for (const receive of store.#listeners) receive(copy);
@@ -229,7 +231,10 @@ export class SimStore implements Store, Tabs {
         take = given;
         handOver(first);
       },
-      collect: () => void this.#transact(() => copy(group.submitted)).then(handOver),
+      collect: async () => {
+        handOver(await this.#transact(() => copy(group.submitted)));
+        return true;
+      },
       resign() {
         take = undefined;
         group.release((other) => other === turn);

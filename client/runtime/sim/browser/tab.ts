@@ -40,6 +40,7 @@ export class SimTab implements Tab<Db> {
   #missed: (() => void)[] | undefined;
   #state: "open" | "closed" | "crashed" = "open";
   #losesSaves = false;
+  #isInDebugger = false;
 
   constructor(device: TabDevice, name: string) {
     const { world } = device;
@@ -120,7 +121,8 @@ export class SimTab implements Tab<Db> {
 
   freeze(): void {
     if (!this.isAwake) return;
-    this.#world.note("freeze", `${this.name} freezes`);
+    this.#isInDebugger = this.#world.random.chance(0.3);
+    this.#world.note("freeze", `${this.name} freezes${this.#isInDebugger ? ", and loses its messages" : ""}`);
     this.#missed = [];
   }
 
@@ -180,6 +182,7 @@ export class SimTab implements Tab<Db> {
         disk: (run) => this.device.disk(() => this.#losesSaves || run()),
         copy: tracker.copy,
         hearsOfTheft: () => random.chance(0.5),
+        losesMessages: () => !!this.#missed && this.#isInDebugger,
         saved: (queue) => tracker.saved(user as string, queue),
       });
       this.#stores.push(this.store);

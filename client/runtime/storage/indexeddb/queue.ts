@@ -83,11 +83,11 @@ export class DiskQueue implements Lead {
     this.#submitted = [];
   }
 
-  collect(): void {
-    this.#inTurn(async () => {
+  collect(): Promise<boolean> {
+    return this.#inTurn(async () => {
       const read = (...[, , inbox]: Stores) => inbox.getAll(within(this.#group));
       this.#handOver((await this.#database.transact("readonly", read)).result);
-    }).catch(this.#failed);
+    }).then(() => true, this.#failed);
   }
 
   onDeposed(run: () => void): void {
@@ -139,7 +139,10 @@ export class DiskQueue implements Lead {
     return [this.#group, this.term];
   }
 
-  readonly #failed = (error: unknown) => this.#database.closed || this.#owner.report(error);
+  readonly #failed = (error: unknown): false => {
+    if (!this.#database.closed) this.#owner.report(error);
+    return false;
+  };
 
   #handOver(submitted: readonly Submitted[]): void {
     const writes = submitted.filter(({ key }) => !this.#taken.has(key));
