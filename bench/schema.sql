@@ -101,6 +101,36 @@ BEGIN ATOMIC
 END;
 SELECT ship.live('plans_of'), ship.live('steps_of');
 
+-- Overlapping queries of a floor's tiles, and smaller ones that a client can answer from those. A wall has 100 tiles.
+CREATE TABLE tiles (
+  id integer PRIMARY KEY, tiler text NOT NULL, floor integer NOT NULL, wall integer NOT NULL, rank integer NOT NULL,
+  is_set boolean NOT NULL, label text NOT NULL
+);
+CREATE INDEX ON tiles (floor, rank, id);
+CREATE INDEX ON tiles (wall);
+SELECT ship.sync('tiles', owner => 'tiler');
+CREATE FUNCTION tiles_on(level integer, only_set boolean DEFAULT false) RETURNS SETOF tiles STABLE
+BEGIN ATOMIC
+  SELECT tile FROM tiles tile WHERE floor = level AND (is_set OR NOT only_set) ORDER BY rank;
+END;
+CREATE FUNCTION tiles_from(level integer, first integer) RETURNS SETOF tiles STABLE
+BEGIN ATOMIC
+  SELECT tile FROM tiles tile WHERE floor = level AND rank >= first;
+END;
+CREATE FUNCTION tile(wanted integer) RETURNS tiles STABLE
+BEGIN ATOMIC
+  SELECT tile FROM tiles tile WHERE id = wanted;
+END;
+CREATE FUNCTION wall(wanted integer) RETURNS SETOF tiles STABLE
+BEGIN ATOMIC
+  SELECT tile FROM tiles tile WHERE wall = wanted ORDER BY rank;
+END;
+CREATE FUNCTION next_tiles(level integer, other integer) RETURNS SETOF tiles STABLE
+BEGIN ATOMIC
+  SELECT tile FROM tiles tile WHERE floor = level AND NOT is_set AND wall <> other ORDER BY rank LIMIT 50;
+END;
+SELECT ship.live(name) FROM unnest('{tiles_on,tiles_from,tile,wall,next_tiles}'::text[]) name;
+
 -- Documents, and a room for each item.
 CREATE TABLE notes (id uuid PRIMARY KEY, project_id uuid NOT NULL REFERENCES projects, body text NOT NULL DEFAULT '');
 CREATE TYPE pointer AS (x integer);

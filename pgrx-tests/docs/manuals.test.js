@@ -1,16 +1,18 @@
 // The pages whose examples stand on Punchlist.
 import assert from "node:assert/strict";
-import { writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { symlink, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { blocks, PUNCHLIST } from "../fixtures/pages.js";
-import { generateClient, run, SHIP, tokenFor, world } from "../harness/index.js";
+import { generateClient, ROOT, run, SHIP, tokenFor, world } from "../harness/index.js";
 
 const [connecting, reading] = blocks("reference/client.md", "js");
 const asInClientPage = (program) => [connecting, reading, program, "await db.close();"].join("\n");
 const PAGES = {
   "reference/client.md": String,
   "guides/simulation.md": String,
+  "guides/native.md": String,
+  "guides/local-answers.md": asInClientPage,
   "guides/history.md": asInClientPage,
   "guides/properties.md": asInClientPage,
   "guides/templates.md": asInClientPage,
@@ -27,7 +29,11 @@ for (const [page, complete] of Object.entries(PAGES)) {
     const promised = Array.from(program.matchAll(/\/\/ Prints: (.*)/g), ([, line]) => line);
     const script = join(folder, "..", "manual.mjs");
     await writeFile(script, program);
+    await symlink(join(ROOT, "node_modules"), join(folder, "..", "node_modules"));
     const env = { SHIP, SHIP_URL: fanout.url, TOKEN: tokenFor("ana") };
-    assert.deepEqual((await run(process.execPath, [script], { env })).trimEnd().split("\n"), promised);
+    assert.deepEqual(
+      (await run(process.execPath, [script], { env, cwd: dirname(script) })).trimEnd().split("\n"),
+      promised,
+    );
   });
 }

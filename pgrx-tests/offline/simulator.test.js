@@ -30,6 +30,24 @@ const FAULTS = {
     "const folded = cache.fold(",
     "cache.fold([], head, applied, refused); this.context.owner.publish(); const folded = cache.fold(",
   ],
+  "a local answer has a row that its query does not select": [
+    [2, 4],
+    "replica/local/answer.js",
+    "if (isAdmitted) into.set",
+    "into.set",
+  ],
+  "a local answer claims to be whole with no proof": [
+    [1, 2, 4],
+    "replica/local/coverage.js",
+    "if (scopes.some(isWhole)",
+    "if (scopes.length > 1",
+  ],
+  "a local window shows rows that may not be the first": [
+    [2, 4],
+    "features/windows/local.js",
+    "order.length === table.key.length",
+    "order.length",
+  ],
   "a write made offline is dropped": [
     [1, 5],
     "session/streamer.js",

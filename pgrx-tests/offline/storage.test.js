@@ -119,6 +119,21 @@ test("storage, in Chromium", async (t) => {
     await follower.evaluate(() => tab.db.close());
   });
 
+  await story("without Web Locks, the browser asks before a write that waits offline is lost", async (device, page) => {
+    await device.context.addInitScript(() => delete Navigator.prototype.locks);
+    const isGuarded = () => page.evaluate(() => !dispatchEvent(new Event("beforeunload", { cancelable: true })));
+    device.online = false;
+    await device.open("ana", page);
+    await shows(page, "failure");
+    assert.equal(await isGuarded(), false);
+    await restock(page);
+    assert.deepEqual([await isGuarded(), await page.evaluate(() => tab.db.writes.get().stored)], [true, undefined]);
+    await device.reconnect();
+    await shows(page, "success");
+    await page.evaluate(() => when(tab.db.writes, ({ queued }) => !queued.length).then(() => {}));
+    assert.equal(await isGuarded(), false);
+  });
+
   await story("persistence is asked for once a write waits offline, and not before", async (device, page) => {
     await device.context.addInitScript(() => {
       globalThis.asked = 0;

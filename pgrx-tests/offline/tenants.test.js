@@ -58,11 +58,14 @@ test("one user with tokens for two tenants, in Chromium", async (t) => {
     t.test(name, { timeout: DEADLINE_MS }, async (t) => {
       await database.sql("DELETE FROM notes; INSERT INTO notes VALUES (gen_random_uuid(), 'a', 'first')");
       const device = await Device.start(t, browser, url);
-      const page = await open(device, { org: "a", uti: 1 });
-      await poll(async () => (await diskOf(page)).includes("first"), "the rows to be stored");
+      const first = await open(device, { org: "a", uti: 0 });
+      await poll(async () => (await diskOf(first)).includes("first"), "the rows to be stored");
+      await first.close();
       device.online = false;
+      const page = await open(device, { org: "a", uti: 1 });
       await jot(page, "queued");
       await page.close();
+      device.streams.clear();
       await tell(device);
       assert.deepEqual(device.errors, []);
     });

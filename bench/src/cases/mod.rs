@@ -48,6 +48,7 @@ pub enum Case {
     #[value(name = "import_1m")]
     Import1m,
     ClientUpdate,
+    Local,
     #[value(name = "boot_100k")]
     Boot100k,
     #[value(name = "drain_10k")]
@@ -97,6 +98,7 @@ impl Case {
             }
             Self::Neighbour => neighbour::run(databases.items().await?).await?,
             Self::ClientUpdate => offline::client_update(databases.items().await?).await?,
+            Self::Local => offline::local(databases.items().await?).await?,
             Self::Boot100k => vec![offline::in_browser(databases.items().await?, "boot", 100_000).await?],
             Self::Drain10k => vec![offline::in_browser(databases.items().await?, "drain", 10_000).await?],
             Self::Template10k => offline::template(databases.items().await?).await?,

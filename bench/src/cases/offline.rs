@@ -1,9 +1,9 @@
-//! The generated client's own work: a local write, a boot from disk, a long queue and a template.
+//! The generated client's own work: a local write, a local answer, a boot from disk, a long queue and a template.
 
 use anyhow::ensure;
 
 use super::generated::Generated;
-use crate::report::Figure;
+use crate::report::{Figure, Unit};
 use crate::samples::Samples;
 use crate::stack::Stack;
 
@@ -22,6 +22,31 @@ pub async fn client_update(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
     ensure!(medians.len() == 2 * names.len(), "the client printed no result");
     let figure = |(name, pair): (&str, &[f64])| Figure::against_floor(name.into(), pair[0], pair[1], 0.5);
     Ok(names.into_iter().zip(medians.chunks(2)).map(figure).collect())
+}
+
+/// Three overlapping queries, whose floor is three times the memory of one. Then new queries that are answered from
+/// their rows, whose floor is one pass over those.
+pub async fn local(stack: &Stack) -> anyhow::Result<Vec<Figure>> {
+    let fill = "INSERT INTO tiles SELECT size + n, '2', size, (size + n) / 100, n * 7919::bigint % size, n % 10 > 0, 'Tile ' || n
+                FROM unnest('{100000,1000000}'::integer[]) size, generate_series(0, size - 1) n; ANALYZE tiles";
+    stack.sql.batch_execute(fill).await?;
+    let (client, mut figures) = (Generated::start(stack).await?, Vec::new());
+    for (size, label) in [("100000", "100k"), ("1000000", "1m")] {
+        let numbers = client.run("local.mjs", &[size]).await?;
+        let [one, three, ref answers @ .., scan] = numbers[..] else { anyhow::bail!("the client printed no result") };
+        figures.push(
+            Figure::new(format!("local_{label}_memory"), three, Unit::Megabytes)
+                .beside(3.0 * one)
+                .no_worse_than(2.0 * one),
+        );
+        for (name, times) in ["key", "filter", "window"].into_iter().zip(answers.chunks(2)) {
+            figures.push(Figure::against_floor(format!("local_{label}_{name}_first"), times[0], scan, 1.0));
+            figures.push(Figure::against_floor(format!("local_{label}_{name}"), times[1], scan, 0.2));
+        }
+    }
+    client.stop().await?;
+    stack.sql.batch_execute("TRUNCATE tiles").await?;
+    Ok(figures)
 }
 
 /// In Chromium. The floor is ten times the case at a tenth of its size.

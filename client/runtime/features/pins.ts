@@ -2,6 +2,7 @@ import type { Keeper } from "../api/client.js";
 import { CallFailed } from "../api/states.js";
 import type { Release } from "../core/active-queries.js";
 import type { Core } from "../core/internals.js";
+import type { Cancel } from "../host/host.js";
 import type { Call } from "../schema/call.js";
 import type { Schema } from "../schema/schema.js";
 import type { Session } from "../session/session.js";
@@ -43,15 +44,16 @@ export function storageApi(schema: Schema, core: Core): Keeper {
     });
   }
 
-  // Some browsers ask the user, so it waits until the disk has the only copy of a write.
+  // Some browsers ask the user about persistence, so that waits until this device has the only copy of a write.
   const isAtStake = ({ session } = core) => session?.role.connection.state === "lost" && !!session.role.queued().length;
-  const stopWatching = publisher.readable(isAtStake).subscribe((isNeeded) => {
-    if (!isNeeded) return;
-    pinStore.persist?.();
-    stopWatching();
+  let stopGuarding: Cancel | undefined;
+  publisher.readable(isAtStake).subscribe((isNeeded) => {
+    stopGuarding?.();
+    if (isNeeded) pinStore.persist?.();
+    if (isNeeded && !core.session?.store.durable) stopGuarding = core.host.guardPage?.();
   });
 
-  core.closers.add(wake);
+  core.closers.add(wake).add(() => stopGuarding?.());
   core.observers.add({
     started(started) {
       pinStore = started.store.pinStore ?? memoryPinStore();

@@ -12,6 +12,8 @@ export interface Host {
   after(ms: number, run: () => void): Cancel;
   /** Calls `run` whenever the device regains its network. */
   onOnline(run: () => void): Cancel;
+  /** Has the browser ask before it leaves the page. */
+  guardPage?(): Cancel;
   /** Unpredictable, since clients are named by them. */
   randomBytes(count: number): Uint8Array;
   /** Tells the developer of an error that has no caller to be thrown to. */

@@ -1,6 +1,6 @@
 import type { Options, StreamedResponse } from "../api/client.js";
 import type { Storage } from "../storage/store.js";
-import type { Host, ResponseListener } from "./host.js";
+import type { Cancel, Host, ResponseListener } from "./host.js";
 
 /** The host that browsers and Node provide, with the storage that `storageFor` has for the server's address. */
 export function webHost({ url, fetch }: Pick<Options, "url" | "fetch">, storageFor: (server: string) => Storage): Host {
@@ -32,10 +32,8 @@ export function webHost({ url, fetch }: Pick<Options, "url" | "fetch">, storageF
       const timer = setTimeout(run, ms);
       return () => clearTimeout(timer);
     },
-    onOnline(run) {
-      globalThis.addEventListener?.("online", run);
-      return () => globalThis.removeEventListener?.("online", run);
-    },
+    onOnline: (run) => listen("online", run),
+    guardPage: () => listen("beforeunload", (event) => event.preventDefault()),
     randomBytes: (count) => crypto.getRandomValues(new Uint8Array(count)),
     report,
   };
@@ -43,6 +41,11 @@ export function webHost({ url, fetch }: Pick<Options, "url" | "fetch">, storageF
 
 export function report(error: unknown): void {
   console.error(error);
+}
+
+function listen(type: string, listener: (event: Event) => void): Cancel {
+  globalThis.addEventListener?.(type, listener);
+  return () => globalThis.removeEventListener?.(type, listener);
 }
 
 async function relay(

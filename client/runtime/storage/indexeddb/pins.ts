@@ -15,6 +15,7 @@ export class DiskPinStore implements PinStore {
   readonly #database: Database;
   readonly #channel: BroadcastChannel;
   readonly #report: (error: unknown) => void;
+  #asked: unknown;
   #work: Promise<unknown> = Promise.resolve();
 
   constructor(name: string, report: (error: unknown) => void) {
@@ -42,7 +43,7 @@ export class DiskPinStore implements PinStore {
 
   persist(): void {
     // A worker cannot ask.
-    navigator.storage.persist?.().catch(this.#report);
+    this.#asked ??= navigator.storage.persist?.().catch(this.#report);
   }
 
   evicted({ name, args, json }: Call, reason: Eviction["reason"], rows: number): void {
