@@ -7,7 +7,7 @@ import { storageApi } from "./features/pins.js";
 import { opsOf } from "./features/undo/inverse.js";
 import { undoApi } from "./features/undo/stacks.js";
 import type { Host } from "./host/host.js";
-import { LocalCache } from "./replica/local/cache.js";
+import { RecentCache } from "./replica/recent-cache.js";
 import type { UndoStep } from "./schema/schema.js";
 import { TabSession } from "./tabs/tab-session.js";
 
@@ -16,7 +16,7 @@ export function createClient(schema: ClientSchema, options: Options, host: Host)
   const withUndo = { ...schema, opsOf: (steps: readonly UndoStep[]) => opsOf(schema, steps) };
   const core = new ClientCore(withUndo, options, host, {
     session: (context) => new TabSession(context).start(),
-    Cache: LocalCache,
+    Cache: RecentCache,
   });
   const db = facade(schema, core);
   const storage = storageApi(schema, core);

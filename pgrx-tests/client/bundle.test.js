@@ -65,7 +65,7 @@ test("an app whose writes are all requests", async (t) => {
                BEGIN ATOMIC UPDATE seats SET note = words WHERE id = seat; END; SELECT ship.mutation('annotate')`);
     await assert.rejects(generateThin(), /"annotate": it is accepted.*kind => 'request'/);
     assert.deepEqual((await ship("sync", "report", "--bundle")).match(/^\w+(?= +[\d.]+ KB +[\d.]+ KB)/gm), [
-      ...["app", "core", "thin", "elements", "react", "presence", "text"],
+      ...["app", "core", "thin", "local", "elements", "react", "presence", "text"],
     ]);
   });
 });

@@ -32,13 +32,13 @@ const FAULTS = {
   ],
   "a local answer has a row that its query does not select": [
     [2, 4],
-    "replica/local/answer.js",
+    "features/local/answer.js",
     "if (isAdmitted) into.set",
     "into.set",
   ],
   "a local answer claims to be whole with no proof": [
     [1, 2, 4],
-    "replica/local/coverage.js",
+    "features/local/coverage.js",
     "if (scopes.some(isWhole)",
     "if (scopes.length > 1",
   ],

@@ -15,10 +15,11 @@ const BUNDLER: &str = "esbuild@0.28.2";
 const CONNECT: &str = "export { connect, Entry, Live, Synced, inc, set } from \"./index.js\";";
 const ELEMENTS: &str = "export * from \"./elements.js\";";
 const ROOMS: &str = "export { rooms } from \"./runtime/features/presence/room.js\";";
+const LOCAL: &str = "export { local } from \"./runtime/features/local/view.js\";";
 const TEXT: &str = "export { documents } from \"./runtime/features/text/open-documents.js\";\nimport \"./runtime/features/editor/index.js\";";
 const WITHOUT_TEXT: &str = "without_text";
 /// The bundles that are no use alone, each with the one that it adds to.
-const ADDITIONS: [(&str, &str); 2] = [("presence", "core"), ("text", WITHOUT_TEXT)];
+const ADDITIONS: [(&str, &str); 3] = [("local", "core"), ("presence", "core"), ("text", WITHOUT_TEXT)];
 
 #[derive(Serialize)]
 pub struct Bundle {
@@ -38,6 +39,7 @@ pub async fn receipt(manifest: &Manifest) -> anyhow::Result<Vec<Bundle>> {
         can_be_thin.then(|| ("app_thin", "The same with --thin", manifest, &thin, CONNECT.to_owned())),
         Some(("core", "Queries, writes, storage, tabs and undo", &nothing, &full, CONNECT.to_owned())),
         Some(("thin", "Queries and writes, in memory", &nothing, &thin, CONNECT.to_owned())),
+        Some(("local", "What local answers add to either", &nothing, &full, [CONNECT, LOCAL].join("\n"))),
         Some(("elements", "All of elements.js", &nothing, &full, ELEMENTS.to_owned())),
         Some(("react", "All of react.js, without React", &nothing, &full, "export * from \"./react.js\";".to_owned())),
         Some(("presence", "What rooms add to the core", &nothing, &full, [CONNECT, ROOMS].join("\n"))),

@@ -40,7 +40,8 @@ pub fn definition(writer: &Writer, query: &Aggregate) -> Result<String, Problem>
     let size = predictable.iter().find(|it| it.fold == Fold::Count && it.column.is_none() && *it.filter == Expr::TRUE);
     let written = predictable.iter().filter_map(|total| total.write(writer, source, &predictable).transpose());
     let written = written.collect::<Result<Vec<_>, _>>()?;
-    if groups.len() + written.len() == query.totals.len() {
+    let is_local = groups.len() + written.len() == query.totals.len();
+    if is_local {
         properties.push(writer.conditions(&query.table, &query.predicate, &query.related)?);
     }
     let mut reads = BTreeSet::from_iter(query.predicate.columns());
@@ -58,7 +59,7 @@ pub fn definition(writer: &Writer, query: &Aggregate) -> Result<String, Problem>
     counted.extend(flag("having", query.having != Expr::TRUE));
 
     let code = call(writer.uses("aggregated", "totals/scope"), [object(properties), object(counted)]);
-    let code = writer.sorted(code, &totals, &query.order);
+    let code = writer.sorted(if is_local { writer.local(code) } else { code }, &totals, &query.order);
     let reruns = if is_collated(writer, query) { Reruns::Maybe } else { Reruns::Never };
     Ok(writer.projected(code, &same_names(fields().take(query.shown)), query.is_scalar, reruns))
 }

@@ -27,7 +27,7 @@ pub fn definition(writer: &Writer, query: &Query) -> Result<String, Problem> {
     properties.extend(definition_property(query.definition()));
     properties.extend(writer.includes(table, includes, reruns)?);
 
-    let code = writer.limited(object(properties), query.limit.as_ref());
+    let code = writer.local(writer.limited(object(properties), query.limit.as_ref()));
     let mut code = writer.sorted(writer.related(code, related), tables.get(table)?.table, order);
     if query.strategy() == Strategy::Window {
         let paged = limits::paged(query.limit.as_ref(), limits::predicates(predicate, related), includes);

@@ -58,10 +58,14 @@ impl Writer<'_> {
         Ok(properties)
     }
 
-    /// Without this property, a query has no local answer.
     pub fn conditions(&self, table: &TableName, predicate: &Expr, related: &[Related]) -> Result<String, Problem> {
         let names = Names::of(self.params).over(self.tables.get(table)?.table);
         Ok(property("conditions", &conditions::code(names, predicate, related)?))
+    }
+
+    /// For a query that has `conditions`.
+    pub fn local(&self, code: String) -> String {
+        call(self.uses("local", "local/view"), [code])
     }
 
     pub fn limited(&self, code: String, limit: Option<&Expr>) -> String {

@@ -1,13 +1,13 @@
 // Puts included rows on the entries that their foreign keys link them to.
 
 import type { Entry } from "../api/states.js";
-import { valueKey } from "../replica/local/conditions.js";
 import { type Replica, scopesOf } from "../replica/replica.js";
 import type { Scope } from "../replica/scope.js";
 import { type Order, type Place, patch } from "../replica/sorted.js";
 import type { Attach, Includes } from "../replica/view.js";
 import { idOfKey } from "../schema/call.js";
 import { identifier, type Query, type Row, type Table } from "../schema/schema.js";
+import { valueKey } from "./local/conditions.js";
 import type { Placement } from "./shared/groups.js";
 import { linked } from "./shared/links.js";
 import { carry, difference, type Entries, NONE, sameItems } from "./shared/lists.js";

@@ -47,6 +47,8 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
   const byRank = orderOf({ table: ranked, order: [{ column: "$rank" }, { column: "$id" }] });
   const columnOf = new Map(shown);
   const idOf = identifier(table);
+  /** The clients whose database has turned out to rerun the query, so that they cannot answer it by themselves. */
+  const rerunFor = new WeakSet<Replica>();
 
   class RerunScope extends (query.Scope ?? (Scope as ScopeClass)) {
     readonly #replica: Replica;
@@ -80,6 +82,7 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
       if (!isReset && !isResult && !this.#isResult) return super.fold(events);
       if (isReset) this.#reset(isResult);
       this.#isResult = isResult;
+      if (isResult) rerunFor.add(this.#replica);
       this.isPartial = isResult || this.#usual.isPartial;
       // Older rows that come first, to be compared by their hashes, may be of the other kind.
       const isReadable = (event: QueryEvent) => "tag" in event && (step || event.columns.includes("$id") === isResult);
@@ -102,6 +105,10 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
           super.predict(each, step && whole, amendment ? [amendment, ...effects] : effects);
         }
       }
+    }
+
+    override admits(row: Row): boolean | undefined {
+      return rerunFor.has(this.#replica) ? undefined : super.admits(row);
     }
 
     /** A result that no commit has outdated is as of the cursor. */

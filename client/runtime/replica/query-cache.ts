@@ -22,14 +22,6 @@ import { type IncludingQuery, View } from "./view.js";
 
 export type Result = Synced<ReturnType<View["data"]>>;
 
-/** What a query has to show. */
-export interface Answer {
-  readonly data: ReturnType<View["data"]>;
-  readonly partial: boolean;
-  /** It is, if the stream is. */
-  readonly isCurrent: boolean;
-}
-
 export interface QueryCacheOwner {
   report(error: unknown): void;
   lostAccess(): void;
@@ -125,7 +117,7 @@ export class QueryCache {
   }
 
   prepare(call: Call): void {
-    this.view(call)?.scopes[0].prepare();
+    this.view(call)?.prepare();
   }
 
   /** With `isLast`, a view that is held already goes to the end of `views`. */
@@ -177,7 +169,7 @@ export class QueryCache {
     const view = this.view(call);
     const refusal = this.refused.get(call.json);
     const failure = refusal ?? (connection.state === "lost" && connection.failure);
-    const answer = !refusal && view && this.answer(view, call);
+    const answer = !refusal && view?.answer(call);
     if (!answer) return failure ? { state: "failure", failure } : { state: "loading" };
     const { data, partial, isCurrent } = answer;
     const as_of = this.head?.asOf ?? 0;
@@ -198,6 +190,7 @@ export class QueryCache {
       isRetagged,
     );
     const before = retagged.map(({ call }) => [call, this.count(call)] as const);
+    if (applied?.length) for (const view of this.#views.values()) view.settle?.(applied);
     const { changed, unreadable } = this.replica.fold(wanted, applied, refused);
     for (const [call, rows] of before) {
       const lost = rows - this.count(call);
@@ -208,12 +201,6 @@ export class QueryCache {
     this.#save(changed);
     for (const [scope, message] of unreadable) this.refuse(scope, { code: "schema_changed", message });
     return wanted;
-  }
-
-  protected answer(view: View, call: Call): Answer | undefined {
-    if (!view.isLoaded) return undefined;
-    const [data, partial] = [view.data(call), !!view.lacksRows?.(call)];
-    return { data, partial, isCurrent: !partial && !view.isShort?.(call) && !view.isBehind?.() };
   }
 
   #shared(call: Call): Call {

@@ -2,8 +2,17 @@ import type { Entry } from "../api/states.js";
 import { splice } from "../protocol/wire.js";
 import type { Call } from "../schema/call.js";
 import type { Inputs, Query, Row } from "../schema/schema.js";
+import type { Intent } from "./prediction.js";
 import type { Replica } from "./replica.js";
 import { Scope } from "./scope.js";
+
+/** What a query has to show. */
+export interface Answer {
+  readonly data: ReturnType<View["data"]>;
+  readonly partial: boolean;
+  /** It is, if the stream is. */
+  readonly isCurrent: boolean;
+}
 
 /** One call of a live query: the scope of its own rows, then one for each step of its includes. */
 export class View {
@@ -36,6 +45,20 @@ export class View {
     const entries = this.entries(call);
     return this.query.one ? (entries[0] ?? null) : entries;
   }
+
+  answer(call: Call): Answer | undefined {
+    if (!this.isLoaded) return undefined;
+    const [data, partial] = [this.data(call), !!this.lacksRows?.(call)];
+    return { data, partial, isCurrent: !partial && !this.isShort?.(call) && !this.isBehind?.() };
+  }
+
+  /** Does ahead of time what a long list would make slow later. */
+  prepare(): void {
+    this.scopes[0].prepare();
+  }
+
+  /** Told before the commit that settles these writes is folded. */
+  settle?(applied: readonly Intent[]): void;
 
   // A view that serves calls with different limits has the next three.
 

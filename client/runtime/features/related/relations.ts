@@ -1,12 +1,12 @@
 // Judges conditions on the rows of other tables, as far as the rows that the client holds and writes can tell.
 
-import { bindConditions, valueKey, withValue } from "../../replica/local/conditions.js";
-import { holdsAll } from "../../replica/local/coverage.js";
-import { findHeld } from "../../replica/local/lookup.js";
 import type { Intent } from "../../replica/prediction.js";
 import { type Replica, scopesOf } from "../../replica/replica.js";
 import type { Scope } from "../../replica/scope.js";
 import { type Inputs, identifier, type Row, type RowId, type Selection, type Table } from "../../schema/schema.js";
+import { bindConditions, valueKey, withValue } from "../local/conditions.js";
+import { holdsAll } from "../local/coverage.js";
+import { findHeld } from "../local/lookup.js";
 import { isRequest, type PendingRow, pendingRows } from "../shared/pending.js";
 
 export interface RelatedSelection extends Selection {

@@ -1,10 +1,10 @@
 // The rows that have some value in a column, as the writes leave them, where the client is sure to have them all.
 
 import type { Core } from "../../core/internals.js";
-import { type Conditions, ONLY_NULL, withValue } from "../../replica/local/conditions.js";
-import { holdsAll } from "../../replica/local/coverage.js";
-import { findHeld } from "../../replica/local/lookup.js";
 import type { Row, Table } from "../../schema/schema.js";
+import { type Conditions, ONLY_NULL, withValue } from "../local/conditions.js";
+import { holdsAll } from "../local/coverage.js";
+import { findHeld } from "../local/lookup.js";
 import { pendingRows } from "./pending.js";
 
 /** Gives the rows of a table that have `value` in `column`, or undefined if some may be missing. */

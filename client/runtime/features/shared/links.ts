@@ -1,12 +1,12 @@
 // Which rows a step of a query's includes has, and which it needs, by the rows of the step before.
 
 import type { Entry } from "../../api/states.js";
-import type { LocalQuery } from "../../replica/local/answer.js";
-import { type Conditions, valueKey, withValue } from "../../replica/local/conditions.js";
-import type { CoveringQuery } from "../../replica/local/coverage.js";
-import { findIn } from "../../replica/local/lookup.js";
 import type { Scope } from "../../replica/scope.js";
 import type { Query, Row } from "../../schema/schema.js";
+import type { LocalQuery } from "../local/answer.js";
+import { type Conditions, valueKey, withValue } from "../local/conditions.js";
+import type { CoveringQuery } from "../local/coverage.js";
+import { findIn } from "../local/lookup.js";
 
 export interface LinkedQuery extends LocalQuery, CoveringQuery {
   /** Each column of the earlier row, with the column here that equals it. */

@@ -2,8 +2,6 @@
 // rows that it counts. A commit brings the new totals as it settles its writes, so each write is counted once.
 
 import type { Entry } from "../../api/states.js";
-import type { LocalQuery, Select } from "../../replica/local/answer.js";
-import { findHeld } from "../../replica/local/lookup.js";
 import type { Intent } from "../../replica/prediction.js";
 import type { Replica } from "../../replica/replica.js";
 import { Scope } from "../../replica/scope.js";
@@ -11,6 +9,8 @@ import type { IncludingQuery } from "../../replica/view.js";
 import type { Call } from "../../schema/call.js";
 import { type Inputs, identifier, type Query, type Row, type RowId } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
+import type { LocalQuery, Select } from "../local/answer.js";
+import { findHeld } from "../local/lookup.js";
 import type { Moment, RelatedSelection, Relations } from "../related/relations.js";
 import { isRequest, type PendingRow, pendingRows } from "../shared/pending.js";
 import { type Movement, refold, type Total, zeros } from "./fold.js";

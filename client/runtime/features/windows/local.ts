@@ -1,14 +1,14 @@
 // Local answers under a limit. A row is shown only if the client can tell that it is among the first.
 
 import type { Entry } from "../../api/states.js";
-import { type Select, selectAll } from "../../replica/local/answer.js";
-import type { Conditions } from "../../replica/local/conditions.js";
-import { covers } from "../../replica/local/coverage.js";
-import { candidates, countIn, findHeld, findIn } from "../../replica/local/lookup.js";
 import type { Scope } from "../../replica/scope.js";
 import { patch, sort } from "../../replica/sorted.js";
 import { identifier, type Query, type Row } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
+import { type Select, selectAll } from "../local/answer.js";
+import type { Conditions } from "../local/conditions.js";
+import { covers } from "../local/coverage.js";
+import { candidates, countIn, findHeld, findIn } from "../local/lookup.js";
 import { groupOf, type LinkedQuery } from "../shared/links.js";
 import type { Entries } from "../shared/lists.js";
 import { isPredicted } from "./cut.js";

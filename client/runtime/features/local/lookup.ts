@@ -1,9 +1,9 @@
 // Finds held rows by their values, without reading the others.
 
 import type { Entry } from "../../api/states.js";
+import type { Replica } from "../../replica/replica.js";
+import type { Scope } from "../../replica/scope.js";
 import type { Row, RowId, Table } from "../../schema/schema.js";
-import type { Replica } from "../replica.js";
-import type { Scope } from "../scope.js";
 import { type Conditions, conditionsOf, hasValues, idsIn, valueKey } from "./conditions.js";
 
 export type Found = Map<RowId, Entry<Row>>;

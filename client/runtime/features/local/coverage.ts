@@ -1,8 +1,8 @@
 // Tells when the client is sure to hold every row that meets some conditions.
 
+import { confirmedRow, type Replica } from "../../replica/replica.js";
+import type { Scope } from "../../replica/scope.js";
 import type { Query, RowId, Table } from "../../schema/schema.js";
-import { confirmedRow, type Replica } from "../replica.js";
-import type { Scope } from "../scope.js";
 import { type Conditions, conditionsOf, idsIn, implies } from "./conditions.js";
 
 /** A query that has fewer rows than its conditions allow. */

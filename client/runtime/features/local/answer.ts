@@ -1,11 +1,11 @@
-// Answers a query that the server has not answered yet, from the rows that other queries hold.
+// Fills a scope that the server has sent nothing yet, from the rows that other scopes hold.
 
 import type { Entry } from "../../api/states.js";
+import { apply, type Intent } from "../../replica/prediction.js";
+import { confirmedRow, type Replica } from "../../replica/replica.js";
+import type { Scope } from "../../replica/scope.js";
 import type { Query, Row, RowId, Selection } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
-import { apply, type Intent } from "../prediction.js";
-import { confirmedRow, type Replica } from "../replica.js";
-import type { Scope } from "../scope.js";
 import { type Conditions, conditionsOf, selectionOf } from "./conditions.js";
 import { holdsAll } from "./coverage.js";
 import { type Found, findHeld } from "./lookup.js";

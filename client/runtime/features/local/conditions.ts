@@ -1,9 +1,9 @@
 // What a query asks of a row, in a form in which two queries can be compared.
 
+import type { Scope } from "../../replica/scope.js";
 import { idOfKey } from "../../schema/call.js";
 import { type Inputs, type Row, type RowId, type Selection, type Table, typeOf } from "../../schema/schema.js";
 import { identityOf } from "../../values/type.js";
-import type { Scope } from "../scope.js";
 
 /** The values that a column may have, by `valueKey`. */
 export type Values = ReadonlyMap<string | undefined, unknown>;
