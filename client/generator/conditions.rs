@@ -39,7 +39,7 @@ pub fn indexed(manifest: &Manifest, table: &Table) -> Vec<String> {
             columns.append(&mut own);
         }
     };
-    for query in &manifest.queries {
+    for query in manifest.queries.iter().chain(manifest.refreshed.iter().flat_map(|it| &it.collated)) {
         add(&query.table, &query.predicate, Vec::new());
         for Include { table, predicate, on, .. } in &query.includes {
             add(table, predicate, on.iter().map(|(_, here)| here).collect());

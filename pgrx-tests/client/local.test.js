@@ -12,6 +12,15 @@ const SEARCH = ["search", { words: "101" }];
 /** Each is the queries that the client holds, a new query, and what that shows offline. */
 const ANSWERS = {
   "a row of a list opens by its key": [[SHELF], call("book", 103), "103"],
+  "a unique column is as good as the key": [[SHELF], call("book_named", "0-19"), "105"],
+  "a list in a language's order has its rows": [
+    [REVIEWED],
+    call("by_title", 1),
+    "105() 101(1 2 3) 102(4) 103() 104() 106()",
+  ],
+  "and lends them": [[call("by_title", 1)], call("book", 102), "102"],
+  "under a limit it has them if they all fit": [[SHELF], call("first_titles", 1, { n: 6 }), "105 101 102 103 104 106"],
+  "and otherwise shows no guess": [[SHELF], call("first_titles", 1, { n: 5 }), "failure"],
   "a row that no query holds cannot be opened": [[SHELF], call("book", 201), "failure"],
   "a row that a search found opens by its key": [[SEARCH], call("book", 101), "101"],
   "a row that a query has made up does not": [[["shouted"]], call("book", 101), "failure"],

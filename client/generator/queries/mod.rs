@@ -21,7 +21,7 @@ use crate::tables::Tables;
 pub fn definitions(manifest: &Manifest, tables: &Tables) -> Result<(String, String), Error> {
     let imports = RefCell::new(BTreeSet::new());
     let writer = |params| Writer { manifest, tables, params, imports: &imports };
-    let all = (manifest.queries.iter().map(|it| (&it.name, rows::definition(&writer(&it.params), it))))
+    let all = (manifest.queries.iter().map(|it| (&it.name, rows::definition(&writer(&it.params), it, false))))
         .chain(manifest.aggregates.iter().map(|it| (&it.name, aggregate::definition(&writer(&it.params), it))))
         .chain(manifest.refreshed.iter().map(|it| (&it.name, refresh::definition(&writer(&it.params), it))))
         .map(|(name, code)| code.map(|code| property(name, &code)).map_err(|problem| problem.within(name)));

@@ -3,13 +3,16 @@
 use shiprel::Expr;
 use shiprel::manifest::Refreshed;
 
-use super::limits;
 use super::writer::{Reruns, Writer, result_table, same_names};
+use super::{limits, rows};
 use crate::Problem;
 use crate::signature::params;
 use crate::syntax::{flag, object, property, string};
 
 pub fn definition(writer: &Writer, query: &Refreshed) -> Result<String, Problem> {
+    if let Some(rows) = &query.collated {
+        return rows::definition(writer, rows, true);
+    }
     let limit = query.limit.map(Expr::Param);
     // The server selects the rows and ranks them.
     let mut properties = vec![params(&query.params), property("order", "[]")];

@@ -10,12 +10,18 @@ use crate::Problem;
 use crate::signature::params;
 use crate::syntax::{call, flag, object, strings};
 
-pub fn definition(writer: &Writer, query: &Query) -> Result<String, Problem> {
+/// With `is_rerun`, the database that it comes from sorts its text by a language's rules.
+pub fn definition(writer: &Writer, query: &Query, is_rerun: bool) -> Result<String, Problem> {
     let Query { table, predicate, related, order, includes, .. } = query;
     let tables = writer.tables;
-    let is_collated = orders_text(tables, table, predicate, related, order)
+    let compares = orders_text(tables, table, predicate, related, &[])
         || includes.iter().any(|step| orders_text(tables, &step.table, &step.predicate, &step.related, &step.order));
-    let reruns = if is_collated { Reruns::Maybe } else { Reruns::Never };
+    let reruns = match () {
+        () if compares => Reruns::Maybe,
+        () if is_rerun => Reruns::Sorted,
+        () if orders_text(tables, table, predicate, related, order) => Reruns::MaybeSorted,
+        () => Reruns::Never,
+    };
 
     let mut properties = vec![params(&query.params)];
     properties.extend(writer.selection(table, predicate, related)?);

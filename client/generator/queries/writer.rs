@@ -30,6 +30,10 @@ pub enum Reruns {
     Never,
     /// In a database that does not sort text by code point.
     Maybe,
+    /// The same, but only its order rests on that. So the client can still select its rows.
+    MaybeSorted,
+    /// That, and the database that the client is generated from is such a one.
+    Sorted,
     Always,
 }
 
@@ -110,7 +114,12 @@ impl Writer<'_> {
     }
 
     pub fn rerun(&self, code: String, reruns: Reruns, options: impl IntoIterator<Item = String>) -> String {
-        let options = flag("always", reruns == Reruns::Always).into_iter().chain(options);
+        let flags = [
+            flag("always", reruns == Reruns::Always),
+            flag("sorted", matches!(reruns, Reruns::MaybeSorted | Reruns::Sorted)),
+            flag("collated", reruns == Reruns::Sorted),
+        ];
+        let options = flags.into_iter().flatten().chain(options);
         if reruns == Reruns::Never { code } else { call(self.uses("rerun", "refresh"), [code, object(options)]) }
     }
 

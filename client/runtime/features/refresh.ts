@@ -7,7 +7,7 @@ import { type Decoder, decoder } from "../replica/decoder.js";
 import { apply, type Effect, type Expectation } from "../replica/prediction.js";
 import { confirmedRow, type Replica } from "../replica/replica.js";
 import { Scope } from "../replica/scope.js";
-import { orderOf } from "../replica/sorted.js";
+import { type Order, orderOf } from "../replica/sorted.js";
 import { type IncludingQuery, type ScopeClass, View } from "../replica/view.js";
 import type { Call } from "../schema/call.js";
 import { type Inputs, identifier, type Op, type Query, type Row, type RowId, typeOf } from "../schema/schema.js";
@@ -19,6 +19,10 @@ import { type Fields, projected } from "./projections.js";
 export interface Rerun {
   /** The query has no other strategy. */
   readonly always?: true;
+  /** Only the order of text can make it a rerun, so the client can select its rows in any database. */
+  readonly sorted?: true;
+  /** The database that the client was generated from reruns it. */
+  readonly collated?: true;
   /** It is a step of a query's includes, whose rows have no `$id` and no `$rank`. */
   readonly step?: true;
   /** Set unless its rows are those of its table. */
@@ -39,7 +43,8 @@ interface Amendment extends Effect {
 const STALE_RESULTS = 1;
 const REPEAT = /#\d+$/;
 
-export function rerun(query: IncludingQuery, { always, step, fields, stored, trash }: Rerun): IncludingQuery {
+export function rerun(query: IncludingQuery, options: Rerun): IncludingQuery {
+  const { always, sorted, collated, step, fields, stored, trash } = options;
   const { table } = query;
   const shown = fields ?? Object.keys(table.columns).map((column) => [column, column] as const);
   const types = Object.fromEntries(shown.map(([, column]) => [column, typeOf(table, column)]));
@@ -47,7 +52,7 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
   const byRank = orderOf({ table: ranked, order: [{ column: "$rank" }, { column: "$id" }] });
   const columnOf = new Map(shown);
   const idOf = identifier(table);
-  /** The clients whose database has turned out to rerun the query, so that they cannot answer it by themselves. */
+  /** The clients whose database has turned out to rerun the query. */
   const rerunFor = new WeakSet<Replica>();
 
   class RerunScope extends (query.Scope ?? (Scope as ScopeClass)) {
@@ -65,6 +70,10 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
     constructor(call: Call, query: Query, inputs: Inputs, replica: Replica) {
       super(call, query, inputs, replica);
       this.#replica = replica;
+      if (sorted && !step && (collated || rerunFor.has(replica))) {
+        this.guessesOrder = true;
+        this.order = languageOrder(query);
+      }
       const { selects } = this;
       // Only the server can place a row that the result lacks.
       const isListed = (row: Row) => "$rank" in row && !(trash && row[trash] && !this.confirmed(idOf(row))?.[trash]);
@@ -79,6 +88,7 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
         scope && "tag" in scope && (step ? this.#saysState(events, scope) : scope.columns.includes("$id"));
       const isResult = !!always || (scope ? !!hasState : this.#isResult);
       const isReset = withdrawal >= 0 || (!step && isResult !== this.#isResult);
+      if (!this.layout && this.guessesOrder) this.reorder(this.#usual.order);
       if (!isReset && !isResult && !this.#isResult) return super.fold(events);
       if (isReset) this.#reset(isResult);
       this.#isResult = isResult;
@@ -108,7 +118,7 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
     }
 
     override admits(row: Row): boolean | undefined {
-      return rerunFor.has(this.#replica) ? undefined : super.admits(row);
+      return this.#isResult || (!sorted && rerunFor.has(this.#replica)) ? undefined : super.admits(row);
     }
 
     /** A result that no commit has outdated is as of the cursor. */
@@ -204,4 +214,14 @@ export function rerun(query: IncludingQuery, { always, step, fields, stored, tra
 
   const extended = { ...query, Scope: RerunScope, View: RerunView };
   return step || fields ? extended : projected(extended, shown, false, ({ layout }) => layout?.state);
+}
+
+/** Near to any database's order, for a local answer. */
+function languageOrder({ table, order }: Query): Order {
+  const collated = { ...text, compare: new Intl.Collator().compare, estimate: undefined };
+  const columns = Object.entries(table.columns).map(([name, type]) => [
+    name,
+    type.compare === text.compare ? collated : type,
+  ]);
+  return orderOf({ table: { ...table, columns: Object.fromEntries(columns) }, order });
 }

@@ -47,6 +47,8 @@ export class Scope {
   selects: Selects;
   /** Its rows lack columns, or may be older than the cursor, so nothing else may take them for the table's. */
   declare isPartial: boolean | undefined;
+  /** Until it has rows of its own, its order is only near to the server's. */
+  declare guessesOrder: boolean | undefined;
   /** Told which rows each commit changes, unless any may have. */
   declare index: { outdate(ids: readonly RowId[] | undefined): void } | undefined;
   /** Until the first rows arrive: older ones, of which the server need send only what differs. */

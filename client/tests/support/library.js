@@ -16,12 +16,13 @@ export const LIBRARY = `
   CREATE TABLE authors (id int PRIMARY KEY, name text NOT NULL);
   CREATE TABLE books (
     id int PRIMARY KEY, shelf int NOT NULL REFERENCES shelves, author int REFERENCES authors, title text NOT NULL,
-    year int NOT NULL, is_lent boolean NOT NULL DEFAULT false, discarded timestamptz);
+    year int NOT NULL, is_lent boolean NOT NULL DEFAULT false, discarded timestamptz, isbn text UNIQUE);
   CREATE TABLE reviews (id int PRIMARY KEY, book int NOT NULL REFERENCES books, stars int NOT NULL);
   INSERT INTO shelves VALUES (1, 'ana'), (2, 'ana'), (3, 'ana'), (4, 'ben');
   INSERT INTO authors VALUES (1, 'Eliot'), (2, 'Woolf');
   INSERT INTO books SELECT id, id / 100, nullif(id % 3, 0), 'Book ' || id, 1900 + id % 100, id % 2 = 0
   FROM (SELECT generate_series(101, 106) UNION SELECT generate_series(201, 290) UNION SELECT 401) ids (id);
+  UPDATE books SET title = 'a book', isbn = '0-19' WHERE id = 105;
   INSERT INTO reviews VALUES (1, 101, 5), (2, 101, 2), (3, 101, 4), (4, 102, 1), (5, 290, 3), (6, 287, 3);
   SELECT ship.sync('shelves', owner => 'keeper'), ship.sync('authors', public => true);
   SELECT ship.sync('books', via => 'shelf', soft_delete => 'discarded'), ship.sync('reviews', via => 'book');
@@ -35,8 +36,11 @@ export const LIBRARY = `
   ${books("newest_lent(wanted int, n int)", "WHERE shelf = wanted AND is_lent ORDER BY year DESC LIMIT n")}
   ${books("oldest(wanted int, n int)", "WHERE shelf = wanted ORDER BY year LIMIT n")}
   ${books("praised(wanted int)", "WHERE shelf = wanted AND EXISTS (SELECT FROM reviews r WHERE r.book = b.id AND stars > 3)")}
+  ${books("by_title(wanted int)", "WHERE shelf = wanted ORDER BY title", "reviews")}
+  ${books("first_titles(wanted int, n int)", "WHERE shelf = wanted ORDER BY title LIMIT n")}
+  ${query("book_named(wanted text) RETURNS books", "SELECT b FROM books b WHERE isbn = wanted")}
   ${books("search(words text)", "WHERE title LIKE '%' || words")}
-  ${query("shouted() RETURNS SETOF books", "SELECT id, shelf, author, upper(title), year, is_lent, discarded FROM books")}
+  ${query("shouted() RETURNS SETOF books", "SELECT id, shelf, author, upper(title), year, is_lent, discarded, isbn FROM books")}
   ${query("book(wanted int) RETURNS books", "SELECT b FROM books b WHERE id = wanted")}
   ${query("book_page(wanted int) RETURNS books", "SELECT b FROM books b WHERE id = wanted", "author, reviews")}
   CREATE FUNCTION best(book books) RETURNS SETOF reviews STABLE

@@ -33,6 +33,8 @@ pub struct Catalog {
     types: Memo<TypeEntry>,
     others: RefCell<FxHashSet<Oid>>,
     locks: bool,
+    /// Lets a query sort text in any collation. What is compiled with it describes the query, and is never run.
+    pub sorts_any_text: bool,
 }
 
 type Memo<T> = RefCell<FxHashMap<Oid, Rc<T>>>;

@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::Oid;
 use pgrx::{PgSqlErrorCode, pg_extern};
-use shiprel::manifest::Claims;
+use shiprel::manifest::{Claims, Query, Refreshed};
 use shiprel::{Manifest, format};
 
 use super::declaring::ensure_armed;
@@ -78,6 +78,12 @@ fn claims() -> Claims {
     found.remove(0)
 }
 
+fn collated(declaration: &Declaration) -> Option<Query> {
+    let mut catalog = Catalog::default();
+    catalog.sorts_any_text = true;
+    if let Form::Rows(rows) = Live::of(&catalog, declaration).ok()?.form { Some(rows.query) } else { None }
+}
+
 fn add_table(manifest: &mut Manifest, catalog: &Catalog, relation: Oid) -> Outcome<()> {
     let table = catalog.table(relation);
     table::needs(catalog, &table)?;
@@ -95,7 +101,9 @@ fn add_function(manifest: &mut Manifest, catalog: &Catalog, purpose: Purpose, na
             match form {
                 Form::Rows(rows) => manifest.queries.push(rows.query),
                 Form::Aggregate(totals) => manifest.aggregates.push(totals.manifest),
-                Form::Refresh(refresh) => manifest.refreshed.push(refresh.query),
+                Form::Refresh(refresh) => {
+                    manifest.refreshed.push(Refreshed { collated: collated(&declaration), ..refresh.query });
+                }
             }
             manifest.reasons.insert(name.to_owned(), reasons);
             manifest.rooms.extend(room);

@@ -91,6 +91,8 @@ pub struct Refreshed {
     pub table: Option<TableName>,
     /// Those rows are as the table stores them, and the user may read them.
     pub has_stored_rows: bool,
+    /// What it would be, if only the collation of its order keeps it from being `rows` or `window`.
+    pub collated: Option<Query>,
     /// It gives its first row or none, and not a list.
     pub is_one: bool,
     /// Each row is the bare value of its one field.

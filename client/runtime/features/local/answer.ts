@@ -32,16 +32,15 @@ export interface LocalQuery extends Query {
 }
 
 export const selectAll: Select = (replica, scope, conditions, isCovered, into) => {
-  const { table, one, order } = scope.query;
-  // The first of the held rows may not be the first of all.
-  if (one && order.length > table.key.length && !isCovered) return false;
+  const { table, one, limit } = scope.query;
   let isWhole = isCovered;
   for (const [id, entry] of findHeld(replica, table, conditions)) {
     const isAdmitted = scope.admits(entry.value);
     if (isAdmitted) into.set(id, entry);
     isWhole &&= isAdmitted !== undefined;
   }
-  return isWhole;
+  // A query of one row has a limit, unless it names a unique key.
+  return isWhole || (!!one && limit === undefined && into.size > 0);
 };
 
 /** Keeps one scope's borrowed rows in step with the rows that they come from. */

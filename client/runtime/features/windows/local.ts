@@ -42,6 +42,7 @@ export function limited(query: Query): LinkedQuery {
     if (isCovered && !firsts.length)
       firsts.push(firstOf(sorted(scope, findHeld(replica, table, conditions)), scope, count));
     const [best] = firsts.sort((a, b) => b.rows.length - a.rows.length);
+    if (scope.guessesOrder && !(best?.isSure && isCovered && best.rows.length <= count)) return false;
     for (const entry of best?.rows ?? []) into.set(idOf(entry.value), entry);
     return !!best?.isSure && (isCovered || best.rows.length > count);
   };

@@ -74,8 +74,11 @@ export function faultIn(query: IncludingQuery, data: Data, scopes: Scopes, leewa
       if (isPartial && !isSettled(entry)) continue;
       // A row that only a prediction points to is borrowed from another query.
       if (own && !own.many && hasOverlays && (!expected || expected.verdict === "absent")) continue;
-      const isLate = expected?.verdict === "spare" || (isPartial && !own && query.one && expected?.rank);
-      if (!expected || seen.has(expected) || (isLate && !hasOverlays && !isGrowing && !takesAny)) {
+      if (
+        !expected ||
+        seen.has(expected) ||
+        (expected.verdict === "spare" && !hasOverlays && !isGrowing && !takesAny)
+      ) {
         const law = isSettled(entry) ? undefined : 1;
         return {
           law,

@@ -37,7 +37,8 @@ pub fn sort(catalog: &Catalog, source: &mut Source, select: &Query) -> Outcome<(
                 unsupported!("its ORDER BY has a term that is not a column"; "Order by a column, which may be a generated one.")
             }
         };
-        let how = catalog.comparison(term.operator(), [type_of(&value); 2], collation_of(&value));
+        let collation = if catalog.sorts_any_text { pgrx::pg_sys::Oid::INVALID } else { collation_of(&value) };
+        let how = catalog.comparison(term.operator(), [type_of(&value); 2], collation);
         let how = how.map_err(|problem| problem.within(format!("only Postgres can order by column \"{column}\"")))?;
         source.order.push(SortTerm { column, descending: how == Comparison::Gt, nulls_first: term.nulls_first() });
         source.order_sql.push(expression_sql(&value, table.oid.0));

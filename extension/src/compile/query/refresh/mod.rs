@@ -115,6 +115,7 @@ impl Rerunnable {
             fields,
             table: layout.table.as_ref().map(|table| table.table_name()),
             has_stored_rows,
+            collated: None,
             is_one,
             is_scalar,
             includes: steps.includes.clone(),
