@@ -4,7 +4,7 @@ import { facade } from "./core/facade.js";
 import type { ClientSchema } from "./core/internals.js";
 import { inspector } from "./features/inspect.js";
 import { storageApi } from "./features/pins.js";
-import { opsOf } from "./features/undo/inverse.js";
+import { isUndone, opsOf } from "./features/undo/inverse.js";
 import { undoApi } from "./features/undo/stacks.js";
 import type { Host } from "./host/host.js";
 import { RecentCache } from "./replica/recent-cache.js";
@@ -13,7 +13,7 @@ import { TabSession } from "./tabs/tab-session.js";
 
 /** The whole client: with a disk and other tabs, where the host has them. */
 export function createClient(schema: ClientSchema, options: Options, host: Host) {
-  const withUndo = { ...schema, opsOf: (steps: readonly UndoStep[]) => opsOf(schema, steps) };
+  const withUndo = { ...schema, isUndone, opsOf: (steps: readonly UndoStep[]) => opsOf(schema, steps) };
   const core = new ClientCore(withUndo, options, host, {
     session: (context) => new TabSession(context).start(),
     Cache: RecentCache,

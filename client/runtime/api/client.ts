@@ -121,8 +121,8 @@ export interface Status {
 /** This tab's writes, for undoing. */
 export interface History extends Readable<HistoryList> {
   /** Queues the undo of the latest batch. Gives false if there is none. */
-  undo(): boolean;
-  redo(): boolean;
+  undo(): Reversal | false;
+  redo(): Reversal | false;
   /** Makes one batch of the writes that `run` makes before it returns. The default label is the first one's name. */
   batch<T>(run: () => T): T;
   batch<T>(label: string, run: () => T): T;
@@ -131,9 +131,40 @@ export interface History extends Readable<HistoryList> {
 
 /** Each begins with the batch that is next. */
 export interface HistoryList {
-  readonly undo: readonly { readonly label: string }[];
-  readonly redo: readonly { readonly label: string }[];
+  readonly undo: readonly HistoryBatch[];
+  readonly redo: readonly HistoryBatch[];
 }
+
+/** It stays the same object as it moves between the lists. */
+export interface HistoryBatch {
+  readonly label: string;
+}
+
+/** An undo or a redo that has been queued. */
+export interface Reversal {
+  readonly batch: HistoryBatch;
+  /** Resolves when Postgres has answered, and never rejects. */
+  readonly result: Promise<ReversalResult>;
+}
+
+export type ReversalResult =
+  /** All of the batch was reversed, some of it, or none. `skipped` has up to 100 things that were left alone. */
+  | { readonly state: "applied" | "partial" | "skipped"; readonly skipped: readonly Skipped[] }
+  | { readonly state: "failed"; readonly failure: Failure };
+
+export type Skipped =
+  /** Someone else has set these fields since. With none, an inserted row stays, since it has their work in or under it. */
+  | {
+      readonly reason: "changed";
+      readonly table: string;
+      /** By column, as JSON spells it. Null if it is over 1 KB. */
+      readonly key: Readonly<Record<string, unknown>> | null;
+      readonly fields: readonly string[];
+    }
+  /** A row is gone, or is no longer the user's. */
+  | { readonly reason: "missing"; readonly table: string }
+  /** The log no longer has this write. */
+  | { readonly reason: "unknown"; readonly write: string };
 
 /** One call of a live query. */
 export interface QueryCall {
@@ -236,6 +267,8 @@ export interface Write {
   readonly name: string;
   readonly kind: "accepted" | "request" | "server";
   readonly args: Readonly<Record<string, unknown>>;
+  /** What `history.batch` was given for it. An undo or a redo has the label of the batch that it reverses. */
+  readonly label?: string;
 }
 
 export interface FailedWrite extends Write {

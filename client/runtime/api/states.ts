@@ -10,7 +10,7 @@ export interface Failure {
 
 type FailureCode =
   | ("network" | "offline" | "guest" | "closed" | "storage" | "schema_changed" | "refused" | "writes_lost")
-  | ("contract_changed" | "reload_required" | "not_loaded")
+  | ("contract_changed" | "reload_required" | "not_loaded" | "undone")
   | ("bad_request" | "query_refused" | "bad_token" | "token_expired" | "not_found" | "wrong_method")
   | ("out_of_order" | "number_reused" | "cursor_expired" | "too_large" | "busy" | "unavailable");
 

@@ -59,16 +59,13 @@ export class ClientCore extends SessionManager implements Core {
   write(call: Call, mutation: Mutation, waiter?: Waiter): void {
     this.assertSignedIn();
     if (this.failure?.code === "storage") throw new CallFailed(this.failure);
-    const { contract, onlineOnly: perishable = this.mode.onlineOnly } = mutation;
+    const { kind, contract, onlineOnly: perishable = this.mode.onlineOnly } = mutation;
     const now = this.now();
     const ops = plan(call.name, mutation, { args: call.args, now, user: this.cache.user });
     checkSize(call, ops);
-    let { kind } = mutation;
-    for (const { advise } of new Set<AdvisedTable>(ops.map(({ table }) => table))) {
-      kind = advise?.(this, call.name, ops, mutation) ?? kind;
-    }
-    if (perishable && this.connection.state === "lost") throw new CallFailed(OFFLINE);
     const draft = { ...call, ref: this.#author + ++this.#made, kind, contract, now, perishable, waiter };
+    for (const { advise } of new Set<AdvisedTable>(ops.map(({ table }) => table))) advise?.(this, draft, ops, mutation);
+    if (perishable && this.connection.state === "lost") throw new CallFailed(OFFLINE);
     for (const observer of this.observers) observer.made?.(draft, ops, mutation);
     if (this.session) this.session.write(draft, ops);
     else this.drafts.add(draft, ops);
@@ -79,9 +76,9 @@ export class ClientCore extends SessionManager implements Core {
   retryWrite(id: number): void {
     const write = this.session?.role.dismiss(id);
     if (write) {
-      const { name, args, json, ref, kind, contract, steps } = write;
+      const { name, args, json, ref, kind, contract, steps, label } = write;
       const perishable = this.schema.mutations[name]?.onlineOnly ?? this.mode.onlineOnly;
-      this.session?.write({ name, args, json, ref, kind, contract, steps, now: this.now(), perishable });
+      this.session?.write({ name, args, json, ref, kind, contract, steps, label, now: this.now(), perishable });
     }
     this.publisher.publishWrite();
   }

@@ -3,7 +3,7 @@
 import type { Patchable, Readable, ThinClient, Write } from "../api/client.js";
 import type { QueryCache, Result } from "../replica/query-cache.js";
 import type { Call } from "../schema/call.js";
-import type { BoundOp, Mutation, Outcome, Patch, Row, Schema, Table, Waiter } from "../schema/schema.js";
+import type { BoundOp, Mutation, Outcome, Patch, Row, Schema, Table, UndoStep, Waiter } from "../schema/schema.js";
 import type { Session } from "../session/session.js";
 import type { SavedWrite } from "../storage/records.js";
 import type { Channel } from "../transport/exchange.js";
@@ -31,13 +31,17 @@ export interface TablePatch extends Patch {
 }
 
 export interface AdvisedTable extends Table {
-  /** Sees all the ops of a call that writes this table, before it is queued. It may throw, or give the call another kind. */
-  readonly advise?: (
-    core: Core,
-    name: string,
-    ops: readonly BoundOp[],
-    mutation: Mutation,
-  ) => Write["kind"] | undefined;
+  /**
+   * Sees a call that writes this table, with all its ops, before it is queued. It may throw, give the write another
+   * kind, or add steps to it and their ops to `ops`.
+   */
+  readonly advise?: (core: Core, write: Amendable, ops: BoundOp[], mutation: Mutation) => void;
+}
+
+export interface Amendable {
+  readonly name: string;
+  kind: Write["kind"];
+  steps?: readonly UndoStep[] | undefined;
 }
 
 /** What a feature sees of the client. */

@@ -17,8 +17,16 @@ export interface Schema {
   readonly patches: Readonly<Record<string, Patch>>;
   /** The claims of a token that the database reads. Null means that it may read any. */
   readonly claims?: readonly string[] | null;
-  /** Predicts a stored undo or redo. */
+  /** Predicts the steps that are stored with a write. */
   readonly opsOf?: (steps: readonly UndoStep[]) => BoundOp[];
+  /** Whether one of these writes takes back the refused write with this `ref`. */
+  readonly isUndone?: (ref: string, ...writes: (readonly Planned[])[]) => boolean;
+}
+
+export interface Planned {
+  readonly name: string;
+  readonly args: Row;
+  readonly ops: readonly BoundOp[];
 }
 
 export interface Patch extends Omit<Mutation, "kind" | "params" | "contract"> {
@@ -128,7 +136,7 @@ export interface BoundOp extends Op {
   readonly id: RowId;
 }
 
-/** An op of an undo or a redo, as plain data, since it is stored with that write and passed between tabs. */
+/** An op of an undo, a redo or a cascade, as plain data, since it is stored with its write and passed between tabs. */
 export interface UndoStep extends Pick<Op, "verb" | "key" | "set" | "add" | "subtract"> {
   /** Its label in the schema. */
   readonly table: string;
@@ -136,6 +144,8 @@ export interface UndoStep extends Pick<Op, "verb" | "key" | "set" | "add" | "sub
   readonly expect?: Row;
   /** What to take the row for if no query holds it, as when it is in the trash. */
   readonly assume?: Row;
+  /** The write that it undoes or redoes. */
+  readonly ref?: string;
 }
 
 /** A primitive that names one row of a table, fit to be the key of a `Map`. */

@@ -81,6 +81,8 @@ export interface SavedWrite extends Call {
   readonly id: number;
   /** Its name at the server, which a retry keeps. */
   readonly ref: string;
+  /** That of its batch. It is never sent. */
+  label?: string | undefined;
   /** Its name among tabs, where it may change ids. */
   readonly key?: string;
   /** A promise in the tab that made it waits for its end. */
@@ -92,7 +94,7 @@ export interface SavedWrite extends Call {
   readonly now: string;
   /** The hash of what the mutation meant when it was called, apart from its kind. */
   readonly contract: string | undefined;
-  /** What an undo or a redo is predicted to do. It is never sent. */
+  /** What it is predicted to do beyond its mutation's ops: all of an undo or a redo, or a cascade. It is never sent. */
   readonly steps?: readonly UndoStep[];
   /** This write and those behind it may have been sent by another tab, so they keep that tab's numbers. */
   readonly resumes?: Numbering;

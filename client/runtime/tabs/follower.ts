@@ -225,7 +225,8 @@ export class Follower implements Role {
       const write = parked.get(key) ?? ("code" in outcome && outcome !== UNHEARD && { ...own, failure: outcome });
       this.#copy.withdraw(key);
       if (waiter) waiter(outcome);
-      else if (write && !isFailed(write)) this.#context.owner.deadLetter(letter(write));
+      else if (write && !isFailed(write) && write.failure?.code !== "undone")
+        this.#context.owner.deadLetter(letter(write));
     }
   }
 

@@ -115,12 +115,14 @@ export class Outbox {
     const writes = this.queue.settle(settled);
     for (const { n, sqlstate, message, constraint } of refusals) {
       const write = writes[n - first];
-      const code = sqlstate === CONTRACT_CHANGED ? "contract_changed" : "refused";
-      if (write && !write.failure) this.#fail(write, { code, message, sqlstate, ...(constraint && { constraint }) });
+      if (!write || write.failure) continue;
+      const cause = sqlstate === CONTRACT_CHANGED ? "contract_changed" : "refused";
+      const code = this.#schema.isUndone?.(write.ref, writes, this.queue.queued) ? "undone" : cause;
+      this.#fail(write, { code, message, sqlstate, ...(constraint && { constraint }) });
     }
     for (const [at, write] of writes.entries()) {
       if (write.failure) continue;
-      const rows = (write.kind === "server" && results.find(({ n }) => n === first + at)?.rows) || [];
+      const rows = results.find(({ n }) => n === first + at)?.rows ?? [];
       this.#owner.ended(write, rows);
       write.waiter?.(rows);
     }
@@ -216,9 +218,10 @@ export class Outbox {
 
   #fail(write: QueuedWrite, failure: Failure): void {
     const isToldElsewhere = this.#owner.ended(write, failure);
-    if (write.waiter || (write.awaited && isToldElsewhere)) {
-      // The promise tells of it, so there is nothing to retry or dismiss.
+    if (write.waiter || (write.awaited && isToldElsewhere) || failure.code === "undone") {
+      // The promise tells of it, or the user no longer wants it, so there is nothing to retry or dismiss.
       write.failure = failure;
+      this.#replica.revise([write]);
       write.waiter?.(failure);
       return;
     }
@@ -244,17 +247,17 @@ export function planned<T extends Draft>(schema: Schema, user: string | null, wr
     const ops = whole.ops.map((op) => ({ ...once(op), conflict: op.conflict && once(op.conflict) }));
     return { ...whole, mayBeFolded: true, ops };
   }
-  const { name, args, now, steps } = write;
-  if (steps) return { ...write, ops: schema.opsOf?.(steps) ?? [] };
+  const { name, args, now, steps = [] } = write;
+  const more = schema.opsOf?.(steps) ?? [];
   const mutation = schema.mutations[name] ?? Object.values(schema.patches).find((it) => it.name === name);
   const contract = typeof mutation?.contract === "function" ? mutation.contract(args) : mutation?.contract;
   const isKnown = contract === write.contract || mutation?.supports?.includes(write.contract as string);
-  if (!mutation || !isKnown) return { ...write, ops: [] };
+  if (!mutation || !isKnown) return { ...write, ops: mutation ? [] : more };
   const kind = "kind" in mutation && !write.failure ? mutation.kind : write.kind;
   try {
     // The parameters of a supported contract may have other types, or be fewer.
     const bound = contract !== write.contract && "params" in mutation ? bind(name, mutation.params, args).args : args;
-    return { ...write, kind, ops: plan(name, mutation, { args: bound, now, user }) };
+    return { ...write, kind, ops: [...plan(name, mutation, { args: bound, now, user }), ...more] };
   } catch {
     return { ...write, kind, ops: [] };
   }

@@ -267,6 +267,6 @@ export function inOrder(records: readonly SavedRecord[]): SavedRecord[] {
   return records.toSorted((a, b) => a.id - b.id);
 }
 
-export function describe({ id, name, kind, args }: SavedWrite): Write {
-  return { id, name, kind, args };
+export function describe({ id, name, kind, args, label }: SavedWrite): Write {
+  return { id, name, kind, args, ...(label && { label }) };
 }

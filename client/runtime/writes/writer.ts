@@ -51,8 +51,8 @@ export class Writer {
     const first = Math.max(this.#answered, settled) + 1;
     const writes = this.#batch(first);
     if (!writes.length) return;
-    const list = writes.map(({ json, ref: id, contract, kind }) =>
-      splice(json, JSON.stringify({ id, contract, kind } satisfies Partial<WriteRequest>)),
+    const list = writes.map(({ json, ref: id, contract, kind, now }) =>
+      splice(json, JSON.stringify({ id, contract, kind, at: Date.parse(now) } satisfies Partial<WriteRequest>)),
     );
     const numbering: Omit<MutateRequest, "writes"> = { client, first, acknowledged };
     let answer = "";

@@ -144,6 +144,9 @@ pub struct WriteRequest<'a> {
     pub kind: Option<String>,
     #[cfg_attr(feature = "typescript", ts(optional))]
     pub id: Option<String>,
+    /// When it was made, in milliseconds since 1970.
+    #[cfg_attr(feature = "typescript", ts(optional, type = "number"))]
+    pub at: Option<i64>,
 }
 
 /// The body of `POST /v1/presence`: all that a client shows, in the rooms of one stream.

@@ -123,6 +123,8 @@ pub struct Write {
     pub kind: Option<Kind>,
     /// Its client's name for it.
     pub id: Option<String>,
+    /// When it was made, by its device's clock, in a `timestamptz`'s microseconds.
+    pub device_at: Option<i64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
