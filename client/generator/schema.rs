@@ -63,7 +63,7 @@ fn table(manifest: &Manifest, tables: &Tables, table: &Table) -> String {
     let references: Vec<_> = table.references.iter().filter_map(reference).collect();
     properties.extend((!references.is_empty()).then(|| property("references", &format!("() => {}", list(references)))));
     match &table.tree {
-        Some(tree) => call("tree", [object(properties), features::trees::hierarchy(tree)]),
+        Some(tree) => call("tree", [object(properties), features::trees::hierarchy(table, tree)]),
         None => object(properties),
     }
 }

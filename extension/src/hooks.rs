@@ -63,7 +63,7 @@ pub trait Feature: Sync {
 pub struct BuiltinWrite {
     /// It needs a transaction to itself, as a `server` mutation does.
     pub must_be_alone: bool,
-    /// Returns the result for a caller of `ship.mutate`. A refusal is an error.
+    /// Returns the result, if there is one: for a client, rows as JSON. A refusal is an error.
     pub run: fn(&Call, Caller) -> Option<String>,
 }
 

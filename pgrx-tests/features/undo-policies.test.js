@@ -63,6 +63,34 @@ test("undo's policies, and its callers", async (t) => {
     assert.equal((await card("c")).title, "One");
   });
 
+  await story("a client is told what its undo left alone, and why", async (t) => {
+    const db = module.connect({ url: fanout.url, token: () => tokenFor("ana"), onDeadLetter: assert.fail });
+    t.after(() => db.close());
+    async function undone(write, meanwhile) {
+      db.history.batch(write);
+      await drained(db);
+      await meanwhile();
+      return db.history.undo().result;
+    }
+    const retitle = (ids) => () => db.mutate.retitle({ ids, title: "Ana's" });
+    const bens = (id) => () => ben.sets(id, { title: `Ben's ${ben.written}` });
+    const changed = (id, ...fields) => [{ reason: "changed", table: "cards", key: { id }, fields }];
+    assert.deepEqual(await undone(retitle(["c"]), () => {}), { state: "applied", skipped: [] });
+    assert.deepEqual(await undone(retitle(["c"]), bens("c")), { state: "skipped", skipped: changed("c", "title") });
+    assert.deepEqual(await undone(retitle(["c", "d"]), bens("d")), {
+      state: "partial",
+      skipped: changed("d", "title"),
+    });
+    const add = () => db.mutate.add_card({ id: "e", board: "b" });
+    assert.deepEqual(await undone(add, bens("e")), { state: "skipped", skipped: changed("e") });
+    assert.deepEqual(await undone(retitle(["c", "d"]), () => sql("UPDATE cards SET board = 'far' WHERE id = 'd'")), {
+      state: "partial",
+      skipped: [{ reason: "missing", table: "cards" }],
+    });
+    const { state, skipped } = await undone(retitle(["c"]), () => sql("DELETE FROM ship.trail"));
+    assert.deepEqual([state, skipped[0].reason], ["skipped", "unknown"]);
+  });
+
   await story("laws 1 and 7: a client undoes offline, and Postgres rebases that on what others did", async (t) => {
     const line = await Line.start(t, fanout.url);
     const db = module.connect({ url: line.url, token: () => tokenFor("ana"), onDeadLetter: assert.fail });

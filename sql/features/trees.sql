@@ -55,7 +55,7 @@ BEGIN
       UNION ALL
       SELECT 'ship_tree_update', 'UPDATE', string_agg(format(test, name), ' OR ') FROM (VALUES
         (tree.key, 'OLD.%1$I <> NEW.%1$I'), (tree.parent, 'OLD.%1$I IS DISTINCT FROM NEW.%1$I'),
-        (tree.scope, 'OLD.%1$I IS DISTINCT FROM NEW.%1$I'), (tree.trash, '(OLD.%1$I IS NULL) <> (NEW.%1$I IS NULL)')
+        (tree.scope, 'OLD.%1$I IS DISTINCT FROM NEW.%1$I'), (tree.trash, 'OLD.%1$I::text IS DISTINCT FROM NEW.%1$I::text')
       ) change (name, test) WHERE name IS NOT NULL HAVING count(*) > 0
       UNION ALL
       -- Triggers fire in the order of their names, and this one must come before the foreign key's "RI_…".

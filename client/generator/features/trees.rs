@@ -1,6 +1,6 @@
 //! `db.tree`.
 
-use shiprel::manifest::{Mutation, Tree};
+use shiprel::manifest::{Mutation, Table, Tree};
 
 use super::helper::{Helper, key_type};
 use crate::error::Problem;
@@ -11,14 +11,15 @@ pub fn helper(Labelled { label, table }: &Labelled, tree: &Tree) -> Result<Helpe
     let interface = if tree.sort.is_some() { "SortedTree" } else { "Tree" };
     Ok(Helper {
         name: label.clone(),
-        code: call("outline", ["core".to_owned(), member("tables", label), hierarchy(tree)]),
+        code: call("outline", ["core".to_owned(), member("tables", label), hierarchy(table, tree)]),
         ty: format!("tree.{interface}<Entries[{}], {}>", string(label), key_type(table)?),
     })
 }
 
 /// The columns of a tree, as the runtime takes them.
-pub fn hierarchy(Tree { parent, sort, scope }: &Tree) -> String {
-    let columns = [("parent", Some(parent)), ("sort", sort.as_ref()), ("scope", scope.as_ref())];
+pub fn hierarchy(table: &Table, Tree { parent, sort, scope }: &Tree) -> String {
+    let trash = table.soft_delete.as_ref();
+    let columns = [("parent", Some(parent)), ("sort", sort.as_ref()), ("scope", scope.as_ref()), ("trash", trash)];
     object(columns.into_iter().filter_map(|(part, column)| Some(property(part, &string(column?)))))
 }
 

@@ -26,7 +26,7 @@ test("law 1: an undo and a redo of each kind of op show at once", async () => {
       ["redo", after],
       ["undo", before],
     ]) {
-      assert.deepEqual([db.history[verb](), rows(all)], [true, expected], `${verb} ${name}`);
+      assert.deepEqual([db.history[verb]().batch.label, rows(all)], [name, expected], `${verb} ${name}`);
     }
     assert.equal(db.history.undo(), false);
   }
@@ -44,6 +44,16 @@ test("an undo names the writes, and sends nothing of the rows", async () => {
     ["ship:undo", { writes: [id] }, "ship:redo", { writes: [id] }],
   );
   assert.doesNotMatch(world.post.text, /Door/);
+});
+
+test("a write that has waited offline is sent with the time at which it was made", async () => {
+  const { world, db, host } = await showing();
+  const madeAt = host.now();
+  db.mutate.rename({ id: 1, title: "Gate" });
+  await tick();
+  world.post.end("connection reset");
+  await host.advance(5000);
+  assert.deepEqual([world.post.body.writes[0].at, host.now()], [madeAt, madeAt + 5000]);
 });
 
 test("the prediction leaves another's later edit, and credits an increment", async () => {
@@ -74,7 +84,7 @@ test("law 6: once access is lost, an undo shows nothing of the rows", async () =
   world.commit([{ remove: [[1]] }], { settled: 1 });
   world.scope(0, [], { tag: "other" });
   world.commit();
-  assert.deepEqual([db.history.undo(), all.get().data], [true, []]);
+  assert.deepEqual([db.history.undo().batch.label, all.get().data], ["remove", []]);
 });
 
 test("consecutive sets of one field are one batch, and nothing else is", async () => {
@@ -138,6 +148,70 @@ test("a refused write is off the stack until its retry applies, and a refused un
   db.history.undo();
   world.commit([], { settled: 3, refusals: [{ n: 3, ...CHECK_VIOLATION }] });
   assert.deepEqual([labels(db), db.writes.get().failed[0].name], [[[], []], "ship:undo"]);
+});
+
+for (const [kind, write] of [
+  ["a request", (db) => db.mutate.close({ id: 1 })],
+  ["an accepted write", (db) => db.mutate.restock({ id: 1 })],
+]) {
+  test(`${kind} that is undone and then refused leaves no error, and nothing to retry or redo`, async () => {
+    const { world, db, all } = await showing([DOOR]);
+    write(db);
+    const { result } = db.history.undo();
+    await tick();
+    const [{ id }] = world.post.body.writes;
+    world.commit([], { settled: 1, refusals: [{ n: 1, ...CHECK_VIOLATION }] });
+    assert.deepEqual([rows(all), all.summary()], [[DOOR.join()], ["Door pending"]]);
+    world.commit([], { settled: 2, results: [{ n: 2, rows: [[0, [{ reason: "unknown", write: id }]]] }] });
+    const { failed, dead } = db.writes.get();
+    assert.deepEqual([failed, dead, world.deadLetters, labels(db)], [[], [], [], [[], []]]);
+    assert.deepEqual([all.summary(), await result], [["Door confirmed"], { state: "applied", skipped: [] }]);
+  });
+}
+
+test("that holds after a reload too, but not for a write that was redone", async () => {
+  const { db, host } = await showing();
+  for (const id of [1, 2]) db.mutate.close({ id });
+  for (const verb of ["undo", "undo", "redo"]) db.history[verb]();
+  await db.close();
+  const world = new World(host);
+  world.watch("all_items");
+  await tick();
+  world.commit([], { settled: 5, refusals: [1, 2].map((n) => ({ n, ...CHECK_VIOLATION })) });
+  assert.deepEqual(
+    world.db.writes.get().failed.map(({ args }) => args.id),
+    [1],
+  );
+});
+
+test("an undo names its batch, and tells of a refusal or of the client's closing", async () => {
+  const { world, db } = await showing();
+  for (const id of [1, 2]) db.history.batch(`Rename ${id}`, () => db.mutate.rename({ id, title: "Gate" }));
+  const { undo } = db.history.get();
+  const [second, first] = [db.history.undo(), db.history.undo()];
+  assert.ok(second.batch === undo[0] && first.batch === undo[1] && first.batch === db.history.get().redo[0]);
+  world.commit([], { settled: 3, refusals: [{ n: 3, ...CHECK_VIOLATION }] });
+  assert.deepEqual(await second.result, { state: "failed", failure: { code: "refused", ...CHECK_VIOLATION } });
+  await db.close();
+  assert.equal((await first.result).failure.code, "closed");
+});
+
+test("a write keeps the label of its batch through a reload and a retry, and never sends it", async () => {
+  const { world, db, host } = await showing();
+  db.history.batch("Close the door", () => db.mutate.close({ id: 1 }));
+  db.mutate.restock({ id: 2 });
+  db.history.undo();
+  await tick();
+  assert.doesNotMatch(world.post.text, /Close the door/);
+  world.commit([], { settled: 1, refusals: [{ n: 1, ...CHECK_VIOLATION }] });
+  await db.close();
+  const { writes } = new World(host).db;
+  await tick();
+  writes.retry(writes.get().failed[0].id);
+  assert.deepEqual(
+    writes.get().queued.map(({ label }) => label),
+    [undefined, "restock", "Close the door"],
+  );
 });
 
 test("a queued undo still shows after a reload, and the stack is not the next user's", async () => {

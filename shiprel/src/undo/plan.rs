@@ -16,6 +16,8 @@ pub struct Plan {
     pub edits: Vec<Edit>,
     /// For an undo: the rows that the write inserted.
     pub withdrawals: Vec<Withdrawal>,
+    /// For an undo: the rows that the write, or a trigger that it fired, took out of the trash.
+    pub untrashed: Vec<Image>,
     /// For a redo: the rows that the write deleted, without those that will follow by themselves.
     pub deletes: Vec<Image>,
     /// For a redo: what the write's guards read.
@@ -77,13 +79,13 @@ impl Plan {
         let edited = self.edits.iter().map(|edit| &edit.from);
         let withdrawn = self.withdrawals.iter().map(|withdrawal| &withdrawal.image);
         let guarded = self.conditions.iter().map(|condition| &condition.image);
-        self.restores.iter().chain(edited).chain(withdrawn).chain(&self.deletes).chain(guarded)
+        self.restores.iter().chain(edited).chain(withdrawn).chain(&self.untrashed).chain(&self.deletes).chain(guarded)
     }
 
     /// The rows in which another's later edit would matter.
     pub fn contestable(&self) -> impl Iterator<Item = &Image> {
         let set = self.edits.iter().filter(|edit| !edit.set.is_empty()).map(|edit| &edit.from);
-        set.chain(self.withdrawals.iter().map(|withdrawal| &withdrawal.image))
+        set.chain(self.withdrawals.iter().map(|withdrawal| &withdrawal.image)).chain(&self.untrashed)
     }
 
     fn undo(turns: &Turns, revisions: Vec<Revision>) -> Result<Self, Obstacle> {
@@ -92,6 +94,8 @@ impl Plan {
         let mut plan = Self::default();
         for Revision { before, after, cause, set, inc, .. } in revisions {
             let is_passenger = cause == Cause::Trigger;
+            let was_trashed = before.as_ref().is_some_and(Image::is_trashed);
+            plan.untrashed.extend(after.iter().filter(|after| was_trashed && !after.is_trashed()).cloned());
             match (before, after) {
                 (None, Some(image)) => plan.withdrawals.push(Withdrawal { image, is_passenger }),
                 _ if is_passenger => {}

@@ -89,6 +89,11 @@ impl<'m> Transaction<'m, '_> {
                 return Err(violation("23505", relation, name));
             }
         }
+        if let (Some(tree), Some(old), Some(_)) = (relation.tree, old, &self.user)
+            && tree::enters_trash(tree, &self.state.tables[at], old, &new)
+        {
+            return Err(violation("23514", relation, "trashed"));
+        }
         let is_changed = |columns: &[usize]| old.is_none_or(|old| cells(old, columns).ne(cells(&new, columns)));
         for key in relation.foreign_keys.iter().filter(|key| is_changed(&key.columns)) {
             self.references.push((at, key, cells(&new, &key.columns).cloned().collect()));

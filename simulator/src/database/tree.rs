@@ -18,11 +18,18 @@ pub fn flaw(tree: Tree, rows: &[Rc<Row>]) -> Option<&'static str> {
     })
 }
 
+/// Whether an update puts a live row under a trashed one.
+pub fn enters_trash(tree: Tree, rows: &[Rc<Row>], old: &Row, new: &Row) -> bool {
+    let is_trashed = |row: &Row| tree.trash.is_some_and(|trash| !row[trash].is_null());
+    let is_parent = |row: &Row| row[tree.key] == new[tree.parent];
+    new[tree.parent] != old[tree.parent] && !is_trashed(new) && rows.iter().any(|row| is_parent(row) && is_trashed(row))
+}
+
 /// The children that follow a row into the trash or out of it, or that a purge sets free, each with its next version.
 pub fn followers(tree: Tree, state: &State, at: usize, old: &Row, new: Option<&Row>) -> Vec<(Rc<Row>, Row)> {
     let Some(trash) = tree.trash else { return Vec::new() };
     let (marked, column, value) = match new {
-        Some(new) if new[trash].is_null() != old[trash].is_null() => (&old[trash], trash, &new[trash]),
+        Some(new) if new[trash] != old[trash] => (&old[trash], trash, &new[trash]),
         None if !old[trash].is_null() => (&Value::Null, tree.parent, &Value::Null),
         _ => return Vec::new(),
     };

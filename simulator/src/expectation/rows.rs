@@ -29,7 +29,7 @@ pub enum Verdict {
     Confirmed,
     /// It is confirmed, but past a limit. It can show only in the place of a row that a write has taken out.
     Spare,
-    /// It is confirmed, and a write to a related table may take it out. Only some clients hold the rows that tell.
+    /// It is confirmed, and a write to a related table or to an ancestor may take it out. Only some clients hold the rows that tell.
     Unsure,
     Saving,
     Pending,
@@ -80,7 +80,10 @@ pub fn expect(model: &Model, scope: &Scope, own: &Held, held: &Held, overlays: &
             None => row.expected(relation, scope, member.or(borrowed), member.is_some()),
         });
     }
-    if overlays.iter().flat_map(|overlay| &overlay.changes).any(|change| scope.is_related_to(change.relation)) {
+    let reaches_others = |change: &Change| {
+        scope.is_related_to(change.relation) || (change.relation == scope.relation && cascades(relation, change))
+    };
+    if overlays.iter().flat_map(|overlay| &overlay.changes).any(reaches_others) {
         for Expected { verdict, .. } in &mut all {
             *verdict =
                 if matches!(verdict, Verdict::Confirmed | Verdict::Spare) { Verdict::Unsure } else { Verdict::Open };
@@ -93,6 +96,12 @@ pub fn expect(model: &Model, scope: &Scope, own: &Held, held: &Held, overlays: &
     }
     all.sort_by(|a, b| scope.compare(model, &a.row, &b.row));
     all
+}
+
+/// Whether it trashes or restores a row of a tree. The descendants that follow are those that the client held then.
+fn cascades(relation: &Relation, change: &Change) -> bool {
+    let (Action::Update(edit) | Action::Insert { instead: Some(edit), .. }) = &change.action else { return false };
+    edit.fields.iter().any(|(at, _)| relation.tree.is_some_and(|tree| tree.trash == Some(*at)))
 }
 
 struct Touched<'a> {

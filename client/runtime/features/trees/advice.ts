@@ -5,13 +5,18 @@ import type { AdvisedTable, Core } from "../../core/internals.js";
 import { idOfKey } from "../../schema/call.js";
 import type { BoundOp, Mutation, Row, RowId, Table } from "../../schema/schema.js";
 import { finder } from "../shared/held.js";
+import { cascade } from "./cascade.js";
 
 /** The columns that `ship.tree` names. */
 export interface Hierarchy {
   readonly parent: string;
   readonly sort?: string;
   readonly scope?: string;
+  /** The table's `soft_delete` column. */
+  readonly trash?: string;
 }
+
+const TROUBLES = { cycle: "a cycle", scope: "a parent in another scope", trashed: "a parent in the trash" };
 
 /** A request that is accepted if no row that it inserts into this tree has a parent from outside the call. */
 type Rooted = Mutation & { readonly rooted?: Table };
@@ -22,14 +27,17 @@ type Change = Pick<BoundOp, "verb" | "id" | "set" | "conflict" | "guard">;
 export function tree(table: Table, hierarchy: Hierarchy): Table {
   const advised: AdvisedTable = {
     ...table,
-    advise(core, name, all, mutation) {
+    advise(core, write, all, mutation) {
       const ops = all.filter((op) => op.table === advised);
       const flaw = flawOf(core, advised, hierarchy, ops);
-      if (flaw) {
-        const trouble = flaw === "cycle" ? "a cycle" : "a parent in another scope";
-        throw new InvalidArgument(`${name}: the tree would have ${trouble}`, flaw);
-      }
-      return (mutation as Rooted).rooted === advised && isRooted(advised, hierarchy, ops) ? "accepted" : undefined;
+      if (flaw) throw new InvalidArgument(`${write.name}: the tree would have ${TROUBLES[flaw]}`, flaw);
+      if ((mutation as Rooted).rooted === advised && isRooted(advised, hierarchy, ops)) write.kind = "accepted";
+      const { parent, trash } = hierarchy;
+      // An undo trashes only what its write restored, and those rows are among its ops.
+      const steps = trash === undefined || write.name === "ship:undo" ? [] : cascade(core, advised, parent, trash, ops);
+      if (!steps.length) return;
+      write.steps = [...(write.steps ?? []), ...steps];
+      for (const op of core.schema.opsOf?.(steps) ?? []) all.push(op);
     },
   };
   return advised;
@@ -41,8 +49,13 @@ export function parentOf(table: Table, { parent }: Hierarchy): (row: Row) => Row
   return (row) => (row[parent] == null ? undefined : idOf(row[parent]));
 }
 
-export function flawOf(core: Core, table: Table, tree: Hierarchy, ops: readonly Change[]): string | undefined {
-  const { parent, scope } = tree;
+export function flawOf(
+  core: Core,
+  table: Table,
+  tree: Hierarchy,
+  ops: readonly Change[],
+): keyof typeof TROUBLES | undefined {
+  const { parent, scope, trash } = tree;
   const [held, parentId] = [finder(core, table), parentOf(table, tree)];
   const written = new Map<RowId, Row | undefined>();
   const find = (id: RowId) => (written.has(id) ? written.get(id) : held(id));
@@ -60,6 +73,10 @@ export function flawOf(core: Core, table: Table, tree: Hierarchy, ops: readonly 
     const row = find(start);
     const scopes = row && scope !== undefined ? [row[scope], find(parentId(row))?.[scope]] : [];
     if (!scopes.includes(undefined) && scopes[0] !== scopes[1]) return "scope";
+    const isTrashed = (id: RowId) => trash !== undefined && find(id)?.[trash] != null;
+    const above = parentId(row ?? {});
+    const hasMoved = above !== parentId(held(start) ?? {});
+    if (hasMoved && isTrashed(above) && !isTrashed(start) && !written.has(above)) return "trashed";
     const path: RowId[] = [];
     let id = start;
     for (; id !== undefined && !passed.has(id); id = parentId(find(id) ?? {})) {

@@ -15,7 +15,7 @@ export interface Tree<Entry, Key> {
   nodes<Shown extends Entry>(rows: Live<readonly Shown[]>): Live<readonly TreeNode<Shown, Key>[]>;
   /** The keys of a node and of all under it, parents first. */
   keys(node: TreeNode<Entry, Key>): Key[];
-  /** Whether the move makes no cycle and stays in its scope, as far as the rows that this client holds can tell. */
+  /** Whether the move makes no cycle, and stays in its scope and out of the trash, as far as the rows that this client holds can tell. */
   canMove(key: Key, parent: Key | null): boolean;
 }
 

@@ -5,8 +5,9 @@ import { ASSUMED, apply } from "../../replica/prediction.js";
 import { confirmedRow, scopesOf } from "../../replica/replica.js";
 import type { Scope } from "../../replica/scope.js";
 import { plan } from "../../schema/call.js";
-import type { BoundOp, Op, Row, RowId, Schema, Table, UndoStep } from "../../schema/schema.js";
+import type { BoundOp, Op, Planned, Row, RowId, Schema, Table, UndoStep } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
+import { labelOf } from "../shared/labels.js";
 
 /** Follows ops over the rows as they are now predicted, and over what earlier ops made of those. */
 export class Tracer {
@@ -83,9 +84,13 @@ export function opsOf({ tables }: Schema, steps: readonly UndoStep[]): BoundOp[]
   }
 }
 
-const labels = new WeakMap<Table, string>();
-
-function labelOf({ tables }: Schema, table: Table): string {
-  if (!labels.has(table)) for (const [label, each] of Object.entries(tables)) labels.set(each, label);
-  return labels.get(table) as string;
+/** Whether the last of these writes that names a refused write undoes it. They then have nothing to predict of it. */
+export function isUndone(ref: string, ...lists: (readonly Planned[])[]): boolean {
+  const names = ({ name, args }: Planned) =>
+    name.startsWith("ship:") && (args.writes as string[] | undefined)?.includes(ref);
+  const turns = lists.flatMap((writes) => writes.filter(names));
+  for (const op of turns.flatMap(({ ops }) => ops)) {
+    if ((op as { ref?: string }).ref === ref) Object.assign(op, { guard: () => false });
+  }
+  return turns.at(-1)?.name === "ship:undo";
 }

@@ -1,10 +1,10 @@
-import type { History, HistoryList } from "../../api/client.js";
+import type { History, HistoryBatch, HistoryList, Reversal, ReversalResult, Skipped } from "../../api/client.js";
 import { InvalidArgument } from "../../api/states.js";
 import type { Core, Observer, Undoable, UndoRegistry } from "../../core/internals.js";
 import { bind, plan, toCall } from "../../schema/call.js";
 import type { BoundOp, Mutation, Outcome, Schema, UndoStep } from "../../schema/schema.js";
 import type { SavedWrite } from "../../storage/records.js";
-import type { Draft } from "../../writes/outbox.js";
+import { CLOSED, type Draft } from "../../writes/outbox.js";
 import { opsOf, Tracer } from "./inverse.js";
 
 /** `db.history`. */
@@ -13,6 +13,7 @@ export function undoApi(schema: Schema, core: Core): History {
   const list = () => stacks.list();
   core.undo = stacks;
   core.observers.add(stacks);
+  core.closers.add(() => stacks.stopped());
   return {
     ...core.publisher.readable(list),
     list,
@@ -28,7 +29,7 @@ const MAX_BATCHES = 100;
 const MAX_BATCH_WRITES = 1000;
 
 interface Batch {
-  readonly label: string;
+  readonly listed: HistoryBatch;
   readonly writes: Done[];
   /** The steps that this tab turns by itself. */
   readonly own: Undoable[];
@@ -51,12 +52,12 @@ class UndoStacks implements Observer, UndoRegistry {
   readonly #core: Core;
   #stacks = { undo: [] as Batch[], redo: [] as Batch[] };
   /** What the end of each unsettled or failed write means to the stacks. */
-  readonly #awaited = new Map<string, (hasFailed: boolean) => void>();
+  readonly #awaited = new Map<string, (outcome: Outcome) => void>();
   /** The batch that takes the next write: any write inside `batch`, or else one that sets this same field. */
   #open: { label?: string; field?: Field; batch?: Batch } = {};
   #isBatching = false;
-  /** The batch whose undo or redo is the next write. */
-  #moving: Batch | undefined;
+  /** Awaits the undo or redo that is the next write. */
+  #moving: ((outcome: Outcome) => void) | undefined;
   #listed: HistoryList | undefined;
 
   constructor(schema: Schema, core: Core) {
@@ -82,7 +83,7 @@ class UndoStacks implements Observer, UndoRegistry {
   }
 
   /** Moves the next batch to the other stack, and queues the write that does so in Postgres. */
-  move(verb: "undo" | "redo"): boolean {
+  move(verb: "undo" | "redo"): Reversal | false {
     if (this.#isBatching) throw new TypeError(`history: ${verb} cannot be part of a batch`);
     this.#core.assertSignedIn();
     const from = this.#stacks[verb];
@@ -96,9 +97,19 @@ class UndoStacks implements Observer, UndoRegistry {
     this.#open = {};
     this.#listed = undefined;
     for (const step of verb === "undo" ? batch.own.toReversed() : batch.own) if (step.isAlive) step.turn(verb);
-    if (writes.length) this.#send(verb, batch, writes, steps);
-    else this.#core.publisher.publishWrite();
-    return true;
+    let end!: (outcome: Outcome) => void;
+    const result = new Promise<ReversalResult>((resolve) => {
+      end = (outcome) => {
+        if ("code" in outcome) this.#drop(batch);
+        resolve(resultOf(batch, outcome));
+      };
+    });
+    if (writes.length) this.#send(verb, batch.listed, writes, steps, end);
+    else {
+      end([]);
+      this.#core.publisher.publishWrite();
+    }
+    return { batch: batch.listed, result };
   }
 
   add(label: string, step: Undoable): void {
@@ -114,26 +125,18 @@ class UndoStacks implements Observer, UndoRegistry {
   }
 
   made(write: Draft, ops: readonly BoundOp[], mutation: Mutation): void {
-    const batch = this.#moving;
+    const end = this.#moving;
     // A subscriber may write before the undo has returned.
     this.#moving = undefined;
-    if (batch) {
-      // Whether it is done or undone is now the server's secret, and trying it again would bar the way to the rest.
-      this.#awaited.set(write.ref, (hasFailed) => {
-        if (!hasFailed) return;
-        for (const verb of ["undo", "redo"] as const) {
-          this.#stacks[verb] = this.#stacks[verb].filter((each) => each !== batch);
-        }
-        this.#listed = undefined;
-      });
-    } else if (mutation.undo !== "none") this.#record(write, ops, mutation);
+    if (this.#isBatching && this.#open.label) write.label = this.#open.label;
+    if (end) this.#awaited.set(write.ref, end);
+    else if (mutation.undo !== "none") this.#record(write, ops, mutation);
   }
 
   ended({ ref }: SavedWrite, outcome: Outcome): void {
-    const hasFailed = "code" in outcome;
-    this.#awaited.get(ref)?.(hasFailed);
+    this.#awaited.get(ref)?.(outcome);
     // A failed write may be retried under the same name.
-    if (!hasFailed) this.#awaited.delete(ref);
+    if (!("code" in outcome)) this.#awaited.delete(ref);
   }
 
   lostAccess(): void {
@@ -142,8 +145,17 @@ class UndoStacks implements Observer, UndoRegistry {
 
   stopped(): void {
     this.#stacks = { undo: [], redo: [] };
+    for (const end of this.#awaited.values()) end(CLOSED);
     this.#awaited.clear();
     this.#open = {};
+    this.#listed = undefined;
+  }
+
+  /** Whether it is done or undone is now the server's secret, and trying it again would bar the way to the rest. */
+  #drop(batch: Batch): void {
+    for (const verb of ["undo", "redo"] as const) {
+      this.#stacks[verb] = this.#stacks[verb].filter((each) => each !== batch);
+    }
     this.#listed = undefined;
   }
 
@@ -151,7 +163,7 @@ class UndoStacks implements Observer, UndoRegistry {
     if (!this.#isBatching && !field?.every((part, at) => part === this.#open.field?.[at])) this.#open = { field };
     const open = this.#open;
     if (!open.batch || open.batch.writes.length === MAX_BATCH_WRITES) {
-      open.batch = { label: open.label ?? label, writes: [], own: [] };
+      open.batch = { listed: { label: open.label ?? label }, writes: [], own: [] };
       if (this.#stacks.undo.push(open.batch) > MAX_BATCHES) this.#stacks.undo.shift();
     }
     this.#stacks.redo.length = 0;
@@ -171,7 +183,8 @@ class UndoStacks implements Observer, UndoRegistry {
       ? { ref, steps: [], compensation }
       : { ref, steps: new Tracer(this.#schema, this.#core).trace(ops, now)[1] };
     this.#nextBatch(name, undo ? undefined : fieldOf(ops, now)).writes.push(done);
-    this.#awaited.set(ref, (hasFailed) => {
+    this.#awaited.set(ref, (outcome) => {
+      const hasFailed = "code" in outcome;
       if (hasFailed !== !!done.hasFailed) this.#listed = undefined;
       done.hasFailed = hasFailed;
     });
@@ -187,15 +200,21 @@ class UndoStacks implements Observer, UndoRegistry {
       const [forward, backward] = tracer.trace(ops);
       // A redo overwrites, as any new write does.
       done.steps = verb === "undo" ? backward.map(({ expect: _, ...step }) => step) : backward;
-      return compensation ? forward : own;
+      return (compensation ? forward : own).map((step) => ({ ...step, ref: done.ref }));
     });
   }
 
-  #send(verb: "undo" | "redo", batch: Batch, writes: readonly Done[], predicted: readonly UndoStep[]): void {
+  #send(
+    verb: "undo" | "redo",
+    { label }: HistoryBatch,
+    writes: readonly Done[],
+    predicted: readonly UndoStep[],
+    end: (outcome: Outcome) => void,
+  ): void {
     const args = { writes: writes.map(({ ref }) => ref) };
     const send = (steps: readonly UndoStep[]) => {
-      const call = { ...toCall(`ship:${verb}`, args, JSON.stringify(args)), steps };
-      this.#moving = batch;
+      const call = { ...toCall(`ship:${verb}`, args, JSON.stringify(args)), steps, label };
+      this.#moving = end;
       this.#core.write(call, { kind: "request", params: {}, checks: [], ops: () => opsOf(this.#schema, steps) });
     };
     try {
@@ -210,6 +229,14 @@ class UndoStacks implements Observer, UndoRegistry {
   }
 }
 
+/** Postgres answers only if it left something alone. A write that it had refused has left nothing to reverse. */
+function resultOf({ writes, own }: Batch, outcome: Outcome): ReversalResult {
+  if ("code" in outcome) return { state: "failed", failure: outcome };
+  const [applied, all = []] = (outcome[0] ?? []) as [number?, (Skipped & { write?: string })[]?];
+  const skipped = all.filter(({ write }) => !writes.some(({ ref, hasFailed }) => hasFailed && ref === write));
+  return { state: skipped.length ? (applied || own.length ? "partial" : "skipped") : "applied", skipped };
+}
+
 function isAlive({ writes, own }: Batch): boolean {
   return writes.some(({ hasFailed }) => !hasFailed) || own.some((step) => step.isAlive);
 }
@@ -217,7 +244,7 @@ function isAlive({ writes, own }: Batch): boolean {
 function labelsOf(stack: readonly Batch[]): HistoryList["undo"] {
   return stack
     .filter(isAlive)
-    .map(({ label }) => ({ label }))
+    .map(({ listed }) => listed)
     .reverse();
 }
 

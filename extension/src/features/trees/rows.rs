@@ -33,6 +33,7 @@ pub enum Flaw {
     ParentScope,
     ChildScope,
     Depth,
+    TrashedParent,
 }
 
 pub struct Rows {
@@ -46,9 +47,11 @@ pub struct Rows {
     ancestry: Statement,
     children: Statement,
     is_visible: Statement,
+    is_trashed: Statement,
     first_flaw: Statement,
+    lock: Statement,
     trash: Statement,
-    restore: Statement,
+    remark: Statement,
     lock_children: Statement,
     free_children: Statement,
 }
@@ -67,11 +70,12 @@ impl Rows {
         // Under names of our own, the user's columns can be called anything.
         let nodes = format!("(SELECT {key}, {parent}, {scope}, {trash} FROM {sql}) node (id, up, scope, trash)");
         let cells = "id::pg_catalog.text, up::pg_catalog.text, scope::pg_catalog.text";
-        let below = |of_root: &str, of_others: &str, value: &str| {
+        // Gives the descendants for which `of_others` holds the mark that the root has now.
+        let below = |of_root: &str, of_others: &str| {
             format!(
-                "UPDATE {sql} SET {trash} = {value} WHERE {key} {is} ANY (ARRAY(
+                "UPDATE {sql} SET {trash} = (SELECT trash FROM {nodes} WHERE id {is} $1::{ty}) WHERE {key} {is} ANY (ARRAY(
                    WITH RECURSIVE under AS (
-                     SELECT id FROM {nodes} WHERE id {is} $1::{ty} AND trash {of_root}
+                     SELECT id FROM {nodes} WHERE id {is} $1::{ty} AND {of_root}
                      UNION SELECT child.id FROM under, LATERAL (
                        SELECT node.id FROM {nodes} WHERE up {is} under.id AND {} OFFSET 0) child)
                    TABLE under)) AND {}",
@@ -95,16 +99,21 @@ impl Rows {
             ),
             children: statement(format!("SELECT {cells} FROM {nodes} WHERE up {is} ANY ($1::{ty}[])"), &[texts]),
             is_visible: statement(format!("SELECT FROM {sql} WHERE {key} {is} $1::{ty}"), &[text]),
+            is_trashed: statement(
+                format!(
+                    "SELECT FROM {sql} WHERE {key} {is} $1::{ty} AND {trash} IS NOT NULL
+                       AND NOT xmin {is} $2::pg_catalog.xid"
+                ),
+                &[text, text],
+            ),
             first_flaw: statement(
                 include_str!("first_flaw.sql").replace("$limit", &MAX_DEPTH.to_string()).replace("$nodes", &nodes),
                 &[],
             ),
-            trash: statement(
-                below("IS NOT NULL", "$trash IS NULL", &format!("(SELECT trash FROM {nodes} WHERE id {is} $1::{ty})")),
-                &[text],
-            ),
-            restore: statement(
-                below("IS NULL", &format!("$trash IS NOT NULL AND pg_catalog.concat($trash) {is} $2"), "NULL"),
+            lock: statement(format!("SELECT FROM {sql} WHERE {key} {is} $1::{ty} FOR UPDATE"), &[text]),
+            trash: statement(below("trash IS NOT NULL", "$trash IS NULL"), &[text]),
+            remark: statement(
+                below("true", &format!("$trash IS NOT NULL AND pg_catalog.concat($trash) {is} $2")),
                 &[text, text],
             ),
             lock_children: statement(format!("SELECT FROM {sql} WHERE {parent} {is} $1::{ty} FOR UPDATE"), &[text]),
@@ -147,6 +156,12 @@ impl Rows {
         self.children.read(arguments![parents]).into_iter().map(node).collect()
     }
 
+    /// Whether a row is in the trash, as another transaction than `writer` left it.
+    pub fn is_trashed(&self, key: &str, writer: pg_sys::TransactionId) -> bool {
+        let read = || self.is_trashed.read(arguments![key, writer.into_inner().to_string()]);
+        self.numbers[3].is_some() && !self.reading(read).is_empty()
+    }
+
     /// A sentence about some row that has no place in a tree.
     pub fn first_flaw(&self) -> Option<String> {
         let rows = self.reading(|| with_search_path(c"pg_catalog, pg_temp", || self.first_flaw.read(&[])));
@@ -154,12 +169,15 @@ impl Rows {
     }
 
     pub fn trash_descendants(&self, key: &str) {
+        // The foreign key of a new child locks this row too. So either that child is trashed here, or it finds its
+        // parent trashed.
+        self.write(&self.lock, arguments![key]);
         self.write(&self.trash, arguments![key]);
     }
 
-    /// Restores those that were trashed with the row, and so have its `mark`.
-    pub fn restore_descendants(&self, key: &str, mark: &str) {
-        self.write(&self.restore, arguments![key, mark]);
+    /// Those that were trashed with the row, and so have its old `mark`, are restored with it or get its new mark.
+    pub fn remark_descendants(&self, key: &str, mark: &str) {
+        self.write(&self.remark, arguments![key, mark]);
     }
 
     /// Makes roots of the children of a purged row that are not in the trash.
@@ -186,6 +204,7 @@ impl Rows {
             }
             Flaw::Cycle => ("cycle", "a cycle".to_owned(), "A row cannot be under itself."),
             Flaw::Depth => ("depth", format!("more than {MAX_DEPTH} levels"), "That is the limit of a tree."),
+            Flaw::TrashedParent => ("trashed", "a parent in the trash".to_owned(), "Restore the parent first."),
             Flaw::ChildScope => {
                 ("scope", "a child in another scope".to_owned(), "One statement must move a row and all under it.")
             }

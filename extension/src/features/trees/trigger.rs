@@ -9,8 +9,9 @@ use std::rc::Rc;
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::rows::{Node, Rows};
+use super::rows::{Flaw, Node, Rows};
 use super::walk::{self, Command, Edit};
+use crate::capture::author;
 use crate::pg::cache::{Cache, cache};
 use crate::pg::entry::entry;
 use crate::pg::problem::{Outcome, Problem};
@@ -48,12 +49,20 @@ fn keep_tree(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
     let read = |tuple| unsafe { (rows.node(tuple, description), rows.trash(tuple, description), Command::of(tuple)) };
     let (row, trash, command) = read(trigger.tg_trigtuple);
     match trigger.tg_event & pg_sys::TRIGGER_EVENT_OPMASK {
-        pg_sys::TRIGGER_EVENT_INSERT => walk::check(rows, command, &row, Edit::Insert),
+        pg_sys::TRIGGER_EVENT_INSERT => {
+            walk::check(rows, command, &row, Edit::Insert);
+            if trash.is_none() {
+                check_parent(rows, command, &row);
+            }
+        }
         pg_sys::TRIGGER_EVENT_DELETE => rows.free_live_children(&row.key),
         _ => {
             let (new, new_trash, command) = read(trigger.tg_newtuple);
             if new != row {
                 walk::check(rows, command, &new, Edit::Move { from: &row });
+            }
+            if new.parent != row.parent && new_trash.is_none() {
+                check_parent(rows, command, &new);
             }
             cascade(rows, &new, trash, new_trash);
         }
@@ -61,10 +70,19 @@ fn keep_tree(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
     Some(Datum::null())
 }
 
+/// A mutation may have been made before its author heard that the parent is trashed. Plain SQL sees the present.
+fn check_parent(rows: &Rows, command: Command, row: &Node) {
+    if let Some(parent) = row.parent.as_deref().filter(|_| author::is_writing())
+        && rows.is_trashed(parent, command.transaction())
+    {
+        rows.refuse(row, Flaw::TrashedParent);
+    }
+}
+
 fn cascade(rows: &Rows, row: &Node, before: Option<String>, after: Option<String>) {
     match (before, after) {
         (None, Some(_)) => rows.trash_descendants(&row.key),
-        (Some(mark), None) => rows.restore_descendants(&row.key, &mark),
+        (Some(mark), after) if after.as_ref() != Some(&mark) => rows.remark_descendants(&row.key, &mark),
         _ => {}
     }
 }

@@ -37,6 +37,10 @@ impl Command {
             Self((*tuple).t_tableOid, header.t_choice.t_heap.t_xmin, header.t_choice.t_heap.t_field3.t_cid, is_combined)
         }
     }
+
+    pub fn transaction(self) -> pg_sys::TransactionId {
+        self.1
+    }
 }
 
 /// What the rows of one command have found. Sharing it keeps a bulk write linear.

@@ -3,11 +3,14 @@
 use std::rc::Rc;
 
 use pgrx::pg_sys;
+use rustc_hash::FxHashSet;
 use shiprel::history::{Columns, Image};
+use shiprel::log::mark::RowId;
 use shiprel::undo::{Edit, Later, Plan};
 
-use super::jobs::{Job, Tally, delete, in_any_order};
+use super::jobs::{Job, delete, in_any_order};
 use super::refusal::Refuser;
+use super::report::Report;
 use super::rows::{self, Rows, by_table, current, grouped};
 use super::withdraw;
 use crate::hooks::Caller;
@@ -26,19 +29,20 @@ pub fn lock<'a>(images: impl Iterator<Item = &'a Image>, caller: Caller) {
 }
 
 /// An undo comes with what happened `later`, and gives way to that. A redo is a write like any other.
-pub fn plan(plan: &Plan, refuser: Refuser, later: Option<&Later>) -> Tally {
+pub fn plan(plan: &Plan, refuser: Refuser, later: Option<&Later>) -> Report {
     let guarded = current(plan.conditions.iter().map(|condition| &condition.image));
     for condition in &plan.conditions {
         if !condition.holds(guarded.get(&condition.image.id()).unwrap_or_else(|| refuser.out_of_reach())) {
             refuser.impossible("what it depended on has changed");
         }
     }
+    let spared = &later.map(|later| withdraw::spared(plan, refuser, later)).unwrap_or_default();
     let mut jobs: Vec<Job> = Vec::new();
     for images in grouped(&plan.restores, |image| Rc::as_ptr(&image.layout)) {
         jobs.push(Box::new(move || restore(&images, refuser, later.is_some())));
     }
     for edits in grouped(plan.edits.iter().rev(), |edit| edit.from.table().id) {
-        jobs.push(Box::new(move || revise(&edits, refuser, later)));
+        jobs.push(Box::new(move || revise(&edits, refuser, later, spared)));
     }
     if let Some(later) = later.filter(|_| !plan.withdrawals.is_empty()) {
         jobs.push(Box::new(move || withdraw::run(&plan.withdrawals, refuser, later)));
@@ -49,7 +53,7 @@ pub fn plan(plan: &Plan, refuser: Refuser, later: Option<&Later>) -> Tally {
     for (_, images) in by_table(&plan.deletes) {
         jobs.push(Box::new(move || delete(&images, refuser)));
     }
-    let tally = in_any_order(jobs, refuser);
+    let report = in_any_order(jobs, refuser);
 
     // Only now can a deferred key have its target.
     let restored = plan.restores.iter().map(|image| (image, image.columns().cloned().collect()));
@@ -62,11 +66,11 @@ pub fn plan(plan: &Plan, refuser: Refuser, later: Option<&Later>) -> Tally {
                 .check_references(&group[0].1, true);
         }
     }
-    tally
+    report
 }
 
 /// The images have one layout.
-fn restore(images: &[&Image], refuser: Refuser, gives_way: bool) -> Tally {
+fn restore(images: &[&Image], refuser: Refuser, gives_way: bool) -> Report {
     let logged = rows::logged(images[0]);
     let differs =
         |image: &Image, stored: &Image| image.differences(stored).any(|name| !image.table().filled.contains(name));
@@ -74,7 +78,7 @@ fn restore(images: &[&Image], refuser: Refuser, gives_way: bool) -> Tally {
     let is_due = |image: &&Image| present.get(&image.id()).is_none_or(|stored| !gives_way && differs(image, stored));
     let due: Vec<_> = images.iter().copied().filter(is_due).collect();
     if due.is_empty() {
-        return Tally::default();
+        return Report::default();
     }
     let may_insert =
         |name: &String| may_use_column(logged.table.oid.0, logged.table.named(name).number, pg_sys::ACL_INSERT);
@@ -94,21 +98,36 @@ fn restore(images: &[&Image], refuser: Refuser, gives_way: bool) -> Tally {
     if !is_whole {
         refuser.out_of_reach();
     }
-    Tally { applied: due.len(), missing: 0 }
+    Report::applied(due.len())
 }
 
-/// The edits are of one table.
-fn revise(edits: &[&Edit], refuser: Refuser, later: Option<&Later>) -> Tally {
+/// The edits are of one table. The `spared` rows stay out of the trash.
+fn revise(edits: &[&Edit], refuser: Refuser, later: Option<&Later>, spared: &FxHashSet<RowId>) -> Report {
     let logged = rows::logged(&edits[0].from);
-    let (stored, mut tally, mut due) = (current(edits.iter().map(|edit| &edit.from)), Tally::default(), Vec::new());
+    let (stored, mut report, mut due) = (current(edits.iter().map(|edit| &edit.from)), Report::default(), Vec::new());
     for edit in edits {
         let row = edit.from.id();
-        let contest = later.map(|later| later.contest(&row, refuser.0.latest().position));
+        let mut contest = later.map(|later| later.contest(&row, refuser.0.latest().position));
+        if let Some(contest) = contest.as_mut().filter(|_| spared.contains(&row)) {
+            contest.fields.extend(logged.table.soft_delete.clone());
+        }
         match stored.get(&row) {
-            Some(stored) => due.extend(Some(edit.rebase(stored, contest.as_ref())).filter(|edit| !edit.is_empty())),
+            Some(stored) => {
+                let rebased = edit.rebase(stored, contest.as_ref());
+                let left: Columns = edit
+                    .set
+                    .difference(&rebased.set)
+                    .filter(|column| !stored.agrees(&edit.to, column))
+                    .cloned()
+                    .collect();
+                if !left.is_empty() {
+                    report.changed(&logged.table.name, stored, left);
+                }
+                due.extend(Some(rebased).filter(|edit| !edit.is_empty()));
+            }
             // Half of a transfer must not be taken back.
             None if later.is_none() || !edit.inc.is_empty() => refuser.out_of_reach(),
-            None => tally.missing += 1,
+            None => report.missing(&logged.table.name),
         }
     }
     let is_idle = |edit: &Edit| edit.to.differences(&edit.from).next().is_none();
@@ -126,5 +145,6 @@ fn revise(edits: &[&Edit], refuser: Refuser, later: Option<&Later>) -> Tally {
             refuser.out_of_reach();
         }
     }
-    Tally { applied: due.len(), ..tally }
+    report.applied = due.len();
+    report
 }

@@ -4,20 +4,22 @@ mod apply;
 mod find;
 mod jobs;
 mod refusal;
+mod report;
 mod rows;
 mod withdraw;
 
 use std::collections::BTreeMap;
 
 use pgrx::PgSqlErrorCode;
+use rustc_hash::FxHashSet;
 use serde_json::value::RawValue;
 use shiprel::log::note::{Reversal, Turn, Write};
 use shiprel::manifest::Undo;
 use shiprel::protocol::rpc::{self, Call};
 use shiprel::undo::{Arguments, Plan, Turns};
 
-use self::jobs::Tally;
 use self::refusal::Refuser;
+use self::report::Report;
 use crate::capture::author;
 use crate::compile::mutation::plan::PATCH_PREFIX;
 use crate::hooks::{BuiltinWrite, Caller, Feature};
@@ -31,7 +33,7 @@ pub struct UndoRedo;
 
 impl Feature for UndoRedo {
     fn builtin_write(&self, name: &str) -> Option<BuiltinWrite> {
-        let apply = |call: &Call, caller| Some(run(Turn::named(&call.name)?, &call.args, caller).to_string());
+        let apply = |call: &Call, caller| run(Turn::named(&call.name)?, &call.args, caller);
         // It may be large, and may call a `server` mutation.
         Turn::named(name).map(|_| BuiltinWrite { must_be_alone: true, run: apply })
     }
@@ -43,14 +45,16 @@ enum Way {
     Call(Call),
 }
 
-/// Gives each of the current user's writes in `args` this turn, if it is due for it. Returns how many were.
-fn run(turn: Turn, args: &str, caller: Caller) -> usize {
+/// Gives each of the current user's writes in `args` this turn, if it is due for it. SQL is told how many were, and a
+/// client what was left alone.
+fn run(turn: Turn, args: &str, caller: Caller) -> Option<String> {
     if author::is_writing() {
         let message = format!("a mutation cannot {} a write", refusal::verb(turn));
         raise(PgSqlErrorCode::ERRCODE_FEATURE_NOT_SUPPORTED, message, None);
     }
-    let writes = match (ids(turn, args), caller) {
-        (Some(ids), Caller::Client) => find::writes(&ids, turn),
+    let ids = ids(turn, args);
+    let writes = match (&ids, caller) {
+        (Some(ids), Caller::Client) => find::writes(ids, turn),
         (Some(keys), Caller::Sql) => find::writes(&Vec::from_iter(keys.iter().map(|key| session::id_of(key))), turn),
         (None, Caller::Sql) => find::latest(turn),
         (None, Caller::Client) => refusal::bad_arguments(turn, "missing field `writes`"),
@@ -65,11 +69,11 @@ fn run(turn: Turn, args: &str, caller: Caller) -> usize {
     plans().for_each(|(write, plan)| find::check_tables(write, plan));
     let later = (turn == Turn::Undo).then(|| find::later(plans()));
 
-    let mut tally = Tally::default();
+    let mut report = Report::default();
     for (write, way) in writes.iter().zip(&ways) {
         let id = write.first().write_id().map(str::to_owned);
         let noted = Write { id: id.clone(), mutation: write.mutation().to_owned(), turn };
-        tally += author::writing(noted, Reversal::Derived, || match way {
+        report += author::writing(noted, Reversal::Derived, || match way {
             Way::Derived(plan) => apply::plan(plan, Refuser(write), later.as_ref()),
             Way::Call(call) => {
                 let (mutation, args) = plans::prepare(call);
@@ -77,17 +81,22 @@ fn run(turn: Turn, args: &str, caller: Caller) -> usize {
                     mutation.check_protected();
                 }
                 mutation.run(&args, Spelling::Sql);
-                Tally { applied: 1, missing: 0 }
+                Report::applied(1)
             }
         });
         if caller == Caller::Sql {
             id.into_iter().for_each(|id| session::remember(id, turn));
         }
     }
-    if let (Tally { applied: 0, missing: 1.. }, Some(write)) = (tally, writes.first()) {
+    if let Some(write) = writes.first().filter(|_| report.is_out_of_reach()) {
         Refuser(write).out_of_reach();
     }
-    writes.len()
+    if caller == Caller::Sql {
+        return Some(writes.len().to_string());
+    }
+    let found: FxHashSet<_> = writes.iter().filter_map(|write| write.first().write_id()).collect();
+    ids.iter().flatten().filter(|id| !found.contains(id.as_str())).for_each(|id| report.unknown(id));
+    report.rows()
 }
 
 fn ids(turn: Turn, args: &str) -> Option<Vec<String>> {
@@ -113,7 +122,7 @@ fn way(write: &Turns) -> Way {
         }
         Reversal::Compensated { contract, args } => {
             let call = Call { name: name.to_owned(), args: args.clone() };
-            let first = rpc::Write { call, contract: Some(contract.clone()), kind: None, id: None };
+            let first = rpc::Write { call, contract: Some(contract.clone()), kind: None, id: None, device_at: None };
             let now = evolve::admit(&first).unwrap_or_else(|_| undeclared());
             let Undo::By(other) = &now.mutation.terms.undo else { undeclared() };
             if write.next() == Turn::Redo {

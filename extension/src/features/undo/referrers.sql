@@ -2,6 +2,8 @@
 SELECT json_build_object(
   'table', root::oid, 'sql', root::regclass::text, 'owner', ship.owner_of(root),
   'targets', ship.column_names(confrelid, confkey),
+  'is_tree', conrelid = confrelid
+    AND ship.column_names(conrelid, conkey) = ARRAY(SELECT parent FROM ship.hierarchies WHERE relation = conrelid),
   'condition', (
     SELECT string_agg(format('parent.%I OPERATOR(%s.%s) child.%I', its, oprnamespace::regnamespace, oprname, own), ' AND ')
     FROM unnest(ship.column_names(conrelid, conkey), ship.column_names(confrelid, confkey), conpfeqop) pair (own, its, equality)

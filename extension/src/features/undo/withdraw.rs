@@ -1,16 +1,17 @@
-//! Undoing inserts: each row goes unless someone has edited it or hung a row under it.
+//! Undoing inserts and restores: each row goes unless someone has edited it or hung a row under it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
-use shiprel::history::Image;
+use shiprel::history::{Columns, Image};
 use shiprel::log::mark::RowId;
 use shiprel::log::note::Turn;
-use shiprel::undo::{Fate, Later, Removal, Withdrawal};
+use shiprel::undo::{Fate, Later, Plan, Removal, Withdrawal};
 
 use super::find;
-use super::jobs::{Job, Tally, delete, in_any_order};
+use super::jobs::{Job, delete, in_any_order};
 use super::refusal::{Refuser, too_large};
-use super::rows::{Rows, by_table, current};
+use super::report::Report;
+use super::rows::{Rows, by_table, current, logged};
 use crate::catalog::Catalog;
 use crate::compile::mutation::undo::trash_value;
 use crate::features::log_search::table::LoggedTable;
@@ -31,6 +32,8 @@ struct Referrer {
     /// Over `parent` and `child`.
     condition: String,
     targets: Vec<String>,
+    /// It leads from a row of a tree to its parent.
+    is_tree: bool,
 }
 
 /// A row that points at one of ours.
@@ -40,33 +43,35 @@ struct Link {
     child: Option<Image>,
 }
 
-pub fn run(withdrawals: &[Withdrawal], refuser: Refuser, later: &Later) -> Tally {
+pub fn run(withdrawals: &[Withdrawal], refuser: Refuser, later: &Later) -> Report {
     let (mut stored, mut removal) =
         (current(withdrawals.iter().map(|withdrawal| &withdrawal.image)), Removal::default());
-    let (mut missing, mut passengers) = (0, FxHashSet::default());
+    let (mut report, mut passengers) = (Report::default(), FxHashSet::default());
     for withdrawal in withdrawals {
         let row = withdrawal.image.id();
         let Some(image) = stored.get(&row) else {
-            missing += usize::from(!withdrawal.is_passenger);
+            if !withdrawal.is_passenger {
+                report.missing(&logged(&withdrawal.image).table.name);
+            }
             continue;
         };
         let is_untouched = withdrawal.is_untouched(image, &later.contest(&row, refuser.0.latest().position));
         removal.add(row.clone(), image.table().trash.is_some(), is_untouched);
         passengers.extend(withdrawal.is_passenger.then_some(row));
     }
-    let mut links = links_to(stored.values());
+    let mut links = links_to(stored.values(), |_| true);
     if stored.values().any(|image| image.table().trash.is_none()) {
         links.extend(add_withdrawn(&links, &mut stored, &mut removal, refuser));
     }
-    for Link { parent, child } in &links {
-        removal.link(child.as_ref().map(Image::id).as_ref(), child.as_ref().is_some_and(Image::is_trashed), parent);
-    }
-    let mut fates = removal.fates();
+    let mut fates = fates(removal, &links);
     fates.retain(|row, _| !passengers.contains(row));
     let with_fate = |fate| {
         stored.iter().filter(|(row, _)| fates.get(row) == Some(&fate)).map(|(_, image)| image).collect::<Vec<_>>()
     };
 
+    for (logged, images) in by_table(with_fate(Fate::Keep).into_iter().filter(|image| !image.is_trashed())) {
+        images.into_iter().for_each(|image| report.changed(&logged.table.name, image, Columns::new()));
+    }
     let mut jobs: Vec<Job> = Vec::new();
     for (logged, images) in by_table(with_fate(Fate::Trash).into_iter().filter(|image| !image.is_trashed())) {
         jobs.push(Box::new(move || trash(&logged, &images, refuser)));
@@ -77,7 +82,31 @@ pub fn run(withdrawals: &[Withdrawal], refuser: Refuser, later: &Later) -> Tally
     for (_, images) in to_delete {
         jobs.push(Box::new(move || delete(&images, refuser)));
     }
-    Tally { missing, ..in_any_order(jobs, refuser) }
+    report += in_any_order(jobs, refuser);
+    report
+}
+
+/// Of the rows that the write took out of the trash, those that would take someone else's work back in with them.
+pub fn spared(plan: &Plan, refuser: Refuser, later: &Later) -> FxHashSet<RowId> {
+    if plan.untrashed.is_empty() {
+        return FxHashSet::default();
+    }
+    // What the same write put under them is about to be taken back too.
+    let (mut stored, mut removal) = (current(plan.contestable()), Removal::default());
+    stored.retain(|_, image| !image.is_trashed());
+    for row in stored.keys() {
+        removal.add(row.clone(), true, !later.contest(row, refuser.0.latest().position).is_touched);
+    }
+    // The trash spreads along no other foreign key.
+    let fates = fates(removal, &links_to(stored.values(), |referrer| referrer.is_tree));
+    plan.untrashed.iter().map(Image::id).filter(|row| fates.get(row) == Some(&Fate::Keep)).collect()
+}
+
+fn fates(mut removal: Removal, links: &[Link]) -> FxHashMap<RowId, Fate> {
+    for Link { parent, child } in links {
+        removal.link(child.as_ref().map(Image::id).as_ref(), child.as_ref().is_some_and(Image::is_trashed), parent);
+    }
+    removal.fates()
 }
 
 /// Takes in the rows under these that are in the trash only because the user has undone their
@@ -101,7 +130,7 @@ fn add_withdrawn(
         let mut mine = current(candidates.iter().filter(|child| later.is_withdrawn(&child.id())));
         mine.retain(|_, image| image.is_trashed());
         mine.keys().for_each(|row| removal.add(row.clone(), true, true));
-        found.extend(links_to(mine.values()));
+        found.extend(links_to(mine.values(), |_| true));
         stored.extend(mine);
         candidates = trashed(&found[seen..], removal);
         seen = found.len();
@@ -109,13 +138,13 @@ fn add_withdrawn(
     found
 }
 
-/// Every row that points at one of these, whoever can see it.
-fn links_to<'a>(parents: impl IntoIterator<Item = &'a Image>) -> Vec<Link> {
+/// Every row that points at one of these by a key that `counts`, whoever can see it.
+fn links_to<'a>(parents: impl IntoIterator<Item = &'a Image>, counts: fn(&Referrer) -> bool) -> Vec<Link> {
     let mut links = Vec::new();
     for (logged, images) in by_table(parents) {
         let (key, id) = (&logged.table.key, logged.layout.table.id);
         let referrers: Vec<Referrer> = select!(include_str!("referrers.sql"), logged.table.oid.0);
-        for Referrer { table, sql, owner, condition, targets } in referrers {
+        for Referrer { table, sql, owner, condition, targets, .. } in referrers.into_iter().filter(counts) {
             let columns = || key.iter().chain(&targets);
             let stored = Rows::keys(&logged, images.iter().copied()).stored(&logged.partial(columns()));
             let (parents, own) = (Rows::new(&logged, &stored, columns()), logged.list("parent.", key));
@@ -148,12 +177,12 @@ fn links_to<'a>(parents: impl IntoIterator<Item = &'a Image>) -> Vec<Link> {
     links
 }
 
-fn trash(logged: &LoggedTable, images: &[&Image], refuser: Refuser) -> Tally {
+fn trash(logged: &LoggedTable, images: &[&Image], refuser: Refuser) -> Report {
     let Some((column, value)) = trash_value(&Catalog::default(), &logged.table) else {
         refuser.impossible("the soft_delete column of its table is neither a time nor a boolean")
     };
     if Rows::keys(logged, images.iter().copied()).trash(column, value) < images.len() as u64 {
         refuser.out_of_reach();
     }
-    Tally { applied: images.len(), missing: 0 }
+    Report::applied(images.len())
 }
