@@ -581,6 +581,58 @@ CREATE FUNCTION ship.relay_key() RETURNS bytea
   SECURITY DEFINER SET search_path = pg_catalog, pg_temp
   RETURN sha256(convert_to('relay ' || ship.channel(), 'UTF8'));
 
+CREATE OR REPLACE FUNCTION ship.changes(
+  "table" regclass, key anycompatible, "column" text DEFAULT NULL, before bigint DEFAULT NULL, "limit" integer DEFAULT NULL
+) RETURNS TABLE (
+  id bigint, at timestamptz, user_id text, role text, mutation text, action text,
+  field text, old_state text, old_value jsonb, new_state text, new_value jsonb
+) LANGUAGE sql AS $$
+  SELECT (change ->> 'id')::bigint, (change ->> 'at')::timestamptz, change ->> 'user', change ->> 'role',
+    change ->> 'mutation', change ->> 'action', name, sides #>> '{before,state}',
+    nullif(sides #> '{before,value}', 'null'), sides #>> '{after,state}', nullif(sides #> '{after,value}', 'null')
+  FROM ship.read_history($1,
+    json_build_object('key', to_json($2) #>> '{}', 'field', $3, 'before', $4::text, 'limit', $5)::text) page,
+    jsonb_array_elements(page::jsonb -> 'changes') WITH ORDINALITY changes (change, place)
+  LEFT JOIN jsonb_each((change -> 'fields') || (change -> 'properties')) fields (name, sides) ON true
+  ORDER BY place, name COLLATE "C"
+$$;
+
+CREATE OR REPLACE FUNCTION ship.settle_tree(target regclass) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  tree record;
+BEGIN
+  SELECT parent, scope, soft_delete AS trash, attname::text AS key INTO tree
+  FROM ship.hierarchies JOIN ship.synced USING (relation)
+  JOIN pg_index ON indrelid = relation AND indisprimary JOIN pg_attribute ON (attrelid, attnum) = (relation, indkey[0])
+  WHERE relation = target;
+
+  -- Without it, each move would read the whole table.
+  IF FOUND AND NOT EXISTS (
+    SELECT FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
+    WHERE indrelid = target AND attname = tree.parent AND indisvalid AND indcollation[0] = attcollation
+      AND coalesce(pg_get_expr(indpred, indrelid) = format('(%I IS NOT NULL)', attname), true)
+  ) THEN
+    EXECUTE format('CREATE INDEX ON %s (%I)', target, tree.parent);
+    RAISE NOTICE 'created an index on column "%" of table %, which its tree needs', tree.parent, target;
+  END IF;
+
+  -- A trigger's argument repeats its condition, which tells whether it is still the one wanted.
+  PERFORM ship.settle_triggers(target, 'ship.keep_tree', ARRAY(
+    WITH wanted (name, event, condition) AS (
+      SELECT 'ship_tree_insert', 'INSERT', 'true' WHERE tree.key IS NOT NULL
+      UNION ALL
+      SELECT 'ship_tree_update', 'UPDATE', string_agg(format(test, name), ' OR ') FROM (VALUES
+        (tree.key, 'OLD.%1$I <> NEW.%1$I'), (tree.parent, 'OLD.%1$I IS DISTINCT FROM NEW.%1$I'),
+        (tree.scope, 'OLD.%1$I IS DISTINCT FROM NEW.%1$I'), (tree.trash, 'OLD.%1$I::text IS DISTINCT FROM NEW.%1$I::text')
+      ) change (name, test) WHERE name IS NOT NULL HAVING count(*) > 0
+      UNION ALL
+      -- Triggers fire in the order of their names, and this one must come before the foreign key's "RI_…".
+      SELECT 'Before_ship_tree_purge', 'DELETE', format('OLD.%I IS NOT NULL', trash)
+      FROM (SELECT tree.trash) named WHERE trash IS NOT NULL
+    )
+    SELECT (name, event, condition, condition)::ship.wanted_trigger FROM wanted));
+END $$;
+
 -- Who may use each of the extension's objects. Default privileges count for nothing: what is not listed here is its
 -- owner's alone.
 

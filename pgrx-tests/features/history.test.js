@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { drained } from "../../client/tests/support/live.js";
 import { boards } from "../fixtures/boards.js";
 import { generateClient, tokenFor } from "../harness/index.js";
 
@@ -7,17 +8,19 @@ const MORE = `
   CREATE TABLE clients (id text PRIMARY KEY, team text NOT NULL REFERENCES teams, name text, fee bigint);
   CREATE TABLE visits (id text PRIMARY KEY, team text NOT NULL REFERENCES teams, client text, place text);
   SELECT ship.sync('clients', via => 'team'), ship.sync('visits', via => 'team');
+  SELECT ship.properties('cards');
   SELECT ship.pii('clients', 'name', subject => 'id');
   SELECT ship.history(name) FROM unnest('{cards, clients, visits}'::regclass[]) name;`;
 
 test("history", async (t) => {
   const { ana, ben, story, sql, value, database, fanout, cluster } = await boards(t, MORE);
   const { module } = await generateClient(database);
-  const pastOf = (user) => {
+  const connect = (user) => {
     const db = module.connect({ url: fanout.url, token: () => tokenFor(user), onDeadLetter: () => {} });
     t.after(() => db.close());
-    return db.past;
+    return db;
   };
+  const pastOf = (user) => connect(user).past;
   const [anas, cys] = [pastOf("ana"), pastOf("cy")];
   const now = () => value("SELECT to_json(clock_timestamp()) #>> '{}'");
   const told = ({ changes }) =>
@@ -41,6 +44,86 @@ test("history", async (t) => {
     assert.deepEqual((await database.as("ana", (client) => client.query(votes))).rows, [
       { user_id: "ben", role: "ship_user", mutation: "patch:public.cards", old_value: 5, new_value: 6 },
     ]);
+  });
+
+  await story("a change has the time at which its device made it, beside that of the server", async () => {
+    const morning = "2020-02-03T08:09:10.123000Z";
+    for (const at of [Date.parse(morning), 2 ** 53]) {
+      await ana.write([{ name: "retitle", args: { ids: ["c"], title: `At ${at}` }, at }]);
+    }
+    const [farOff, early, inserted] = (await anas.cards.changes("c")).changes;
+    assert.deepEqual([farOff.device_at, early.device_at, inserted.device_at], [null, morning, null]);
+    assert.ok(early.at > inserted.at);
+  });
+
+  /** Each change as its author, and then what it did to each property. */
+  const withProperties = (changes, names) =>
+    changes.map(({ user, properties }) => {
+      const spell = ({ value }) =>
+        `${[value ?? "-"]
+          .flat()
+          .map((id) => names[id] ?? id)
+          .sort()}`;
+      const all = Object.entries(properties).map(([id, it]) => `${names[id]} ${spell(it.before)}>${spell(it.after)}`);
+      return [user ?? "-", ...all].join(" ");
+    });
+
+  await story("the values of a row's properties are in its history, on whichever page", async () => {
+    const db = connect("ana");
+    const bag = db.properties.cards;
+    const [hours, tags] = [
+      bag.define("b", { name: "Hours", type: "number" }),
+      bag.define("b", { name: "Tags", type: "multi_select" }),
+    ];
+    const [red, blue] = ["red", "blue"].map((label) => bag.addOption(tags, label));
+    const names = { [hours.id]: "hours", [tags.id]: "tags", [red]: "red", [blue]: "blue" };
+    bag.set("c", hours, 1);
+    db.history.undo();
+    bag.set("c", hours, 2);
+    bag.set("d", hours, 9);
+    db.mutate.retitle({ ids: ["c"], title: "Between" });
+    bag.choose("c", tags, { add: [red, blue] });
+    bag.choose("c", tags, { remove: [red] });
+    await drained(db);
+    await sql("UPDATE cards_values SET number_value = 3 WHERE row_id = 'c' AND type = 'number'");
+    const lines = [
+      "- hours 2>3",
+      "ana tags red>",
+      "ana tags >blue,red",
+      "ana",
+      "ana hours ->2",
+      "ana hours 1>-",
+      "ana hours ->1",
+      "-",
+    ];
+    for (const limit of [100, 1]) {
+      const all = [];
+      for (let before; before !== null; ) {
+        const page = await anas.cards.changes("c", { limit, before });
+        all.push(...page.changes);
+        before = page.next;
+      }
+      assert.deepEqual(withProperties(all, names), lines);
+    }
+    assert.equal((await anas.cards.changes("c", { field: "title" })).changes.length, 2);
+    assert.deepEqual(await sql(`SELECT field, new_value FROM ship.changes('cards', 'c'::text, "limit" => 1)`), [
+      { field: hours.id, new_value: "3" },
+    ]);
+  });
+
+  await story("law 6: but not a value from before the row was the reader's, or one that a policy hides", async (t) => {
+    const db = connect("ana");
+    const cost = db.properties.cards.define("b", { name: "Cost", type: "text" });
+    db.properties.cards.set("c", cost, "before");
+    await drained(db);
+    await sql("UPDATE cards SET board = 'far' WHERE id = 'c'");
+    for (const text of ["hidden", "last"]) await sql("UPDATE cards_values SET text_value = $1", [text]);
+    const seen = async () => withProperties((await cys.cards.changes("c")).changes, { [cost.id]: "cost" });
+    assert.deepEqual(await seen(), ["- cost hidden>last", "- cost before>hidden", "-"]);
+    await sql(`SET ship.allow_demotion = on;
+      CREATE POLICY hide ON cards_values AS RESTRICTIVE FOR SELECT USING (text_value <> 'hidden')`);
+    t.after(() => sql("DROP POLICY hide ON cards_values"));
+    assert.deepEqual(await seen(), ["- cost ->last", "-"]);
   });
 
   await story("pages have every change once, and a row is found as of each moment", async () => {

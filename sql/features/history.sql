@@ -39,7 +39,7 @@ CREATE FUNCTION ship.changes(
   FROM ship.read_history($1,
     json_build_object('key', to_json($2) #>> '{}', 'field', $3, 'before', $4::text, 'limit', $5)::text) page,
     jsonb_array_elements(page::jsonb -> 'changes') WITH ORDINALITY changes (change, place)
-  LEFT JOIN jsonb_each(change -> 'fields') fields (name, sides) ON true
+  LEFT JOIN jsonb_each((change -> 'fields') || (change -> 'properties')) fields (name, sides) ON true
   ORDER BY place, name COLLATE "C"
 $$;
 COMMENT ON FUNCTION ship.changes IS 'A page of one row''s changes, newest first, with a row for each field';

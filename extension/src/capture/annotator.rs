@@ -20,6 +20,8 @@ pub struct Annotator {
     id: TableId,
     name: TableName,
     has_history: bool,
+    /// It holds the values of this table's properties, which are part of that table's history.
+    properties_of: Option<TableId>,
     /// It holds a document's edits, which follow their row as a trigger's work does.
     is_text_table: bool,
     columns: Vec<String>,
@@ -34,9 +36,9 @@ pub struct Annotator {
 impl Annotator {
     /// `positions` tells where each cell of the shape is in `description`.
     pub fn new(relation: Oid, shape: &Shape, description: &PgTupleDesc, positions: &[usize]) -> Self {
-        let mut found: Vec<(TableId, TableName, bool, bool, Vec<String>)> =
-            select!(include_str!("annotator.sql"), relation);
-        let (id, name, has_history, is_text_table, key) = found.remove(0);
+        type Found = (TableId, TableName, bool, Option<TableId>, bool, Vec<String>);
+        let mut found: Vec<Found> = select!(include_str!("annotator.sql"), relation);
+        let (id, name, has_history, properties_of, is_text_table, key) = found.remove(0);
         let is_unseen = |attribute: &pg_sys::FormData_pg_attribute| {
             let is_captured = shape.columns.iter().any(|name| name == name_data_to_str(&attribute.attname));
             !is_captured && !attribute.attisdropped && attribute.attgenerated == 0
@@ -46,6 +48,7 @@ impl Annotator {
             id,
             name,
             has_history,
+            properties_of,
             is_text_table,
             key: key.iter().filter_map(|name| shape.columns.iter().position(|column| column == name)).collect(),
             columns: shape.columns.clone(),
@@ -60,11 +63,16 @@ impl Annotator {
     /// The trigger must be on this annotator's relation.
     pub unsafe fn record(&self, fact: &Fact, trigger: &pg_sys::TriggerData) {
         let source = author::source().map(|source| if self.is_text_table { Source::Trigger } else { source });
-        if source.is_none() && !self.has_history {
+        if source.is_none() && !self.has_history && self.properties_of.is_none() {
             return log::record(fact);
         }
         let intent = source.map(|source| unsafe { self.intent(fact.bare(), &source, trigger) });
-        author::record(fact, intent, self.marks(fact.bare()).into_iter().flatten());
+        author::record(fact, intent, self.marks(fact.bare()).into_iter().flatten().chain(self.property_mark(fact)));
+    }
+
+    /// A value's key begins with that of its row.
+    fn property_mark(&self, fact: &Fact) -> Option<Mark> {
+        Some(RowId::new(self.properties_of?, [&fact.images()?.row[*self.key.first()?]]).property())
     }
 
     fn marks(&self, fact: &Fact) -> [Option<Mark>; 2] {

@@ -1,6 +1,6 @@
 //! Who is writing, and the notes that say so in the log.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::rc::Rc;
 
@@ -17,6 +17,7 @@ use crate::request::identity::user_id;
 
 thread_local! {
     static STATE: RefCell<State> = RefCell::default();
+    static DEVICE_TIME: Cell<Option<i64>> = const { Cell::new(None) };
 }
 
 #[derive(Default)]
@@ -29,6 +30,7 @@ struct State {
 /// The write that is running.
 struct Open {
     author: Fact,
+    device_at: Option<i64>,
     mark: Option<Mark>,
     /// The generation of the log that has been told of it.
     stated_in: Option<u64>,
@@ -84,9 +86,18 @@ pub fn writing_as<T>(person: Person, write: Write, reversal: Reversal, work: imp
     }
     let first = log::changes();
     let mark = write.id.as_deref().map(|id| Mark::of_write(&person, id));
+    // What one user's write does in another's name was not made on this device.
+    let device_at = DEVICE_TIME.get().filter(|_| person.user == user_id());
     let author = Fact::Note(Note::Author(Author { person, write: Some(write) }));
-    let open =
-        Open { author, mark, stated_in: None, trigger_depth: trigger_depth(), purpose: None, is_irreversible: false };
+    let open = Open {
+        author,
+        device_at,
+        mark,
+        stated_in: None,
+        trigger_depth: trigger_depth(),
+        purpose: None,
+        is_irreversible: false,
+    };
     STATE.set(State { open: Some(open), stated: None });
     let _close = Close;
     let result = work();
@@ -97,6 +108,19 @@ pub fn writing_as<T>(person: Person, write: Write, reversal: Reversal, work: imp
     });
     log::spill();
     result
+}
+
+/// Runs a client's write, which its device says was made at this time.
+pub fn with_device_time<T>(at: Option<i64>, work: impl FnOnce() -> T) -> T {
+    struct Forget;
+    impl Drop for Forget {
+        fn drop(&mut self) {
+            DEVICE_TIME.set(None);
+        }
+    }
+    DEVICE_TIME.set(at);
+    let _forget = Forget;
+    work()
 }
 
 pub fn is_writing() -> bool {
@@ -165,6 +189,9 @@ impl Open {
         let generation = Some(log::generation());
         if std::mem::replace(&mut self.stated_in, generation) != generation {
             log::append(&self.author, self.mark);
+            if let Some(at) = self.device_at {
+                log::append(&Fact::Note(Note::DeviceTime(at)), []);
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ use shiprel::protocol::rpc::{Applied, Batch, Group, Path, Stop, Verdict, Write};
 use super::counter::Counter;
 use super::evolve::{self, Admitted};
 use super::prepared::Spelling;
+use crate::capture::author;
 use crate::hooks::{self, Caller};
 use crate::log::{self, standby};
 use crate::pg::convert::{c_text, decode};
@@ -99,7 +100,7 @@ fn attempt(group: &Group, batch: &Batch, write: &Write, ran: &mut Ran) -> Result
     }
     let attempted = deadline::within(group.timeout_ms, || {
         identity::assume(&batch.identity, || {
-            let outcome = run(group, write, ran)?;
+            let outcome = author::with_device_time(write.device_at, || run(group, write, ran))?;
             // Deferred constraints are checked now, as this user, so that they refuse this write and
             // not the commit. `SET CONSTRAINTS` would outlive the subtransaction.
             // SAFETY: no query that queues triggers is running. This reuses the queue's memory,
@@ -133,8 +134,7 @@ fn run(group: &Group, write: &Write, ran: &mut Ran) -> Result<Option<Outcome>, S
             return Err(Stop::MustBeAlone);
         }
         ran.verdict.ran_as = Some(Kind::Request);
-        (builtin.run)(&write.call, Caller::Client);
-        return Ok(None);
+        return Ok((builtin.run)(&write.call, Caller::Client).map(Outcome::Returned));
     }
     let Admitted { mutation, args, path } = match evolve::admit(write) {
         Ok(admitted) => admitted,

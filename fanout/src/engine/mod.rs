@@ -26,7 +26,7 @@ pub use self::limits::quota::Quotas;
 pub use self::output::events;
 pub use self::output::events::HEARTBEAT;
 pub use self::output::subscriber::{Query, Subscriber};
-pub use self::position::{BadSnapshot, Commit, Cursor, Visibility, Xid};
+pub use self::position::{BadSnapshot, Commit, Cursor, POSTGRES_EPOCH, Visibility, Xid};
 pub use self::refresh::pacing::RerunLimits;
 pub use self::refresh::rerun::{RerunFailure, RerunResult, RerunTask};
 pub use self::replay_buffer::Tick;

@@ -30,10 +30,12 @@ impl fmt::Display for Cursor {
     }
 }
 
+/// From 1970 to 2000, from which Postgres counts.
+pub const POSTGRES_EPOCH: Duration = Duration::from_secs(946_684_800);
+
 impl Cursor {
     /// When it was committed, by the database's clock.
     pub fn timestamp(self) -> Timestamp {
-        const POSTGRES_EPOCH: Duration = Duration::from_secs(946_684_800);
         Timestamp(POSTGRES_EPOCH + Duration::from_micros(self.time))
     }
 

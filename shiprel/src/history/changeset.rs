@@ -12,6 +12,8 @@ pub struct Changeset {
     /// Of its last part, if it spans rows of the log.
     pub position: Position,
     pub author: Author,
+    /// When its device says that it was made.
+    pub device_at: Option<i64>,
     pub revisions: Vec<Revision>,
     /// How many changes were read, whatever came of them.
     pub changes: u64,
@@ -51,12 +53,14 @@ impl Changeset {
                     changesets.push(Self {
                         position,
                         author,
+                        device_at: None,
                         revisions: Vec::new(),
                         changes: 0,
                         has_gap: false,
                         end: None,
                     });
                 }
+                (Kept::Fact { fact: Fact::Note(Note::DeviceTime(at)), .. }, Some(open)) => open.device_at = Some(at),
                 (Kept::Fact { fact: Fact::Note(Note::Intent(next)), .. }, _) => intent = next,
                 (Kept::Fact { fact: Fact::Note(Note::End(end)), .. }, Some(open)) => open.end = Some(end),
                 (Kept::Fact { fact, purged }, Some(open)) if let Some(shape) = fact.shape() => {

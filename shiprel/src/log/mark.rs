@@ -47,6 +47,11 @@ impl RowId {
         self.mark(2)
     }
 
+    /// Where the value of one of this row's properties was written.
+    pub fn property(&self) -> Mark {
+        self.mark(5)
+    }
+
     fn mark(&self, kind: u64) -> Mark {
         Mark(xxh64(&self.key, kind << 32 | u64::from(self.table.0.cast_unsigned())).cast_signed())
     }

@@ -10,6 +10,8 @@ pub enum Note {
     Author(Author),
     Intent(Intent),
     End(End),
+    /// Follows an `Author`: when the write was made, by its device's clock, in a `timestamptz`'s microseconds.
+    DeviceTime(i64),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,3 +1,5 @@
+import type { PropertyType, PropertyValues } from "../properties/api.js";
+
 /** The history of a table's rows. Each call asks the server, and rejects with `CallFailed` if it cannot. */
 export interface RowHistory<Row, Key> {
   /** A page of one row's changes, newest first. It is empty if the row is missing, or its history is not yours. */
@@ -23,7 +25,10 @@ export interface ChangePage<Row> {
 
 export interface RowChange<Row> {
   readonly id: string;
+  /** When Postgres applied it. */
   readonly at: string;
+  /** When a client made it, by that device's clock, which nothing checks. Null if it came from SQL. */
+  readonly device_at: string | null;
   /** The `sub` claim of whoever made it. */
   readonly user: string | null;
   /** Null for plain SQL. */
@@ -34,7 +39,18 @@ export interface RowChange<Row> {
   readonly fields: {
     readonly [Field in keyof Row]?: { readonly before?: Past<Row[Field]>; readonly after?: Past<Row[Field]> };
   };
+  /** The values of the row's user-defined fields that changed, by the id of their property. */
+  readonly properties: Readonly<Record<string, PropertyChange>>;
 }
+
+/** In a multi-select, `before` lists the options that were taken away, and `after` those that were added. */
+export type PropertyChange = {
+  [Type in PropertyType]: {
+    readonly type: Type;
+    readonly before: Past<PropertyValues[Type] | null>;
+    readonly after: Past<PropertyValues[Type] | null>;
+  };
+}[PropertyType];
 
 export type PastRow<Row> = { readonly [Field in keyof Row]: Past<Row[Field]> };
 

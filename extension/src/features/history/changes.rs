@@ -6,8 +6,9 @@ use shiprel::Value;
 use shiprel::history::{Image, Position};
 use shiprel::value::json;
 
-use super::events::{Event, spans};
+use super::events::{Event, Span, merged, spans};
 use super::log_rows::{Order, resets};
+use super::properties::{Properties, Property};
 use super::request::{Request, invalid};
 use super::row_view::RowView;
 
@@ -29,6 +30,7 @@ struct Entry {
     position: Position,
     id: String,
     at: serde_json::Value,
+    device_at: Option<serde_json::Value>,
     user: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     role: Option<String>,
@@ -36,6 +38,7 @@ struct Entry {
     action: &'static str,
     /// For each, its `before` and its `after`, where the row existed then.
     fields: Map<String, serde_json::Value>,
+    properties: Properties,
 }
 
 /// As JSON: the `changes`, and the `next` page's cursor.
@@ -51,18 +54,22 @@ pub fn page(view: &RowView, request: &Request, is_client: bool) -> String {
     let (mut reached, mut has_more, mut beginning) = (before, false, None);
     'walk: for span in spans(view) {
         let arrival = span.arrival.clone().filter(|arrival| arrival.position < before);
-        for event in span.changes(view, before, view.times(), Order::NewestFirst).chain(arrival) {
+        let own = span.changes(view, before, view.times(), Order::NewestFirst).chain(arrival);
+        let values = view.values.as_deref().filter(|_| field.is_none());
+        for event in merged(own, values.into_iter().flat_map(|values| span.values(values, before))) {
             let is_full = entries.len() >= limit || bytes > MAX_PAGE_BYTES || (is_client && skipped >= MAX_SKIPPED);
             if is_full && event.position < reached {
                 has_more = true;
                 break 'walk;
             }
             reached = event.position;
-            match Entry::of(view, event, field, is_client) {
-                Some(entry) => {
-                    bytes += json!(entry).to_string().len();
-                    entries.push(entry);
-                }
+            let added = if event.revision.image().table().id == span.row.table {
+                Entry::of(view, &event, field, is_client).map(|entry| size(entries.push_mut(entry)))
+            } else {
+                add_property(&mut entries, view, &span, &event, is_client)
+            };
+            match added {
+                Some(size) => bytes += size,
                 None => skipped += 1,
             }
         }
@@ -84,19 +91,49 @@ pub fn page(view: &RowView, request: &Request, is_client: bool) -> String {
     json!({ "changes": entries, "next": has_more.then(|| reached.0.to_string()) }).to_string()
 }
 
+/// Puts a change of a property's value on the entry of its write, and returns its size, if the reader may see it.
+fn add_property(
+    entries: &mut Vec<Entry>,
+    view: &RowView,
+    span: &Span,
+    event: &Event,
+    is_client: bool,
+) -> Option<usize> {
+    let property = Property::of(view.values.as_ref()?, event)?;
+    if entries.last().is_none_or(|last| last.position != event.position) {
+        span.is_admitted_at(view, event.position).then_some(())?;
+        entries.push(Entry::by(event, "update", is_client));
+    }
+    let bytes = size(&property);
+    entries.last_mut()?.properties.add(property);
+    Some(bytes)
+}
+
+fn size(part: &impl Serialize) -> usize {
+    json!(part).to_string().len()
+}
+
+fn time(micros: i64) -> serde_json::Value {
+    json::json(&Value::TimestampTz(micros))
+}
+
 impl Entry {
     fn new(position: Position, at: i64, action: &'static str) -> Self {
-        let (id, at) = (position.0.to_string(), json::json(&Value::TimestampTz(at)));
-        Self { position, id, at, user: None, role: None, mutation: None, action, fields: Map::new() }
+        let (id, at) = (position.0.to_string(), time(at));
+        let (device_at, user, role, mutation, fields, properties) = Default::default();
+        Self { position, id, at, device_at, user, role, mutation, action, fields, properties }
+    }
+
+    /// It says who made the change, and when.
+    fn by(Event { position, at, device_at, author, .. }: &Event, action: &'static str, is_client: bool) -> Self {
+        let mutation = author.write.as_ref().map(|write| write.turn.name().unwrap_or(&write.mutation).to_owned());
+        let (user, role) = (author.person.user.clone(), Some(author.person.role.clone()).filter(|_| !is_client));
+        Self { device_at: device_at.map(time), user, role, mutation, ..Self::new(*position, *at, action) }
     }
 
     /// Nothing, if the reader may not see the version that it made, or it changed no field that they ask for.
-    fn of(
-        view: &RowView,
-        Event { position, at, author, revision }: Event,
-        field: Option<&str>,
-        is_client: bool,
-    ) -> Option<Self> {
+    fn of(view: &RowView, event: &Event, field: Option<&str>, is_client: bool) -> Option<Self> {
+        let (position, revision) = (event.position, &event.revision);
         view.admits(revision.image(), position).then_some(())?;
         let is_hidden = revision.before.as_ref().is_some_and(|before| !view.admits(before, position));
         let (action, changed) = match (&revision.before, &revision.after) {
@@ -119,8 +156,6 @@ impl Entry {
             (column.clone(), both.into_iter().filter_map(side).collect::<Map<_, _>>().into())
         };
         let fields: Map<_, _> = view.columns().iter().filter(is_listed).map(sides).collect();
-        let mutation = author.write.map(|write| write.turn.name().map_or(write.mutation, str::to_owned));
-        let (user, role) = (author.person.user, Some(author.person.role).filter(|_| !is_client));
-        (!fields.is_empty()).then(|| Self { user, role, mutation, fields, ..Self::new(position, at, action) })
+        (!fields.is_empty()).then(|| Self { fields, ..Self::by(event, action, is_client) })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use shiprel::history::{Image, Position, Revision};
+use shiprel::history::{Changeset, Image, Position, Revision};
 use shiprel::log::mark::{Mark, RowId};
 use shiprel::log::note::{Author, Turn};
 
@@ -18,6 +18,7 @@ const BATCH: i64 = 64;
 pub struct Event {
     pub position: Position,
     pub at: i64,
+    pub device_at: Option<i64>,
     pub author: Author,
     pub revision: Revision,
 }
@@ -70,6 +71,23 @@ impl Span {
         let is_ours = |revision: &Revision| id(&revision.before).as_ref() == Some(&self.row);
         find(view, self.row.change(), first..self.until.min(before), times, order, is_ours)
     }
+
+    /// What was done to the values of its properties, newest first.
+    pub fn values<'a>(&'a self, values: &'a RowView, before: Position) -> impl Iterator<Item = Event> + 'a {
+        let first = self.arrival.as_ref().map_or(Position::MIN, |arrival| arrival.position);
+        let is_ours = |revision: &Revision| RowId::new(self.row.table, revision.image().get("row_id")) == self.row;
+        find(values, self.row.property(), first..self.until.min(before), values.times(), Order::NewestFirst, is_ours)
+    }
+
+    /// Whether the reader may see the row as it was at a position. A reset may lie on either side, so both count.
+    pub fn is_admitted_at(&self, view: &RowView, position: Position) -> bool {
+        let after = Position(position.0 + 1);
+        let last = self.changes(view, after, view.times(), Order::NewestFirst).next().or_else(|| self.arrival.clone());
+        let is_ours = |revision: &Revision| id(&revision.before).as_ref() == Some(&self.row);
+        let next = find(view, self.row.change(), after..self.until, view.times(), Order::OldestFirst, is_ours).next();
+        last.is_none_or(|last| view.admits(last.revision.image(), last.position))
+            && next.is_none_or(|next| next.revision.before.is_some_and(|before| view.admits(&before, next.position)))
+    }
 }
 
 fn find<'a>(
@@ -96,14 +114,23 @@ fn find<'a>(
         let (changesets, _) = search::changesets(id, |shape| view.logged.layouts.get(&shape).cloned());
         let mut events = Vec::new();
         for changeset in changesets.into_iter().filter(|changeset| positions.contains(&changeset.position)) {
-            let event =
-                |revision| Event { position: changeset.position, at, author: changeset.author.clone(), revision };
-            events.extend(changeset.revisions.into_iter().filter(&is_wanted).map(event));
+            let Changeset { position, device_at, author, revisions, .. } = changeset;
+            let event = |revision| Event { position, at, device_at, author: author.clone(), revision };
+            events.extend(revisions.into_iter().filter(&is_wanted).map(event));
         }
         if order == Order::NewestFirst {
             events.reverse();
         }
         events
+    })
+}
+
+/// Merges two lists that are newest first. At one position, those of `first` come first.
+pub fn merged(first: impl Iterator<Item = Event>, second: impl Iterator<Item = Event>) -> impl Iterator<Item = Event> {
+    let (mut first, mut second) = (first.peekable(), second.peekable());
+    std::iter::from_fn(move || {
+        let rival = second.peek().map(|event| event.position);
+        first.next_if(|event| Some(event.position) >= rival).or_else(|| second.next())
     })
 }
 

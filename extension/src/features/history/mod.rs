@@ -7,6 +7,7 @@ mod events;
 mod guard;
 mod log_rows;
 mod plan;
+mod properties;
 mod request;
 mod row_view;
 

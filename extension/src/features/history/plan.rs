@@ -8,13 +8,16 @@ use shiprel::access::Access;
 use super::guard;
 use super::request::has_no_history;
 use crate::catalog::Catalog;
+use crate::catalog::pattern::{Kind, Pattern};
+use crate::catalog::table::Table;
 use crate::compile::access;
 use crate::compile::function::parameter::{Omitted, Parameter};
 use crate::features::log_search::table::LoggedTable;
+use crate::features::patterns::parts::table_beside;
 use crate::pg::cache::{Cache, cache};
 use crate::pg::oid::lock_definition;
 use crate::pg::problem::or_raise;
-use crate::pg::select::select;
+use crate::pg::select::{holds, select};
 use crate::pg::session::{current_role, is_bound_by_policies};
 use crate::pg::statement::Statement;
 use crate::read::access::postgres_check::Test;
@@ -35,10 +38,12 @@ pub struct Plan {
     pub access: Option<(Access, Vec<String>)>,
     pub sets: Sets,
     pub postgres_checks: Vec<Test>,
+    /// The table with the values of its properties, if it has those.
+    pub values: Option<Oid>,
 }
 
 impl Plan {
-    /// For the current role. Raises an error if the table has no history.
+    /// For the current role. Raises an error if the table does not sync.
     pub fn of(relation: Oid) -> Rc<Self> {
         lock_definition(relation);
         PLANS.with(|all| all.get((relation, current_role()), || Self::compile(relation)))
@@ -46,10 +51,7 @@ impl Plan {
 
     fn compile(relation: Oid) -> (Self, Vec<Oid>) {
         let catalog = Catalog::default();
-        let Some(logged) = LoggedTable::of(relation).filter(|_| guard::is_declared(relation)) else {
-            let name: Vec<String> = select!("SELECT to_json(relname) FROM pg_class WHERE oid = $1", relation);
-            has_no_history(&name.concat())
-        };
+        let logged = LoggedTable::of(relation).unwrap_or_else(|| has_no_history(&name_of(relation)));
         let table = catalog.table(relation);
         let access =
             is_bound_by_policies(relation).then(|| or_raise(access::compile(&catalog, &table, current_role())));
@@ -90,9 +92,24 @@ impl Plan {
                 let topic = access.topic().into_iter().map(str::to_owned).collect();
                 (access, topic)
             }),
+            values: values_of(&catalog, &table),
             key,
             logged,
         };
         (plan, catalog.relations())
     }
+}
+
+/// The table with the values of a table's properties, if the current role may read that.
+fn values_of(catalog: &Catalog, table: &Table) -> Option<Oid> {
+    let pattern = Pattern::of_kind(table.oid.0, Kind::Properties).next()?;
+    let values = table_beside(table, &pattern.bag(table).part("values"))?;
+    catalog.depend_on(values);
+    holds(select!("SELECT to_json(true) WHERE has_any_column_privilege($1, $2, 'SELECT')", current_role(), values))
+        .then_some(values)
+}
+
+pub fn name_of(relation: Oid) -> String {
+    let name: Vec<String> = select!("SELECT to_json(relname) FROM pg_class WHERE oid = $1", relation);
+    name.concat()
 }

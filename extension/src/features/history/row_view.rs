@@ -2,15 +2,15 @@
 //!
 //! The reader must be able to read the row now, and then sees each version that their row security would admit now.
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid};
 use serde_json::json;
 use serde_json::value::RawValue;
-use shiprel::access::clock_in;
+use shiprel::access::{Access, clock_in, uses};
 use shiprel::expr::Filter;
 use shiprel::history::{Image, Position};
 use shiprel::log::mark::RowId;
@@ -18,13 +18,14 @@ use shiprel::value::json;
 use shiprel::{Expr, Value};
 
 use super::log_rows::{Times, resets};
-use super::plan::Plan;
+use super::plan::{Plan, name_of};
 use super::request::{has_no_history, invalid};
 use crate::features::log_search::table::LoggedTable;
 use crate::pg::catch::in_subtransaction;
 use crate::pg::codec::datum::Codec;
 use crate::pg::error::raise;
-use crate::pg::session::as_table_owner;
+use crate::pg::oid::lock_definition;
+use crate::pg::session::{as_table_owner, is_bound_by_policies};
 use crate::pg::statement::own_statement;
 use crate::read::access::clock;
 use crate::read::access::sets::Lister;
@@ -41,15 +42,19 @@ pub struct RowView {
     pub current: Option<Image>,
     /// The log has every change from this time on.
     pub since: i64,
-    /// The reader's row security over the cells of a topic.
-    filter: OnceCell<Filter>,
+    /// What the reader may see of the values of the row's properties.
+    pub values: Option<Box<Self>>,
+    /// Whether the reader's row security admits a row with these cells in its topic.
+    verdicts: RefCell<BTreeMap<Vec<Value>, bool>>,
+    lister: RefCell<Lister>,
     last_reset: OnceCell<Position>,
 }
 
 impl RowView {
     pub fn open(relation: Oid, key: &RawValue, is_client: bool) -> Self {
-        let plan = Plan::of(relation);
-        let (logged, is_bound) = (plan.logged.clone(), plan.access.is_some());
+        lock_definition(relation);
+        let view = Self::of_table(relation, relation);
+        let Self { plan, logged, is_bound, .. } = &view;
         if is_client && !is_bound {
             refuse_unprotected(&logged.table.name);
         }
@@ -58,11 +63,21 @@ impl RowView {
         let stored = || as_table_owner(logged.table.owner.0, || plan.stored.read(&key)).pop();
         let current = is_allowed.then(stored).flatten().map(|cells| Image::new(&logged.layout, cells));
         let gone = || (!is_bound).then(|| RowId::new(logged.layout.table.id, &plan.key.values(&key)));
-        let [Value::TimestampTz(since)] = select_since(relation).concat()[..] else {
-            has_no_history(&logged.table.name)
-        };
         let row = current.as_ref().map(Image::id).or_else(gone);
-        Self { plan, logged, is_bound, row, current, since, filter: OnceCell::new(), last_reset: OnceCell::new() }
+        let values = plan.values.filter(|values| !is_client || is_bound_by_policies(*values));
+        let values = values.map(|values| Box::new(Self::of_table(values, relation)));
+        Self { row, current, values, ..view }
+    }
+
+    /// It is of no row in particular, and judges each version by itself. `declared` is the table that has history.
+    fn of_table(relation: Oid, declared: Oid) -> Self {
+        let [Value::TimestampTz(since)] = select_since(declared, relation).concat()[..] else {
+            has_no_history(&name_of(declared))
+        };
+        let plan = Plan::of(relation);
+        let (logged, is_bound) = (plan.logged.clone(), plan.access.is_some());
+        let (verdicts, lister, last_reset) = Default::default();
+        Self { plan, logged, is_bound, row: None, current: None, since, values: None, verdicts, lister, last_reset }
     }
 
     pub fn times(&self) -> Times {
@@ -93,32 +108,41 @@ impl RowView {
 
     /// Whether the reader's row security admits this version.
     pub fn admits(&self, image: &Image, position: Position) -> bool {
-        let (Some((access, topic)), Some(current)) = (&self.plan.access, &self.current) else { return !self.is_bound };
+        let Some((access, topic)) = &self.plan.access else { return true };
         if topic.iter().any(|column| image.is_purged(column)) {
             return false;
         }
-        if topic.iter().all(|column| image.agrees(current, column)) {
+        if self.current.as_ref().is_some_and(|current| topic.iter().all(|column| image.agrees(current, column))) {
             return true;
         }
         let cells = topic.iter().map(|column| self.retyped(image.get(column)?, column, position));
         let Some(cells) = cells.collect::<Option<Vec<_>>>() else { return false };
+        *self.verdicts.borrow_mut().entry(cells).or_insert_with_key(|cells| self.decide(access, topic, cells))
+    }
+
+    fn decide(&self, access: &Access, topic: &[String], cells: &[Value]) -> bool {
         let cell = |column: &str| topic.iter().position(|name| name == column).expect("the rule reads only its topic");
-        let filter = self.filter.get_or_init(|| {
-            let mut lister = Lister::default();
-            Filter::bind(&access.rule, &mut |input| match input {
-                Expr::Column(column) => Expr::Cell(cell(column)),
-                Expr::Set(set) => {
-                    Expr::Const(Value::Array(lister.whole(&self.plan.sets, *set, &[]).iter().cloned().collect()))
-                }
-                _ if let Some(clock) = clock_in(input) => Expr::Const(clock::value(clock)),
-                check => check.clone(),
-            })
+        // A set may be as large as a tenant, so it is listed only if these cells cannot be looked up in it.
+        let members = |set| {
+            let (mut lister, sets) = (self.lister.borrow_mut(), &self.plan.sets);
+            let columns = uses(&access.rule).into_iter().filter(|(used, _)| *used == set).map(|(_, column)| column);
+            let tested: Option<BTreeSet<_>> = columns.map(|column| Some(cells[cell(column?)].clone())).collect();
+            match tested.filter(|tested| !tested.contains(&Value::Null)).and_then(|it| lister.among(sets, set, &it)) {
+                Some(found) => found.members.iter().cloned().collect(),
+                None => lister.whole(sets, set, &[]).iter().cloned().collect(),
+            }
+        };
+        let filter = Filter::bind(&access.rule, &mut |input| match input {
+            Expr::Column(column) => Expr::Cell(cell(column)),
+            Expr::Set(set) => Expr::Const(Value::Array(members(*set))),
+            _ if let Some(clock) = clock_in(input) => Expr::Const(clock::value(clock)),
+            check => check.clone(),
         });
         let mut answer = |check: usize| {
             let read = access.postgres_checks[check].test.columns.iter().map(|(column, _)| &cells[cell(column)]);
             Some(self.plan.postgres_checks[check].holds(&json::array_text(read)))
         };
-        filter.decide(&cells, &mut answer) == Some(true)
+        filter.decide(cells, &mut answer) == Some(true)
     }
 
     /// As JSON: the `state` of one cell, and its `value` if it has one. No image stands for a hidden one.
@@ -159,6 +183,6 @@ fn key_object(key: &RawValue, columns: &[String]) -> String {
     }
 }
 
-own_statement!(fn select_since(relation: Oid) -> read = "
-    SELECT GREATEST(since, ship.kept_since(relation)) FROM ship.historied
+own_statement!(fn select_since(declared: Oid, logged: Oid) -> read = "
+    SELECT GREATEST(since, ship.kept_since($2)) FROM ship.historied
     WHERE relation::pg_catalog.oid OPERATOR(pg_catalog.=) $1");
