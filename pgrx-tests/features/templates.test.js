@@ -59,14 +59,23 @@ test("templates", async (t) => {
     },
   );
 
-  await t.test("a value of an archived property sends the copy to the server, which leaves it out", async (t) => {
-    await sql("UPDATE pages_properties SET archived_at = now() WHERE name = 'note'");
-    const { db } = await connect(t, "ana");
-    await hold(db, "whole_book", "atlas");
-    const copy = db.fork.new_book({ source: k("atlas"), name: "tidy" });
-    assert.deepEqual(queued(db), ["new_book server"]);
-    assert.equal(await stored(VALUES, [await copy]), "b.tags=blue b.tags=red");
-  });
+  await t.test(
+    "a client's copy leaves out the values of archived properties and options, as the server's does",
+    async (t) => {
+      await sql(`UPDATE pages_properties SET archived_at = now() WHERE name = 'note';
+      UPDATE pages_options SET archived_at = now() WHERE label = 'red'`);
+      const [{ db, line }, ben] = [await connect(t, "ana"), (await connect(t, "ben")).db];
+      await hold(db, "whole_book", "atlas");
+      line.cut();
+      const own = await db.fork.new_book({ source: k("atlas"), name: "tidy" });
+      assert.deepEqual(queued(db), ["new_book_rows accepted"]);
+      line.mend();
+      await drained(db);
+      for (const copy of [own, await ben.fork.new_book({ source: k("atlas"), name: "tidy" })]) {
+        assert.equal(await stored(`${VALUES} AND num_nonnulls(option_id, text_value) > 0`, [copy]), "b.tags=blue");
+      }
+    },
+  );
 
   await t.test("a query of a tree's scope is enough to copy a branch, beside itself or elsewhere", async (t) => {
     await plant("atlas", "a a/b a/b/c");

@@ -18,7 +18,6 @@ pub fn helper(manifest: &Manifest, tables: &Tables, bag: &Bag) -> Result<Helper,
     let definitions = tables.get(&query.table)?;
     let described = object([
         property("name", &string(&bag.name)),
-        property("label", &string(&definitions.label)),
         property("properties", &member("tables", &definitions.label)),
         property("options", &member("tables", &tables.get(&options.table)?.label)),
     ]);

@@ -58,8 +58,12 @@ export interface Properties<Key, Scope, Definitions> {
     change: { readonly add?: readonly string[]; readonly remove?: readonly string[] },
   ): void;
   rename(property: Property, name: string): void;
-  /** Its values stay, and come back if `archived_at` is cleared. */
+  /** Its values stay, and come back when it is restored. */
   archive(property: Property): void;
+  restore(property: Property): void;
+  renameOption(property: Property, option: string, label: string): void;
+  /** It is no longer offered. The values that name it stay. */
+  archiveOption(property: Property, option: string): void;
   /**
    * Has the server add a property of another type, migrate the values and archive this one, all at once.
    * `stranded` counts the rows whose value did not carry over whole.

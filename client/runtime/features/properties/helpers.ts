@@ -11,6 +11,7 @@ import { text } from "../../values/text.js";
 import { identical } from "../../values/type.js";
 import { Groups } from "../shared/groups.js";
 import { shown } from "../shared/held.js";
+import { labelOf } from "../shared/labels.js";
 import { type Entries, NONE } from "../shared/lists.js";
 import { newUuid } from "../shared/new-uuid.js";
 import { between, RANDOM_DIGITS } from "../shared/sort-keys.js";
@@ -20,8 +21,6 @@ import { LayeredMap } from "./layered-map.js";
 export interface Bag {
   /** It begins the name of each of its functions. */
   readonly name: string;
-  /** What `db.table` calls the table of definitions. */
-  readonly label: string;
   readonly properties: Table;
   readonly options: Table;
 }
@@ -34,8 +33,11 @@ const STATES = ["confirmed", "corrected", "saving", "pending", "failed"];
 export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknown, unknown, unknown> {
   const query = (part: string, args: Row) => db.query[`${bag.name}_${part}`]?.(args);
   const mutate = (part: string, args: Row) => db.mutate[`${bag.name}_${part}`]?.(args);
-  const update = ({ id }: Property, changes: Row) =>
-    (db.table[bag.label] as Patchable<string, Row>).update(id, changes);
+  const patch = (table: Table) => db.table[labelOf(core.schema, table)] as Patchable<unknown, Row>;
+  const update = ({ id }: Property, changes: Row) => patch(bag.properties).update(id, changes);
+  const updateOption = (property: Property, id: string, changes: Row) =>
+    patch(bag.options).update({ property_id: property.id, id }, changes);
+  const archived = () => ({ archived_at: set(new Date(core.host.now())) });
 
   /** The last sort key that was made here for each list, which no query may hold yet. */
   const latest = new Map<string, string>();
@@ -79,7 +81,10 @@ export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknow
       mutate("choose", { row_id, property_id: property.id, added: [...new Set(add)], removed: [...new Set(remove)] });
     },
     rename: (property, name) => update(property, { name: set(name) }),
-    archive: (property) => update(property, { archived_at: set(new Date(core.host.now())) }),
+    archive: (property) => update(property, archived()),
+    restore: (property) => update(property, { archived_at: set(null) }),
+    renameOption: (property, option, label) => updateOption(property, option, { label: set(label) }),
+    archiveOption: (property, option) => updateOption(property, option, archived()),
     async retype({ id: property }, type) {
       const id = newUuid(core.host);
       const stranded = (await mutate("retype", { property, new_id: id, new_type: type })) as number;

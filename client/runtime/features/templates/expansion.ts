@@ -29,6 +29,8 @@ interface Link {
   readonly under?: true;
   /** It is the parent column of a tree. */
   readonly parent?: true;
+  /** Its target is under the source too, as a value's property is. So one that no query holds is in the trash. */
+  readonly inner?: true;
 }
 
 type Pair = readonly [own: string, its: string];
@@ -39,8 +41,12 @@ export function expand(core: Core, steps: readonly Step[], key: unknown, given: 
   const made: Copy[][] = [];
   const args: [string, unknown[]][] = [];
   for (const step of steps) {
-    const rows = gather(core, step, made, key);
+    let rows = gather(core, step, made, key);
     if (!rows) return undefined;
+    for (const link of step.links.filter(({ inner }) => inner)) {
+      const targetOf = targets(core, steps, made, link);
+      rows = rows.filter((row) => linkKey(row, link, 0) === undefined || targetOf(row));
+    }
     const copies = rows.map((from) => ({ from, to: renewed(core, step, from) }));
     if (made.push(copies) === 1) place(step, copies, given);
     if (!step.links.every((link) => remap(core, steps, made, link, given))) return undefined;
@@ -109,21 +115,28 @@ function place({ tree }: Step, copies: readonly Copy[], given: Row): void {
 
 /** Points the last step's copies at other copies. Fails for a target that may be in the trash under the source. */
 function remap(core: Core, steps: readonly Step[], made: readonly Copy[][], link: Link, given: Row): boolean {
-  const { table, trash } = steps[link.step] as Step;
-  const targets = new Map(made[link.step]?.map(({ from, to }) => [linkKey(from, link, 1), to]));
-  const held = finder(core, table);
+  const targetOf = targets(core, steps, made, link);
   const isSet = link.under || link.on.some(([own]) => Object.hasOwn(given, own));
   return (made.at(-1) as Copy[]).every(({ from, to }, at) => {
-    const key = linkKey(from, link, 0);
-    if (key === undefined || (isSet && made.length === 1 && at === 0)) return true;
-    const target = targets.get(key);
-    if (target || link.parent) {
-      for (const [own, its] of link.on) to[own] = target ? target[its] : null;
-      return true;
-    }
-    const outside = held(identifier(table)(Object.fromEntries(link.on.map(([own, its]) => [its, from[own]]))));
-    return outside !== undefined && (!trash || outside[trash] == null);
+    if (linkKey(from, link, 0) === undefined || (isSet && made.length === 1 && at === 0)) return true;
+    const target = targetOf(from);
+    const copy = target === "outside" ? undefined : target;
+    if (copy || link.parent) for (const [own, its] of link.on) to[own] = copy ? copy[its] : null;
+    return target !== undefined || link.parent;
   });
+}
+
+/** The function that gives the copy of a row's target. It tells of a live target that is held and not copied. */
+function targets(core: Core, steps: readonly Step[], made: readonly Copy[][], link: Link) {
+  const { table, trash } = steps[link.step] as Step;
+  const copies = new Map(made[link.step]?.map(({ from, to }) => [linkKey(from, link, 1), to]));
+  const held = finder(core, table);
+  return (row: Row): Row | "outside" | undefined => {
+    const copy = copies.get(linkKey(row, link, 0));
+    if (copy) return copy;
+    const target = held(identifier(table)(Object.fromEntries(link.on.map(([own, its]) => [its, row[own]]))));
+    return target && (!trash || target[trash] == null) ? "outside" : undefined;
+  };
 }
 
 /** What a row is linked by, on one side of a link. A null links nothing. */
