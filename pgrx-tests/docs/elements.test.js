@@ -27,6 +27,15 @@ test("the app of docs/guides/elements.md and docs/guides/offline-shell.md, under
   await installed;
   const second = await open(url);
 
+  await t.test("on a phone, the buttons cover nothing of the page", async () => {
+    const size = first.viewportSize();
+    await first.setViewportSize({ width: 390, height: 300 });
+    await first.evaluate(() => Object.assign(document.body.style, { minHeight: "100vh" }));
+    const [page, buttons] = await Promise.all([first.locator("body").boundingBox(), airplane(first).boundingBox()]);
+    assert.ok(buttons.y >= page.y + page.height);
+    await first.setViewportSize(size);
+  });
+
   await t.test("the switch cuts every tab, and stays on over a reload", async () => {
     await closers(second, 1).waitFor();
     await airplane(second, false).click();

@@ -1,5 +1,6 @@
 import type { Readable, Writes } from "../../api/client.js";
 import type { Failure } from "../../api/states.js";
+import { ownGesture } from "./double-click.js";
 import { type Html, html } from "./html.js";
 import type { Words } from "./words.js";
 
@@ -56,8 +57,9 @@ export function settle(writes: Writes, { name, value }: HTMLButtonElement): void
 
 /** Calls `handle` with each button in `root` that is pressed. */
 export function onButton(root: HTMLElement, handle: (button: HTMLButtonElement) => void): void {
-  root.addEventListener("click", ({ target }) => {
-    const button = (target as Element).closest("button");
-    if (button) handle(button);
+  root.addEventListener("click", (click) => {
+    const control = (click.target as Element).closest("button, [type=checkbox], [type=radio]");
+    if (control) ownGesture(click, control);
+    if (control instanceof HTMLButtonElement) handle(control);
   });
 }

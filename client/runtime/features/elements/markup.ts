@@ -36,7 +36,7 @@ export function listHtml<E extends Entry<unknown>>(synced: Synced<ListData<E>>, 
 
 export function rowHtml<E extends Entry<unknown>>(entry: E, key: string, view: ListView<E>): Html {
   const contents = html`${view.row(shownRow(entry), entry)}${noteOf(entry, view)}`;
-  return entry.state === "pending" && entry.filtered_out
+  return isLeaving(entry)
     ? html`<li data-key="${key}" data-state="pending" data-filtered-out>${contents}</li>`
     : html`<li data-key="${key}" data-state="${entry.state}">${contents}</li>`;
 }
@@ -78,10 +78,15 @@ export function wordsOf(view: { readonly words?: Partial<Words> }): Words {
   return view.words ? { ...words, ...view.words } : words;
 }
 
+function isLeaving(entry: Entry<unknown>): boolean {
+  return entry.state === "pending" && entry.filtered_out;
+}
+
 function noteOf<E extends Entry<unknown>>(entry: E, view: ListView<E>): Html | undefined {
   if (entry.state === "confirmed" || entry.state === "saving") return undefined;
   const said = wordsOf(view);
-  const text = entry.state === "failed" ? said.failed(entry.failure, entry) : said[entry.state];
+  const text =
+    entry.state === "failed" ? said.failed(entry.failure, entry) : said[isLeaving(entry) ? "leaving" : entry.state];
   if (!text) return undefined;
   const buttons = entry.state === "failed" && remedies(entry.failure.write, entry.failure, said);
   return html`<p class="ship-note" data-key="ship-note"><span>${text}</span>${buttons}</p>`;

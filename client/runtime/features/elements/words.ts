@@ -11,6 +11,7 @@ export const words = {
     `As of ${new Date(as_of).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })}`,
   unavailable: (failure: Failure): string => `Cannot load this: ${failure.message}`,
   pending: "Waiting for confirmation",
+  leaving: "Leaves this list once it is confirmed",
   corrected: "Adjusted by the server",
   /** A list also gives the row's entry. */
   failed: (failure: Failure, _entry?: Entry<unknown>): string => `Not saved: ${failure.message}`,
@@ -26,7 +27,13 @@ export const words = {
   outdated: "This page is out of date. Your changes are kept.",
   reload: "Reload",
 
-  write: ({ name }: Write): string => name.replaceAll("_", " ").replace(/^./u, (first) => first.toUpperCase()),
+  write({ name, label }: Write): string {
+    const plain = name
+      .replace(/^ship:/, "")
+      .replaceAll("_", " ")
+      .replace(/^./u, (first) => first.toUpperCase());
+    return label && name.startsWith("ship:") ? `${plain}: ${label}` : (label ?? plain);
+  },
   lostWrites: (count: number): string => changes(count),
   willSend: "Will be sent",
   willAsk: "Will be sent, and may be refused",
