@@ -17,8 +17,8 @@ CREATE TABLE crew_members (
 CREATE TABLE projects (
   id          uuid PRIMARY KEY,
   crew_id     uuid NOT NULL REFERENCES crews ON DELETE CASCADE,
-  code        text NOT NULL UNIQUE,
-  client_name text NOT NULL,
+  code        text UNIQUE CHECK (btrim(code) <> ''),
+  client_name text NOT NULL CHECK (btrim(client_name) <> ''),
   is_template boolean NOT NULL DEFAULT false,
   share_token uuid NOT NULL UNIQUE DEFAULT gen_random_uuid()
 );
@@ -58,7 +58,9 @@ SELECT ship.sync('stock', via => 'crew_id');
 SELECT ship.tree('items', parent => 'parent_id', sort => 'sort_key', scope => 'project_id');
 SELECT ship.history('items');
 SELECT ship.properties('items');
-SELECT ship.template('new_project', 'projects', given => '{code,client_name,is_template}');
+
+-- A copy starts with no job code. If it had one that is taken, Postgres would refuse the project and all work in it.
+SELECT ship.template('new_project', 'projects', given => '{client_name,is_template}');
 
 -- Several people type in one item's notes at once, and see who else has the project open.
 SELECT ship.collab('items', 'notes');
@@ -110,6 +112,13 @@ BEGIN ATOMIC
 END;
 SELECT ship.live('trash_for_project');
 
+CREATE FUNCTION removed_fields(project_id uuid) RETURNS SETOF items_properties STABLE
+BEGIN ATOMIC
+  SELECT field FROM items_properties field
+  WHERE scope_id = project_id AND archived_at IS NOT NULL ORDER BY archived_at DESC;
+END;
+SELECT ship.live('removed_fields', include => '{items_options}');
+
 CREATE FUNCTION stock_for_crew(crew_id uuid) RETURNS SETOF stock STABLE
 BEGIN ATOMIC
   SELECT part FROM stock part WHERE part.crew_id = stock_for_crew.crew_id;
@@ -135,12 +144,12 @@ BEGIN ATOMIC
 END;
 SELECT ship.mutation('set_item_status', kind => 'accepted');
 
--- With no time, it restores them.
-CREATE FUNCTION archive_items(ids uuid[], at timestamptz DEFAULT NULL) RETURNS void
+-- With no time, it restores the item. The items under it follow, since they are a tree.
+CREATE FUNCTION archive_item(item_id uuid, at timestamptz DEFAULT NULL) RETURNS void
 BEGIN ATOMIC
-  UPDATE items SET archived_at = at WHERE id = ANY (ids);
+  UPDATE items SET archived_at = at WHERE id = item_id;
 END;
-SELECT ship.mutation('archive_items', kind => 'accepted');
+SELECT ship.mutation('archive_item', kind => 'accepted');
 
 CREATE FUNCTION restock(stock_id uuid) RETURNS void
 BEGIN ATOMIC
@@ -148,11 +157,12 @@ BEGIN ATOMIC
 END;
 SELECT ship.mutation('restock', kind => 'accepted');
 
--- Two crew members can both reach for the last part, so this one has to ask.
+-- Two crew members can both reach for the last part, or for one item, so this one has to ask.
+-- An update that matches no row refuses the whole mutation, and so the part stays in the van.
 CREATE FUNCTION close_item_with_part(item_id uuid, stock_id uuid) RETURNS void
 BEGIN ATOMIC
+  UPDATE items SET status = 'done' WHERE id = item_id AND status <> 'done' AND archived_at IS NULL;
   UPDATE stock SET on_hand = on_hand - 1 WHERE id = stock_id;
-  UPDATE items SET status = 'done' WHERE id = item_id;
 END;
 SELECT ship.mutation('close_item_with_part', kind => 'request');
 
@@ -161,3 +171,22 @@ BEGIN ATOMIC
   UPDATE items SET parent_id = new_parent_id, sort_key = new_sort_key WHERE id = item_id;
 END;
 SELECT ship.mutation('move_item', kind => 'request');
+
+CREATE FUNCTION rename_project(project_id uuid, new_name text) RETURNS void
+BEGIN ATOMIC
+  UPDATE projects SET client_name = new_name WHERE id = project_id;
+END;
+SELECT ship.mutation('rename_project', kind => 'accepted');
+
+CREATE FUNCTION set_job_code(project_id uuid, new_code text) RETURNS void
+BEGIN ATOMIC
+  UPDATE projects SET code = new_code WHERE id = project_id;
+END;
+SELECT ship.mutation('set_job_code', kind => 'request');
+
+-- The old link works until Postgres has this write, so it may not wait in a queue. No undo brings that link back.
+CREATE FUNCTION replace_link(project_id uuid) RETURNS void
+BEGIN ATOMIC
+  UPDATE projects SET share_token = gen_random_uuid() WHERE id = project_id;
+END;
+SELECT ship.mutation('replace_link', kind => 'server', undo => 'none');

@@ -2,35 +2,23 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertAccessible } from "../harness/axe.js";
 import { undoInRussian } from "../harness/browser.js";
-import { poll } from "../harness/index.js";
-import { FRONT_DOOR, holdWrites, item, punchlist, rename, STAFF_DOOR, takePart } from "../harness/punchlist.js";
-
-const PAINT = "Touch up paint behind reception";
-const button = (page, name) => page.getByRole("button", { name });
-const grip = (page, title) => button(item(page, title), "Move:");
-const isSent = async () => !(await import("/db.js")).db.writes.get().queued.length;
-const sent = (page) => poll(() => page.evaluate(isSent), "the queue to drain");
-
-/** Waits until the list begins with these titles, each after a dash for each level that it is down. */
-async function begins(page, ...expected) {
-  const read = (rows) =>
-    rows.map((row) => "-".repeat(row.style.getPropertyValue("--depth")) + row.querySelector("textarea").value);
-  let shown;
-  const matches = async () => {
-    shown = await page.locator(".item").evaluateAll(read);
-    return expected.every((title, at) => shown[at] === title);
-  };
-  await poll(matches, () => `${expected}, not ${shown}`);
-}
-
-/** Drops one item on another, at this fraction of its height. */
-async function drag(page, title, onto, fraction) {
-  await grip(page, title).hover();
-  const { x, y, width, height } = await item(page, onto).boundingBox();
-  await page.mouse.down();
-  await page.mouse.move(x + width / 2, y + height * fraction, { steps: 2 });
-  await page.mouse.up();
-}
+import {
+  addField,
+  begins,
+  button,
+  drag,
+  FRONT_DOOR,
+  grip,
+  holdWrites,
+  item,
+  PAINT,
+  punchlist,
+  rename,
+  STAFF_DOOR,
+  sent,
+  startProject,
+  takePart,
+} from "../harness/punchlist.js";
 
 test("Punchlist's trees, undo, trash, history, fields and templates", async (t) => {
   const { database, story } = await punchlist(t);
@@ -68,7 +56,7 @@ test("Punchlist's trees, undo, trash, history, fields and templates", async (t) 
     await drag(ben, PAINT, FRONT_DOOR, 0.5);
     await sent(ben);
     release();
-    await item(ana, FRONT_DOOR, "failed").getByText("someone else has put that item under this one").waitFor();
+    await item(ana, FRONT_DOOR, "failed").getByText("Someone else has put that item under this one").waitFor();
     for (const page of pages) await begins(page, FRONT_DOOR, `-${STAFF_DOOR}`, `-${PAINT}`);
     await assertAccessible(ana);
   });
@@ -143,21 +131,14 @@ test("Punchlist's trees, undo, trash, history, fields and templates", async (t) 
   await story("a crew defines fields, and everyone sees their values", ["ana", "ben"], async ([ana, ben]) => {
     const chips = (hasText) => item(ben, FRONT_DOOR).locator(".chips", { hasText }).waitFor();
     await button(ana, `Fields and history: ${FRONT_DOOR}`).click();
-    for (const [name, type, choices] of [
-      ["Hours", "Number"],
-      ["Trades", "Several choices", "Joinery, Glazing, Paint"],
-    ]) {
-      await ana.getByRole("textbox", { name: "New field" }).fill(name);
-      await ana.getByRole("combobox", { name: "Type" }).selectOption(type);
-      if (choices) await ana.getByRole("textbox", { name: "Choices" }).fill(choices);
-      await button(ana, "Add field").click();
-    }
+    await addField(ana, "Hours", "Number");
+    await addField(ana, "Trades", "Several choices", "Joinery, Glazing, Paint");
     await ana.getByRole("spinbutton", { name: "Hours" }).fill("1.5");
     for (const name of ["Paint", "Joinery"]) await ana.getByRole("checkbox", { name, exact: true }).check();
     await chips(/^Hours: 1.5Trades: Joinery, Paint$/);
     await assertAccessible(ana);
     await ana.keyboard.press("Control+z");
-    await button(ana, "Remove the field Hours").click();
+    await button(ana, "Clear Hours").click();
     await chips(/^Trades: Paint$/);
     await undoInRussian(ana);
     await chips(/^Hours: 1.5Trades: Paint$/);
@@ -169,13 +150,9 @@ test("Punchlist's trees, undo, trash, history, fields and templates", async (t) 
     async (pages) => {
       const [ana, ben] = pages;
       const release = await holdWrites(ana);
-      await button(ana, "New from template").click();
-      await ana.getByLabel("Client").fill("Quay Lofts");
-      await ana.getByLabel("Job code").fill("HF-112");
-      await button(ana, "Create").click();
-      await ana.getByText("Another project has that job code").waitFor();
-      await ana.getByLabel("Job code").fill("HF-130");
-      await button(ana, "Create").click();
+      await startProject(ana, "Quay Lofts", "HF-112");
+      await ana.getByText("The job code “HF-112” is already in use").waitFor();
+      await startProject(ana, "Quay Lofts", "HF-130");
       async function showsCopy(page) {
         await page.getByRole("heading", { name: "Quay Lofts" }).waitFor();
         await begins(page, "Kitchen", "-Align the cabinet doors", "-Seal the worktop", "Bathroom", "-Check the grout");

@@ -62,7 +62,7 @@ test("Punchlist, online and offline", async (t) => {
       for (const page of pages)
         assert.ok(await item(page, winner.title, "confirmed").getByRole("checkbox").isChecked());
       const failed = item(loser.page, loser.title, "failed");
-      assert.match(await failed.innerText(), /someone else took the last one/);
+      assert.match(await failed.innerText(), /Someone else took the last one/);
       assert.equal(await failed.getByRole("checkbox").isChecked(), false);
 
       await winner.page.getByRole("button", { name: "Restock Door closer" }).click();
@@ -98,10 +98,10 @@ test("Punchlist, online and offline", async (t) => {
       await database.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_replication");
       await ana.getByRole("textbox", { name: "New item" }).fill("<b>Oil the gate</b>");
       await ana.keyboard.press("Enter");
-      await item(ana, "<b>Oil the gate</b>", "saving").getByRole("button", { name: "Blocked" }).press("Enter");
+      await item(ana, "<b>Oil the gate</b>", "saving").getByRole("button", { name: "Block" }).press("Enter");
       await footer(ana, /Offline.*2 changes to send/);
       await ana.unrouteAll();
-      await item(ben, "<b>Oil the gate</b>").getByRole("button", { name: "Blocked", pressed: true }).waitFor();
+      await item(ben, "<b>Oil the gate</b>").getByRole("button", { name: "Unblock" }).waitFor();
       await footer(ana, "Live");
 
       await ana.getByRole("link", { name: "Northgate Library" }).click();
@@ -155,7 +155,7 @@ test("Punchlist, online and offline", async (t) => {
       for (const page of [first, second]) await page.evaluate(() => dispatchEvent(new Event("online")));
       for (const page of [first, second]) {
         await footer(page, /^Live1 change not saved$/);
-        assert.match(await item(page, FRONT_DOOR, "failed").innerText(), /someone else took the last one/);
+        assert.match(await item(page, FRONT_DOOR, "failed").innerText(), /Someone else took the last one/);
         await page.locator("ship-changes").getByText(`Close “${FRONT_DOOR}” with a part`).waitFor();
       }
       const truth = await database.sql(`
@@ -181,9 +181,11 @@ test("Punchlist, online and offline", async (t) => {
     "a share link shows one project live, without its trash, until the link is replaced",
     ["ana"],
     async ([ana]) => {
+      await ana.getByRole("button", { name: "Share" }).click();
       const guest = await open(
         `${url}/${await ana.getByRole("link", { name: "Read-only link" }).getAttribute("href")}`,
       );
+      await ana.keyboard.press("Escape");
       const report = guest.getByRole("listitem").filter({ hasText: FRONT_DOOR });
       await report.getByText("Open").waitFor();
       assert.equal(await guest.locator("input, textarea, button").count(), 0);

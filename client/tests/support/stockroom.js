@@ -28,7 +28,8 @@ export async function stockroom(t) {
   const [{ browser }, { url, database }] = await Promise.all([chromium(t), shipDev(t, flags)]);
   const [{ stock_id, crew_id, item_id }] = await database.sql(`
     SELECT stock.id AS stock_id, crew_id, items.id AS item_id
-    FROM stock JOIN projects USING (crew_id) JOIN items ON project_id = projects.id WHERE sku = 'Door closer'`);
+    FROM stock JOIN projects USING (crew_id) JOIN items ON project_id = projects.id
+    WHERE sku = 'Door closer' AND title = 'Front door slams shut'`);
   const onHand = () => database.value("SELECT on_hand FROM stock WHERE id = $1", [stock_id]);
   const restock = (page) => call(page, "restock", { stock_id });
   const takePart = (page) => call(page, "close_item_with_part", { stock_id, item_id });
@@ -37,6 +38,7 @@ export async function stockroom(t) {
   const story = (name, tell) =>
     t.test(name, { timeout: DEADLINE_MS }, async (t) => {
       await database.sql("UPDATE stock SET on_hand = 1 WHERE id = $1", [stock_id]);
+      await database.sql("UPDATE items SET status = 'open' WHERE id = $1", [item_id]);
       const device = await Device.start(t, browser, url, crew_id);
       const page = await device.open("ana");
       assert.equal(await shows(page, "success"), "1 confirmed");

@@ -1,14 +1,20 @@
 import { connect } from "./sync/index.js";
 
-export const user = new URLSearchParams(location.search).get("user") ?? "ana";
+/** Whom the address names, or else whoever last used this browser. */
+export const user = new URLSearchParams(location.search).get("user") || localStorage.getItem("user") || "ana";
+localStorage.setItem("user", user);
+
+const JWT = /^[\w-]+\.[\w-]+\.[\w-]+$/;
 
 /** `ship dev` signs a token for anyone. A real app asks its own sign-in service. */
 async function token() {
   const key = `token of ${user}`;
-  const url = `/dev/token?sub=${encodeURIComponent(user)}`;
   // One bar of signal must not keep the stored rows off the screen.
-  const response = await fetch(url, { signal: AbortSignal.timeout(3000) }).catch(() => undefined);
-  if (response?.ok) localStorage.setItem(key, await response.text());
+  const answer = await fetch(`/dev/token?sub=${encodeURIComponent(user)}`, { signal: AbortSignal.timeout(3000) })
+    .then((response) => response.text())
+    .catch(() => "");
+  // A gateway or a hotel's network may answer with a page of its own, even with status 200.
+  if (JWT.test(answer)) localStorage.setItem(key, answer);
   // Offline, the last token still says whose rows to show, even if it has expired.
   const latest = localStorage.getItem(key);
   if (!latest) throw new Error(`could not sign in as ${user}`);

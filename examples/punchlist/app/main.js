@@ -1,39 +1,46 @@
 import "./wording.js";
 import "./undo.js";
+import "./templates.js";
 import { db, user } from "./db.js";
 import { byId } from "./dom.js";
+import { plain } from "./outline.js";
 import { showProject } from "./project.js";
+import { linkTo, openProjectId, projects, projectWith } from "./projects.js";
 import { html } from "./sync/elements.js";
 import { Live } from "./sync/index.js";
 import { installShell } from "./sync/shell.js";
-import { offerTemplates } from "./templates.js";
 
-const projects = Live.derive(db.query.my_projects(), (entries) =>
-  entries.toSorted((a, b) => a.value.code.localeCompare(b.value.code)),
-);
-
-const linkTo = (project) => `#${encodeURIComponent(project.code)}`;
+// A project's own page tells what became of the writes to it.
+const links = Live.derive(projects, (entries) => entries.map(plain));
 
 function draw() {
-  const { data, failure } = projects.get();
-  const all = (data ?? []).map(({ value }) => value);
-  const open = all.find((project) => linkTo(project) === location.hash) ?? all[0];
-  byId("projects").show(db, projects, {
+  const synced = projects.get();
+  if (!openProjectId() && synced.data?.length) history.replaceState(null, "", linkTo(synced.data[0].value.id));
+  byId("projects").show(db, links, {
     words: { loading: "", empty: "", unavailable: () => "" },
-    row: (project) => html`
-      <a href="${linkTo(project)}" aria-current="${project.id === open?.id ? "page" : "false"}">
-        <strong>${project.client_name}</strong><small>${project.code}</small>
+    row: ({ id, client_name, code }) => html`
+      <a href="${linkTo(id)}" aria-current="${id === openProjectId() ? "page" : "false"}">
+        <strong>${client_name}</strong><small>${code ?? "No job code"}</small>
       </a>`,
   });
+  const open = projectWith(openProjectId());
   showProject(open);
   byId("notice").hidden = open !== undefined;
-  const waiting = failure ? `Cannot load your projects: ${failure.message}` : "Loading…";
-  byId("notice").textContent = data ? "You have no projects yet." : waiting;
+  byId("notice").textContent = noticeFor(synced);
+}
+
+/** Why no project is open. */
+function noticeFor({ state, data }) {
+  if (state === "failure") return "Your projects will load when there is a connection.";
+  if (state === "stale") return "That project is not on this device. It may load when there is a connection.";
+  if (state !== "success") return "Loading…";
+  return data.length
+    ? "Your crew has no project at this address. Choose one from the list."
+    : "You have no projects yet.";
 }
 
 projects.subscribe(draw);
 addEventListener("hashchange", draw);
-offerTemplates(projects, (project) => location.assign(linkTo(project)));
 for (const element of document.querySelectorAll("ship-status, ship-changes")) element.show(db);
 
 db.query.my_crews().subscribe(({ data = [] }) => {
@@ -44,7 +51,7 @@ const switcher = byId("user");
 if (![...switcher.options].some(({ value }) => value === user)) switcher.add(new Option(user));
 switcher.value = user;
 switcher.onchange = () => {
-  location.search = new URLSearchParams({ user: switcher.value });
+  location.assign(`?${new URLSearchParams({ user: switcher.value })}`);
   switcher.value = user;
 };
 

@@ -1,8 +1,11 @@
-// Moving an item: by dragging its grip, or with the arrow keys while that has the focus.
+// Moving an item: by dragging its grip, which Escape cancels, or with the arrow keys while the grip has the focus.
 
 import { db } from "./db.js";
 import { byId } from "./dom.js";
 import { rowOf } from "./outline.js";
+
+/** How near a drag comes to the top or the bottom of the window before the page scrolls. */
+const EDGE_PX = 110;
 
 const [list, tree] = [byId("items"), db.tree.items];
 let lines;
@@ -57,12 +60,19 @@ list.addEventListener("keydown", (event) => {
   if (!way) return;
   event.preventDefault();
   move(line, ...way);
+  event.target.closest("li").scrollIntoView({ block: "nearest" });
 });
 
-list.addEventListener("pointerdown", ({ target, pointerId }) => {
-  const grip = target.closest(".grip");
-  if (!grip) return;
+list.addEventListener("pointerdown", (event) => {
+  const grip = event.target.closest(".grip");
+  if (grip && event.button === 0) drag(grip, event);
+});
+
+function drag(grip, start) {
+  const dragging = new AbortController();
+  const until = { signal: dragging.signal };
   const unmark = () => list.querySelector("[data-drop]")?.removeAttribute("data-drop");
+  let pointer;
 
   /** The arguments of the move that a drop here would make. */
   function aim({ clientX, clientY }) {
@@ -77,14 +87,33 @@ list.addEventListener("pointerdown", ({ target, pointerId }) => {
     return way;
   }
 
-  grip.setPointerCapture(pointerId);
-  grip.onpointermove = aim;
-  grip.onpointerup = (event) => {
-    const way = aim(event);
-    if (way) move(...way);
-  };
-  grip.onlostpointercapture = () => {
+  /** The page scrolls while the pointer is near its top or its bottom, and the nearer the faster. */
+  function follow() {
+    if (!grip.isConnected) stop();
+    if (dragging.signal.aborted) return;
+    if (pointer) {
+      const { clientY } = pointer;
+      scrollBy(0, (Math.min(0, clientY - EDGE_PX) + Math.max(0, clientY - (innerHeight - EDGE_PX))) / 4);
+      aim(pointer);
+    }
+    requestAnimationFrame(follow);
+  }
+
+  function stop() {
+    dragging.abort();
     unmark();
-    grip.onpointermove = grip.onpointerup = null;
-  };
-});
+  }
+
+  function drop(event) {
+    const way = aim(event);
+    stop();
+    if (way) move(...way);
+  }
+
+  grip.setPointerCapture(start.pointerId);
+  grip.addEventListener("pointermove", (event) => (pointer = event), until);
+  grip.addEventListener("pointerup", drop, until);
+  grip.addEventListener("lostpointercapture", stop, until);
+  addEventListener("keydown", ({ key }) => key === "Escape" && stop(), until);
+  follow();
+}

@@ -14,3 +14,9 @@ export function flatten(roots) {
 
 /** After a failed write, what is true. */
 export const rowOf = ({ base, value }) => base ?? value;
+
+/** The entry with no word of its writes, for a list that leaves those to another. */
+export const plain = (entry) => ({ state: "confirmed", value: rowOf(entry) });
+
+/** The entries that count: a row that is leaving its list stays on show until Postgres confirms that. */
+export const staying = (entries) => entries.filter(({ filtered_out }) => !filtered_out);

@@ -2,17 +2,16 @@
 
 import { db } from "./db.js";
 import { byId } from "./dom.js";
-import { rowOf } from "./outline.js";
+import { plain } from "./outline.js";
 import { html } from "./sync/elements.js";
 import { Live } from "./sync/index.js";
+import { crewWide } from "./undo.js";
+
+let parts;
 
 export function showStock(stock) {
   // The item that wanted a part tells what became of that, and once is enough.
-  const parts = Live.derive(stock, (entries) =>
-    entries
-      .map((entry) => ({ state: "confirmed", value: rowOf(entry) }))
-      .sort((a, b) => a.value.sku.localeCompare(b.value.sku)),
-  );
+  parts = Live.derive(stock, (entries) => entries.map(plain).sort((a, b) => a.value.sku.localeCompare(b.value.sku)));
   const words = { empty: "The van is empty." };
   byId("stock").show(db, parts, {
     words,
@@ -21,7 +20,7 @@ export function showStock(stock) {
         ${partHtml(part)}
         <button type="button" name="restock" aria-label="+1: Restock ${part.sku}">+1</button>
       </div>`,
-    on: { restock: ({ id, sku }) => db.history.batch(`Restock ${sku}`, () => db.mutate.restock({ stock_id: id })) },
+    on: { restock: ({ id, sku }) => crewWide(`Restock ${sku}`, () => db.mutate.restock({ stock_id: id })) },
   });
   byId("choices").show(db, parts, {
     words,
@@ -35,10 +34,11 @@ export function choosePart(item, onChosen) {
   byId("picker-item").textContent = item.title;
   picker.returnValue = "";
   picker.onclose = () => {
-    if (!picker.returnValue) return;
+    const part = parts.get().data?.find(({ value }) => value.id === picker.returnValue)?.value;
+    if (!part) return;
     onChosen();
-    db.history.batch(`Close “${item.title}” with a part`, () =>
-      db.mutate.close_item_with_part({ item_id: item.id, stock_id: picker.returnValue }),
+    db.history.batch(`Close “${item.title}” with a part (${part.sku})`, () =>
+      db.mutate.close_item_with_part({ item_id: item.id, stock_id: part.id }),
     );
   };
   picker.showModal();

@@ -2,40 +2,32 @@
 
 import { db } from "./db.js";
 import { byId } from "./dom.js";
+import { checkName, onSubmit, openDialog } from "./forms.js";
+import { codesBesides, linkTo, templates } from "./projects.js";
+import { setJobCode } from "./settings.js";
 import { html, render } from "./sync/elements.js";
+import { crewWide } from "./undo.js";
 
-/** `onMade` gets the new project. */
-export function offerTemplates(projects, onMade) {
-  const dialog = byId("new-project");
-  const [form, problem] = ["form", "[role=alert]"].map((selector) => dialog.querySelector(selector));
+const dialog = byId("new-project");
+const form = dialog.querySelector("form");
 
-  db.query.my_templates().subscribe(({ data = [] }) => {
-    byId("from-template").hidden = !data.length;
-    render(
-      form.elements.source,
-      data.map(({ value }) => html`<option value="${value.id}">${value.client_name}</option>`),
-    );
-  });
+templates.subscribe(({ data = [] }) => {
+  byId("from-template").hidden = !data.length;
+  render(
+    form.elements.source,
+    data.map(({ value }) => html`<option value="${value.id}">${value.client_name}</option>`),
+  );
+});
 
-  byId("from-template").onclick = () => {
-    form.reset();
-    problem.textContent = "";
-    dialog.showModal();
-  };
+byId("from-template").onclick = () => openDialog(dialog);
 
-  form.onsubmit = async (event) => {
-    if (event.submitter?.formMethod === "dialog") return;
-    event.preventDefault();
-    const given = Object.fromEntries(Array.from(new FormData(form), ([name, text]) => [name, text.trim()]));
-    try {
-      if (projects.get().data?.some(({ value }) => value.code === given.code)) {
-        throw new Error("Another project has that job code");
-      }
-      await db.history.batch(`Start ${given.code}`, () => db.fork.new_project({ ...given, is_template: false }));
-      dialog.close();
-      onMade(given);
-    } catch (error) {
-      problem.textContent = `${error.message}.`;
-    }
-  };
-}
+onSubmit(form, async ({ source, client_name, code }) => {
+  checkName("client name", client_name);
+  checkName("job code", code, codesBesides());
+  const id = await crewWide(`Start “${client_name}”`, () =>
+    db.fork.new_project({ source, client_name, is_template: false }),
+  );
+  location.assign(linkTo(id));
+  // The code is a write of its own. If another crew turns out to have it, only that write is refused.
+  setJobCode({ id, client_name, code });
+});

@@ -1,46 +1,57 @@
-// What the elements say, in the crew's words.
+// What the elements say, in the crew's words. A write goes by the label of its batch, which names what it is about.
 
+import { db } from "./db.js";
 import { words } from "./sync/elements.js";
 
-const { write: plainWrite } = words;
-export const STATUS = { open: "Reopen", blocked: "Block", done: "Close" };
-const titles = new Map();
+const GONE = "It has been deleted, or is no longer your crew's.";
 
-/** A write names an item by its id, and the user knows it by its title. */
-export function rememberTitles({ data = [] }) {
-  for (const { value } of data) titles.set(value.id, value.title);
+/** By constraint, SQLSTATE or failure code. One that begins with the name of a write is only for that write. */
+const REASONS = {
+  "close_item_with_part P0002": "It was already closed or in the trash, so the part stays in the van.",
+  "close_item_with_part stock_on_hand_check": "Someone else took the last one.",
+  stock_on_hand_check: "The van has none left.",
+  cycle: "Someone else has put that item under this one.",
+  trashed: "The item that it would be under is in the trash.",
+  projects_code_key: "Another project has that job code.",
+  P0002: GONE,
+  23503: GONE,
+  42501: GONE,
+  55000: "Too much has changed since.",
+  offline: "That needs a connection.",
+  network: "That needs a connection.",
+  storage: "This device could not store it.",
+  contract_changed: "Punchlist has been updated since, so enter it again.",
+  writes_lost: "The office has gone back to a backup from before that.",
+};
+
+export function reasonFor({ constraint, sqlstate, code }, write) {
+  const keys = [constraint, sqlstate, code].flatMap((cause) => [`${write?.name} ${cause}`, cause]);
+  return REASONS[keys.find((key) => key in REASONS)] ?? "The server did not accept it.";
 }
 
-const item = (id) => (titles.has(id) ? `“${titles.get(id)}”` : "an item");
+const { write: byLabel } = words;
+let items;
 
-const WRITES = {
-  add_item: ({ title }) => `Add “${title}”`,
-  rename_item: ({ title }) => `Rename to “${title}”`,
-  close_item_with_part: ({ item_id }) => `Close ${item(item_id)} with a part`,
-  move_item: ({ item_id }) => `Move ${item(item_id)}`,
-  archive_items: ({ ids, at }) => `${at ? "Trash" : "Restore"} ${item(ids[0])}`,
-  items_add_property: ({ name }) => `Add the field ${name}`,
-  items_add_option: ({ label }) => `Add the choice ${label}`,
-  items_set_value: ({ row_id }) => `Set a field of ${item(row_id)}`,
-  items_choose: ({ row_id }) => `Set a field of ${item(row_id)}`,
-  new_project_rows: () => "Start a project",
-  "patch:public.items": ({ key, set }) => `${STATUS[set.status]} ${item(key.id)}`,
-  "patch:public.items_properties": () => "Remove a field",
-  "ship:text": ({ key }) => `Edit the notes of ${item(key)}`,
-  "ship:undo": () => "Undo",
-  "ship:redo": () => "Redo",
-};
+/** Typing is in no batch, so its item's title comes from this query. */
+export function nameNotesBy(query) {
+  items = query;
+}
+
+function typing({ key, op }) {
+  const title = items?.get().data?.find(({ value }) => value.id === key)?.value.title;
+  const typed = op.flat().filter((step) => typeof step === "string");
+  return `${typed.length ? `Write “${typed.join("")}” in` : "Edit"} the notes of ${title ? `“${title}”` : "an item"}`;
+}
 
 Object.assign(words, {
   // The footer says so, and once is enough.
   stale: () => "",
-  write: (write) => WRITES[write.name]?.(write.args) ?? plainWrite(write),
-  failed(failure, { value, base } = {}) {
-    if (failure.constraint === "stock_on_hand_check") return "Not closed: someone else took the last one.";
-    if (failure.constraint === "cycle") return "Not moved: someone else has put that item under this one.";
-    if (failure.constraint === "projects_code_key") return "Not created: another project has that job code.";
-    const what = base && value.title !== base.title ? `Not renamed to “${value.title}”` : "Not saved";
-    return `${what}: ${failure.message}.`;
+  write: (write) => (write.name === "ship:text" ? typing(write.args) : byLabel(write)),
+  failed(failure, entry) {
+    const { failed, dead } = db.writes.get();
+    const write = [...failed, ...dead].find(({ id }) => id === failure.write);
+    // <ship-changes> has named the write already, and a row has not.
+    return `Not saved${entry && write ? `: ${words.write(write)}` : ""}. ${reasonFor(failure, write)}`;
   },
 });
 
