@@ -2,7 +2,8 @@
 
 use shiprel::Value;
 use shiprel::format::{self, FormatError};
-use shiprel::log::fact::{Fact, Outcome, Part, Receipt, Refusal, Seal, ShapeId, Version};
+use shiprel::log::fact::{Confirmation, Fact, Outcome, Part, Receipt, Refusal, Seal, ShapeId, Version};
+use shiprel::log::note::Note;
 use shiprel::protocol::digest::{Digest, RowHash};
 use shiprel::value::json::{postgres_date_text, write_value};
 
@@ -79,8 +80,9 @@ fn a_log_row_of_each_format_reads() {
     let bytes = const_hex::decode(format!("01{stored}")).unwrap();
     assert_eq!(format::log_items(&bytes).unwrap().collect::<Result<Vec<Fact>, _>>().unwrap(), facts);
 
-    let bytes = const_hex::decode(format!("02{stored}0a02")).unwrap();
-    let facts = [facts, vec![Fact::AwaitsStandby(shiprel::log::fact::Confirmation::Applied)]].concat();
+    let bytes = const_hex::decode(format!("02{stored}0a02070302")).unwrap();
+    let added = vec![Fact::AwaitsStandby(Confirmation::Applied), Fact::Note(Note::DeviceTime(1))];
+    let facts = [facts, added].concat();
     assert_eq!(format::log_items(&bytes).unwrap().collect::<Result<Vec<Fact>, _>>().unwrap(), facts);
 }
 
