@@ -1,12 +1,13 @@
 // Predicts how the rows under a row follow it into the trash and out of it.
 
 import type { Core } from "../../core/internals.js";
+import { withValue } from "../../replica/local/conditions.js";
+import { findHeld } from "../../replica/local/lookup.js";
 import { apply } from "../../replica/prediction.js";
-import { scopesOf } from "../../replica/replica.js";
+import { confirmedRow } from "../../replica/replica.js";
 import { type BoundOp, identifier, type Row, type RowId, type Table, type UndoStep } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
 import { groupBy } from "../shared/coverage.js";
-import { expected } from "../shared/held.js";
 import { labelOf } from "../shared/labels.js";
 import { pendingRows } from "../shared/pending.js";
 
@@ -18,21 +19,32 @@ export function cascade(core: Core, table: Table, parent: string, trash: string,
   const marking = ops.filter((op) => Object.hasOwn((op.verb === "insert" ? op.conflict : op)?.set ?? {}, trash));
   if (!marking.length) return [];
   const [label, key, idOf] = [labelOf(core.schema, table), table.key[0] as string, identifier(table)];
-  const rows = heldRows(core, table);
-  const oldMarks = new Map(marking.map(({ id }) => [id, rows.get(id)?.[trash]]));
-  for (const op of ops) rows.set(op.id, apply(op, rows.get(op.id)));
-  const children = groupBy(
-    [...rows.values()].flatMap<Row>((row) => row ?? []),
+  const { replica } = core.cache;
+  const state = replica.state(table);
+  const written = new Map(pendingRows(state).map(({ id, after }) => [id, after ?? undefined]));
+  const find = (id: RowId) => (written.has(id) ? written.get(id) : confirmedRow(state, id));
+  const oldMarks = new Map(marking.map(({ id }) => [id, find(id)?.[trash]]));
+  for (const op of ops) written.set(op.id, apply(op, find(op.id)));
+  const writtenUnder = groupBy(
+    [...written.values()].filter((row) => !!row),
     parent,
   );
+
+  function childrenOf(row: Row): Row[] {
+    const held = [...findHeld(replica, table, withValue(new Map(), table, parent, row[key]))];
+    return held
+      .flatMap<Row>(([id, { value }]) => (written.has(id) ? [] : value))
+      .concat(writtenUnder.get(`${row[key]}`) ?? []);
+  }
+
   const steps: UndoStep[] = [];
   for (const [id, old] of oldMarks) {
-    const root = rows.get(id);
+    const root = find(id);
     if (!root || old === undefined || identical(old, root[trash])) continue;
     // A set's iterator reaches what is added meanwhile, and predictions may make a cycle.
     const branch = new Set([root]);
     for (const above of branch) {
-      for (const row of children.get(`${above[key]}`) ?? []) {
+      for (const row of childrenOf(above)) {
         if (oldMarks.has(idOf(row)) || branch.has(row) || !identical(row[trash], old)) continue;
         branch.add(row);
         const expect = { [parent]: row[parent], [trash]: old };
@@ -41,13 +53,4 @@ export function cascade(core: Core, table: Table, parent: string, trash: string,
     }
   }
   return steps;
-}
-
-/** Also those that pending writes have taken out of every query. */
-function heldRows({ cache: { replica } }: Core, table: Table): Map<RowId, Row | undefined> {
-  const idOf = identifier(table);
-  const entries = scopesOf(replica, table).flatMap((scope) => scope.list());
-  const rows = new Map(entries.map((entry) => [idOf(entry.value), expected(entry)]));
-  for (const { id, after } of pendingRows(replica.state(table))) rows.set(id, after ?? undefined);
-  return rows;
 }
