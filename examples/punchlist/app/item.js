@@ -25,12 +25,12 @@ export const itemView = (fields) => ({
         <input type="checkbox" name="done" aria-label="Done: ${title}" ${status === "done" && "checked"}>
         <textarea name="title" rows="1" aria-label="Title" enterkeyhint="done">${title}</textarea>
         <span class="actions">
-          ${status === "blocked" && html`<strong class="badge">Blocked</strong>`}
           <button type="button" name="block" class="block" aria-label="${block}: ${title}">${block}</button>
           <button type="button" name="use" class="use" aria-label="Use part: ${title}">Use part</button>
           ${icon("detail", `Fields and history: ${title}`, "M2 3h12v10H2zM10 3v10")}
           ${icon("trash", `Trash: ${title}`, "M2 4h12M6 4V2h4v2M3.5 4l1 10h7l1-10")}
         </span>
+        ${status === "blocked" && html`<strong class="badge">Blocked</strong>`}
         ${fields.chipsOf(id)}
       </div>`;
   },
