@@ -116,10 +116,18 @@ test("Punchlist, when things go wrong", async (t) => {
       scrollBy(0, use.getBoundingClientRect().top - top);
     });
     await button(item(ana, TILE), "Use part").dblclick();
+    assert.equal(await dialog(ana).locator("button:hover", { hasText: "Ceiling tile" }).count(), 1);
     await button(dialog(ana), "Cancel").click();
+
+    // Safari counts each tap as a first one.
+    await (await ana.context().newCDPSession(ana)).send("Emulation.setTouchEmulationEnabled", { enabled: true });
+    await ana.evaluate(() => {
+      const taps = [1, 2].map(() => new MouseEvent("click", { bubbles: true, cancelable: true, detail: 1 }));
+      for (const tap of taps) document.querySelector("#items .trash").dispatchEvent(tap);
+    });
     await sent(ana);
     assert.equal(await tiles(), 14);
-    assert.equal(await database.value("SELECT count(archived_at)::int FROM items"), 1);
+    assert.equal(await database.value("SELECT count(archived_at)::int FROM items"), 2);
     assert.equal(await database.value("SELECT status FROM items WHERE title = $1", [TILE]), "open");
   });
 

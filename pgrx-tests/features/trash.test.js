@@ -169,6 +169,20 @@ test("the trash of a tree", async (t) => {
     },
   );
 
+  await t.test("in a tree with no scope, an insert is accepted, so it joins its parent in the trash", async (t) => {
+    const declare = (more) =>
+      sql(`SET ship.allow_demotion = on; SELECT ship.tree('pages', 'parent_id', 'sort_key' ${more})`);
+    await declare("");
+    t.after(() => declare(", 'book_id'"));
+    await plant("atlas", "a");
+    await sql(trash("a"));
+    const branch = { book: k("atlas"), ids: [k("b"), k("c")], parents: [k("a"), k("b")], titles: ["b", "c"] };
+    await as("ana", "SELECT ship.mutate('add_pages', $1)", [branch]);
+    assert.equal(await paths("atlas"), "a* a*/b* a*/b*/c*");
+    await sql(restore("a"));
+    assert.equal(await paths("atlas"), "a a/b a/b/c");
+  });
+
   await t.test("a purge that comes after someone's restore is refused", async (t) => {
     await plant("atlas", "a b");
     await sql("UPDATE pages SET trashed_at = now()");

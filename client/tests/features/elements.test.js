@@ -101,7 +101,7 @@ test("the elements, in Chromium", async (t) => {
       undefined,
       undefined,
       "Waiting for confirmation",
-      "Waiting for confirmation",
+      "Leaves this list once it is confirmed",
       "Adjusted by the server",
       "Not saved: because of refusedRetryDismiss",
       "Not saved: because of contract_changedDismiss",

@@ -40,6 +40,20 @@ test("a follower's call gets its result or its refusal, and leaves no dead lette
   assert.deepEqual([await counted, leader.db.writes.get().dead, follower.db.writes.get().queued], [7n, [], []]);
 });
 
+test("a follower's write that was undone before its refusal is a dead letter in no tab", async () => {
+  const { browser, leader, follower } = await pair();
+  follower.db.mutate.restock({ id: 1 });
+  const { result } = follower.db.history.undo();
+  await browser.settle();
+  leader.world.commit([], { settled: 1, refusals: [{ n: 1, ...CHECK_VIOLATION }] });
+  leader.world.commit([], { settled: 2 });
+  await browser.settle();
+  for (const { db, world, all } of [leader, follower]) {
+    assert.deepEqual([db.writes.get().dead, world.deadLetters, all.entry(1).value.count], [[], [], 1]);
+  }
+  assert.equal((await result).state, "applied");
+});
+
 test("a call outlasts the leader that sent it", async () => {
   const { browser, leader, follower } = await pair();
   const counted = follower.db.mutate.recount();

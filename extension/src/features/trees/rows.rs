@@ -51,6 +51,7 @@ pub struct Rows {
     first_flaw: Statement,
     lock: Statement,
     trash: Statement,
+    trash_one: Statement,
     remark: Statement,
     lock_children: Statement,
     free_children: Statement,
@@ -70,10 +71,11 @@ impl Rows {
         // Under names of our own, the user's columns can be called anything.
         let nodes = format!("(SELECT {key}, {parent}, {scope}, {trash} FROM {sql}) node (id, up, scope, trash)");
         let cells = "id::pg_catalog.text, up::pg_catalog.text, scope::pg_catalog.text";
+        let copy_mark = format!("UPDATE {sql} SET {trash} = (SELECT trash FROM {nodes} WHERE id {is} $1::{ty})");
         // Gives the descendants for which `of_others` holds the mark that the root has now.
         let below = |of_root: &str, of_others: &str| {
             format!(
-                "UPDATE {sql} SET {trash} = (SELECT trash FROM {nodes} WHERE id {is} $1::{ty}) WHERE {key} {is} ANY (ARRAY(
+                "{copy_mark} WHERE {key} {is} ANY (ARRAY(
                    WITH RECURSIVE under AS (
                      SELECT id FROM {nodes} WHERE id {is} $1::{ty} AND {of_root}
                      UNION SELECT child.id FROM under, LATERAL (
@@ -112,6 +114,7 @@ impl Rows {
             ),
             lock: statement(format!("SELECT FROM {sql} WHERE {key} {is} $1::{ty} FOR UPDATE"), &[text]),
             trash: statement(below("trash IS NOT NULL", "$trash IS NULL"), &[text]),
+            trash_one: statement(format!("{copy_mark} WHERE {key} {is} $2::{ty} AND {trash} IS NULL"), &[text, text]),
             remark: statement(
                 below("true", &format!("$trash IS NOT NULL AND pg_catalog.concat($trash) {is} $2")),
                 &[text, text],
@@ -147,6 +150,10 @@ impl Rows {
         unsafe { cell(tuple, description, self.numbers[3]?) }
     }
 
+    pub fn has_scope(&self) -> bool {
+        self.numbers[2].is_some()
+    }
+
     /// A row and those above it, nearest first, and `count` at most.
     pub fn ancestry(&self, key: &str, count: i32) -> Vec<Node> {
         self.ancestry.read(arguments![key, count]).into_iter().map(node).collect()
@@ -173,6 +180,11 @@ impl Rows {
         // parent trashed.
         self.write(&self.lock, arguments![key]);
         self.write(&self.trash, arguments![key]);
+    }
+
+    /// Leaves a row as it would be had it been there when its parent was trashed.
+    pub fn trash_with_parent(&self, row: &Node) {
+        self.write(&self.trash_one, arguments![row.parent.as_deref(), row.key.as_str()]);
     }
 
     /// Those that were trashed with the row, and so have its old `mark`, are restored with it or get its new mark.

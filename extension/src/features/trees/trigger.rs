@@ -51,8 +51,9 @@ fn keep_tree(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
     match trigger.tg_event & pg_sys::TRIGGER_EVENT_OPMASK {
         pg_sys::TRIGGER_EVENT_INSERT => {
             walk::check(rows, command, &row, Edit::Insert);
-            if trash.is_none() {
-                check_parent(rows, command, &row);
+            if trash.is_none() && has_trashed_parent(rows, command, &row) {
+                // Only a scope makes such an insert a `request`, which may be refused.
+                if rows.has_scope() { rows.refuse(&row, Flaw::TrashedParent) } else { rows.trash_with_parent(&row) }
             }
         }
         pg_sys::TRIGGER_EVENT_DELETE => rows.free_live_children(&row.key),
@@ -61,8 +62,8 @@ fn keep_tree(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
             if new != row {
                 walk::check(rows, command, &new, Edit::Move { from: &row });
             }
-            if new.parent != row.parent && new_trash.is_none() {
-                check_parent(rows, command, &new);
+            if new.parent != row.parent && new_trash.is_none() && has_trashed_parent(rows, command, &new) {
+                rows.refuse(&new, Flaw::TrashedParent);
             }
             cascade(rows, &new, trash, new_trash);
         }
@@ -71,12 +72,8 @@ fn keep_tree(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
 }
 
 /// A mutation may have been made before its author heard that the parent is trashed. Plain SQL sees the present.
-fn check_parent(rows: &Rows, command: Command, row: &Node) {
-    if let Some(parent) = row.parent.as_deref().filter(|_| author::is_writing())
-        && rows.is_trashed(parent, command.transaction())
-    {
-        rows.refuse(row, Flaw::TrashedParent);
-    }
+fn has_trashed_parent(rows: &Rows, command: Command, row: &Node) -> bool {
+    author::is_writing() && row.parent.as_deref().is_some_and(|parent| rows.is_trashed(parent, command.transaction()))
 }
 
 fn cascade(rows: &Rows, row: &Node, before: Option<String>, after: Option<String>) {
