@@ -107,16 +107,17 @@ test("Punchlist, when things go wrong", async (t) => {
     await button(ana, "Restock Ceiling tile").dblclick();
 
     // The dialog opens with a part under the pointer.
-    await ana.setViewportSize(PHONE);
-    await button(item(ana, TILE), "Use part").evaluate((use) => {
-      const picker = document.getElementById("picker");
+    const under = await button(item(ana, TILE), "Use part").evaluate((use) => {
+      const [picker, { left, top }] = [document.getElementById("picker"), use.getBoundingClientRect()];
       picker.showModal();
-      const { top } = picker.querySelector("li:nth-child(2) button").getBoundingClientRect();
+      const part = picker.querySelector("li:nth-child(2) button").getBoundingClientRect();
+      picker.style.translate = `${left - part.left}px ${top - part.top}px`;
+      const { textContent } = document.elementFromPoint(left + 10, top + 10);
       picker.close();
-      scrollBy(0, use.getBoundingClientRect().top - top);
+      return { textContent, x: left + 10, y: top + 10 };
     });
-    await button(item(ana, TILE), "Use part").dblclick();
-    assert.equal(await dialog(ana).locator("button:hover", { hasText: "Ceiling tile" }).count(), 1);
+    assert.match(under.textContent, /Ceiling tile/);
+    await ana.mouse.dblclick(under.x, under.y);
     await button(dialog(ana), "Cancel").click();
 
     // Safari counts each tap as a first one.
