@@ -1,12 +1,12 @@
 // Predicts how the rows under a row follow it into the trash and out of it.
 
 import type { Core } from "../../core/internals.js";
-import { withValue } from "../../replica/local/conditions.js";
-import { findHeld } from "../../replica/local/lookup.js";
 import { apply } from "../../replica/prediction.js";
 import { confirmedRow } from "../../replica/replica.js";
 import { type BoundOp, identifier, type Row, type RowId, type Table, type UndoStep } from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
+import { withValue } from "../local/conditions.js";
+import { findHeld } from "../local/lookup.js";
 import { groupBy } from "../shared/coverage.js";
 import { labelOf } from "../shared/labels.js";
 import { pendingRows } from "../shared/pending.js";
