@@ -87,9 +87,10 @@ test("Punchlist, when things go wrong", async (t) => {
     ["ana", "ben"],
     async ([ana, ben]) => {
       const release = await holdWrites(ana);
-      for (const title of [FRONT_DOOR, STAFF_DOOR]) await takeTile(ana, title);
-      await takeTile(ben, FRONT_DOOR);
+      // From the bottom up, since a row that waits gains a note, which moves those under it.
+      for (const title of [STAFF_DOOR, FRONT_DOOR]) await takeTile(ana, title);
       await button(ben, `Trash: ${STAFF_DOOR}`).click();
+      await takeTile(ben, FRONT_DOOR);
       await sent(ben);
       release();
       await footer(ana, "2 changes not saved");

@@ -120,6 +120,8 @@ test("the elements, in Chromium", async (t) => {
     const changes = page.locator("ship-changes");
     await page.evaluate((writes) => db.writes.set(writes), EVERY_WRITE);
     assert.equal(await changes.getByRole("listitem").count(), 3, "a connected queue is not listed");
+    // A note that appears above the button would move it in the middle of the click.
+    await page.evaluate(() => Promise.all(document.getAnimations().map(({ finished }) => finished)));
     await changes.getByRole("button", { name: "Retry all" }).click();
     await changes.getByRole("button", { name: "Dismiss" }).first().press("Enter");
     await page.evaluate((writes) => db.writes.set(writes), { ...EVERY_WRITE, queued: [], failed: [] });
