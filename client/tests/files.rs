@@ -63,9 +63,10 @@ fn a_client_has_only_the_features_that_its_schema_uses() {
 
     let added = |manifest| features(&manifest, &options).into_iter().filter(|name| !always.contains(&&**name));
     let tree = with_table(Some(Tree { parent: "parent".into(), sort: None, scope: None }));
-    assert_eq!(added(tree).collect::<Vec<_>>(), ["shared", "trees"]);
+    assert_eq!(added(tree).collect::<Vec<_>>(), ["local", "shared", "trees"]);
     let history = Manifest { histories: vec![plain.tables[0].name.clone()], ..with_table(None) };
-    assert_eq!(added(history).collect::<Vec<_>>(), ["history", "server-calls"]);
+    // Of properties, it has only the types.
+    assert_eq!(added(history).collect::<Vec<_>>(), ["history", "properties", "server-calls"]);
 }
 
 #[test]

@@ -151,6 +151,11 @@ export interface UndoStep extends Pick<Op, "verb" | "key" | "set" | "add" | "sub
 /** A primitive that names one row of a table, fit to be the key of a `Map`. */
 export type RowId = unknown;
 
+/** What the schema calls a table. */
+export function labelOf({ tables }: Schema, table: Table): string {
+  return Object.keys(tables).find((label) => tables[label] === table) as string;
+}
+
 export function typeOf(table: Table, column: string): Type {
   return table.columns[column] as Type;
 }

@@ -3,12 +3,19 @@
 import type { Core } from "../../core/internals.js";
 import { apply } from "../../replica/prediction.js";
 import { confirmedRow } from "../../replica/replica.js";
-import { type BoundOp, identifier, type Row, type RowId, type Table, type UndoStep } from "../../schema/schema.js";
+import {
+  type BoundOp,
+  identifier,
+  labelOf,
+  type Row,
+  type RowId,
+  type Table,
+  type UndoStep,
+} from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
 import { withValue } from "../local/conditions.js";
 import { findHeld } from "../local/lookup.js";
 import { groupBy } from "../shared/coverage.js";
-import { labelOf } from "../shared/labels.js";
 import { pendingRows } from "../shared/pending.js";
 
 /**

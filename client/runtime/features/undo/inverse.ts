@@ -5,9 +5,18 @@ import { ASSUMED, apply } from "../../replica/prediction.js";
 import { confirmedRow, scopesOf } from "../../replica/replica.js";
 import type { Scope } from "../../replica/scope.js";
 import { plan } from "../../schema/call.js";
-import type { BoundOp, Op, Planned, Row, RowId, Schema, Table, UndoStep } from "../../schema/schema.js";
+import {
+  type BoundOp,
+  labelOf,
+  type Op,
+  type Planned,
+  type Row,
+  type RowId,
+  type Schema,
+  type Table,
+  type UndoStep,
+} from "../../schema/schema.js";
 import { identical } from "../../values/type.js";
-import { labelOf } from "../shared/labels.js";
 
 /** Follows ops over the rows as they are now predicted, and over what earlier ops made of those. */
 export class Tracer {
