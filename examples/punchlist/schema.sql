@@ -97,12 +97,13 @@ BEGIN ATOMIC
 END;
 SELECT ship.live('items_for_project');
 
--- While the page holds this, any item's notes open offline.
-CREATE FUNCTION notes_for_project(project_id uuid) RETURNS SETOF items STABLE
+-- While the page holds this, every project opens at once and offline: the client answers its queries from these rows.
+CREATE FUNCTION all_my_work() RETURNS SETOF projects STABLE
 BEGIN ATOMIC
-  SELECT item FROM items item WHERE item.project_id = notes_for_project.project_id;
+  SELECT project FROM projects project WHERE NOT is_template;
 END;
-SELECT ship.live('notes_for_project', include => '{items_notes_edits}');
+SELECT ship.live('all_my_work', include => '{
+  items.items_notes_edits, items_properties.items_options, items_properties.items_values, crew_id.stock}');
 
 -- A query that names the soft_delete column sees the trash.
 CREATE FUNCTION trash_for_project(project_id uuid) RETURNS SETOF items STABLE

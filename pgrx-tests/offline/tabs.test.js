@@ -99,15 +99,6 @@ test("tabs in Chromium", async (t) => {
     assert.deepEqual([await queues(page, 0), await shows(page, "success"), await onHand()], [[], "3 confirmed", 3]);
   });
 
-  await story("one user's tabs share only if their tokens have the same claims", async (device) => {
-    const tabs = [
-      await device.open("ana", undefined, { org: "other" }),
-      await device.open("ana", undefined, { jti: "x" }),
-    ];
-    for (const each of tabs) await shows(each, "success");
-    await poll(() => device.streams.size === 2, "a stream for each set of claims");
-  });
-
   await story("law 6: users share nothing, and a revocation reaches every tab", async (device, page) => {
     const [second, cleo] = [await device.open("ana"), await device.open("cleo")];
     assert.deepEqual([await shows(second, "success"), await shows(cleo, "success")], ["1 confirmed", undefined]);

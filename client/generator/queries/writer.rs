@@ -91,7 +91,9 @@ impl Writer<'_> {
         if steps.is_empty() {
             return Ok(None);
         }
-        let steps = steps.iter().map(|step| self.step(step, reruns)).collect::<Result<Vec<_>, _>>()?;
+        let parent = |step: &Include| self.tables.get(step.parent.map_or(table, |at| &steps[at].table));
+        let steps = steps.iter().map(|step| self.step(parent(step)?.table, step, reruns));
+        let steps = steps.collect::<Result<Vec<_>, _>>()?;
         let arguments = [member("tables", &self.tables.get(table)?.label), list(steps)];
         Ok(Some(property("includes", &call(self.uses("includes", "includes"), arguments))))
     }
@@ -130,7 +132,7 @@ impl Writer<'_> {
         call(self.uses("projected", "projections"), [code, fields].into_iter().chain(is_scalar.then(|| "true".into())))
     }
 
-    fn step(&self, step: &Include, reruns: Reruns) -> Result<String, Problem> {
+    fn step(&self, parent: &Table, step: &Include, reruns: Reruns) -> Result<String, Problem> {
         let mut query = vec![params(self.params)];
         query.extend(self.selection(&step.table, &step.predicate, &step.related)?);
         let table = self.tables.get(&step.table)?.table;
@@ -148,8 +150,15 @@ impl Writer<'_> {
 
         let mut properties = vec![property("path", &string(&step.path)), property("name", &string(&step.name))];
         properties.extend(step.parent.map(|parent| property("parent", &parent.to_string())));
-        let pairs = step.on.iter().map(|(earlier, here)| list([string(earlier), string(here)]));
-        properties.push(property("on", &list(pairs)));
+        let pairs =
+            |on: &[_]| list(on.iter().map(|(earlier, here): &(String, String)| list([string(earlier), string(here)])));
+        properties.push(property("on", &pairs(&step.on)));
+        // The foreign key fixes its other columns, once a row has its parent's key.
+        let (by_key, others): (Vec<_>, Vec<_>) = step.on.iter().cloned().partition(|(it, _)| parent.key.contains(it));
+        let is_fixed = |(_, here): &(String, String)| column(table, here).is_ok_and(|it| !it.nullable);
+        if step.is_many && by_key.len() == parent.key.len() && !others.is_empty() && others.iter().all(is_fixed) {
+            properties.push(property("byKey", &pairs(&by_key)));
+        }
         properties.extend(flag("many", step.is_many));
         properties.push(property("query", &query));
         Ok(object(properties))

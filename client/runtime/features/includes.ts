@@ -19,6 +19,8 @@ export interface Step {
   readonly parent?: number;
   /** Each column of the earlier row, with the column here that equals it. */
   readonly on: readonly (readonly [string, string])[];
+  /** Those of them that decide the others, if that is not all. */
+  readonly byKey?: Step["on"];
   readonly many?: true;
   readonly query: Query;
 }
@@ -57,7 +59,7 @@ const NOTHING: Attached = { entries: NONE, list: NONE };
 const FEW = 8;
 
 export function includes(table: Table, declared: readonly Step[]): Includes {
-  const steps = declared.map((step) => ({ ...step, query: linked(step.query, step.on) }));
+  const steps = declared.map((step) => ({ ...step, query: linked(step.query, step.byKey ?? step.on) }));
 
   function attacher(all: readonly Scope[], replica: Replica): Attach {
     const scopes = all.slice(1);

@@ -94,6 +94,11 @@ test("the elements, in Chromium", async (t) => {
     }
     await page.emulateMedia({ colorScheme: "dark" });
     await assertAccessible(page, "in the dark");
+    await show({ ...stale, partial: true });
+    await page.evaluate((writes) => db.writes.set({ ...writes, stored: undefined }), EVERY_WRITE);
+    assert.match(await message.textContent(), /^As of .*there may be more/);
+    assert.match(await page.locator("ship-status").textContent(), /to send, lost if this page closes/);
+    await page.evaluate((writes) => db.writes.set(writes), EVERY_WRITE);
     const notes = await page
       .locator("ship-list li")
       .evaluateAll((rows) => rows.map((row) => row.querySelector(".ship-note")?.textContent));

@@ -2,6 +2,8 @@
 
 import { connect } from "/sync/index.js";
 
+export { disk } from "./disk.js";
+
 export function when(readable, check) {
   return new Promise((resolve) => readable.subscribe((value) => check(value) && resolve(value)));
 }
@@ -29,23 +31,4 @@ export class Tab {
     const { failed, dead } = await when(this.db.writes, isThere);
     return [...failed, ...dead].map(({ failure }) => failure.code);
   }
-}
-
-/** Every record of every database of this origin, as text. */
-export async function disk() {
-  const answer = (request) =>
-    new Promise((resolve, reject) => {
-      request.onsuccess = () => resolve(request.result);
-      request.onerror = () => reject(request.error);
-    });
-  const records = [];
-  for (const { name } of await indexedDB.databases()) {
-    const database = await answer(indexedDB.open(name));
-    records.push(name);
-    for (const store of database.objectStoreNames) {
-      records.push(await answer(database.transaction(store).objectStore(store).getAll()));
-    }
-    database.close();
-  }
-  return JSON.stringify(records);
 }

@@ -20,8 +20,7 @@ export class Fields {
     const stopDefinitions = this.definitions.subscribe(({ data = [] }) => {
       stopValues?.();
       stopValues = this.#bag.values(data.map(({ value }) => value)).subscribe((values) => {
-        // The values that are known stay on show while those of a new field load.
-        this.#cells = values.data ?? this.#cells;
+        this.#cells = values.data ?? new Map();
         onChange();
       });
     });

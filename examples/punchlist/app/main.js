@@ -40,6 +40,7 @@ function noticeFor({ state, data }) {
 }
 
 projects.subscribe(draw);
+db.query.all_my_work().subscribe(() => {});
 addEventListener("hashchange", draw);
 for (const element of document.querySelectorAll("ship-status, ship-changes")) element.show(db);
 

@@ -57,7 +57,6 @@ function watch({ id, crew_id }) {
     }),
     followViewers(id, items),
     showTrash(db.query.trash_for_project({ project_id: id })),
-    db.query.notes_for_project({ project_id: id }).subscribe(() => {}),
   ];
 }
 

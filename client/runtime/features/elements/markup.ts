@@ -45,9 +45,8 @@ export function messageOf<E extends Entry<unknown>>(synced: Synced<ListData<E>>,
   const said = wordsOf(view);
   if (synced.state === "failure") return said.unavailable(synced.failure);
   if (!("data" in synced)) return said.loading;
-  return [!entriesOf(synced).length && said.empty, synced.state === "stale" && said.stale(synced.as_of)]
-    .filter(Boolean)
-    .join(" ");
+  const stale = synced.state === "stale" ? [said.stale(synced.as_of), synced.partial && said.partial] : [];
+  return [!entriesOf(synced).length && said.empty, ...stale].filter(Boolean).join(" ");
 }
 
 export function entriesOf<E>(synced: Synced<ListData<E>>): readonly E[] {

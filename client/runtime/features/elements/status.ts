@@ -42,14 +42,16 @@ export class ShipStatus extends SubscribedElement {
   protected draw(): void {
     const { status, writes } = this.#db as Connected;
     const { connection, failure, reload } = status.get();
-    const { queued, stored = queued.length, failed, dead } = writes.get();
+    const { queued, stored, failed, dead } = writes.get();
+    const toSend = stored ?? queued.length;
+    const isAtRisk = stored === undefined && connection === "lost";
     const unsaved = failed.length + dead.length;
     if (this.dataset.connection !== connection) this.dataset.connection = connection;
     // The queue changes with every write, so it is not in a live region.
     render(
       this,
       html`<span class="ship-connection" role="status">${connection === "lost" ? words.lost(failure) : words[connection]}</span
-        ><span class="ship-queue">${stored > 0 && words.toSend(stored)}</span
+        ><span class="ship-queue">${toSend > 0 && words[isAtRisk ? "notStored" : "toSend"](toSend)}</span
         ><span class="ship-unsaved" role="status">${unsaved > 0 && words.notSaved(unsaved)}</span
         ><span class="ship-outdated" role="alert">${reload && words.outdated}</span
         >${reload && html`<button type="button">${words.reload}</button>`}`,

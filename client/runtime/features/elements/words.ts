@@ -9,6 +9,7 @@ export const words = {
   empty: "Nothing here yet.",
   stale: (as_of: number): string =>
     `As of ${new Date(as_of).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })}`,
+  partial: "(there may be more)",
   unavailable: (failure: Failure): string => `Cannot load this: ${failure.message}`,
   pending: "Waiting for confirmation",
   leaving: "Leaves this list once it is confirmed",
@@ -23,6 +24,7 @@ export const words = {
   lost: (failure?: Failure): string =>
     !failure || failure.code === "network" || failure.code === "offline" ? "Offline" : `Offline: ${failure.message}`,
   toSend: (count: number): string => `${changes(count)} to send`,
+  notStored: (count: number): string => `${changes(count)} to send, lost if this page closes`,
   notSaved: (count: number): string => `${changes(count)} not saved`,
   outdated: "This page is out of date. Your changes are kept.",
   reload: "Reload",
