@@ -39,7 +39,7 @@ export class RecentCache extends QueryCache {
     const before = this.#recent.size;
     let [queries, rows, reruns] = [0, 0, 0];
     const isOver = ({ scopes }: View) => {
-      const size = scopes.reduce((sum, { rows, overlaid }) => sum + rows.size - overlaid.size, 0);
+      const size = scopes.reduce((sum, { rows }) => sum + rows.size, 0);
       // One that can never fit takes no other with it.
       if (size > mostRows || (scopes[0].layout?.state && ++reruns > RECENT_RERUNS)) return true;
       queries += scopes.length;

@@ -1,7 +1,7 @@
 import type { QueryEvent } from "../protocol/wire.js";
 import type { Row, RowId, Table } from "../schema/schema.js";
 import { identical } from "../values/type.js";
-import { type Effect, expectation, type Intent } from "./prediction.js";
+import { advance, type Effect, expectation, type Intent, type Prediction, unchanged } from "./prediction.js";
 import type { Scope } from "./scope.js";
 import { shareRows } from "./sharing.js";
 
@@ -19,6 +19,8 @@ export interface TableState {
   readonly scopes: Set<Scope>;
   /** For each row that an unsettled or failed write touches, what those do to it, in order. */
   readonly effects: Map<RowId, Effect[]>;
+  /** What those effects leave of each row, whichever query selects it. */
+  readonly predictions: Map<RowId, Prediction>;
   /** The rows to predict again before any is read. */
   readonly outdated: Set<RowId>;
 }
@@ -60,9 +62,7 @@ export class Replica {
       const effects = state.effects.get(op.id) ?? [];
       effects.push(effect);
       state.effects.set(op.id, effects);
-      for (const scope of state.scopes) {
-        if (!scope.extend(op.id, effect)) scope.predict(op.id, confirmedRow(state, op.id), effects);
-      }
+      showEffects(state, op.id, effect);
     }
     this.version++;
   }
@@ -126,16 +126,18 @@ export class Replica {
     if (this.#predictedVersion === this.version) return;
     this.#predictedVersion = this.version;
     for (const state of this.#tables.values()) {
-      for (const id of state.outdated) {
-        const row = confirmedRow(state, id);
-        for (const scope of state.scopes) scope.predict(id, row, state.effects.get(id) ?? []);
-      }
+      for (const id of state.outdated) showEffects(state, id);
       state.outdated.clear();
     }
   }
 
   state(table: Table): TableState {
-    const state = this.#tables.get(table) ?? { scopes: new Set(), effects: new Map(), outdated: new Set() };
+    const state = this.#tables.get(table) ?? {
+      scopes: new Set(),
+      effects: new Map(),
+      predictions: new Map(),
+      outdated: new Set(),
+    };
     this.#tables.set(table, state);
     return state;
   }
@@ -178,6 +180,24 @@ export class Replica {
 export function scopesOf(replica: Replica, table: Table): Scope[] {
   replica.predict();
   return [...replica.state(table).scopes].filter(({ isPartial }) => !isPartial);
+}
+
+/** Shows one more effect on a row, or else all of them anew. A scope that the row never enters keeps nothing of it. */
+function showEffects(state: TableState, id: RowId, added?: Effect): void {
+  const [row, effects = []] = [confirmedRow(state, id), state.effects.get(id)];
+  let last = (added && state.predictions.get(id)) || unchanged(row, false);
+  const images = new Set<Row | undefined>();
+  for (const effect of added ? [added] : effects) {
+    last = advance(last, effect, () => false);
+    images.add(last.row).add(last.attempt);
+  }
+  if (effects.length) state.predictions.set(id, last);
+  else state.predictions.delete(id);
+  const all = [...images];
+  for (const scope of state.scopes) {
+    const isConcerned = scope.isPartial || scope.rows.has(id) || all.some(scope.selects);
+    if (isConcerned && !(added && scope.extend(id, added))) scope.predict(id, row, effects);
+  }
 }
 
 /** Takes out a row's `own` effects, and looks no further than the last of them. */

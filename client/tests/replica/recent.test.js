@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { cores } from "../../compiled/runtime/core/internals.js";
 import { FakeBrowser } from "../support/browser.js";
 import { FakeHost, tick } from "../support/host.js";
 import { DOOR, ROOF, World } from "../support/world.js";
@@ -48,6 +49,17 @@ test("rows count too, as they grow, and a query that can never fit takes no othe
   assert.deepEqual(receipts, ["done unused"]);
   world.commit([{ query: 1, put: [[19, "Sill", "blocked", 0]] }]);
   assert.deepEqual(receipts, ["done unused", "open unused"]);
+});
+
+test("a query keeps nothing of a write to a row that never enters it", async () => {
+  const { world } = await visited(undefined);
+  world.db.mutate.restock({ id: 0 });
+  world.db.mutate.move({ id: 0, status: "done" });
+  const { cache } = cores.get(world.db);
+  assert.deepEqual(
+    cache.scopes().map(({ overlaid }) => overlaid.size),
+    [1, 0, 1],
+  );
 });
 
 test("nothing leaves while the client is offline", async () => {

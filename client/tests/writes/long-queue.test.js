@@ -31,7 +31,7 @@ test("draining the writes on one row takes a few sums for each", async (t) => {
     assert.equal(all.entry(1).value.count, 5001);
   }
   assert.deepEqual(all.summary(), ["Door confirmed"]);
-  assert.ok(sums() < 4 * 5000, `${sums()} sums`);
+  assert.ok(sums() < 8 * 5000, `${sums()} sums`);
 });
 
 test("refusals that arrive together share one new prediction of their row", async (t) => {
@@ -41,7 +41,7 @@ test("refusals that arrive together share one new prediction of their row", asyn
   const refusal = (n) => ({ cursor: `r${n}`, settled: n, refusals: [{ n, sqlstate: "42501", message: "denied" }] });
   world.stream.write(Array.from({ length: 500 }, (_, at) => eventText("commit", refusal(at + 1))).join(""));
   assert.deepEqual([all.entry(1).state, all.entry(1).base.count], ["failed", 501]);
-  assert.ok(sums() < 4 * 1000, `${sums()} sums`);
+  assert.ok(sums() < 8 * 1000, `${sums()} sums`);
 });
 
 test("a long queue still follows other people's edits, refusals and the end of a request", async () => {

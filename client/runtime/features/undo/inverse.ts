@@ -67,11 +67,10 @@ export class Tracer {
 
 /** A row as the unsettled writes leave it, whether or not a query selects it. */
 function predicted(core: Core, table: Table, id: RowId): Row | undefined {
-  for (const scope of scopesOf(core.cache.replica, table)) {
-    const prediction = scope.rows.get(id)?.overlay?.prediction;
-    if (prediction) return prediction.row;
-  }
-  return confirmedRow(core.cache.replica.state(table), id);
+  const { replica } = core.cache;
+  const state = replica.state(table);
+  replica.predict();
+  return state.predictions.has(id) ? state.predictions.get(id)?.row : confirmedRow(state, id);
 }
 
 /** What an insert does to a row that is held after all. */
