@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { LIBRARY } from "../../client/tests/support/library.js";
 import { blocks, read } from "../fixtures/pages.js";
 import { generateClient, Program, ROOT, run, SHIP, scratchFolder, world } from "../harness/index.js";
 
 const SCHEMAS = {
   depot: read("pgrx-tests/fixtures/depot.sql").replace("CREATE EXTENSION ship_sync;", ""),
+  library: LIBRARY,
   tracker: read("examples/tracker/schema.sql") + read("examples/tracker/declarations.sql"),
 };
 
@@ -74,8 +76,10 @@ test("the command of docs/guides/simulation.md passes on Punchlist, and a seed r
 for (const [name, schema] of Object.entries(SCHEMAS)) {
   test(`laws 1 to 7 hold for the ${name}`, async (t) => {
     const { database } = await world(t, { schema, fanout: false });
-    for (let done = 0; done < SEEDS; done += SEEDS_PER_RUN) {
-      const args = ["test", `--seed=${done + 1}`, `--seeds=${Math.min(SEEDS_PER_RUN, SEEDS - done)}`];
+    // The library is there for its local answers, which most seeds reach.
+    const seeds = name === "library" ? SEEDS / 2 : SEEDS;
+    for (let done = 0; done < seeds; done += SEEDS_PER_RUN) {
+      const args = ["test", `--seed=${done + 1}`, `--seeds=${Math.min(SEEDS_PER_RUN, seeds - done)}`];
       assert.match(await run(SHIP, args, { env: { DATABASE_URL: database.url } }), /^The laws hold/);
     }
   });

@@ -176,10 +176,13 @@ export class Replica {
   }
 }
 
-/** The scopes that have whole rows of a table, as of the cursor. */
-export function scopesOf(replica: Replica, table: Table): Scope[] {
+/**
+ * The scopes that have whole rows of a table, as of the cursor. Those that borrow their rows are as of their last
+ * reading, so no other query may show what they have.
+ */
+export function scopesOf(replica: Replica, table: Table, withBorrowers?: boolean): Scope[] {
   replica.predict();
-  return [...replica.state(table).scopes].filter(({ isPartial }) => !isPartial);
+  return [...replica.state(table).scopes].filter(({ isPartial, layout }) => !isPartial && (layout || withBorrowers));
 }
 
 /** Shows one more effect on a row, or else all of them anew. A scope that the row never enters keeps nothing of it. */

@@ -13,7 +13,7 @@ use shiprel::protocol::rpc;
 
 use super::rows::{Expected, Held, Overlay, Verdict, expect};
 use crate::database::call::{Call, Inputs};
-use crate::database::change::Change;
+use crate::database::change::{Action, Change};
 use crate::database::declared::Output;
 use crate::database::query::{Bound, Scope};
 use crate::database::state::State;
@@ -73,7 +73,7 @@ struct Situation<'a, 'm> {
 }
 
 impl Expectations {
-    /// The rows that have not been named before, then what each query must show.
+    /// The rows that have not been named before, what each query must show, and whether a write inserts a key that is taken.
     pub fn of(&mut self, state: &State, Frame { user, held, writes, shown, .. }: &Frame) -> Result<String, Refusal> {
         let mut situation = Situation { state, user, overlays: Vec::new(), held: HashMap::new() };
         for (call, ms, is_request, has_failed) in writes {
@@ -86,7 +86,11 @@ impl Expectations {
         let queries = shown.iter().map(|call| Bound::new(state.model, *call, user)).collect::<Result<Vec<_>, _>>()?;
         let due: Vec<_> = queries.iter().map(|query| self.due(&situation, query)).collect();
         let (new, due) = (std::mem::take(&mut self.new), serde_json::to_string(&due).expect("it has only plain data"));
-        Ok(format!("[[{}],{due}]", new.join(",")))
+        let is_taken = |it: &Change| {
+            matches!(it.action, Action::Insert { instead: None, .. }) && state.find(it.relation, &it.key).is_some()
+        };
+        let has_taken_key = situation.overlays.iter().any(|it| !it.has_failed && it.changes.iter().any(is_taken));
+        Ok(format!("[[{}],{due},{has_taken_key}]", new.join(",")))
     }
 
     fn due<'m>(&mut self, situation: &Situation<'_, 'm>, query: &Bound) -> Due<'m> {

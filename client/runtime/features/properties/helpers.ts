@@ -44,7 +44,7 @@ export function properties(core: Core, db: Untyped, bag: Bag): Properties<unknow
   /** A sort key after those of the rows that have `value` in `column`. */
   function last(table: Table, column: string, value: unknown): string {
     const list = `${column} ${value}`;
-    const rows = scopesOf(core.cache.replica, table).flatMap((scope) => scope.list().map(shown));
+    const rows = scopesOf(core.cache.replica, table, true).flatMap((scope) => scope.list().map(shown));
     const keys = rows.filter((row) => `${row[column]}` === `${value}`).map((row) => row.sort_key as string);
     const highest = [...keys, latest.get(list) ?? ""].sort(text.compare).at(-1) as string;
     const key = between(highest, null, core.host.randomBytes(RANDOM_DIGITS)) as string;

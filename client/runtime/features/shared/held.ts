@@ -13,7 +13,7 @@ export function expected(entry: Entry<Row> | undefined): Row | undefined {
 
 /** The function that finds a row of `table` in any query. */
 export function finder(core: Core, table: Table): (id: RowId) => Row | undefined {
-  const scopes = scopesOf(core.cache.replica, table);
+  const scopes = scopesOf(core.cache.replica, table, true);
   return (id) => {
     for (const scope of scopes) {
       const row = expected(scope.entry(id));

@@ -16,7 +16,7 @@ type Spelled = Due<
   readonly (Omit<Scopes[number], "rows"> & { readonly verdicts: Verdicts })[],
   Omit<Values, "rows"> & { readonly rows: readonly number[] }
 >;
-type Expectation = Due<Scopes, Values>;
+type Expectation = Due<Scopes, Values> & { readonly hasTakenKey?: boolean };
 
 /** Holds each frame against what the model database says that it must be. */
 export class Judge {
@@ -78,6 +78,8 @@ export class Judge {
     const { call, data, isCurrent, isGrowing, local } = frame.shown[at] as Frame["shown"][number];
     const query = this.#context.schema.queries[call.name] as IncludingQuery;
     const hasOverlays = frame.overlays.length > 0;
+    // The client takes a row that it is inserting to be new, until Postgres refuses it.
+    if (local === "whole" && due.hasTakenKey) return undefined;
     const leeway = { hasOverlays, isGrowing, isPartial: local === "partial" };
     if (due.kind === "values") return faultInValues(query, data, due, leeway);
     if (due.kind === "nothing" || (due.isRefreshed && (hasOverlays || !isCurrent))) return undefined;
@@ -93,19 +95,22 @@ export class Judge {
     const request = `{"expect":{"user":${JSON.stringify(user)},"commit":${commit},${known}}}`;
     const answer =
       this.#answers.get(request) ??
-      this.#context.ask<[newRows: Row[], Spelled[]]>(request).then(([rows, queries]) => {
-        for (const row of rows) this.#rows.push(revive(row));
-        return queries.map((due, at): Expectation => {
-          if (due.kind === "nothing") return due;
-          if (due.kind === "values") return { ...due, rows: due.rows.map((number) => this.#rows[number] as Row) };
-          const query = this.#context.schema.queries[shown[at]?.call.name as string] as IncludingQuery;
-          const scopes = due.scopes.map(({ table, limit, verdicts }, step) => {
-            const { key } = (query.includes?.steps[step - 1]?.query ?? query).table;
-            return { table, limit, rows: this.#byKey(key, verdicts) };
+      this.#context
+        .ask<[newRows: Row[], Spelled[], hasTakenKey: boolean]>(request)
+        .then(([rows, queries, hasTakenKey]) => {
+          for (const row of rows) this.#rows.push(revive(row));
+          return queries.map((due, at): Expectation => {
+            if (due.kind === "nothing") return due;
+            if (due.kind === "values")
+              return { ...due, hasTakenKey, rows: due.rows.map((number) => this.#rows[number] as Row) };
+            const query = this.#context.schema.queries[shown[at]?.call.name as string] as IncludingQuery;
+            const scopes = due.scopes.map(({ table, limit, verdicts }, step) => {
+              const { key } = (query.includes?.steps[step - 1]?.query ?? query).table;
+              return { table, limit, rows: this.#byKey(key, verdicts) };
+            });
+            return { ...due, hasTakenKey, scopes };
           });
-          return { ...due, scopes };
         });
-      });
     this.#answers.set(request, answer);
     return answer;
   }
