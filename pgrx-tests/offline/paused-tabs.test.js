@@ -14,7 +14,7 @@ const record = (page) =>
 const highest = (page) => page.evaluate(() => Math.max(...counts.filter(Boolean)));
 
 test("tabs that are paused in Chromium's debugger", async (t) => {
-  const { onHand, restock, story } = await stockroom(t);
+  const { database, stock_id, onHand, restock, story } = await stockroom(t);
 
   for (const paused of ["leader", "follower"]) {
     await story(`the writes of a paused ${paused} settle, and no increment shows twice`, async (device, page) => {
@@ -36,4 +36,15 @@ test("tabs that are paused in Chromium's debugger", async (t) => {
       assert.deepEqual([await highest(writer), await highest(other)], [3, 3]);
     });
   }
+
+  await story("a paused leader finds the write of a tab that came and went", async (device, page) => {
+    const thaw = await freeze(page);
+    const visitor = await device.open("ana");
+    await visitor.evaluate((stock_id) => {
+      tab.db.mutate.restock({ stock_id });
+      return tab.queues(1).then(() => tab.db.close());
+    }, stock_id);
+    await thaw();
+    await database.reaches("SELECT on_hand = 2 FROM stock WHERE sku = 'Door closer'");
+  });
 });

@@ -131,6 +131,8 @@ export class SimTab implements Tab<Db> {
     if (!missed) return;
     this.#world.log?.(`${this.name} thaws`);
     this.#missed = undefined;
+    // In a browser, the leader looks into the inbox every few seconds.
+    if (this.#isInDebugger) missed.push(() => this.store?.lead?.collect());
     for (const run of missed) this.later(run, this.#world.delay(5));
   }
 
@@ -181,7 +183,7 @@ export class SimTab implements Tab<Db> {
         later,
         disk: (run) => this.device.disk(() => this.#losesSaves || run()),
         copy: tracker.copy,
-        hearsOfTheft: () => random.chance(0.5),
+        hearsOfTheft: () => this.#isInDebugger || random.chance(0.5),
         losesMessages: () => !!this.#missed && this.#isInDebugger,
         saved: (queue) => tracker.saved(user as string, queue),
       });

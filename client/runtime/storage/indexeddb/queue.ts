@@ -72,6 +72,8 @@ export class DiskQueue implements Lead {
     }
     if (this.#stopped || this.#database.closed) return;
     this.#poll = setTimeout(async () => {
+      // A tab may have submitted writes and closed while this one was losing messages.
+      void this.collect();
       await this.findOrphans().catch(this.#failed);
       this.onOrphan(adopt);
     }, ORPHAN_POLL_MS);
