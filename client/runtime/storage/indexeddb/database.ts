@@ -62,7 +62,8 @@ export class Database {
         const result = run(...(stores.map((store) => transaction.objectStore(store)) as Stores));
         transaction.oncomplete = () => resolve(result);
         // Otherwise the browser waits for this tab to run again, and a frozen tab would block the others.
-        transaction.commit();
+        // But Firefox would then commit although a request has failed, and no fence would hold.
+        if (!navigator.userAgent.includes("Firefox")) transaction.commit();
       } catch (error) {
         reject(error);
         transaction.abort();

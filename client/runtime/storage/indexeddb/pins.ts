@@ -43,7 +43,7 @@ export class DiskPinStore implements PinStore {
 
   persist(): void {
     // A worker cannot ask.
-    this.#asked ??= navigator.storage.persist?.().catch(this.#report);
+    this.#asked ??= navigator.storage?.persist?.().catch(this.#report);
   }
 
   evicted({ name, args, json }: Call, reason: Eviction["reason"], rows: number): void {
@@ -56,10 +56,10 @@ export class DiskPinStore implements PinStore {
   }
 
   async space(): Promise<Omit<Usage, "queries" | "waiting">> {
-    const [{ usage = 0, quota = 0 }, persisted] = await Promise.all([
-      // Safari has it from version 17.
-      navigator.storage.estimate?.() ?? {},
-      navigator.storage.persisted(),
+    const [{ usage = 0, quota = 0 }, persisted = false] = await Promise.all([
+      // Safari has it from version 17. WebKitGTK may have no `storage` at all.
+      navigator.storage?.estimate?.() ?? {},
+      navigator.storage?.persisted(),
     ]);
     return { bytes: usage, quota, persisted };
   }
