@@ -4,6 +4,7 @@ import type { Eviction, Usage } from "../api/client.js";
 import type { Call } from "../schema/call.js";
 import type { RowId } from "../schema/schema.js";
 import type { SavedQueue, SavedReplica, SavedScope } from "./records.js";
+import type { SketchDisk } from "./sketch-disk.js";
 import type { Tabs } from "./tab-group.js";
 
 export type Accepts = (claims: string) => boolean;
@@ -30,6 +31,8 @@ export interface Store {
   readonly queue: SavedQueue | undefined;
   /** Without one, pins last as long as the session. */
   readonly pinStore?: PinStore;
+  /** Without one, unsent text is stored in IndexedDB if the store has a `name`, and otherwise in memory. */
+  readonly sketches?: SketchDisk;
   /** Called once, so that a store need not keep a second copy of the rows. */
   takeReplica(): SavedReplica | undefined;
   saveReplica(replica: SavedReplica, changed: ChangedRows): Promise<void>;

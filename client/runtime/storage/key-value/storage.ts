@@ -3,6 +3,7 @@ import type { Storage } from "../store.js";
 import { KeyValuePins } from "./pins.js";
 import { KeyValueQueues } from "./queues.js";
 import { KeyValueRows } from "./rows.js";
+import { sketchesIn } from "./sketches.js";
 import { type Pairs, path, Space } from "./space.js";
 
 /** A key-value store, with the users of `server` apart. What a guest reads stays in memory, since a guest never signs out. */
@@ -24,6 +25,7 @@ export function storageIn(pairs: Pairs, server: string, report: (error: unknown)
         durable: true,
         queue,
         pinStore,
+        sketches: sketchesIn(space),
         takeReplica() {
           const taken = replica;
           replica = undefined;
