@@ -29,6 +29,48 @@ test("collaborative text in Postgres", async (t) => {
     assert.equal(await plain(id), "abenanacleoc");
   });
 
+  await t.test("history names each user who typed before the column followed, once", async (t) => {
+    await sql(`SELECT ship.history('pages');
+      CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS $$
+      BEGIN UPDATE pages SET body = upper(body) WHERE id = NEW.id; RETURN NULL; END $$`);
+    t.after(() => sql("SELECT ship.drop_history('pages'); DROP FUNCTION shout CASCADE"));
+    /** In one transaction, so that the column cannot follow in between. */
+    async function typeInTurns(id) {
+      const base = await head(id);
+      const turns = [
+        ["ben", [4, " is"]],
+        ["ana", [4, "."]],
+        ["ben", [-1]],
+        ["ana", [4, "."]],
+      ];
+      const session = await database.session();
+      await session.sql("BEGIN; SET LOCAL ROLE ship_user");
+      for (const [sub, op] of turns) {
+        await session.sql("SELECT set_config('request.jwt.claims', $1, true)", [{ sub }]);
+        await session.sql("SELECT ship.mutate('ship:text', $1)", [{ ...base, id: `edit ${++ids}`, op }]);
+      }
+      await session.sql("COMMIT");
+      await session.sql("CALL ship.settle_text()");
+    }
+    const id = await newPage("#Oak");
+    await typeInTurns(id);
+    const lines = await sql(
+      "SELECT user_id, new_value #>> '{}' AS text FROM ship.changes('pages', $1::int) WHERE action = 'update' ORDER BY 2",
+      [id],
+    );
+    assert.deepEqual(lines, [
+      { user_id: "ben", text: "Oak is" },
+      { user_id: "ana", text: "Oak is.." },
+    ]);
+
+    const shouted = await newPage("#Oak");
+    await sql(
+      "CREATE TRIGGER shout AFTER UPDATE ON pages FOR EACH ROW WHEN (NEW.body ~ '[a-z]') EXECUTE FUNCTION shout()",
+    );
+    await typeInTurns(shouted);
+    assert.deepEqual([await plain(shouted), await column(shouted)], ["OAK IS..", "OAK IS.."]);
+  });
+
   await t.test("a keystroke neither rewrites nor resends the row, whose column follows after a pause", async () => {
     const id = await newPage("word ".repeat(4000));
     const ben = await subscribe("ben", ["my_pages"]);
@@ -113,6 +155,7 @@ test("collaborative text in Postgres", async (t) => {
       [[["x", { bold: null }]], /must be true, or a string/],
       [["x"], /no longer kept/, { rev: 9 }],
       [["x"], /no longer kept/, { after: "another history" }],
+      [["x"], /does not fit/, { typed: [3, -1] }],
       [["x"], /"nowhere"/, { document: "nowhere" }],
       [["x"], /no such row/, { key: 0 }],
     ]) {

@@ -2,12 +2,13 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use shiprel::text::{Order, TextOp, TooLarge};
+use shiprel::text::{Order, Shares, TextOp, TooLarge, Typing};
 
 #[derive(Deserialize)]
 struct Vectors {
     composed: Vec<[Value; 3]>,
     concurrent: Vec<Value>,
+    continued: Vec<Value>,
 }
 
 fn vectors() -> Vectors {
@@ -36,6 +37,25 @@ fn concurrent_ops_move_past_each_other() {
         assert_eq!(spelled(&earlier.past(&later, Order::Earlier).unwrap()), vector["earlierPast"], "{vector}");
         assert_eq!(spelled(&later.past(&earlier, Order::Later).unwrap()), vector["laterPast"], "{vector}");
     }
+}
+
+#[test]
+fn an_insert_that_continues_a_run_stays_with_it() {
+    for vector in vectors().continued {
+        let typing = Typing { op: op(&vector["later"]), typed: op(&vector["typed"]) };
+        let moved = typing.past(&op(&vector["earlier"])).unwrap();
+        assert_eq!(spelled(&moved.op), vector["laterPast"], "{vector}");
+        assert_eq!(spelled(&moved.typed), vector["typedPast"], "{vector}");
+    }
+}
+
+#[test]
+fn each_author_has_a_share_of_edits_that_took_turns() {
+    let edits =
+        [(0, json!(["red😀 "])), (1, json!([5, -4, 4, "s"])), (2, json!([3, -1, 6, "!"])), (0, json!([4, "oak ", -1]))];
+    let shares = Shares::of(8, edits.iter().map(|(author, json)| (*author, op(json))));
+    let texts = [0, 1, 2].map(|last| shares.text_up_to(last, "old door", "red oak oors!"));
+    assert_eq!(texts, ["red old oak oor", "red oak oors", "red oak oors!"]);
 }
 
 #[test]

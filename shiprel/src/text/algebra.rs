@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Marks, Part, TextOp, TooLarge, Verb};
 
 /// Where an op stands in Postgres's order, of two that were made on the same document. The earlier one's inserts
-/// come first, and the later one's marks win.
+/// come first, unless the later one [continues a run](super::Typing). The later one's marks win.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
     Earlier,
@@ -67,15 +67,22 @@ impl TextOp {
 
     /// This op, for the document that `other` has already changed.
     pub fn past(&self, other: &Self, order: Order) -> Result<Self, TooLarge> {
+        self.past_runs(other, order, &Self::default())
+    }
+
+    /// Right after a character that `typed` deletes, the later op's insert comes first.
+    pub(super) fn past_runs(&self, other: &Self, order: Order, typed: &Self) -> Result<Self, TooLarge> {
         let (mut own, mut theirs, mut moved) = (Walk::new(self), Walk::new(other), Self::default());
+        let (mut runs, mut is_in_run) = (Walk::new(typed), false);
         while !own.is_done() {
-            if theirs.verb() == Verb::Insert && (order == Order::Later || own.verb() != Verb::Insert) {
+            if theirs.verb() == Verb::Insert && (own.verb() != Verb::Insert || (order == Order::Later) != is_in_run) {
                 moved.push(Part::keep(theirs.take(theirs.size()).size))?;
             } else if own.verb() == Verb::Insert {
                 moved.push(own.take(own.size()))?;
             } else {
                 let size = own.size().min(theirs.size());
                 let (mut part, against) = (own.take(size), theirs.take(size));
+                is_in_run = runs.skip(size) == Verb::Delete;
                 if order == Order::Earlier {
                     Rc::make_mut(&mut part.marks).retain(|name, _| !against.marks.contains_key(name));
                 }
@@ -120,6 +127,14 @@ impl<'a> Walk<'a> {
 
     pub fn size(&self) -> usize {
         self.parts.first().map_or(usize::MAX, |part| part.size - self.taken.0)
+    }
+
+    /// Goes on across parts, and gives the verb of the last that it passed.
+    fn skip(&mut self, mut size: usize) -> Verb {
+        while size > self.size() {
+            size -= self.take(self.size()).size;
+        }
+        self.take(size).verb
     }
 
     pub fn take(&mut self, size: usize) -> Part {

@@ -6,6 +6,10 @@ mod algebra;
 mod json;
 mod op;
 mod scrub;
+mod shares;
+mod typing;
 
 pub use self::algebra::Order;
 pub use self::op::*;
+pub use self::shares::Shares;
+pub use self::typing::Typing;

@@ -16,6 +16,7 @@ use pgrx::pg_sys::Oid;
 use shiprel::Manifest;
 use shiprel::manifest::TableName;
 
+pub use self::guard::is_declared;
 use self::request::{Request, has_no_history, invalid, parse, time};
 use self::row_view::RowView;
 use crate::catalog::Catalog;

@@ -102,7 +102,7 @@ fn relation(catalog: &Catalog, tables: &[Rc<Table>], table: &Table, found: &Foun
             Nature::Trigger { .. } => "trigger".to_owned(),
             Nature::Hook { word, .. } => word,
             Nature::Partitioning => "the partitions of".to_owned(),
-            Nature::Collaborative => "typing into".to_owned(),
+            Nature::Collaborative => "the copying of typed text into".to_owned(),
         };
         relation.left_out.push(format!("{noun} \"{name}\""));
     }

@@ -8,11 +8,12 @@ use pgrx::pg_sys::{self, Datum};
 use pgrx::{FromDatum, PgSqlErrorCode, PgTupleDesc, name_data_to_str};
 use serde_json::json;
 use shiprel::log::note::{Person, Reversal, Turn, Write};
-use shiprel::text::WRITE;
+use shiprel::text::{Shares, WRITE};
 
-use super::document::{MAX_LENGTH, plain, too_long};
+use super::document::{Edit, MAX_LENGTH, parse, plain, too_long};
 use super::store::DocumentStore;
 use crate::capture::author;
+use crate::features::history;
 use crate::pg::convert::c_text;
 use crate::pg::entry::entry;
 use crate::pg::error::raise;
@@ -20,8 +21,16 @@ use crate::pg::session::{CLAIMS, with_settings};
 use crate::pg::statement::Argument;
 
 thread_local! {
-    /// By their tables of edits, the columns that are being brought up to date. The trigger passes over each once.
-    static WRITING: RefCell<Vec<pg_sys::Oid>> = RefCell::default();
+    /// By their tables of edits, the columns that are being brought up to date.
+    static WRITING: RefCell<Vec<(pg_sys::Oid, Passes)>> = RefCell::default();
+}
+
+/// Which updates of such a column the trigger passes over. Those after the first are made by the table's own triggers.
+#[derive(Clone, Copy, PartialEq)]
+enum Passes {
+    First,
+    /// The text is only a step on the way, and what a trigger makes of it is overwritten.
+    All,
 }
 
 entry!("ship_follow_text", follow_text);
@@ -53,7 +62,11 @@ fn follow_text(fcinfo: pg_sys::FunctionCallInfo) -> Option<Datum> {
             let position = description.iter().position(|attribute| name_data_to_str(&attribute.attname) == name)?;
             pgrx::heap_getattr_raw(tuple, NonZeroUsize::MIN.saturating_add(position), relation.rd_att)
         };
-        if WRITING.with_borrow_mut(|all| all.pop_if(|edits| *edits == store.edits.oid.0).is_none()) {
+        let edits = store.edits.oid.0;
+        let is_passed_over = WRITING.with_borrow_mut(|all| {
+            all.last() == Some(&(edits, Passes::All)) || all.pop_if(|last| *last == (edits, Passes::First)).is_some()
+        });
+        if !is_passed_over {
             let text = |tuple| cell(tuple, &store.column).map_or(Some(""), |text| text_within_limit(text));
             let old = if trigger.tg_newtuple.is_null() { None } else { text(trigger.tg_trigtuple) };
             let new = text(tuple).unwrap_or_else(|| too_long());
@@ -95,30 +108,33 @@ impl DocumentStore {
         self.forget_if_shredded(key);
     }
 
-    /// Brings the column of a locked row up to date, as the last who typed.
+    /// Brings the column of a locked row up to date, as the last who typed. If the table has history, each of the
+    /// others first writes their own share.
     pub(super) fn settle(&self, key: Argument) {
         let Some(lag) = self.take_lag(key) else { return };
         let edits = self.unfolded(key);
-        let person = Person { user: edits.last().and_then(|last| last.author.clone()), ..lag.person };
-        let claims = c_text(&json!({ "sub": person.user }).to_string());
-        let write = Write { id: None, mutation: WRITE.to_owned(), turn: Turn::First };
-        let put = || with_settings(&[(CLAIMS, &claims)], || self.put(key, &plain(&edits)));
-        author::writing_as(person, write, Reversal::Derived, put);
+        let (settled, typed) = edits.split_at(edits.partition_point(|edit| edit.rev <= lag.rev));
+        let (authors, new) = (authors_of(typed), plain(&edits));
+        let write_as = |user: Option<&str>, work: &dyn Fn()| {
+            let person = Person { user: user.map(str::to_owned), role: lag.person.role.clone() };
+            let claims = c_text(&json!({ "sub": user }).to_string());
+            let write = Write { id: None, mutation: WRITE.to_owned(), turn: Turn::First };
+            author::writing_as(person, write, Reversal::Derived, || with_settings(&[(CLAIMS, &claims)], work));
+        };
+        if authors.len() > 1 && history::is_declared(self.table.oid.0) {
+            let numbered = |edit: &Edit| authors.iter().take_while(|user| **user != edit.author.as_deref()).count();
+            let ops = typed.iter().map(|edit| (numbered(edit), parse(edit)));
+            let (shares, old) = (Shares::of(settled.last().map_or(0, |last| last.length), ops), self.read_column(key));
+            for (number, user) in authors[..authors.len() - 1].iter().enumerate() {
+                let text = shares.text_up_to(number, &old, &new);
+                write_as(*user, &|| drop(self.write_passed_over(key, &text, Passes::All)));
+            }
+        }
+        write_as(authors.last().copied().flatten(), &|| self.put(key, &new));
     }
 
     fn put(&self, key: Argument, text: &str) {
-        struct Restore(usize);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                WRITING.with_borrow_mut(|all| all.truncate(self.0));
-            }
-        }
-        let stored = {
-            let _restore = Restore(WRITING.with_borrow(Vec::len));
-            WRITING.with_borrow_mut(|all| all.push(self.edits.oid.0));
-            self.write_column(key, text)
-        };
-        match stored {
+        match self.write_passed_over(key, text, Passes::First) {
             Some(stored) if stored != text => self.take_update(key, text, &stored),
             Some(_) => {}
             None => {
@@ -127,4 +143,26 @@ impl DocumentStore {
             }
         }
     }
+
+    fn write_passed_over(&self, key: Argument, text: &str, passes: Passes) -> Option<String> {
+        struct Restore(usize);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                WRITING.with_borrow_mut(|all| all.truncate(self.0));
+            }
+        }
+        let _restore = Restore(WRITING.with_borrow(Vec::len));
+        WRITING.with_borrow_mut(|all| all.push((self.edits.oid.0, passes)));
+        self.write_column(key, text)
+    }
+}
+
+/// Each once, in the order of their last edits.
+fn authors_of(edits: &[Edit]) -> Vec<Option<&str>> {
+    let mut authors = Vec::new();
+    for author in edits.iter().map(|edit| edit.author.as_deref()) {
+        authors.retain(|other| *other != author);
+        authors.push(author);
+    }
+    authors
 }

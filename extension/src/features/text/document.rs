@@ -1,7 +1,7 @@
 //! A document as the rows of its edits make it up, and its limits.
 
 use pgrx::PgSqlErrorCode;
-use shiprel::text::{MAX_WEIGHT, Order, TextOp, TooLarge};
+use shiprel::text::{MAX_WEIGHT, TextOp, TooLarge, Typing};
 
 use crate::pg::error::raise;
 
@@ -38,12 +38,13 @@ pub fn unmarked(edits: &[Edit]) -> TextOp {
 }
 
 /// The op, for the document after these edits. Nothing, if that is too much work.
-pub fn past<'a>(op: TextOp, unseen: impl IntoIterator<Item = &'a Edit>) -> Option<TextOp> {
+pub fn past<'a>(typing: Typing, unseen: impl IntoIterator<Item = &'a Edit>) -> Option<TextOp> {
     let mut room = MAX_MOVED_WEIGHT;
-    unseen.into_iter().try_fold(op, |op, edit| {
-        room = room.checked_sub(op.weight())?;
-        Some(within_limit(op.past(&parse(edit), Order::Later)))
-    })
+    let moved = unseen.into_iter().try_fold(typing, |typing, edit| {
+        room = room.checked_sub(typing.weight())?;
+        Some(within_limit(typing.past(&parse(edit))))
+    });
+    moved.map(|typing| typing.op)
 }
 
 /// The op must fit.

@@ -3,7 +3,7 @@
 use pgrx::PgSqlErrorCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use shiprel::text::{TextOp, WRITE};
+use shiprel::text::{TextOp, Typing, WRITE};
 
 use super::document::past;
 use super::store::DocumentStore;
@@ -28,15 +28,18 @@ struct Arguments<'a> {
     id: String,
     #[serde(borrow)]
     op: &'a RawValue,
+    #[serde(borrow)]
+    typed: Option<&'a RawValue>,
 }
 
 pub fn apply(args: &str, caller: Caller) {
-    let Arguments { document, key, rev, after, id, op } = serde_json::from_str(args)
-        .unwrap_or_else(|_| invalid("its arguments must be document, key, rev, after, id and op"));
+    let Arguments { document, key, rev, after, id, op, typed } = serde_json::from_str(args)
+        .unwrap_or_else(|_| invalid("its arguments must be document, key, rev, after, id, op and perhaps typed"));
     if !(1..=MAX_ID_BYTES).contains(&id.len()) || id.contains('\0') {
         invalid(&format!("its id must have 1 to {MAX_ID_BYTES} bytes"));
     }
-    let op: TextOp = op.get().parse().unwrap_or_else(|why: String| invalid(&why));
+    let read = |json: &RawValue| json.get().parse::<TextOp>().unwrap_or_else(|why| invalid(&why));
+    let typing = Typing { op: read(op), typed: typed.map(read).unwrap_or_default() };
     let store = DocumentStore::named(&document);
     if caller == Caller::Client && !is_bound_by_policies(store.table.oid.0) {
         refuse_unprotected(&store.table.name);
@@ -60,10 +63,10 @@ pub fn apply(args: &str, caller: Caller) {
         && unseen.iter().all(|edit| edit.op.is_some());
     let base = if rev == 0 { Some(0) } else { first.map(|first| first.length) };
     let base = base.filter(|_| has_all).unwrap_or_else(|| too_old());
-    if op.length_after(base).is_none() {
+    if !typing.fits(base) {
         invalid(&format!("it does not fit a document of {base} characters"));
     }
-    let op = past(op, unseen).unwrap_or_else(|| too_old());
+    let op = past(typing, unseen).unwrap_or_else(|| too_old());
     let added = store.add(key, head, length, Some(&id), &op);
     store.keep_up(key, added);
 }

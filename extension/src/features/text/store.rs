@@ -127,6 +127,13 @@ impl DocumentStore {
         as_restricted_owner(self.table.owner.0, || self.statement(sql, &[]).count(&[key])) > 0
     }
 
+    /// The column of a row that is locked.
+    pub fn read_column(&self, key: Argument) -> String {
+        let sql = "SELECT own.{column} FROM {table} own WHERE own.{key} {is} $1";
+        let select = || with_latest_snapshot(|| self.statement(sql, &[]).read(&[key]));
+        as_restricted_owner(self.table.owner.0, select).concat().pop().and_then(Value::into_text).unwrap_or_default()
+    }
+
     /// Returns what the row has afterwards, which a trigger may have changed.
     pub fn write_column(&self, key: Argument, text: &str) -> Option<String> {
         let sql = "UPDATE {table} own SET {column} = $2 WHERE own.{key} {is} $1 RETURNING own.{column}";

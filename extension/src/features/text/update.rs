@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use pgrx::pg_sys::{self, Oid};
 use rustc_hash::FxHashMap;
-use shiprel::text::{TextOp, TooLarge};
+use shiprel::text::{TextOp, TooLarge, Typing};
 
 use super::diff;
 use super::document::{Edit, past, plain, unmarked, within_limit};
@@ -78,7 +78,7 @@ impl DocumentStore {
             None => None,
         };
         let (op, seen) = later.unwrap_or((of_column, seen));
-        within_limit(past(op, &edits[seen..]).ok_or(TooLarge))
+        within_limit(past(Typing { op, ..Typing::default() }, &edits[seen..]).ok_or(TooLarge))
     }
 
     /// The text that this transaction last read, and how many of `edits` made it up.
