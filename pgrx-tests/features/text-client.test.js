@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { failsWith, loaded, when } from "../../client/tests/support/live.js";
 import { notes, saved } from "../fixtures/notes.js";
 import { poll } from "../harness/index.js";
@@ -7,6 +8,22 @@ import { poll } from "../harness/index.js";
 function offline({ line, text }) {
   line.cut();
   return when(text, ({ state }) => state === "stale");
+}
+
+/** Types one key at a time after `at`, with a caret that follows the text as an editor's does. */
+function keyboard({ text }, at) {
+  let caret = at;
+  text.watch(({ from, to, length }) => {
+    if (from < caret) caret = Math.max(from, caret - (to - from)) + length;
+  });
+  return async (keys) => {
+    for (const key of keys) {
+      const from = caret;
+      text.replace(from, from, key);
+      caret = from + key.length;
+      await setImmediate();
+    }
+  };
 }
 
 test("collaborative text in the generated client", async (t) => {
@@ -68,6 +85,72 @@ test("collaborative text in the generated client", async (t) => {
     assert.equal(await both(), "BENdoor");
     assert.ok(!ana.db.history.undo() && ana.db.history.redo());
     assert.equal(await both(), "noBENrth door");
+  });
+
+  await t.test("typing can be undone after its document was left, while others type in it", async (t) => {
+    const { id, ana, ben } = await pair(t, "");
+    const other = await newPage("door");
+    const [hers, his] = [ana, ben].map(({ db }) => db.text.pages.body(other));
+    let leave;
+    await new Promise((resolve) => (leave = hers.subscribe(({ data }) => data && resolve())));
+    hers.replace(4, 4, " frame");
+    await when(await loaded(his), () => his.text() === "door frame");
+    await poll(() => hers.get().data.is_saved, "the typing");
+    leave();
+    his.replace(0, 0, "oak ");
+    ben.text.replace(0, 0, "later");
+    await agreed(id, ben, ana);
+    await loaded(hers);
+    assert.ok(ana.db.history.undo());
+    assert.equal(await agreed(other, { text: hers }, { text: his }), "oak door");
+  });
+
+  await t.test("sentences that three users type offline at one place stay whole", async (t) => {
+    const { id, ana, ben } = await pair(t, "[]");
+    const typists = [ana, ben, await typist(t, "cleo", id)];
+    const sentences = ["Order 2 hinges.", "Call the client.", "Oil the lock."];
+    await Promise.all(typists.map(offline));
+    await Promise.all(typists.map((each, at) => keyboard(each, 1)(sentences[at])));
+    for (const { line } of typists) line.mend();
+    const text = await agreed(id, ...typists);
+    assert.deepEqual(
+      text
+        .slice(1, -1)
+        .split(/(?<=\.)/)
+        .sort(),
+      sentences.toSorted(),
+    );
+  });
+
+  for (const isFirst of [true, false]) {
+    const name = `a sentence stays whole if another user goes on from its first key, and is ${isFirst ? "first" : "last"}`;
+    await t.test(name, async (t) => {
+      const { ana, ben, both } = await pair(t, "");
+      const hers = keyboard(ana, 0);
+      await hers("O");
+      await both();
+      await Promise.all([ana, ben].map(offline));
+      await Promise.all([hers("rder."), keyboard(ben, 1)(" Call.")]);
+      for (const { line, text } of isFirst ? [ben, ana] : [ana, ben]) {
+        line.mend();
+        await saved(text);
+      }
+      assert.equal(await both(), "Order. Call.");
+    });
+  }
+
+  await t.test("a sentence that replaces a word stays whole beside one that follows the word", async (t) => {
+    const { ana, ben, both } = await pair(t, "door");
+    const his = keyboard(ben, 4);
+    await his("s");
+    await both();
+    await offline(ben);
+    await his(" creak");
+    ana.text.replace(0, 5, "G");
+    await keyboard(ana, 1)("ates");
+    await saved(ana.text);
+    ben.line.mend();
+    assert.equal(await both(), "Gates creak");
   });
 
   await t.test("a cursor stays with its text", async (t) => {

@@ -6,6 +6,8 @@ import { library, spell } from "../../client/tests/support/library.js";
 import { drained, loaded, when } from "../../client/tests/support/live.js";
 import { Network } from "../../client/tests/support/network.js";
 import { DRIVERS, sqliteFile } from "../../client/tests/support/sqlite.js";
+import { notes } from "../fixtures/notes.js";
+import { tokenFor } from "../harness/index.js";
 
 test("law 5: a client in Node restarts offline from its SQLite file, and each write applies once", async (t) => {
   const { connect, fanout, folder, value } = await library(t);
@@ -44,4 +46,28 @@ test("law 5: a client in Node restarts offline from its SQLite file, and each wr
   await loaded(third.query.book_page({ wanted: 101 }));
   await drained(third);
   assert.deepEqual([await value("SELECT year FROM books WHERE id = 101"), third.writes.get().dead], [1899, []]);
+});
+
+test("text that is typed offline waits in the SQLite file", async (t) => {
+  const { module, fanout, folder, newPage, agreed } = await notes(t);
+  const { sqliteStorage } = await import(pathToFileURL(join(folder, "storage.js")));
+  const [id, file, network] = [await newPage("Door"), sqliteFile(), new Network()];
+  async function start() {
+    const storage = sqliteStorage(DRIVERS.asynchronous(t, file));
+    const options = { url: fanout.url, token: () => tokenFor("ana"), onDeadLetter: assert.fail, storage };
+    const db = module.connect({ ...options, ...network.options });
+    t.after(() => db.close());
+    return { db, text: await loaded(db.text.pages.body(id)) };
+  }
+  const first = await start();
+  network.down();
+  first.text.replace(4, 4, "s");
+  await when(first.db.writes, ({ stored }) => stored === 1);
+  first.text.replace(5, 5, " creak");
+  await first.db.close();
+  network.up();
+  const second = await start();
+  await when(second.text, () => second.text.text() === "Doors creak");
+  assert.equal(await agreed(id, second), "Doors creak");
+  await second.db.close();
 });

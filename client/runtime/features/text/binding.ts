@@ -45,6 +45,10 @@ export class Binding {
     return this.author + (++this.#made).toString(36);
   }
 
+  isFor(column: unknown, key: unknown): boolean {
+    return column === this.column.name && identical(key, this.key);
+  }
+
   /** Some of a document's edits do not make a text. */
   edits(): Synced<Edits> {
     const edits = this.core.activeQueries.get(this.call) as Synced<unknown> as Synced<Edits>;
@@ -62,7 +66,7 @@ export class Binding {
     const list = this.db.writes.get();
     if (this.#failed?.list !== list) {
       const own = ([...list.failed, ...list.dead] as FailedWrite[]).filter(
-        ({ name, args }) => name === WRITE && args.document === this.column.name && identical(args.key, this.key),
+        ({ name, args }) => name === WRITE && this.isFor(args.document, args.key),
       );
       const before = this.#failed?.own;
       this.#failed = {

@@ -107,10 +107,10 @@ export class Content {
     let [end, reach] = [this.#index, this.#position];
     while (end < pieces.length && reach < position + size) reach += (pieces[end++] as Part).size;
     const walk = new Walk(pieces.slice(this.#index, end));
-    const before = take(walk, position - this.#position);
-    const old = take(walk, size);
+    const before = walk.takeAll(position - this.#position);
+    const old = walk.takeAll(size);
     const made = make(old);
-    const cut = recut([...before, ...made, ...take(walk, reach - position - size)]);
+    const cut = recut([...before, ...made, ...walk.takeAll(reach - position - size)]);
     // A call takes only so many arguments.
     if (cut.length < 1000) pieces.splice(this.#index, end - this.#index, ...cut);
     else this.#pieces = pieces.slice(0, this.#index).concat(cut, pieces.slice(end));
@@ -140,12 +140,6 @@ export class Content {
     this.#offset = offset;
     return pieces[index];
   }
-}
-
-function take(walk: Walk, size: number): Part[] {
-  const parts: Part[] = [];
-  for (let left = size; left > 0; left -= (parts.at(-1) as Part).size) parts.push(walk.take(Math.min(left, walk.size)));
-  return parts;
 }
 
 /** Joins what has the same marks, and cuts what is too long into halves of a piece. */

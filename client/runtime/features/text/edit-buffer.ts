@@ -1,4 +1,5 @@
-import { compose, composeAll, endOf, INSERT, keep, type Op, opOf, type Part, transform, Walk } from "./op.js";
+import { compose, composeAll, endOf, INSERT, keep, type Op, opOf, type Part, Walk } from "./op.js";
+import { joined, NO_TYPING, past, type Typing, typedAfter, without } from "./typing.js";
 
 /** A version of a document, and the id of the edit that made it. */
 export interface Version {
@@ -6,101 +7,138 @@ export interface Version {
   readonly id: string;
 }
 
-export interface EditInFlight {
+export interface EditInFlight extends Typing {
   readonly id: string;
-  readonly op: Op;
+  /** It is the second try of what was typed, and there is no third. */
+  readonly isRescue?: boolean;
 }
 
-/** All that a buffer has, as it is stored. */
+/** What is stored of the edits that Postgres has not ordered yet: one op in flight, and a buffer of what came after. */
 export interface UnsentEdits {
   readonly base: Version;
   readonly flight: EditInFlight | undefined;
-  readonly buffer: Op;
+  readonly buffer: Typing;
+  /** What was typed last, in the document after the buffer. */
+  readonly typed: Op;
 }
 
 export const BLANK: Version = { rev: 0, id: "" };
 
 /** Well under the limit of a write, as JSON. */
 const FLIGHT_BYTES = 3 << 20;
+/** The most parts of `typed` that a write has. */
+const FLIGHT_TYPED_PARTS = 1000;
 
-/** One author's edits that Postgres has not ordered yet: one op in flight, and a buffer of what came after. */
+export const nothingOn = (base: Version): UnsentEdits => ({ base, flight: undefined, buffer: NO_TYPING, typed: [] });
+
+/** Edits that Postgres has not ordered yet: those that are stored, and those that this tab has made since. */
 export class EditBuffer {
-  base: Version;
-  flight: EditInFlight | undefined;
-  /** They are joined only when that is needed, so a keystroke does not cost more as the buffer grows. */
-  #buffered: Op[];
+  stored: UnsentEdits;
+  /** They are joined only when that is needed, so a keystroke does not cost more as they pile up. */
+  #unstored: Op[] = [];
 
-  constructor({ base, flight, buffer }: UnsentEdits) {
-    this.base = base;
-    this.flight = flight;
-    this.#buffered = buffer.length ? [buffer] : [];
+  constructor(stored: UnsentEdits) {
+    this.stored = stored;
+  }
+
+  get base(): Version {
+    return this.stored.base;
+  }
+
+  get hasStored(): boolean {
+    return !isEmpty(this.stored);
+  }
+
+  get hasUnstored(): boolean {
+    return this.#unstored.length > 0;
   }
 
   get isIdle(): boolean {
-    return !this.flight && !this.#buffered.length;
+    return !this.hasStored && !this.hasUnstored;
   }
 
-  get buffer(): Op {
-    if (this.#buffered.length > 1) this.#buffered = [composeAll(this.#buffered)];
-    return this.#buffered[0] ?? [];
+  get storedOp(): Op {
+    return compose(this.stored.flight?.op ?? [], this.stored.buffer.op);
+  }
+
+  get unstored(): Typing {
+    return { op: composeAll(this.#unstored), typed: this.stored.typed };
   }
 
   /** What makes the author's document of the one at `base`. */
   get pending(): Op {
-    return compose(this.flight?.op ?? [], this.buffer);
+    return compose(this.storedOp, this.unstored.op);
   }
 
   write(op: Op): void {
-    this.#buffered.push(op);
+    this.#unstored.push(op);
   }
 
-  /** Puts the buffer in flight, or as much of it as one write can hold. Returns whether there was anything in it. */
-  putInFlight(id: string): boolean {
-    const [op, rest] = split(this.buffer);
-    this.#buffered = rest.length ? [rest] : [];
-    if (op.length) this.flight = { id, op };
-    return op.length > 0;
+  /**
+   * What is to be stored next, and the function to call once it is. Until then, the buffer may only be written to.
+   * With an `id`, the buffer goes in flight if nothing is, or as much of it as one write can hold.
+   */
+  next(id?: string): [UnsentEdits, () => void] {
+    const { stored, unstored } = this;
+    const count = this.#unstored.length;
+    const all = { ...stored, buffer: joined(stored.buffer, unstored), typed: typedAfter(unstored) };
+    const next = id && !all.flight ? inFlight(all, id) : all;
+    const accept = () => {
+      this.stored = next;
+      this.#unstored = this.#unstored.slice(count);
+    };
+    return [next, accept];
   }
 
   /** Takes the edit that follows `base`, and returns what it does to the author's document. */
-  receive(version: Version, op: Op): Op {
-    const { flight, buffer } = this;
-    this.base = version;
-    if (flight?.id === version.id) {
-      this.flight = undefined;
+  receive(base: Version, op: Op): Op {
+    const { flight, buffer } = this.stored;
+    if (flight?.id === base.id) {
+      this.stored = { ...this.stored, base, flight: undefined };
       return [];
     }
-    const beside = flight ? transform(op, flight.op, false) : op;
-    if (flight) this.flight = { id: flight.id, op: transform(flight.op, op, true) };
-    if (!buffer.length) return beside;
-    this.#buffered = [transform(buffer, beside, true)];
-    return transform(beside, buffer, false);
+    const [movedFlight, afterFlight] = past(flight ?? NO_TYPING, op);
+    const [movedBuffer, afterBuffer] = past(buffer, afterFlight);
+    const [unstored, shown] = past(this.unstored, afterBuffer);
+    this.reset(
+      { ...this.stored, base, flight: flight && { ...flight, ...movedFlight }, buffer: movedBuffer },
+      unstored,
+    );
+    return shown;
   }
 
-  clear(): void {
-    this.flight = undefined;
-    this.#buffered = [];
+  reset(stored: UnsentEdits, { op, typed }: Typing): void {
+    this.stored = { ...stored, typed };
+    this.#unstored = op.length ? [op] : [];
   }
 
-  unsent(): UnsentEdits {
-    return { base: this.base, flight: this.flight, buffer: this.buffer };
+  /** Leaves only the edits that are not stored, as if the others had not been made. */
+  dropStored(): void {
+    this.reset(nothingOn(this.base), without(this.unstored, this.storedOp));
   }
-}
 
-/** The ops, each for one write, that put what `op` typed at the same places of a document of this size. */
-export function rescue(op: Op, size: number): Op[] {
-  const ops: Op[] = [];
-  for (let [first, rest] = split(op); first.length; [first, rest] = split(rest)) {
+  /** Leaves only the text that `op` inserts, in flight, at the same places of a document of this size. */
+  rescue(op: Op, base: Version, size: number, id: string): void {
     let left = size;
-    const parts = first.map((part) => {
+    const parts = op.map((part) => {
       if (part.verb === INSERT) return part;
       const kept = Math.min(left, part.size);
       left -= kept;
       return keep(kept);
     });
-    ops.push(opOf(parts));
+    this.stored = inFlight({ ...nothingOn(base), buffer: { op: opOf(parts), typed: [] } }, id, true);
   }
-  return ops.filter(({ length }) => length);
+}
+
+export function isEmpty({ flight, buffer }: UnsentEdits): boolean {
+  return !flight && !buffer.op.length;
+}
+
+function inFlight(unsent: UnsentEdits, id: string, isRescue = false): UnsentEdits {
+  const [op, rest] = split(unsent.buffer.op);
+  if (!op.length) return unsent;
+  const flight = { id, op, typed: unsent.buffer.typed.slice(0, FLIGHT_TYPED_PARTS), isRescue };
+  return { ...unsent, flight, buffer: rest.length ? { op: rest, typed: typedAfter(flight) } : NO_TYPING };
 }
 
 /** As much as one write can hold, and the op for the rest. */

@@ -29,6 +29,9 @@ export const insert = (text: string, marks?: MarkChanges, size = sizeOf(text)): 
   marks,
 });
 
+/** An insert of an outline, which tells only where an op inserts and deletes. No text holds this character. */
+export const blank = (size: number): Part => insert("\0".repeat(size), undefined, size);
+
 /** The op of these parts, in its one spelling. */
 export function opOf(parts: readonly Part[]): Op {
   const op: Part[] = [];
@@ -76,17 +79,20 @@ export function composeAll(ops: readonly Op[], from = 0, to = ops.length): Op {
 
 /**
  * `op`, for the document that `other` has already changed. Of the two, the one that Postgres has earlier inserts first,
- * and the marks of the later one win.
+ * except right after a character that `typed` deletes. The marks of the later one win.
  */
-export function transform(op: Op, other: Op, isLater: boolean): Op {
+export function transform(op: Op, other: Op, isLater: boolean, typed: Op = []): Op {
   const [own, theirs, moved]: [Walk, Walk, Part[]] = [new Walk(op), new Walk(other), []];
-  while (own.part) {
-    if (theirs.verb === INSERT && (isLater || own.verb !== INSERT)) push(moved, keep(theirs.take(theirs.size).size));
+  const runs = new Walk(typed);
+  for (let isInRun = false; own.part; ) {
+    if (theirs.verb === INSERT && (own.verb !== INSERT || isLater !== isInRun))
+      push(moved, keep(theirs.take(theirs.size).size));
     else if (own.verb === INSERT) push(moved, own.take(own.size));
     else {
       const size = Math.min(own.size, theirs.size);
       const part = own.take(size);
       const { verb, marks } = theirs.take(size);
+      isInRun = runs.takeAll(size).at(-1)?.verb === DELETE;
       if (verb === DELETE) continue;
       const yields = !isLater && part.marks && marks;
       push(
@@ -101,6 +107,11 @@ export function transform(op: Op, other: Op, isLater: boolean): Op {
     }
   }
   return trimmed(moved);
+}
+
+/** The outline of the op that takes `op` back. */
+export function inverted(op: Op): Op {
+  return opOf(op.map(({ verb, size }) => (verb === INSERT ? remove : verb === DELETE ? blank : keep)(size)));
 }
 
 /** The op from one document to another that inserts and deletes where `outline` does. */
@@ -187,6 +198,14 @@ export class Walk {
     }
     if (size === part.size) return part;
     return { verb: part.verb, size, text: part.text.slice(from, this.#index || undefined), marks: part.marks };
+  }
+
+  /** The same, across parts. */
+  takeAll(size: number): Part[] {
+    const parts: Part[] = [];
+    for (let left = size; left > 0; left -= (parts.at(-1) as Part).size)
+      parts.push(this.take(Math.min(left, this.size)));
+    return parts;
   }
 
   #step(): void {

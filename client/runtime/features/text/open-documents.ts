@@ -1,7 +1,8 @@
-// `db.text`: the documents that are open in one client, or that have edits to finish.
+// `db.text`: the documents that are open in one client, or that have edits to finish or to undo.
 
 import type { Core, Untyped } from "../../core/internals.js";
 import type { Session } from "../../session/session.js";
+import { isSameOwner } from "../../transport/credentials.js";
 import { integer } from "../../values/numbers.js";
 import { text } from "../../values/text.js";
 import { rooms } from "../presence/room.js";
@@ -9,9 +10,13 @@ import type { TextDocument } from "./api.js";
 import { Binding, type Column } from "./binding.js";
 import { Document } from "./document.js";
 import { handle } from "./handle.js";
-import { UnsentStore } from "./unsent-store.js";
+import { type Disk, diskOf } from "./sketch-disks.js";
+import { SketchStore } from "./sketch-store.js";
 
 const CURSOR = { author: text, rev: integer, anchor: integer, head: integer };
+
+/** How many documents stay open, after their last subscriber has left, so that their typing can be undone. */
+const MAX_KEPT_FOR_UNDO = 10;
 
 const openIn = new WeakMap<Core, OpenDocuments>();
 
@@ -27,9 +32,10 @@ class OpenDocuments {
   readonly columns = new Map<string, readonly [Column, ReturnType<typeof rooms>]>();
   readonly #core: Core;
   readonly #db: Untyped;
-  /** By the JSON of the call for their edits, each with what lets go of that. */
+  /** By the JSON of the call for their edits, each with what lets go of that. The last was left most lately. */
   readonly #open = new Map<string, readonly [Document, () => void]>();
-  #unsentStore: UnsentStore | undefined;
+  #store: SketchStore | undefined;
+  #disk: Disk | undefined;
   #wasLive = false;
 
   constructor(core: Core, db: Untyped) {
@@ -48,12 +54,14 @@ class OpenDocuments {
       const document = this.#document(binding);
       const leaveRoom = document.cursors.room.subscribe(() => {});
       document.readers++;
-      void this.#unsentStore?.lookForOrphans();
+      this.#importOld();
       document.refresh();
       return () => {
         leaveRoom();
         if (!--document.readers) document.select();
-        // Mounting a component twice should not cost its undo stack.
+        const [{ json }, entry] = [binding.call, this.#open.get(binding.call.json)];
+        if (entry && this.#open.delete(json)) this.#open.set(json, entry);
+        // A component that is mounted twice subscribes again at once.
         void Promise.resolve().then(() => this.#core.publisher.publish());
       };
     });
@@ -66,7 +74,7 @@ class OpenDocuments {
     let [document] = this.#open.get(call.json) ?? [];
     if (!document) {
       const [, room] = this.columns.get(column.name) as [Column, ReturnType<typeof rooms>];
-      document = new Document(binding, room(call.args), () => this.#unsentStore?.newSlot());
+      document = new Document(binding, room(call.args), () => this.#store);
       this.#open.set(call.json, [document, this.#core.activeQueries.retain(call)]);
     }
     return document;
@@ -74,33 +82,55 @@ class OpenDocuments {
 
   #refresh(): void {
     const isLive = this.#core.session?.role.connection.state === "live";
-    if (isLive && !this.#wasLive) void this.#unsentStore?.lookForOrphans();
+    if (isLive && !this.#wasLive) {
+      this.#importOld();
+      // The session tells of a token that fails.
+      this.#acceptMore().catch(() => {});
+    }
     this.#wasLive = isLive;
-    for (const [json, [document, release]] of this.#open) {
+    let kept = 0;
+    for (const [json, [document, release]] of [...this.#open].reverse()) {
       document.refresh();
-      if (document.readers || document.hasWork) continue;
+      if (document.readers || (document.isUndoable && kept++ < MAX_KEPT_FOR_UNDO) || document.hasWork) continue;
       this.#open.delete(json);
-      document.stop();
+      void document.stop();
       release();
     }
   }
 
-  #start({ store }: Session): void {
-    const unsentStore: UnsentStore = new UnsentStore(this.#core.host, store, (unsent, slot) => {
-      const [column] = this.columns.get(unsent.column) ?? [];
+  #start({ store, cache }: Session): void {
+    this.#disk = diskOf(store);
+    this.#store = new SketchStore(this.#core.host, this.#disk, cache.claims, () => this.#openDue());
+    this.#importOld();
+  }
+
+  /** A token also knows what it may send from a time when the database read other claims. */
+  async #acceptMore(): Promise<void> {
+    const [store, { session, credentials }] = [this.#store, this.#core];
+    const identity = await credentials.get();
+    if (!store || !session || !identity.accepts || !isSameOwner(identity, session.cache)) return;
+    store.accepts = identity.accepts;
+    this.#openDue();
+  }
+
+  #openDue(): void {
+    for (const sketch of this.#store?.sketches ?? []) {
       // It may be that of a tab with other code.
-      if (!column || unsentStore !== this.#unsentStore) return slot.release();
-      this.#document(new Binding(this.#core, this.#db, column, unsent.key)).adopt(unsent, slot);
-      this.#core.publisher.publish();
-    });
-    this.#unsentStore = unsentStore;
-    void unsentStore.lookForOrphans();
+      const [column] = this.columns.get(sketch.column) ?? [];
+      if (column && this.#store?.isDue(sketch)) this.#document(new Binding(this.#core, this.#db, column, sketch.key));
+    }
+    this.#core.publisher.publish();
+  }
+
+  #importOld(): void {
+    const store = this.#store;
+    if (store) this.#disk?.importFormat1?.((id, sketch) => store.import(id, sketch)).catch(this.#core.host.report);
   }
 
   #stop(): Promise<void> | undefined {
-    const unsentStore = this.#unsentStore;
-    this.#unsentStore = undefined;
-    for (const [document] of this.#open.values()) document.stop();
-    return unsentStore?.close();
+    const store = this.#store;
+    this.#store = undefined;
+    const saves = Array.from(this.#open.values(), ([document]) => document.stop());
+    return store?.close(saves);
   }
 }

@@ -23,6 +23,10 @@ export class TextUndo {
     this.#edit = edit;
   }
 
+  get hasSteps(): boolean {
+    return this.#stacks.undo.length + this.#stacks.redo.length > 0;
+  }
+
   add(inverse: Op): void {
     const { undo: history, host } = this.#core;
     const { undo, redo } = this.#stacks;
