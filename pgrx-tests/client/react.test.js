@@ -113,6 +113,12 @@ test("the React example", async (t) => {
     assert.deepEqual(errors, []);
   });
 
+  await t.test("a reload commits a draft", async () => {
+    await page.getByRole("textbox", { name: "Title" }).first().fill("Cut short");
+    await page.reload();
+    await database.reaches("SELECT count(*) = 1 FROM todos WHERE title = 'Cut short'");
+  });
+
   await t.test("a server renders it, and the browser hydrates that", async () => {
     const build = (entry, outfile, options) =>
       buildSync({

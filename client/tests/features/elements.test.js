@@ -274,6 +274,16 @@ test("the elements, in Chromium", async (t) => {
     ]);
   });
 
+  await story("leaving the page commits a draft, and the browser asks first if that fails", async () => {
+    const leave = (type) => page.evaluate((type) => dispatchEvent(new Event(type, { cancelable: true })), type);
+    await title(1).fill("bad");
+    assert.deepEqual([await leave("beforeunload"), await called()], [false, []]);
+    for (const type of ["beforeunload", "pagehide"]) {
+      await title(1).fill(type);
+      assert.deepEqual([await leave(type), await leave(type), await called()], [true, true, [["rename", 1, type]]]);
+    }
+  });
+
   await story(
     "an element listens only while it is in the document, and guards writes that are not on disk",
     async () => {

@@ -1,5 +1,5 @@
-import { type KeyboardEvent, type SyntheticEvent, useEffect, useRef, useState } from "react";
-import { endOfDraft, offer } from "../../features/elements/typing.js";
+import { type KeyboardEvent, type SyntheticEvent, useEffect, useLayoutEffect, useRef, useState } from "react";
+import { commitOnLeaving, endOfDraft, offer } from "../../features/elements/typing.js";
 
 type Field = HTMLInputElement | HTMLTextAreaElement;
 
@@ -13,8 +13,8 @@ export interface DraftProps {
 }
 
 /**
- * Lets a field own what is typed into it until Enter, a blur or its unmounting commits that, or Escape gives it up.
- * Otherwise it shows `value`. If `commit` throws, the draft stays.
+ * Lets a field own what is typed into it until Enter, a blur, its unmounting or leaving the page commits that, or
+ * Escape gives it up. Otherwise it shows `value`. If `commit` throws, the draft stays.
  */
 export function useDraft(value: string, commit: (text: string) => void): DraftProps {
   const [text, setText] = useState<string>();
@@ -44,6 +44,9 @@ export function useDraft(value: string, commit: (text: string) => void): DraftPr
   });
   // biome-ignore lint/correctness/useExhaustiveDependencies: `end` reads only refs
   useEffect(() => () => void end(true), []);
+  const isOpen = text !== undefined;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `end` reads only refs
+  useLayoutEffect(() => (isOpen ? commitOnLeaving(() => end(true)) : undefined), [isOpen]);
 
   return {
     value: text ?? value,

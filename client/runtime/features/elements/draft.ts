@@ -1,16 +1,24 @@
-import { endOfDraft, offer } from "./typing.js";
+import { commitOnLeaving, endOfDraft, offer } from "./typing.js";
 
 export type TextField = HTMLInputElement | HTMLTextAreaElement;
 type Commit = (text: string) => void;
 
-/** For each field that the user is editing: the text that it had then, and the text that it would show now. */
-const drafts = new WeakMap<TextField, { readonly before: string; latest: string }>();
+interface Draft {
+  /** The text that the field had when the typing began, and the text that it would show now. */
+  readonly before: string;
+  latest: string;
+  readonly stopListening: () => void;
+}
+
+const drafts = new WeakMap<TextField, Draft>();
+/** For each element that keeps the drafts within it, what gives the function that commits a field's. */
+const keepers = new WeakMap<Node, (field: TextField) => Commit | undefined>();
 /** The fields whose text a script has set or watched. */
 const shown = new WeakSet<TextField>();
 
 /**
- * Lets `field` own what is typed into it until Enter or a blur commits that, or Escape gives it up. If `commit` throws,
- * the draft stays. Returns the function that shows the stored text, whenever there is no draft.
+ * Lets `field` own what is typed into it until Enter, a blur or leaving the page commits that, or Escape gives it up.
+ * If `commit` throws, the draft stays. Returns the function that shows the stored text, whenever there is no draft.
  */
 export function draft(field: TextField, commit: (text: string) => void): (text: string) => void {
   keepDrafts(field, () => commit);
@@ -28,6 +36,7 @@ export function keepDrafts(root: HTMLElement, commitOf: (field: TextField) => Co
       if (commit) handle(event.target as TextField, commit, event);
     });
   }
+  keepers.set(root, commitOf);
   listen("compositionstart", begin);
   listen("input", (field, _, event) => {
     const isUndone = (event as InputEvent).inputType === "historyUndo" && field.value === drafts.get(field)?.before;
@@ -61,7 +70,13 @@ export function isTextField(target: unknown): target is TextField {
 function begin(field: TextField): void {
   field.setCustomValidity("");
   shown.add(field);
-  if (!drafts.has(field)) drafts.set(field, { before: field.defaultValue, latest: field.defaultValue });
+  if (drafts.has(field)) return;
+  const stopListening = commitOnLeaving(() => end(field, field.isConnected ? commitFor(field) : undefined));
+  drafts.set(field, { before: field.defaultValue, latest: field.defaultValue, stopListening });
+}
+
+function commitFor(field: TextField, node: Node | null = field): Commit | undefined {
+  return node ? (keepers.get(node)?.(field) ?? commitFor(field, node.parentNode)) : undefined;
 }
 
 /** Without `commit`, gives the draft up. Returns false if it stays. */
@@ -70,6 +85,7 @@ function end(field: TextField, commit?: Commit): boolean {
   if (!open) return true;
   if (commit && field.value !== open.before && !offer(field, commit)) return false;
   drafts.delete(field);
+  open.stopListening();
   field.setCustomValidity("");
   put(field, open.latest);
   return true;

@@ -24,3 +24,18 @@ export function offer(field: HTMLInputElement | HTMLTextAreaElement, commit: (te
     return false;
   }
 }
+
+/**
+ * Calls `commit` when the page is hidden or left, which blurs no field, until the returned function is called. If the
+ * draft stays, the browser asks the user before it leaves.
+ */
+export function commitOnLeaving(commit: () => boolean): () => void {
+  const listening = new AbortController();
+  const { signal } = listening;
+  // It runs before `<ship-status>` looks for writes that are not stored.
+  addEventListener("beforeunload", (event) => commit() || event.preventDefault(), { signal, capture: true });
+  // Safari on iOS never asks, and a phone may end a hidden page with no further event.
+  addEventListener("pagehide", commit, { signal });
+  document.addEventListener("visibilitychange", () => document.hidden && commit(), { signal });
+  return () => listening.abort();
+}
