@@ -3,6 +3,7 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { LIBRARY } from "../../client/tests/support/library.js";
+import { NOTES } from "../fixtures/notes.js";
 import { blocks, read } from "../fixtures/pages.js";
 import { generateClient, Program, ROOT, run, SHIP, scratchFolder, world } from "../harness/index.js";
 
@@ -58,6 +59,16 @@ const FAULTS = {
   ],
 };
 
+const TYPING_FAULTS = {
+  "an insert that continues a run does not stay with it": [
+    [1],
+    "features/text/typing.js",
+    "return inserted.length &&",
+    "return []; 0 &&",
+  ],
+  "a tab does not hear of another's typing": [[7], "features/text/sketch-store.js", "disk.onChange(", "void ("],
+};
+
 test("the command of docs/guides/simulation.md passes on Punchlist, and a seed replays", async () => {
   const [, ...command] = blocks("guides/simulation.md", "sh")[0].trim().split(" ");
   const cwd = join(ROOT, "examples/punchlist");
@@ -85,10 +96,19 @@ for (const [name, schema] of Object.entries(SCHEMAS)) {
   });
 }
 
-test("a fault that is planted in the client is reported, under its law", async (t) => {
-  const { database } = await world(t, { schema: SCHEMAS.depot, fanout: false });
+test("runs of typing stay whole, and none is lost or doubled", async (t) => {
+  const { database } = await world(t, { schema: NOTES, fanout: false });
+  const printed = await run(SHIP, ["test", `--seeds=${SEEDS_PER_RUN}`], { env: { DATABASE_URL: database.url } });
+  assert.match(printed, /^The laws hold.*^[1-9][\d,]* keystrokes, in [1-9]/ms);
+});
+
+test("a fault that is planted in the client is reported, under its law", (t) => plant(t, SCHEMAS.depot, FAULTS));
+test("so is a fault in typing", (t) => plant(t, NOTES, TYPING_FAULTS));
+
+async function plant(t, schema, faults) {
+  const { database } = await world(t, { schema, fanout: false });
   const { folder } = await generateClient(database, { flags: ["--sim"] });
-  for (const [name, [laws, file, text, replacement]] of Object.entries(FAULTS)) {
+  for (const [name, [laws, file, text, replacement]] of Object.entries(faults)) {
     await t.test(name, async () => {
       const copy = join(scratchFolder(), "sync");
       cpSync(folder, copy, { recursive: true });
@@ -107,4 +127,4 @@ test("a fault that is planted in the client is reported, under its law", async (
       assert.equal(await verdict({ first: Number(seed), count: 1 }), printed);
     });
   }
-});
+}

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use shiprel::Row;
 use shiprel::kinds::invariant::Verb;
 use shiprel::log::fact::Refusal;
+use shiprel::manifest::Collab;
 use shiprel::model::{Model, cells};
 use shiprel::protocol::messages::{ApiError, Settlement};
 
@@ -17,6 +18,7 @@ use crate::database::hints::Hints;
 use crate::database::log::{Batch, Log};
 use crate::database::sql::{named, statement};
 use crate::database::state::{Right, State};
+use crate::database::text::Documents;
 use crate::database::{mutation, transaction};
 use crate::expectation::frame::{Expectations, Frame};
 use crate::node::Node;
@@ -29,6 +31,8 @@ use crate::workload::calls::Workload;
 pub enum Request<'a> {
     /// Makes up the first rows.
     Populate,
+    /// The same, for typing. Gives a collaborative column, the key of a row, and the users who may type there.
+    PopulateDocument,
     ProposeQuery {
         user: String,
     },
@@ -131,6 +135,7 @@ impl<'m> World<'m> {
                 log.commit(workload.first_rows(model, now, generator), now);
                 Some(json!(generator.hints.users).to_string())
             }
+            Request::PopulateDocument => populate_document(log, now, generator),
             Request::ProposeQuery { user } => {
                 workload.as_ref().and_then(|each| each.query(log.state(), &user, generator))
             }
@@ -212,4 +217,19 @@ impl<'m> World<'m> {
         let found = self.log.commits.get(commit).map(|commit| &commit.state);
         found.ok_or_else(|| Refusal::new("22023", format!("there is no commit {commit}")))
     }
+}
+
+fn populate_document<'m>(log: &mut Log<'m>, now: i64, generator: &mut Generator) -> Option<String> {
+    let model = log.state().model;
+    let documents = generator.rng.choice(Vec::from_iter(Documents::all(model)))?;
+    log.commit(Workload::of_documents(model, &documents).first_rows(model, now, generator), now);
+    let (state, at) = (log.state(), documents.table);
+    let users_of = |row: &Row| {
+        Vec::from_iter(generator.hints.users.iter().filter(|user| state.permits(user, Right::Write, at, row)))
+    };
+    let row = state.tables[at].iter().max_by_key(|row| users_of(row).len()).filter(|row| !users_of(row).is_empty())?;
+    let (relation, Collab { name, column, .. }) = (state.relation(at), documents.collab);
+    let key = spelling::object(relation.key.iter().map(|at| (&relation.columns[*at].name, &row[*at])));
+    let key = RawValue::from_string(key).expect("it was spelled as JSON");
+    Some(json!({ "name": name, "column": column, "key": key, "users": users_of(row) }).to_string())
 }

@@ -6,12 +6,15 @@ import { ModelServer } from "./context/model-server.js";
 import { LawViolation, shorten } from "./context/violation.js";
 import { airplane, SCHEDULE_NAMES } from "./scenarios/airplane.js";
 import { chaos } from "./scenarios/chaos.js";
+import { typing } from "./scenarios/typing.js";
 import { World } from "./world.js";
 
 /** Worlds that run side by side share the round trips to the server. */
 const WORLDS = 32;
 /** Of this many seeds, one flies each schedule. It is prime, so that every function gets its turn in each. */
 const CYCLE = 29;
+/** The seeds of each cycle in which users type, if the schema has a collaborative column. */
+const TYPING = [7, 8, 9, 10];
 
 export interface Plan {
   readonly first: number;
@@ -39,9 +42,10 @@ export async function suite(
   async function play(seed: number, isTraced: boolean): Promise<LawViolation | undefined> {
     const schedule = SCHEDULE_NAMES[seed % CYCLE];
     const world = new World({ schema, server, seed, counters, isTraced });
+    const types = schema.parts?.text && TYPING.includes(seed % CYCLE);
     counters.add(schedule ? `flight ${schedule}` : "storms");
     const violation = await world
-      .tell(() => (schedule ? airplane(world, schedule) : chaos(world)))
+      .tell(() => (schedule ? airplane(world, schedule) : types ? typing(world) : chaos(world)))
       .catch((error) => {
         if (error instanceof LawViolation) return error;
         throw new Error(`seed ${seed} could not be simulated`, { cause: error });
@@ -105,6 +109,7 @@ function summary(schema: ClientSchema, counters: Counters, first: number, count:
     `${counted("steps")} steps, in which ${counted("frames")} frames were judged`,
     `${counted("whole local answers")} whole and ${counted("partial local answers")} partial local answers in those`,
     `${counted("writes")} writes by clients, ${counted("SQL writes")} by SQL, and ${counted("changes of access")} changes of access`,
+    ...(schema.parts?.text ? [`${counted("keystrokes")} keystrokes, in ${counted("applied ship:text")} edits`] : []),
     `${sum("fault")} faults (${listed("fault")})`,
     ...table("Write", writes, ["Applied", "Refused", "Rejected"], ["applied", "refused", "rejected"]),
     ...table("Query", queries, ["Frames"], ["shown"]),

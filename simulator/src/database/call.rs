@@ -22,7 +22,8 @@ pub struct Call<'a> {
     pub args: &'a RawValue,
 }
 
-/// A mutation or a patch, with its arguments.
+/// A mutation or a patch, with its arguments. An edit of a document predicts no row, and so has no ops.
+#[derive(Default)]
 pub struct Write<'m> {
     pub args: Vec<Value>,
     pub checks: Cow<'m, [Check]>,
@@ -62,6 +63,9 @@ impl<'a> Call<'a> {
         if let Some(mutation) = manifest.mutations.iter().find(|mutation| mutation.name == name) {
             let args = self.values(&mutation.params, form)?;
             return Ok(Write { args, checks: (&mutation.checks).into(), ops: (&mutation.ops).into() });
+        }
+        if name == shiprel::text::WRITE {
+            return Ok(Write::default());
         }
         let mut patches = manifest.tables.iter().filter_map(|table| Some((table, table.patch.as_ref()?)));
         let found = patches.find(|(_, patch)| patch.name == name);

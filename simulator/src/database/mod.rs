@@ -18,6 +18,7 @@ pub mod shape;
 pub mod snapshot;
 pub mod sql;
 pub mod state;
+pub mod text;
 pub mod totals;
 pub mod transaction;
 pub mod tree;

@@ -6,7 +6,7 @@ use super::call::{Call, Inputs};
 use super::change::Change;
 use super::generator::Generator;
 use super::state::State;
-use super::transaction;
+use super::{text, transaction};
 use crate::values::parse::Json;
 
 /// The state after one write. A `server` mutation has no ops, so it changes nothing.
@@ -23,6 +23,9 @@ pub fn run<'m>(
     if let Some(check) = inputs.broken(&write.checks) {
         let message = format!("the arguments violate constraint \"{}\"", check.constraint);
         return Err(Refusal { constraint: Some(check.constraint.clone()), ..Refusal::new("23514", message) });
+    }
+    if call.name() == shiprel::text::WRITE {
+        return text::edit(state, call.args, form, inputs, generator);
     }
     transaction::apply(state, Some(user), &Change::all(state.model, &write.ops, inputs)?, generator)
 }

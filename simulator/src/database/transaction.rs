@@ -40,16 +40,10 @@ impl<'m> Transaction<'m, '_> {
         generator: &mut Generator,
     ) -> Result<(), Refusal> {
         let relation = self.state.relation(*at);
-        let missing = || {
-            Refusal::new(
-                "P0002",
-                format!("found no such row in \"{}\": it is missing, or not yours", relation.name.name),
-            )
-        };
         let is_mine = |row: &Rc<Row>| self.permits(Right::Write, *at, row);
         match (action, self.state.find(*at, key).cloned()) {
             (Action::Insert { instead: Some(edit), .. }, Some(old)) if !edit.admits(&old) => {
-                self.permits(Right::Read, *at, &old).then_some(()).ok_or_else(missing)
+                self.permits(Right::Read, *at, &old).then_some(()).ok_or_else(|| missing(relation))
             }
             (Action::Insert { instead: Some(edit), .. } | Action::Update(edit), Some(old))
                 if is_mine(&old) && edit.admits(&old) =>
@@ -60,7 +54,7 @@ impl<'m> Transaction<'m, '_> {
                 self.store(*at, None, generator.fill(&self.state, *at, row.clone(), unknown))
             }
             (Action::Delete(edit), Some(old)) if is_mine(&old) && edit.admits(&old) => self.delete(*at, &old),
-            _ => Err(missing()),
+            _ => Err(missing(relation)),
         }
     }
 
@@ -175,6 +169,10 @@ impl<'m> Transaction<'m, '_> {
         let keys = relations.flat_map(|(at, relation)| relation.foreign_keys.iter().map(move |key| (at, key)));
         keys.filter(move |(_, key)| key.parent.relation == parent)
     }
+}
+
+pub fn missing(relation: &Relation) -> Refusal {
+    Refusal::new("P0002", format!("found no such row in \"{}\": it is missing, or not yours", relation.name.name))
 }
 
 fn violation(sqlstate: &str, relation: &Relation, constraint: &str) -> Refusal {

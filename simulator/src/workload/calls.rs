@@ -14,6 +14,7 @@ use crate::database::change::{Action, Change, Edit, Field};
 use crate::database::declared::Declared;
 use crate::database::generator::Generator;
 use crate::database::state::{Right, State, Topic};
+use crate::database::text::Documents;
 use crate::database::{mutation, transaction};
 use crate::values::{parse, spelling};
 
@@ -69,6 +70,13 @@ impl<'m> Workload<'m> {
             queries: queries.collect(),
             writes: all.iter().filter(|each| !is_query(each)).cloned().collect(),
         }
+    }
+
+    /// It has only the table with these documents, and what that needs. So each document is empty.
+    pub fn of_documents(model: &'m Model, documents: &Documents) -> Self {
+        let mut relations = Vec::new();
+        reach(model, documents.table, &mut BTreeSet::new(), &mut relations);
+        Self { relations, queries: Vec::new(), writes: Vec::new() }
     }
 
     pub fn first_rows(&self, model: &'m Model, now: i64, generator: &mut Generator) -> State<'m> {

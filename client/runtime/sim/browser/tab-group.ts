@@ -3,9 +3,11 @@
 import { type Cells, isLater } from "../../protocol/wire.js";
 import type { RowId } from "../../schema/schema.js";
 import type { Numbering, SavedQueue, SavedRecord, SavedReplica, SavedScope } from "../../storage/records.js";
+import type { SketchDisk } from "../../storage/sketch-disk.js";
 import type { ChangedRows, Store } from "../../storage/store.js";
 import type { Lead, Submitted, Tabs } from "../../storage/tab-group.js";
 import type { Message } from "../../tabs/messages.js";
+import { SharedSketches } from "./sketch-disk.js";
 
 /** When things happen for one tab. Each of the first two keeps the order of its calls. */
 export interface Pace {
@@ -36,6 +38,7 @@ export class TabGroup {
   numbering: Numbering | undefined;
   readonly records = new Map<number, SavedRecord>();
   readonly inbox = new Map<string, Submitted>();
+  readonly sketches = new SharedSketches();
   replica: SavedReplica | undefined;
   term = 1;
   /** The turns to lead. The first has the lock. */
@@ -62,6 +65,7 @@ export class SimStore implements Store, Tabs {
   readonly tabs = this;
   readonly id: string;
   readonly pace: Pace;
+  readonly sketches: SketchDisk;
   lead: Lead | undefined;
   queue: SavedQueue | undefined;
   /** How often rows have been saved, which is at least once for each commit. */
@@ -79,6 +83,7 @@ export class SimStore implements Store, Tabs {
     this.#group = group;
     this.id = id;
     this.pace = pace;
+    this.sketches = group.sketches.open({ later: pace.later, transact: (work) => this.#transact(work) });
     group.stores.push(this);
   }
 

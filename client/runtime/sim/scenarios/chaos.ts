@@ -10,7 +10,7 @@ const MOST_TABS = 3;
 /** Most actions fall among the packets and saves of the last. Some wait for timers. */
 const PAUSES_MS = [0, 3, 10, 10, 30, 30, 100, 100, 300, 300, 1000, 2000];
 
-type Action = readonly [weight: number, act: (tab: SimTab, device: SimDevice) => unknown];
+export type Action<Actor = SimTab> = readonly [weight: number, act: (actor: Actor, device: SimDevice) => unknown];
 
 /** Users work at random while things go wrong at random. Then all is mended, and must settle. */
 export async function chaos(world: World): Promise<void> {
@@ -39,8 +39,6 @@ export async function chaos(world: World): Promise<void> {
     [2, (tab) => workload.subscribe(tab)],
     [1, (tab) => workload.unsubscribe(tab)],
     [2, () => workload.outsideCommit(false)],
-    [2, (_, device) => device.goOnline()],
-    [1, (_, device) => random.pick(device.tabs)?.thaw()],
   ];
   const trouble: Action[] = [
     [2, () => workload.outsideCommit(true)],
@@ -54,28 +52,17 @@ export async function chaos(world: World): Promise<void> {
     [1, () => world.restartFanout()],
     [1, (_, device) => random.chance(0.3) && device.switchUser(random.pick(users) as string)],
   ];
-  // A fault that is always there hides the states that need its absence, so each seed has only some.
-  const chosen = [...work, ...trouble.filter(() => random.chance(0.7))];
-  const actions = chosen.flatMap(([weight, act]) => Array.from({ length: weight }, () => act));
-  world.weather(
-    random.pick([0, 0.1, 0.3]) as number,
-    FAULTS.filter(() => random.chance(0.6)),
-  );
+  const pick = brew(world, work, trouble);
 
   for (let left = ACTIONS; left > 0; left--) {
     // The first device is the busier, so that its tabs meet.
     const device = devices[Number(random.chance(0.3))] as SimDevice;
     const tab = random.pick(device.tabs.filter(({ isAwake }) => isAwake));
-    await (tab ? random.pick(actions)?.(tab, device) : open(device));
-    await world.wait(random.below(1 + (random.pick(PAUSES_MS) as number)));
+    await (tab ? pick()(tab, device) : open(device));
+    await pause(world);
   }
 
-  world.weather(0);
-  for (const device of devices) {
-    device.goOnline();
-    for (const tab of device.tabs) tab.thaw();
-  }
-  await world.settle();
+  await calm(world, devices);
   // Each user's queue waits for them.
   for (const device of devices) {
     for (const [user, group] of device.groups) {
@@ -86,4 +73,35 @@ export async function chaos(world: World): Promise<void> {
       await world.settle();
     }
   }
+}
+
+/** Sets the weather, and gives the function that picks the next action. */
+export function brew<Actor>(world: World, work: Action<Actor>[], trouble: Action<Actor>[]): () => Action<Actor>[1] {
+  const { random } = world;
+  const mending: Action<Actor>[] = [
+    [2, (_, device) => device.goOnline()],
+    [1, (_, device) => random.pick(device.tabs)?.thaw()],
+  ];
+  // A fault that is always there hides the states that need its absence, so each seed has only some.
+  const chosen = [...work, ...mending, ...trouble.filter(() => random.chance(0.7))];
+  const actions = chosen.flatMap(([weight, act]) => Array.from({ length: weight }, () => act));
+  world.weather(
+    random.pick([0, 0.1, 0.3]) as number,
+    FAULTS.filter(() => random.chance(0.6)),
+  );
+  return () => random.pick(actions) as Action<Actor>[1];
+}
+
+export function pause(world: World): Promise<void> {
+  return world.wait(world.random.below(1 + (world.random.pick(PAUSES_MS) as number)));
+}
+
+/** Mends all, and lets it settle. */
+export function calm(world: World, devices: readonly SimDevice[]): Promise<void> {
+  world.weather(0);
+  for (const device of devices) {
+    device.goOnline();
+    for (const tab of device.tabs) tab.thaw();
+  }
+  return world.settle();
 }
