@@ -156,7 +156,8 @@ export class ShipText extends SubscribedElement {
     if (this.#input.nativeEdit) return;
     if (this.#surface.isDirty) {
       this.#surface.draw(cursor.source, (reference) => this.#label(reference));
-      if (this.#hasFocus) this.#place();
+      // In a window that is not in front, it has the caret and no focus.
+      if ((this.getRootNode() as Document).activeElement === element) this.#place();
     }
     this.#paintSoon();
   }

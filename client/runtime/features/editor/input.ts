@@ -7,6 +7,7 @@ import type { Surface } from "./surface.js";
 import { shifted, type TextCursor } from "./text-cursor.js";
 
 const RUNS = "application/x-ship-text";
+const MARK_KEYS: Readonly<Record<string, string>> = { B: "bold", I: "italic", U: "underline" };
 
 /** What input needs of the element. */
 export interface Editor {
@@ -72,7 +73,8 @@ export class Input {
   /** The browser takes a block that it has not laid out for one character, so its word counts only within a block. */
   #rangeOf(event: InputEvent, selected: [number, number]): [number, number] {
     const [{ surface }, [target]] = [this.#editor, event.getTargetRanges()];
-    if (!target) return selected;
+    // WebKit puts a caret at the start of such a block.
+    if (!target || (target.collapsed && event.inputType !== "insertFromDrop")) return selected;
     const start: Point = [target.startContainer, target.startOffset];
     const end: Point = [target.endContainer, target.endOffset];
     const [{ element }] = surface.around(start);
@@ -81,13 +83,16 @@ export class Input {
       : selected;
   }
 
-  /** The browser asks for an undo only if it has made an edit itself. */
+  /** The browser asks for an undo only if it has made an edit itself, and Firefox has no keys for marks. */
   #keyDown(event: KeyboardEvent): void {
     // Only `keyCode` gives the letter of a shortcut on every layout, Latin or not.
     const key = (event.ctrlKey || event.metaKey) && !event.altKey && String.fromCharCode(event.keyCode);
-    if (this.nativeEdit || (key !== "Z" && key !== "Y")) return;
+    // On a Mac, Ctrl+B moves the caret.
+    const mark = key && !event.shiftKey && event.metaKey === /^(Mac|iP)/.test(navigator.platform) && MARK_KEYS[key];
+    if (this.nativeEdit || !(mark || key === "Z" || key === "Y")) return;
     event.preventDefault();
-    this.#editor.edit((cursor, history) => turn(cursor, history, key === "Y" || event.shiftKey ? "redo" : "undo"));
+    const verb = key === "Y" || event.shiftKey ? "redo" : "undo";
+    this.#editor.edit((cursor, history) => (mark ? cursor.toggle(mark) : turn(cursor, history, verb)));
   }
 
   #compose(): void {
