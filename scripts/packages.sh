@@ -32,6 +32,7 @@ apt_get() {
   for archive in "$tools"/apt/cache/archives/*.deb; do
     dpkg -x "$archive" "$unpacked"
   done
+  rm -f "$unpacked/relocated"
   use_unpacked
 }
 
@@ -47,7 +48,17 @@ apt_unpack() (
 )
 
 # Writes a launcher, so that an unpacked program finds its libraries even when make did not start it.
+# It runs in the unpacked /usr, which is where the paths that `relocate` has changed lead.
 launcher() {
-  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$unpacked_libs" "$2" >"$1"
+  printf '#!/usr/bin/env bash\ncd %q && LD_LIBRARY_PATH=%q exec %q "$@"\n' "$unpacked/usr" "$unpacked_libs" "$2" >"$1"
   chmod 755 "$1"
+}
+
+# Usage: relocate PATH FILE...
+# Some programs have the path of their helpers built in. This makes /usr/PATH relative in those files, at the same length.
+relocate() {
+  local file
+  for file in "${@:2}"; do
+    if [[ -f $file ]]; then LC_ALL=C sed -i --follow-symlinks "s|/usr/$1|././/$1|g" "$file"; fi
+  done
 }

@@ -63,7 +63,7 @@ test("every strategy in Chromium, in tabs and on disk", async (t) => {
   buildSync({ ...options, entryPoints: ["app.tsx"], outfile: "public/app.js" });
 
   const device = await Device.start(t, browser, url);
-  const open = async () => visit(await device.context.newPage(), url, device.errors);
+  const open = async () => visit(await device.context.newPage(), device.url, device.errors);
   const shows = (page, ...texts) => Promise.all(texts.map((text) => page.getByText(text, { exact: true }).waitFor()));
   const click = (page, name) => page.getByRole("button", { name }).click();
   const disk = (page) => page.evaluate(async () => (await import("/support/tab.js")).disk());

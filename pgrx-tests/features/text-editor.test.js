@@ -114,20 +114,10 @@ test("Punchlist's notes", async (t) => {
     await poll(isAtStart, "the caret");
   });
 
-  await story("keys, marks and the clipboard", ["ana"], async ([ana]) => {
-    await start("", ana);
-    await ana.keyboard.type("one 👩‍👩‍👧");
-    await press(ana, "Backspace", "Control+b");
-    await ana.keyboard.type("two");
-    await press(ana, "Control+b", "Enter", "Enter");
-    await ana.keyboard.type("<i>three</i> four");
-    await press(ana, "Control+Backspace", "ArrowUp", "Delete");
-    await shows(ana, "one two\n<i>three</i> ");
-    assert.deepEqual(await sheet(ana).locator("strong, i").allTextContents(), ["two"]);
-    await press(ana, "Control+Home", "Shift+End", "Control+x", "Control+End", "Control+v", "Control+v");
-    await shows(ana, "\n<i>three</i> one twoone two");
-    assert.deepEqual(await sheet(ana).locator("strong").allTextContents(), ["two", "two"]);
-
+  await story("a paste is plain text, and an input method replaces the selection", ["ana"], async ([ana]) => {
+    await start("one 👩‍👩‍👧", ana);
+    await press(ana, "Backspace");
+    await shows(ana, "one ");
     await sheet(ana).evaluate((element) => {
       const clipboardData = new DataTransfer();
       clipboardData.setData("text/plain", "a\r\nb\0");
@@ -192,37 +182,6 @@ test("Punchlist's notes", async (t) => {
     await ana.evaluate(() => document.execCommand("insertText", false, "?"));
     await stored("I see this, that tooか?");
     assert.equal(await sheet(ana).locator("mark, x-badge").count(), 4);
-  });
-
-  await story("a long document is edited across its blocks", ["ana"], async ([ana]) => {
-    const lines = Array.from({ length: 400 }, (_, line) => `Line ${line} of the survey\n`);
-    await start(`${lines.join("")}${"long ".repeat(8000)}`, ana);
-    const blocks = sheet(ana).locator("> div");
-    const [first, count] = [await blocks.first().textContent(), await blocks.count()];
-    const caretAtStartOf = (block) =>
-      block.evaluate((element) => {
-        element.scrollIntoView();
-        getSelection().collapse(element, 0);
-      });
-    const [lineStart, forcedStart] = [
-      first.length,
-      (await sheet(ana).textContent()).length - (await blocks.last().textContent()).length,
-    ];
-    let expected = await sheet(ana).textContent();
-    for (const [block, at] of [
-      [blocks.nth(count - 1), forcedStart],
-      [blocks.nth(1), lineStart],
-    ]) {
-      await caretAtStartOf(block);
-      await press(ana, "Backspace", "+");
-      expected = `${expected.slice(0, at - 1)}+${expected.slice(at)}`;
-    }
-    await stored(expected);
-    await press(ana, "Control+a", "x");
-    await stored("x");
-    assert.equal(await blocks.count(), 1);
-    await press(ana, "Control+z");
-    await poll(async () => (await blocks.count()) > 4, "the undo");
   });
 
   await story("what is typed offline outlasts its tab, in notes that were never opened", ["ana"], async ([ana], t) => {

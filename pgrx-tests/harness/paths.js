@@ -6,5 +6,8 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILD = join(ROOT, "target", process.env.SHIP_PROFILE ?? "debug");
 export const SHIP = join(BUILD, "ship");
 export const CHROMIUM = join(ROOT, "target/tools/bin/chromium");
+export const FIREFOX = join(ROOT, "target/tools/bin/firefox");
+export const WEBKIT_DRIVER = join(ROOT, "target/tools/bin/WebKitWebDriver");
+export const XVFB = join(ROOT, "target/tools/bin/Xvfb");
 /** Has a folder for each of nginx, pgbouncer and nats-server, with a launcher named `run`. */
 export const SERVERS = join(ROOT, "target/tools/servers");

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { Device } from "../../client/tests/support/device.js";
 import { call, clearUntilStored, diskOf, queues, shows, stockroom } from "../../client/tests/support/stockroom.js";
 import { STORE_CONTRACT } from "../../client/tests/support/store-contract.js";
+import { inEachBrowser } from "../harness/engines.js";
 import { poll } from "../harness/index.js";
 import { DEADLINE_MS } from "../harness/wait.js";
 
-test("in Chromium", async (t) => {
-  const { browser, url, database, stock_id, item_id, onHand, restock, takePart, story } = await stockroom(t);
+inEachBrowser("offline", async (t, engine) => {
+  const { browser, url, database, stock_id, item_id, onHand, restock, takePart, story } = await stockroom(t, engine);
 
   await t.test("IndexedDB keeps the contract of a store", { timeout: DEADLINE_MS }, async (t) => {
     const page = await (await Device.start(t, browser, url)).blank();
@@ -43,12 +43,13 @@ test("in Chromium", async (t) => {
     await device.open("ana", page);
     await restock(page);
     await queues(page, 1);
-    await page.route("**/v1/stream", (route) => route.fulfill({ status: 503 }));
+    const mend = device.gateway.route("/v1/stream", (route) => route.fulfill({ status: 503 }));
     device.mishaps.push((route) => route.fetch().then(() => route.abort()));
     await device.reconnect();
     await database.reaches("SELECT on_hand = 2 FROM stock WHERE sku = 'Door closer'");
     assert.deepEqual(await queues(page, 1), []);
     await page.close();
+    mend();
     const tabs = await Promise.all([device.open("ana"), device.open("ana")]);
     await poll(async () => !(await diskOf(tabs[0])).includes("restock"), "the queue to drain");
     for (const page of tabs)
@@ -71,7 +72,7 @@ test("in Chromium", async (t) => {
     assert.deepEqual([await shows(page, "success"), await queues(page, 0)], ["1 confirmed", []]);
   });
 
-  await story("when site data is cleared under a tab, it stores its queue again", async (device, page) => {
+  await story.inChromium("when site data is cleared under a tab, it stores its queue again", async (device, page) => {
     device.online = false;
     await restock(page);
     await queues(page, 1);
@@ -81,7 +82,7 @@ test("in Chromium", async (t) => {
     assert.deepEqual([await queues(page, 0), await shows(page, "success")], [[], "2 confirmed"]);
   });
 
-  await story("a write past the quota is a dead letter, and the others land", async (device, page) => {
+  await story.inChromium("a write past the quota is a dead letter, and the others land", async (device, page) => {
     device.online = false;
     await restock(page);
     await queues(page, 1);
@@ -124,7 +125,7 @@ test("in Chromium", async (t) => {
     assert.equal(await diskOf(page), "[]");
   });
 
-  await story("a wipe ends although the browser drops its first listing", async (_, page) => {
+  await story.inChromium("a wipe ends although the browser drops its first listing", async (_, page) => {
     await page.evaluate(() => {
       indexedDB.databases = () => delete indexedDB.databases && new Promise(() => {});
       return tab.db.close({ wipe: true });

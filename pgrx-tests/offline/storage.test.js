@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { diskOf, queues, shows, stockroom } from "../../client/tests/support/stockroom.js";
+import { inEachBrowser } from "../harness/engines.js";
 import { poll } from "../harness/index.js";
 
 const pinProjects = (page) => page.evaluate(() => tab.db.storage.pin(tab.db.query.my_projects()));
@@ -16,8 +16,8 @@ const receipt = (page, name) =>
     return [reason, rows];
   }, name);
 
-test("storage, in Chromium", async (t) => {
-  const { url, database, story, restock, onHand } = await stockroom(t);
+inEachBrowser("storage", async (t, engine) => {
+  const { database, story, restock, onHand } = await stockroom(t, engine);
   const count = (table) =>
     database.value(`SELECT count(*)::int FROM ${table} JOIN crew_members USING (crew_id) WHERE user_id = 'ana'`);
   const [projects, stock] = [await count("my_projects()"), await count("stock")];
@@ -35,7 +35,7 @@ test("storage, in Chromium", async (t) => {
     await database.sql("UPDATE projects SET client_name = 'Pinned client'");
     await poll(async () => (await diskOf(page)).includes("Pinned client"), "the change to be stored");
     const { bytes, quota, queries } = await page.evaluate(() => tab.db.storage.usage());
-    assert.ok(bytes > 0 && quota > bytes);
+    if (await page.evaluate(() => "storage" in navigator)) assert.ok(bytes > 0 && quota > bytes);
     assert.equal(queries.find(({ name }) => name === "my_projects").rows, projects);
 
     await page.evaluate(() => tab.db.storage.unpin(tab.db.query.my_projects()));
@@ -44,17 +44,17 @@ test("storage, in Chromium", async (t) => {
     await poll(async () => !(await diskOf(page)).includes("Pinned client"), "the rows to leave the disk");
   });
 
-  await story("clearing site data leaves a receipt, and the pins", async (device, page) => {
+  await story.inChromium("clearing site data leaves a receipt, and the pins", async (device, page) => {
     await pinProjects(page);
     const devtools = await device.context.newCDPSession(page);
-    await devtools.send("Storage.clearDataForOrigin", { origin: url, storageTypes: "indexeddb" });
+    await devtools.send("Storage.clearDataForOrigin", { origin: device.url, storageTypes: "indexeddb" });
     assert.deepEqual(
       [await receipt(page, "stock_for_crew"), await pins(page, 1)],
       [["cleared", stock], ["my_projects"]],
     );
   });
 
-  await story("rows that do not fit leave a receipt, and stay on screen", async (_, page) => {
+  await story.inChromium("rows that do not fit leave a receipt, and stay on screen", async (_, page) => {
     await page.evaluate(() => {
       const { put } = IDBObjectStore.prototype;
       IDBObjectStore.prototype.put = function (value, key) {
@@ -104,7 +104,7 @@ test("storage, in Chromium", async (t) => {
     });
   }
 
-  await story("tabs work without what Safari 16.4 lacks", async (device, first) => {
+  await story.inChromium("tabs work without what Safari 16.4 lacks", async (device, first) => {
     await first.close();
     await device.context.addInitScript(() => {
       delete AbortSignal.any;
@@ -119,43 +119,49 @@ test("storage, in Chromium", async (t) => {
     await follower.evaluate(() => tab.db.close());
   });
 
-  await story("without Web Locks, the browser asks before a write that waits offline is lost", async (device, page) => {
-    await device.context.addInitScript(() => delete Navigator.prototype.locks);
-    const isGuarded = () => page.evaluate(() => !dispatchEvent(new Event("beforeunload", { cancelable: true })));
-    device.online = false;
-    await device.open("ana", page);
-    await shows(page, "failure");
-    assert.equal(await isGuarded(), false);
-    await restock(page);
-    assert.deepEqual([await isGuarded(), await page.evaluate(() => tab.db.writes.get().stored)], [true, undefined]);
-    await device.reconnect();
-    await shows(page, "success");
-    await page.evaluate(() => when(tab.db.writes, ({ queued }) => !queued.length).then(() => {}));
-    assert.equal(await isGuarded(), false);
-  });
-
-  await story("persistence is asked for once a write waits offline, and not before", async (device, page) => {
-    await device.context.addInitScript(() => {
-      globalThis.asked = 0;
-      StorageManager.prototype.persist = async () => ++globalThis.asked < 0;
-    });
-    const asked = () => page.evaluate(() => asked);
-    await device.open("ana", page);
-    await shows(page, "success");
-    await restock(page);
-    await queues(page, 0);
-    assert.equal(await asked(), 0);
-
-    device.online = false;
-    await device.open("ana", page);
-    await shows(page, "stale");
-    assert.equal(await asked(), 0);
-    for (const count of [1, 2]) {
+  await story.inChromium(
+    "without Web Locks, the browser asks before a write that waits offline is lost",
+    async (device, page) => {
+      await device.context.addInitScript(() => delete Navigator.prototype.locks);
+      const isGuarded = () => page.evaluate(() => !dispatchEvent(new Event("beforeunload", { cancelable: true })));
+      device.online = false;
+      await device.open("ana", page);
+      await shows(page, "failure");
+      assert.equal(await isGuarded(), false);
       await restock(page);
-      await queues(page, count);
-      assert.equal(await asked(), 1);
-    }
-  });
+      assert.deepEqual([await isGuarded(), await page.evaluate(() => tab.db.writes.get().stored)], [true, undefined]);
+      await device.reconnect();
+      await shows(page, "success");
+      await page.evaluate(() => when(tab.db.writes, ({ queued }) => !queued.length).then(() => {}));
+      assert.equal(await isGuarded(), false);
+    },
+  );
+
+  await story.inChromium(
+    "persistence is asked for once a write waits offline, and not before",
+    async (device, page) => {
+      await device.context.addInitScript(() => {
+        globalThis.asked = 0;
+        StorageManager.prototype.persist = async () => ++globalThis.asked < 0;
+      });
+      const asked = () => page.evaluate(() => asked);
+      await device.open("ana", page);
+      await shows(page, "success");
+      await restock(page);
+      await queues(page, 0);
+      assert.equal(await asked(), 0);
+
+      device.online = false;
+      await device.open("ana", page);
+      await shows(page, "stale");
+      assert.equal(await asked(), 0);
+      for (const count of [1, 2]) {
+        await restock(page);
+        await queues(page, count);
+        assert.equal(await asked(), 1);
+      }
+    },
+  );
 
   await story("law 6: lost rows leave recent queries and the disk, with a receipt that lasts", async (device, page) => {
     await page.clock.install();

@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { diskOf, queues, shows, stockroom } from "../../client/tests/support/stockroom.js";
 import { freeze } from "../harness/browser.js";
+import { inEachBrowser } from "../harness/engines.js";
 import { poll } from "../harness/index.js";
 
 const reaches = (page, state, closers) =>
   poll(async () => (await shows(page, state)) === closers, `a tab to show ${closers}`);
 
-test("tabs in Chromium", async (t) => {
-  const { database, stock_id, onHand, restock, takePart, story } = await stockroom(t);
+inEachBrowser("tabs", async (t, engine) => {
+  const { database, stock_id, onHand, restock, takePart, story } = await stockroom(t, engine);
 
   await story("eight tabs with eight queries each have one stream, and a write lands", async (device, page) => {
     const others = await Promise.all(Array.from({ length: 7 }, () => device.open("ana")));
@@ -26,7 +26,7 @@ test("tabs in Chromium", async (t) => {
     assert.deepEqual([await page.evaluate(() => tab.db.inspect().queries.length), await onHand()], [8 * 7 + 1, 2]);
   });
 
-  await story("a frozen leader is taken over, and fenced when it thaws", async (device, page) => {
+  await story.inChromium("a frozen leader is taken over, and fenced when it thaws", async (device, page) => {
     const second = await device.open("ana");
     await shows(second, "success");
     // Its first act on thawing is a write, which it numbers as if it still led.
@@ -83,11 +83,11 @@ test("tabs in Chromium", async (t) => {
   await story("another generated client keeps apart, and its queue is sent once it closes", async (device, page) => {
     device.online = false;
     const other = await device.blank();
-    await other.route("**/sync/index.js", async (route) => {
-      const response = await route.fetch();
-      await route.fulfill({ response, body: (await response.text()).replace(/BUILD = "\w+"/, 'BUILD = "other"') });
-    });
+    const restore = device.gateway.route("/sync/index.js", async (route) =>
+      route.fulfill({ body: (await route.fetch()).replace(/BUILD = "\w+"/, 'BUILD = "other"') }),
+    );
     await device.open("ana", other);
+    restore();
     await shows(other, "stale");
     await restock(other);
     await queues(other, 1);

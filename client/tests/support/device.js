@@ -1,7 +1,9 @@
 // A browser profile whose tabs run `tab.js`, on a network that the test can cut.
 
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { visit } from "../../../pgrx-tests/harness/browser.js";
+import { Gateway } from "../../../pgrx-tests/harness/gateway.js";
 import { ROOT, tokenFor } from "../../../pgrx-tests/harness/index.js";
 
 export class Device {
@@ -11,23 +13,26 @@ export class Device {
   errors = [];
   /** Each takes the route of one request to write, in place of the server. */
   mishaps = [];
-  /** The requests of the streams that are open. */
+  /** The responses of the streams that are open. */
   streams = new Set();
 
   static async start(t, browser, url, crew) {
     const context = await browser.newContext();
-    const device = Object.assign(new Device(), { context, url, crew });
     t.after(() => context.close());
-    context.on("request", (request) => request.url().endsWith("v1/stream") && device.streams.add(request));
-    for (const end of ["requestfinished", "requestfailed"])
-      context.on(end, (request) => device.streams.delete(request));
-    await context.route("**/blank", (route) => route.fulfill({ contentType: "text/html", body: "" }));
-    await context.route("**/support/*", (route) =>
-      route.fulfill({ path: join(ROOT, "client/tests", new URL(route.request().url()).pathname) }),
+    const gateway = await Gateway.start(t, url);
+    const device = Object.assign(new Device(), { context, gateway, url: gateway.url, crew });
+    gateway.on("request", (path, response) => {
+      if (path === "/v1/stream") device.streams.add(response.on("close", () => device.streams.delete(response)));
+    });
+    gateway.route("/blank", (route) => route.fulfill({ type: "text/html", body: "" }));
+    gateway.route("/support/", (route) =>
+      route.fulfill({ body: readFileSync(join(ROOT, "client/tests", route.path)) }),
     );
-    await context.route("**/v1/*", (route) => {
+    // Loading the runtime's modules anew would be most of what a story takes.
+    gateway.route("/sync/runtime/", (route) => route.continue({ "cache-control": "max-age=3600, immutable" }));
+    gateway.route("/v1/", (route) => {
       if (!device.online) return route.abort();
-      const mishap = route.request().url().endsWith("mutate") && device.mishaps.shift();
+      const mishap = route.path.endsWith("mutate") && device.mishaps.shift();
       return mishap ? mishap(route) : route.continue();
     });
     return device;

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { chromium, poll, ROOT, shipDev } from "../../../pgrx-tests/harness/index.js";
+import { ENGINES } from "../../../pgrx-tests/harness/engines.js";
+import { poll, ROOT, shipDev } from "../../../pgrx-tests/harness/index.js";
 import { DEADLINE_MS } from "../../../pgrx-tests/harness/wait.js";
 import { Device } from "./device.js";
 
@@ -22,10 +23,10 @@ export async function clearUntilStored(page, text) {
 
 export const call = (page, name, args) => page.evaluate(([name, args]) => tab.db.mutate[name](args), [name, args]);
 
-export async function stockroom(t) {
+export async function stockroom(t, engine = ENGINES.chromium) {
   const parts = Object.entries({ schema: "schema.sql", seed: "seed.sql", app: "app" });
   const flags = parts.map(([flag, path]) => `--${flag}=${join(ROOT, "examples/punchlist", path)}`);
-  const [{ browser }, { url, database }] = await Promise.all([chromium(t), shipDev(t, flags)]);
+  const [browser, { url, database }] = await Promise.all([engine.launch(t), shipDev(t, flags)]);
   const [{ stock_id, crew_id, item_id }] = await database.sql(`
     SELECT stock.id AS stock_id, crew_id, items.id AS item_id
     FROM stock JOIN projects USING (crew_id) JOIN items ON project_id = projects.id
@@ -46,6 +47,9 @@ export async function stockroom(t) {
       await tell(device, page);
       assert.deepEqual(device.errors, []);
     });
+
+  // For a story that needs its devtools, or that replaces the part of the browser which it is about.
+  story.inChromium = (...args) => engine === ENGINES.chromium && story(...args);
 
   return { browser, url, database, stock_id, item_id, onHand, restock, takePart, story };
 }
