@@ -27,7 +27,7 @@ function keyboard({ text }, at) {
 }
 
 test("collaborative text in the generated client", async (t) => {
-  const { sql, newPage, typist, agreed } = await notes(t);
+  const { sql, plain, newPage, typist, agreed } = await notes(t);
   async function pair(t, body) {
     const id = await newPage(body);
     const [ana, ben] = await Promise.all(["ana", "ben"].map((user) => typist(t, user, id)));
@@ -111,6 +111,12 @@ test("collaborative text in the generated client", async (t) => {
     const sentences = ["Order 2 hinges.", "Call the client.", "Oil the lock."];
     await Promise.all(typists.map(offline));
     await Promise.all(typists.map((each, at) => keyboard(each, 1)(sentences[at])));
+    // Each first key is a write of its own, and all of them arrive before the rest.
+    for (const { line } of typists) {
+      let writes = 0;
+      line.fate = ({ url }) => url.endsWith("mutate") && writes++ > 0 && "cut";
+    }
+    await poll(async () => (await plain(id)).length === 5, "the first keys");
     for (const { line } of typists) line.mend();
     const text = await agreed(id, ...typists);
     assert.deepEqual(
