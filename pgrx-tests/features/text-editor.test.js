@@ -188,11 +188,7 @@ test("Punchlist's notes", async (t) => {
     const [line, address] = [await behindLine(t, ana), ana.url()];
     await ana.evaluate(async () => {
       const { db } = await import("/db.js");
-      const { id } = db.query
-        .my_projects()
-        .get()
-        .data.find(({ value }) => value.code === "HF-112").value;
-      const notes = db.query.notes_for_project({ project_id: id });
+      const notes = db.query.all_my_work();
       await new Promise((resolve) => notes.subscribe(({ data }) => data && resolve()));
     });
     line.cut();
