@@ -78,6 +78,9 @@ const ANSWERS = {
   "only Postgres can search": [[SHELF], SEARCH, "failure"],
 };
 
+/** The server never hears of a query that is added to a stream. */
+const withoutNewQueries = (url, request) => (url.endsWith("queries") ? new Promise(() => {}) : fetch(url, request));
+
 test("local answers", async (t) => {
   const { reader, sql } = await library(t);
 
@@ -125,9 +128,7 @@ test("local answers", async (t) => {
   });
 
   await t.test("a row stays in a local answer although its write settles first", async () => {
-    const slow = await reader([call("on_shelf", 3)], {
-      fetch: (url, request) => (url.endsWith("queries") ? new Promise(() => {}) : fetch(url, request)),
-    });
+    const slow = await reader([call("on_shelf", 3)], { fetch: withoutNewQueries });
     const shelf = slow.watch("on_shelf", { wanted: 6 });
     await slow.db.writes.confirm(() => {
       slow.db.mutate.add_shelf({ id: 6 });
@@ -135,6 +136,17 @@ test("local answers", async (t) => {
     });
     await slow.db.writes.confirm(() => slow.db.mutate.backdate({ book: 601 }));
     assert.deepEqual([spell(shelf), shelf.get().data[0].value.year], ["601* and perhaps more", 1999]);
+  });
+
+  await t.test("law 3: a row stays in a local answer when a refused write to it is dismissed", async () => {
+    const { db, watch } = await reader([SHELF], { fetch: withoutNewQueries });
+    const book = watch("book", { wanted: 102 });
+    const { failure } = await db.writes
+      .confirm(() => db.mutate.move_book({ book: 102, target: 77 }))
+      .catch((error) => error);
+    assert.equal(book.get().data.state, "failed");
+    db.writes.dismiss(failure.write);
+    assert.equal(spell(book), "102");
   });
 
   await t.test("law 6: a local answer follows commits, and a revoked row leaves it", async () => {

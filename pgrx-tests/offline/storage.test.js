@@ -163,7 +163,8 @@ inEachBrowser("storage", async (t, engine) => {
     },
   );
 
-  await story("law 6: lost rows leave recent queries and the disk, with a receipt that lasts", async (device, page) => {
+  /** The tab showed the projects an hour ago. */
+  async function leaveProjects(device, page) {
     await page.clock.install();
     await device.open("ana", page);
     await page.evaluate(async () => {
@@ -171,8 +172,27 @@ inEachBrowser("storage", async (t, engine) => {
       const stop = tab.db.query.my_projects().subscribe(({ state }) => state === "success" && resolve());
       await promise.then(stop);
     });
-    await page.clock.fastForward(60_000);
-    await poll(async () => (await diskOf(page)).includes("HF-112"), "the recent query to be stored");
+    await page.clock.fastForward(3_600_000);
+    await page.evaluate(() => dispatchEvent(new Event("online")));
+    await database.sql("UPDATE projects SET client_name = 'An hour later'");
+    await poll(async () => (await diskOf(page)).includes("An hour later"), "the recent query to be stored");
+  }
+
+  await story.inChromium(
+    "a query of an hour ago is current, and opens after an offline reload",
+    async (device, page) => {
+      await leaveProjects(device, page);
+      device.online = false;
+      await device.open("ana", page);
+      const { data, partial } = await page.evaluate(() =>
+        when(tab.db.query.my_projects(), ({ state }) => state === "stale"),
+      );
+      assert.deepEqual([data.length, data[0].value.client_name, partial], [projects, "An hour later", false]);
+    },
+  );
+
+  await story("law 6: lost rows leave recent queries and the disk, with a receipt that lasts", async (device, page) => {
+    await leaveProjects(device, page);
     await database.sql("DELETE FROM crew_members WHERE user_id = 'ana'");
     assert.deepEqual(await receipt(page, "my_projects"), ["access", projects]);
     await poll(async () => !/HF-112|Door closer/.test(await diskOf(page)), "the rows to leave the disk");

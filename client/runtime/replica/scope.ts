@@ -128,7 +128,7 @@ export class Scope {
       const slot = this.#edit(id);
       slot.overlay = undefined;
       this.overlaid.delete(slot);
-      this.#sweep(id);
+      if (!slot.confirmed) this.rows.delete(id);
     }
   }
 
