@@ -62,6 +62,8 @@ fn compile(path: &Path, source: &str, is_public: bool) -> Vec<(&'static str, Str
     let scoping = SemanticBuilder::new().with_enum_eval(true).build(&program).semantic.into_scoping();
     let mut options = TransformOptions::default();
     options.typescript.only_remove_type_imports = true;
+    // A public field with no value only declares a type.
+    options.typescript.remove_class_fields_without_initializer = true;
     report(Transformer::new(&allocator, path, &options).build_with_scoping(scoping, &mut program).diagnostics);
     outputs.push(("js", heading + &printer().build(&program).code));
     outputs

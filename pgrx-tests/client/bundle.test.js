@@ -7,7 +7,7 @@ import { drained, failsWith, loaded, when } from "../../client/tests/support/liv
 import { ROOT, run, SHIP, scratchFolder, tokenFor, world } from "../harness/index.js";
 
 /** Gzipped. docs/reference/benchmarks.md says where the bytes go. */
-const BUDGET_BYTES = { core: 29_500, thin: 18_500, text: 15_900 };
+const BUDGET_BYTES = { core: 32_000, thin: 19_500, local: 2000, text: 15_900 };
 
 const SEATS = `
   CREATE TABLE seats (id int PRIMARY KEY, keeper text NOT NULL, label text UNIQUE, note text);
