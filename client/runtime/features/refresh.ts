@@ -88,7 +88,7 @@ export function rerun(query: IncludingQuery, options: Rerun): IncludingQuery {
         scope && "tag" in scope && (step ? this.#saysState(events, scope) : scope.columns.includes("$id"));
       const isResult = !!always || (scope ? !!hasState : this.#isResult);
       const isReset = withdrawal >= 0 || (!step && isResult !== this.#isResult);
-      if (!this.layout && this.guessesOrder) this.reorder(this.#usual.order);
+      if (!isResult && !this.layout && this.guessesOrder) this.reorder(this.#usual.order);
       if (!isReset && !isResult && !this.#isResult) return super.fold(events);
       if (isReset) this.#reset(isResult);
       this.#isResult = isResult;

@@ -72,7 +72,8 @@ export class LocalAnswer {
     const [replica, scope] = [this.#replica, this.#scope];
     const { groups, select = selectAll, table } = scope.query as LocalQuery;
     const conditions = conditionsOf(scope);
-    if (!conditions || this.#version === replica.version) return this.#isWhole;
+    // A greater limit gives the scope another call.
+    if (!conditions || (this.#version === replica.version && this.#inputs.includes(scope.call))) return this.#isWhole;
     replica.predict();
     const all = groups?.(scope, conditions) ?? [conditions];
     const covered = all.map((each) => holdsAll(replica, selectionOf(scope).table, each));

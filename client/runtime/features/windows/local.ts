@@ -60,7 +60,10 @@ export function limited(query: Query): LinkedQuery {
 
   function shown(scope: Scope): Entries {
     const list = scope.list();
-    return scope.parent ? list : list.slice(0, countOf(limit, scope.call.args) + list.filter(isPredicted).length);
+    if (scope.parent) return list;
+    // A row that only a request moves out stays on screen, however far down it goes.
+    const end = countOf(limit, scope.call.args) + list.filter(isPredicted).length;
+    return list.filter((entry, at) => at < end || isPredicted(entry));
   }
 
   return { ...query, select, isFull, isSpare, shown };
