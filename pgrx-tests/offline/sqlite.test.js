@@ -48,26 +48,32 @@ test("law 5: a client in Node restarts offline from its SQLite file, and each wr
   assert.deepEqual([await value("SELECT year FROM books WHERE id = 101"), third.writes.get().dead], [1899, []]);
 });
 
-test("text that is typed offline waits in the SQLite file", async (t) => {
-  const { module, fanout, folder, newPage, agreed } = await notes(t);
-  const { sqliteStorage } = await import(pathToFileURL(join(folder, "storage.js")));
-  const [id, file, network] = [await newPage("Door"), sqliteFile(), new Network()];
-  async function start() {
-    const storage = sqliteStorage(DRIVERS.asynchronous(t, file));
-    const options = { url: fanout.url, token: () => tokenFor("ana"), onDeadLetter: assert.fail, storage };
-    const db = module.connect({ ...options, ...network.options });
-    t.after(() => db.close());
-    return { db, text: await loaded(db.text.pages.body(id)) };
-  }
-  const first = await start();
-  network.down();
-  first.text.replace(4, 4, "s");
-  await when(first.db.writes, ({ stored }) => stored === 1);
-  first.text.replace(5, 5, " creak");
-  await first.db.close();
-  network.up();
-  const second = await start();
-  await when(second.text, () => second.text.text() === "Doors creak");
-  assert.equal(await agreed(id, second), "Doors creak");
-  await second.db.close();
-});
+for (const role of ["member", "admin"]) {
+  test(`text that a member types offline waits in the SQLite file, and is sent by the ${role}`, async (t) => {
+    const { module, fanout, folder, newPage, agreed } = await notes(t);
+    const { sqliteStorage } = await import(pathToFileURL(join(folder, "storage.js")));
+    const [id, file, network] = [await newPage("Door"), sqliteFile(), new Network()];
+    async function start(role) {
+      const storage = sqliteStorage(DRIVERS.asynchronous(t, file));
+      const options = { url: fanout.url, token: () => tokenFor("ana", { role }), onDeadLetter: assert.fail, storage };
+      const db = module.connect({ ...options, ...network.options, claims: ["role"] });
+      t.after(() => db.close());
+      return { db, text: await loaded(db.text.pages.body(id)) };
+    }
+    const first = await start("member");
+    network.down();
+    first.text.replace(4, 4, "s");
+    await when(first.db.writes, ({ stored }) => stored === 1);
+    first.text.replace(5, 5, " creak");
+    await first.db.close();
+    network.up();
+    const second = await start(role);
+    if (role === "admin") {
+      assert.deepEqual([second.text.text(), (await second.db.storage.usage()).waiting], ["Door", 2]);
+      await second.db.storage.sendWaiting();
+    }
+    await when(second.text, () => second.text.text() === "Doors creak");
+    assert.equal(await agreed(id, second), "Doors creak");
+    await second.db.close();
+  });
+}

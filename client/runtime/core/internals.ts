@@ -70,6 +70,8 @@ export interface Observer {
   /** The token names another user. */
   stopped?(): void;
   lostAccess?(): void;
+  /** As a store's, for what a feature stores by itself. */
+  waiting?(isTaken?: boolean): Promise<number> | undefined;
   heard?: ReaderOwner["heard"];
   /** Told of this client's own writes, before they are shown. */
   made?(write: Draft, ops: readonly BoundOp[], mutation: Mutation): void;

@@ -44,6 +44,12 @@ export function storageApi(schema: Schema, core: Core): Keeper {
     });
   }
 
+  async function countWaiting(isTaken?: boolean): Promise<number> {
+    let count = 0;
+    for (const each of [(await opened()).store, ...core.observers]) count += (await each.waiting?.(isTaken)) ?? 0;
+    return count;
+  }
+
   // Some browsers ask the user about persistence, so that waits until this device has the only copy of a write.
   const isAtStake = ({ session } = core) => session?.role.connection.state === "lost" && !!session.role.queued().length;
   let stopGuarding: Cancel | undefined;
@@ -79,10 +85,10 @@ export function storageApi(schema: Schema, core: Core): Keeper {
       const { store, cache } = await opened();
       const held = store.durable ? cache.views().filter(({ isLoaded }) => isLoaded) : [];
       const queries = held.map(({ call }) => ({ name: call.name, args: call.args, rows: cache.count(call) }));
-      return { ...(await pinStore.space()), queries, waiting: (await store.waiting?.()) ?? 0 };
+      return { ...(await pinStore.space()), queries, waiting: await countWaiting() };
     },
     async sendWaiting() {
-      await (await opened()).store.waiting?.(true);
+      await countWaiting(true);
     },
   };
 }

@@ -41,7 +41,11 @@ class OpenDocuments {
   constructor(core: Core, db: Untyped) {
     this.#core = core;
     this.#db = db;
-    core.observers.add({ started: (session) => this.#start(session), stopped: () => void this.#stop() });
+    core.observers.add({
+      started: (session) => this.#start(session),
+      stopped: () => void this.#stop(),
+      waiting: (isTaken) => this.#store?.waiting(isTaken),
+    });
     core.closers.add(() => this.#stop());
     // It is the first subscriber, so the app's see documents that are up to date.
     core.publisher.readable(() => this.#refresh()).subscribe(() => {});

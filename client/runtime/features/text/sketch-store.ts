@@ -105,6 +105,18 @@ export class SketchStore {
     });
   }
 
+  /** Counts the sketches that wait for other claims. With `isTaken`, they get this tab's. */
+  waiting(isTaken?: boolean): Promise<number> {
+    const others = () => this.#record.sketches.filter(({ claims }) => !this.accepts(claims));
+    return this.#inTurn(async () => {
+      const { length } = others();
+      if (!isTaken) return length;
+      for (let [next] = others(); next; [next] = others()) await this.#put(next.id, next, this.#claims);
+      this.#changed();
+      return length;
+    });
+  }
+
   /** Closes the disk once `saves` have ended. */
   async close(saves: readonly Promise<unknown>[]): Promise<void> {
     this.#isClosed = true;
